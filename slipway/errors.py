@@ -1,0 +1,22 @@
+"""Failures that a user can act on. They are shown as they are, without a traceback."""
+
+
+class SlipwayError(Exception):
+    def __init__(self, cause: str, remedy: str = "", *, host: str = "", step: str = "") -> None:
+        super().__init__(cause)
+        self.cause, self.remedy, self.host, self.step = cause, remedy, host, step
+
+    def __str__(self) -> str:
+        parts = {"host": self.host, "step": self.step, "cause": self.cause, "next": self.remedy}
+        if not self.host and not self.step:
+            return f"{self.cause}\n{self.remedy}".strip()
+        lines = [f"{name + ':':<7}" + text.replace("\n", "\n       ") for name, text in parts.items() if text]
+        return "\n".join(["failed", *lines])
+
+
+class UnreachableError(SlipwayError):
+    """The machine that we know does not answer: it is down, cut off, or another has taken its address."""
+
+
+class HostKeyError(UnreachableError):
+    """Something answers, but not with the key that we trust."""

@@ -1,0 +1,1 @@
+"""What a stack file may say: models and cross-checks, with no Pulumi and no I/O on hosts."""

@@ -1,0 +1,66 @@
+"""The base of every settings model, and the record of one thing wrong with a stack."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic.alias_generators import to_camel
+
+Path = tuple[str | int, ...]
+
+
+class Model(BaseModel):
+    """camelCase in files, snake_case in Python, and no unknown keys."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        extra="forbid",
+        frozen=True,
+        hide_input_in_errors=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_bare_keys(cls, data: Any) -> Any:
+        """A bare `key:` leaves the default. Pulumi delivers a bare section as an empty string."""
+        if data is None or data == "":
+            return {}
+        if isinstance(data, dict):
+            known = {field.alias for field in cls.model_fields.values()}
+            return {key: value for key, value in data.items() if value is not None or key not in known}
+        return data
+
+
+def dotted(path: Path) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).removeprefix(".")
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One mistake or warning. The message names the way out."""
+
+    path: Path
+    message: str
+    reads: tuple[Path, ...] = ()
+    """Other settings that the verdict rests on, with `*` for any key. If one is unreadable it is withheld."""
+    warning: bool = False
+
+    def __str__(self) -> str:
+        return f"{dotted(self.path)}: {self.message}" if self.path else self.message
+
+    def rests_on(self, unreadable: Path) -> bool:
+        return any(
+            len(unreadable) <= len(read) and all(a in ("*", b) for a, b in zip(read, unreadable, strict=False))
+            for read in (self.path, *self.reads)
+        )
+
+
+class InvalidSettingsError(ValueError):
+    def __init__(self, faults: Iterable[Fault]) -> None:
+        self.faults = list(faults)
+        count = f"{len(self.faults)} fault{'s' if len(self.faults) > 1 else ''}"
+        super().__init__("\n".join([f"The settings have {count}:", *(f"  {fault}" for fault in self.faults)]))

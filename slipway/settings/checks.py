@@ -1,0 +1,203 @@
+"""Faults that lie between settings, each of which is valid alone."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from ipaddress import IPv4Address, IPv4Network
+
+from slipway.settings import patches
+from slipway.settings.base import Fault, Path, dotted
+from slipway.settings.scalars import as_ip, is_dns_name, seconds
+from slipway.settings.ssh import Credentials, Ssh
+from slipway.settings.stack import Settings
+
+_ROLES: Path = ("nodes", "*", "role")
+_POD_CIDR: Path = ("cluster", "podCidr")
+_SERVICE_CIDR: Path = ("cluster", "serviceCidr")
+_MASK: Path = ("cluster", "nodeCidrMaskSize")
+_VIRTUAL_IP: Path = ("cluster", "virtualIp")
+_LAB_CIDR: Path = ("lab", "cidr")
+
+
+def cross_check(settings: Settings) -> list[Fault]:
+    checks = (_names, _roles, _networks, _pod_room, _addresses, _machines, _logins, _routing, _certificates)
+    return [*(fault for check in checks for fault in check(settings)), *patches.clashes(settings.cluster)]
+
+
+def _names(settings: Settings) -> Iterator[Fault]:
+    for name in settings.nodes:
+        # The name also becomes the value of the hostname label, which holds 63 characters.
+        if not is_dns_name(name) or len(name) > 63:
+            better = re.sub(r"[^a-z0-9]+", "-", name.lower())[:63].strip("-") or "node-1"
+            yield Fault(
+                ("nodes", name),
+                f"Kubernetes rejects this name; use up to 63 lower-case letters, digits, `-` or `.`, as in {better}",
+            )
+
+
+def _roles(settings: Settings) -> Iterator[Fault]:
+    count, cluster = len(settings.control_planes), settings.cluster
+    if count == 0:
+        yield Fault(("nodes",), "there is no control plane; give a node `role: control-plane`", (_ROLES,))
+    if count > 1 and not (cluster.endpoint or cluster.virtual_ip):
+        yield Fault(
+            ("cluster", "endpoint"),
+            f"{count} control planes need one address; set `endpoint` to your load balancer, or `virtualIp`",
+            (_VIRTUAL_IP,),
+        )
+    if count and count % 2 == 0:
+        message = f"{count} control planes survive no more failures than {count - 1}; use an odd number"
+        yield Fault(("nodes",), message, (_ROLES,), warning=True)
+    if count and not any(node.role == "worker" or node.schedulable for node in settings.nodes.values()):
+        message = "no node takes workloads; add a worker, or set `schedulable: true` on a control plane"
+        yield Fault(("nodes",), message, (("nodes", "*", "schedulable"),), warning=True)
+    if cluster.virtual_router_id and not cluster.virtual_ip:
+        message = "has no effect without `virtualIp`; set that, or remove this"
+        yield Fault(("cluster", "virtualRouterId"), message, (_VIRTUAL_IP,))
+    port = (cluster.endpoint or "").partition(":")[2]
+    if cluster.virtual_ip and port and int(port) != cluster.api_port:
+        message = f"a virtual address forwards no ports; drop the port, or set `apiPort: {port}`"
+        yield Fault(("cluster", "endpoint"), message, (("cluster", "apiPort"),))
+
+
+def _cluster_networks(settings: Settings) -> dict[Path, IPv4Network]:
+    return {
+        _POD_CIDR: IPv4Network(settings.cluster.pod_cidr),
+        _SERVICE_CIDR: IPv4Network(settings.cluster.service_cidr),
+    }
+
+
+def _networks(settings: Settings) -> Iterator[Fault]:
+    networks = _cluster_networks(settings)
+    if settings.lab:
+        networks[_LAB_CIDR] = IPv4Network(settings.lab.cidr)
+        if networks[_LAB_CIDR].prefixlen > 28:
+            yield Fault(_LAB_CIDR, "is too small for a lab; use a /28 or a larger network")
+    for (first, one), (second, other) in itertools.combinations(networks.items(), 2):
+        if one.overlaps(other):
+            yield Fault(second, f"{other} overlaps {dotted(first)} ({one}); move one of them", (first,))
+    if not 12 <= networks[_SERVICE_CIDR].prefixlen <= 28:
+        yield Fault(_SERVICE_CIDR, "kubeadm needs a prefix length from /12 to /28")
+
+
+def _pod_room(settings: Settings) -> Iterator[Fault]:
+    pods, mask = IPv4Network(settings.cluster.pod_cidr), settings.cluster.node_cidr_mask_size
+    room = 2 ** (mask - pods.prefixlen) if mask >= pods.prefixlen else 0
+    if room < len(settings.nodes):
+        wanted = mask - (len(settings.nodes) - 1).bit_length()
+        yield Fault(
+            _POD_CIDR,
+            f"{pods} is too small: it has room for {room} of the {len(settings.nodes)} nodes at a /{mask} each; "
+            f"use a /{wanted} or a larger network, or raise `nodeCidrMaskSize`",
+            (_MASK,),
+        )
+    if mask - pods.prefixlen > 16:
+        message = f"Kubernetes allows at most 16 bits between {pods} and a node's part; use {pods.prefixlen + 16}"
+        yield Fault(_MASK, message, (_POD_CIDR,))
+
+
+def _claimed_addresses(settings: Settings) -> Iterator[tuple[Path, IPv4Address]]:
+    """Addresses on the nodes' network, each of which must have one holder."""
+    for name, node in settings.nodes.items():
+        key = "privateAddress" if node.private_address else "address"
+        if address := as_ip(node.private_address or node.address):
+            yield ("nodes", name, key), address
+    if settings.cluster.virtual_ip:
+        yield _VIRTUAL_IP, IPv4Address(settings.cluster.virtual_ip)
+    for name, peer in settings.bgp.peers.items():
+        yield ("bgp", "peers", name, "address"), IPv4Address(peer.address)
+
+
+def _addresses(settings: Settings) -> Iterator[Fault]:
+    holders: dict[IPv4Address, Path] = {}
+    networks = _cluster_networks(settings)
+    for path, address in _claimed_addresses(settings):
+        holder = holders.setdefault(address, path)
+        reads = tuple((*place[:2], "privateAddress") for place in (path, holder) if place[0] == "nodes")
+        # One router may be listed twice, for two sets of nodes. _routing checks that the sets differ.
+        if holder != path and not holder[0] == path[0] == "bgp":
+            yield Fault(path, f"{address} is already {dotted(holder)}; give each its own address", (holder, *reads))
+        for name, network in networks.items():
+            if address in network:
+                yield Fault(path, f"{address} lies inside {dotted(name)} ({network}); move that network", (name,))
+        if path[0] == "nodes" and (address.is_loopback or address.is_unspecified or address.is_multicast):
+            yield Fault(path, f"other nodes cannot reach {address}; set the node's `privateAddress`", reads)
+        elif settings.lab:
+            lab = IPv4Network(settings.lab.cidr)
+            if not lab[1] <= address <= lab[-3 % lab.num_addresses] and path[::2] != ("nodes", "address"):
+                yield Fault(path, f"{address} is not a free address of lab.cidr ({lab}); change one", (_LAB_CIDR,))
+
+
+def _machines(settings: Settings) -> Iterator[Fault]:
+    logins: dict[object, str] = {}
+    for name, node in settings.nodes.items():
+        path = ("nodes", name, "address")
+        if settings.lab:
+            if node.address:
+                yield Fault(path, "the lab makes this machine; remove its address, or the `lab` section")
+        elif not node.address:
+            yield Fault(path, "is missing; say how SSH reaches the node, or add a `lab` section", (("lab",),))
+        else:
+            route = (
+                node.address.lower(),
+                node.ssh.port or settings.ssh.port,
+                node.ssh.bastion or settings.ssh.bastion,
+            )
+            other = logins.setdefault(route, name)
+            reported = not (node.private_address or settings.nodes[other].private_address) and as_ip(node.address)
+            if other != name and not reported:
+                message = f"{node.address} is already nodes.{other}.address; give each node its own machine"
+                yield Fault(path, message, (("nodes", name, "ssh", "port"), ("nodes", other, "ssh", "port")))
+
+
+def _logins(settings: Settings) -> Iterator[Fault]:
+    sections: dict[Path, Ssh] = {
+        ("ssh",): settings.ssh,
+        **{("nodes", name, "ssh"): node.ssh for name, node in settings.nodes.items()},
+    }
+    for path, section in sections.items():
+        logins: list[tuple[Path, Credentials | None]] = [
+            (path, section),
+            ((*path, "bastion"), section.bastion),
+        ]
+        for where, login in logins:
+            if login and login.private_key and login.private_key_file:
+                yield Fault((*where, "privateKeyFile"), "`privateKey` is set too; keep one of them")
+        if settings.lab and section.model_dump(exclude_none=True):
+            yield Fault(path, "the lab has its own login to its machines; remove this, or the `lab` section")
+
+
+def _routing(settings: Settings) -> Iterator[Fault]:
+    network: Path = ("cluster", "network")
+    if settings.cluster.network is None and not settings.lab:
+        yield Fault(
+            network,
+            "the built-in routed network enforces no NetworkPolicy; accept that with `network: routed`, "
+            "or bring your own with `network: none`",
+            (("lab",),),
+            warning=True,
+        )
+    if settings.cluster.network == "none" and settings.bgp.peers:
+        yield Fault(("bgp", "peers"), "with `cluster.network: none` nothing speaks to them; remove one of the two")
+    labels: Path = ("nodes", "*", "labels")
+    speakers: dict[tuple[str, str], str] = {}
+    for name, peer in settings.bgp.peers.items():
+        path = ("bgp", "peers", name)
+        selected = [node for node in settings.nodes if peer.selects(node, settings.nodes[node])]
+        if not selected:
+            message = "matches no node's `labels`, so this router learns nothing"
+            yield Fault((*path, "nodeSelector"), message, (labels,), warning=True)
+        twins = {speakers.setdefault((node, peer.address), name) for node in selected} - {name}
+        for twin in sorted(twins):
+            reads = tuple(("bgp", "peers", one, key) for one in (name, twin) for key in ("address", "nodeSelector"))
+            yield Fault(path, f"a node already speaks to {peer.address} as {twin}; remove one of the two", reads)
+
+
+def _certificates(settings: Settings) -> Iterator[Fault]:
+    certificates = settings.cluster.certificates
+    if seconds(certificates.renew_before) >= seconds(certificates.validity):
+        yield Fault(
+            ("cluster", "certificates", "renewBefore"),
+            f"must be shorter than `validity` ({certificates.validity}), or every run would renew",
+            (("cluster", "certificates", "validity"),),
+        )

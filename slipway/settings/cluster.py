@@ -1,0 +1,144 @@
+"""The `cluster` section: a kubeadm cluster."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from slipway.settings import scalars
+from slipway.settings.base import Model
+from slipway.settings.scalars import Cidr, Count, Duration, Endpoint, Line, Listed, SecretUrl, Url, Word
+
+
+def _flag(name: str) -> str:
+    if not re.fullmatch(r"[a-zA-Z0-9][\w.-]*", name := name.lstrip("-")):
+        raise ValueError(f"{name!r} is not the name of a flag; write `name: value`")
+    return name
+
+
+def _registry(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9.-]*(:\d+)?", name):
+        raise ValueError(f"{name!r} is not a registry's host name, such as registry.k8s.io")
+    return name
+
+
+def _certificate(text: str) -> str:
+    if "-----BEGIN CERTIFICATE-----" not in text:
+        raise ValueError("must be the PEM text of a certificate, not a file name")
+    return text.replace("\r\n", "\n")
+
+
+Flags = dict[Annotated[Word, AfterValidator(_flag)], Line]
+Document = dict[str, Any]
+
+
+class Component(Model):
+    extra_args: Flags = Field({}, description="Flags, as `name: value`.")
+
+
+class ApiServer(Component):
+    cert_sans: Annotated[list[scalars.CertificateName], Listed] = Field(
+        [], alias="certSANs", description="Extra names and addresses for the API's certificate."
+    )
+
+
+class Kubelet(Component):
+    config: Document = Field({}, description="Fields of the KubeletConfiguration, such as `maxPods`.")
+
+
+class KubeadmPatches(Model):
+    cluster_configuration: Document = Field({}, description="Merged into the ClusterConfiguration.")
+    init_configuration: Document = Field({}, description="Merged into the InitConfiguration.")
+    join_configuration: Document = Field({}, description="Merged into the JoinConfiguration of later joins.")
+    upgrade_configuration: Document = Field({}, description="Merged into the UpgradeConfiguration.")
+    kube_proxy_configuration: Document = Field({}, description="Merged into the KubeProxyConfiguration.")
+
+
+class Registry(Model):
+    url: Url = Field(
+        description="The mirror. A path, as in `/v2/project`, replaces `/v2`.",
+        examples=["https://mirror.example.net"],
+    )
+    ca_cert: Annotated[str, AfterValidator(_certificate)] | None = Field(
+        None, description="The PEM authority that signed its certificate."
+    )
+
+
+class Mirrors(Model):
+    kubernetes: Url = Field(
+        "https://dl.k8s.io/release",
+        description="Serves `v1.34.3/bin/linux/amd64/kubeadm` and its kin, each with a `.sha256` beside it.",
+    )
+    registries: dict[
+        Annotated[Word, AfterValidator(_registry)],
+        Annotated[Registry, BeforeValidator(scalars.short_for("url"))],
+    ] = Field({}, description="A mirror for each registry, such as `registry.k8s.io`. A lone URL is enough.")
+
+
+class Proxy(Model):
+    http: SecretUrl | None = Field(None, description="The proxy for HTTP. It may hold a password.")
+    https: SecretUrl | None = Field(None, description="The proxy for HTTPS; by default the same.")
+    no_proxy: Annotated[list[Word], Listed] = Field(
+        [], description="Names and networks to reach directly, such as your mirrors."
+    )
+
+
+class Upgrade(Model):
+    max_unavailable: scalars.Share = Field(
+        "10%", description="Workers upgraded at once: a count, or a share rounded down to at least 1."
+    )
+    drain_timeout: Duration = Field("10m", description="How long a drain may take, in upgrades and removals.")
+
+
+class Certificates(Model):
+    validity: Duration = Field("365d", description="The life of new certificates and of the kubeconfig.")
+    renew_before: Duration = Field("90d", description="How long before they expire they are renewed.")
+
+
+class Cluster(Model):
+    version: scalars.KubernetesVersion = Field(
+        description="Kubernetes 1.33 to 1.37. Only the lab has a default, 1.34.3.", examples=["1.36.4"]
+    )
+    name: scalars.DnsName | None = Field(None, description="Its name in kubeconfigs; by default the stack's.")
+    endpoint: Endpoint | None = Field(
+        None,
+        description="The name or address, with an optional port, at which nodes reach the API. Permanent.",
+    )
+    virtual_ip: scalars.Ip | None = Field(
+        None,
+        description="A free address on the control planes' network, which they share by VRRP. Permanent.",
+    )
+    virtual_router_id: Annotated[Count, Field(ge=1, le=255)] | None = Field(
+        None,
+        description="Its VRRP id, unique on that network; by default the address's last byte. Permanent.",
+    )
+    external_endpoint: Endpoint | None = Field(
+        None, description="Where people reach the API, if not where nodes do. The kubeconfig uses it."
+    )
+    api_port: scalars.Port = Field(6443, description="The port that the API servers listen on. Permanent.")
+    pod_cidr: Cidr = Field("10.244.0.0/16", description="The pod network. Permanent.")
+    service_cidr: Cidr = Field("10.96.0.0/16", description="The service network. Permanent.")
+    node_cidr_mask_size: Annotated[Count, Field(ge=8, le=28)] = Field(
+        24, description="The prefix length of each node's part of the pod network. Permanent."
+    )
+    dns_domain: scalars.DnsName = Field("cluster.local", description="The cluster's DNS domain. Permanent.")
+    network: Annotated[Literal["routed", "none"], scalars.spelled("routed", "none")] | None = Field(
+        None, description="The pod network: the built-in `routed` one by default, or `none`. Permanent."
+    )
+    api_server: ApiServer = Field(default_factory=ApiServer, description="kube-apiserver.")
+    controller_manager: Component = Field(default_factory=Component, description="kube-controller-manager.")
+    scheduler: Component = Field(default_factory=Component, description="kube-scheduler.")
+    etcd: Component = Field(default_factory=Component, description="etcd.")
+    kubelet: Kubelet = Field(default_factory=Kubelet, description="The kubelet of every node.")
+    kubeadm_patches: KubeadmPatches = Field(
+        default_factory=KubeadmPatches,
+        description="Anything else in kubeadm's v1beta4 configuration. Maps merge, and lists merge by `name`.",
+    )
+    ignore_preflight_errors: Annotated[list[Word], Listed] = Field(
+        [], description="kubeadm's checks to skip. `Mem` and `NumCPU` also lift Slipway's own."
+    )
+    mirrors: Mirrors = Field(default_factory=Mirrors, description="Where hosts get binaries and images.")
+    proxy: Proxy = Field(default_factory=Proxy, description="An HTTP proxy for packages, binaries and images.")
+    upgrade: Upgrade = Field(default_factory=Upgrade, description="The pace of disruptive changes.")
+    certificates: Certificates = Field(default_factory=Certificates, description="kubeadm's certificates.")
+    protect: bool = Field(False, description="Makes `pulumi destroy` fail before it removes anything.")

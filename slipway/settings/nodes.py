@@ -1,0 +1,80 @@
+"""The `nodes` section."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from slipway.settings.base import Model
+from slipway.settings.scalars import Asn, Ip, Listed, SshAddress, Word, is_dns_name, spelled
+from slipway.settings.ssh import NodeSsh
+
+Role = Annotated[Literal["control-plane", "worker"], spelled("control-plane", "worker")]
+_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
+_NAME = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_NAME_RULE = "up to 63 letters, digits, `-`, `_` or `.`, with a letter or digit at each end"
+
+
+def _label_key(key: str) -> str:
+    prefix, slash, name = key.rpartition("/")
+    if (slash and not is_dns_name(prefix)) or not re.fullmatch(_NAME, name):
+        raise ValueError(f"Kubernetes rejects the key {key!r}; use an optional `dns.prefix/` and {_NAME_RULE}")
+    return key
+
+
+def _label_value(value: str) -> str:
+    if value and not re.fullmatch(_NAME, value):
+        raise ValueError(f"Kubernetes rejects the value {value!r}; use {_NAME_RULE}")
+    return value
+
+
+def parse_taint(text: str) -> dict[str, str]:
+    """`key=value:Effect` as the Node API writes it."""
+    pair, _, effect = text.rpartition(":")
+    key, _, value = pair.partition("=")
+    effect = {known.lower(): known for known in _EFFECTS}.get(effect.strip().lower(), "")
+    if not effect:
+        raise ValueError(f"{text!r} is not a taint; write `key=value:Effect`, with {' or '.join(_EFFECTS)}")
+    taint = {"key": _label_key(key.strip()), "value": _label_value(value.strip()), "effect": effect}
+    return {name: part for name, part in taint.items() if part}
+
+
+def format_taint(taint: Mapping[str, Any]) -> str:
+    value = f"={taint['value']}" if taint.get("value") else ""
+    return f"{taint['key']}{value}:{taint['effect']}"
+
+
+def _taint_from_map(value: Any) -> Any:
+    return format_taint(value) if isinstance(value, dict) and {"key", "effect"} <= set(value) else value
+
+
+def _distinct(taints: list[str]) -> list[str]:
+    slots = [(taint["key"], taint["effect"]) for taint in map(parse_taint, taints)]
+    for key, effect in slots:
+        if slots.count((key, effect)) > 1:
+            raise ValueError(f"{key}:{effect} is there twice; Kubernetes allows one value for a key and effect")
+    return sorted(taints)
+
+
+LabelValue = Annotated[Word, AfterValidator(_label_value), BeforeValidator(lambda v: "" if v is None else v)]
+Labels = dict[Annotated[Word, AfterValidator(_label_key)], LabelValue]
+Taint = Annotated[Word, BeforeValidator(_taint_from_map), AfterValidator(lambda text: format_taint(parse_taint(text)))]
+
+
+class Node(Model):
+    role: Role = Field("worker", description="What the node does. Changing it replaces the node.")
+    address: SshAddress | None = Field(
+        None, description="How SSH reaches it: an address, a name, or a `Host` of `~/.ssh/config`."
+    )
+    private_address: Ip | None = Field(
+        None,
+        description="How the cluster reaches it; by default where SSH does. Changing it replaces the node.",
+    )
+    ssh: NodeSsh = Field(default_factory=NodeSsh, description="Overrides the `ssh` section for this node.")
+    schedulable: bool = Field(False, description="Lets a control plane run workloads.")
+    labels: Labels = Field({}, description="Node labels. Those of other owners are left alone.")
+    taints: Annotated[list[Taint], Listed, AfterValidator(_distinct)] = Field(
+        [], description="Node taints, as `key=value:Effect`."
+    )
+    asn: Asn | None = Field(None, description="Its AS number; by default `bgp.asn`.")

@@ -1,0 +1,146 @@
+"""Turning a stack's raw sections into settings, with every fault reported in one pass."""
+
+import copy
+import difflib
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from slipway.settings import shape
+from slipway.settings.base import Fault, InvalidSettingsError, Path
+from slipway.settings.checks import cross_check
+from slipway.settings.stack import Settings
+
+_EXPECTED = {
+    "dict_type": "must be a map of `name: value` entries",
+    "model_type": "must be a map of `key: value` entries",
+    "list_type": "must be a list",
+    "string_type": "must be a single value",
+    "int_type": "must be a whole number",
+    "int_parsing": "must be a whole number",
+    "int_from_float": "must be a whole number",
+    "bool_type": "must be true or false",
+    "bool_parsing": "must be true or false",
+    "too_short": "must not be empty",
+}
+# Words that other tools use for our keys, which no likeness of spelling would find.
+_SYNONYMS = {
+    "host": "address",
+    "ip": "address",
+    "kubernetesversion": "version",
+    "clusterdomain": "dnsDomain",
+    "domain": "dnsDomain",
+    "podsubnet": "podCidr",
+    "servicesubnet": "serviceCidr",
+    "vip": "virtualIp",
+    "keyfile": "privateKeyFile",
+    "keypath": "privateKeyFile",
+    "key": "privateKey",
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    settings: Settings | None
+    """None if there is an error."""
+    faults: list[Fault]
+
+    @property
+    def errors(self) -> list[Fault]:
+        return [fault for fault in self.faults if not fault.warning]
+
+    @property
+    def warnings(self) -> list[Fault]:
+        return [fault for fault in self.faults if fault.warning]
+
+    def require(self) -> Settings:
+        if self.settings is None:
+            raise InvalidSettingsError(self.errors)
+        return self.settings
+
+
+def read(sections: Mapping[str, Any], *, found: Collection[Fault] = (), encrypted: Collection[Path] = ()) -> Reading:
+    """`found` are faults that only the file's text shows. `encrypted` values are present but unknown.
+
+    A faulty value is set aside and the rest read again, so that cross-checks still run on what is sound.
+    """
+    raw: dict[str, Any] = {
+        name: {} if value in (None, "") else copy.deepcopy(value) for name, value in sections.items()
+    }
+    faults = list(found)
+    unreadable = {*encrypted, *(fault.path for fault in found if not fault.warning)}
+    while True:
+        try:
+            settings = Settings.model_validate(raw, by_name=False)
+            break
+        except ValidationError as invalid:
+            errors = invalid.errors()
+        fresh = [error for error in errors if not any(_path(error)[: len(path)] == path for path in unreadable)]
+        meant = {_meant(_path(error)) for error in fresh if error["type"] == "extra_forbidden"}
+        faults += [Fault(_path(error), _explain(error)) for error in fresh if _path(error) not in meant]
+        unreadable |= {_path(error) for error in errors} | {path for path in meant if path}
+        for error in reversed(errors):
+            _set_aside(raw, error)
+    faults += [fault for fault in cross_check(settings) if not any(map(fault.rests_on, unreadable))]
+    return Reading(None if any(not fault.warning for fault in faults) else settings, faults)
+
+
+def _path(error: ErrorDetails) -> Path:
+    return tuple(part for part in error["loc"] if part != "[key]")
+
+
+def _meant(path: Path) -> Path | None:
+    """The path that an unknown key most likely stands for."""
+    known = {key.lower(): key for key in shape.fields(shape.type_at(path[:-1]))}
+    typed = str(path[-1]).lower().replace("_", "").replace("-", "")
+    close = difflib.get_close_matches(_SYNONYMS.get(typed, typed).lower(), known, n=1, cutoff=0.7)
+    return (*path[:-1], known[close[0]]) if close else None
+
+
+def _example(path: Path) -> Any:
+    return (shape.fields(shape.type_at(path[:-1]))[str(path[-1])].examples or [])[0]
+
+
+def _explain(error: ErrorDetails) -> str:
+    path = _path(error)
+    match error["type"]:
+        case "extra_forbidden":
+            if meant := _meant(path):
+                return f"unknown key; did you mean `{meant[-1]}`?"
+            siblings = shape.fields(shape.type_at(path[:-1]))
+            for key, field in siblings.items():
+                if path[-1] in shape.fields(shape.bare(field.annotation)):
+                    return f"unknown key; did you mean `{key}.{path[-1]}`?"
+            return f"unknown key; the keys here are {', '.join(siblings)}"
+        case "missing":
+            return f"is missing; add it, as in `{path[-1]}: {json.dumps(_example(path))}`"
+        case "value_error":
+            return str(error["ctx"]["error"])
+        case "literal_error":
+            return f"{error['input']!r} is not known; use {error['ctx']['expected']}"
+        case kind:
+            return _EXPECTED.get(kind, error["msg"].replace("Input should", "must"))
+
+
+def _set_aside(raw: dict[str, Any], error: ErrorDetails) -> None:
+    """Removes a faulty value, or fills a missing one with its example."""
+    path = _path(error)
+    holder: Any = raw
+    for depth, part in enumerate(path):
+        last = depth == len(path) - 1
+        if last and error["type"] == "missing":
+            holder[part] = copy.deepcopy(_example(path))
+            return
+        if part not in (range(len(holder)) if isinstance(holder, list) else holder):
+            return
+        if holder[part] in (None, "") and not last:
+            holder[part] = {}
+        # A shorthand has faults at paths deeper than what was written.
+        elif last or not isinstance(holder[part], list if isinstance(path[depth + 1], int) else dict):
+            del holder[part]
+            return
+        holder = holder[part]

@@ -1,0 +1,57 @@
+"""The `ssh` section: how Slipway logs in to machines."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from slipway.settings.base import Model
+from slipway.settings.scalars import Port, Secret, SshAddress, Word
+
+
+def _host_key(value: str) -> str:
+    match = re.search(r"(?:^|\s)((?:ssh|ecdsa)-\S+) +(AAAA[\w+/]+=*)(?:\s|$)", value)
+    if match is None:
+        raise ValueError("must be a public key as `ssh-keyscan` prints it: `ssh-ed25519 AAAA...`")
+    return f"{match[1]} {match[2]}"
+
+
+def split_destination(value: Any) -> Any:
+    """`ops@jump.example.net:2222`, as ssh's ProxyJump writes it."""
+    if not isinstance(value, str):
+        return value
+    match = re.fullmatch(r"(?:(.+)@)?(?:\[(.+)\]|([^:]+))(?::(\d+))?", value.strip().removeprefix("ssh://"))
+    if match is None:
+        return {"address": value}
+    return {"user": match[1], "address": match[2] or match[3], "port": match[4]}
+
+
+HostKey = Annotated[Word, AfterValidator(_host_key)]
+
+
+class Credentials(Model):
+    user: Word | None = Field(
+        None,
+        description="root, or anyone with passwordless sudo. By default from `~/.ssh/config`, else `root`.",
+    )
+    port: Port | None = Field(None, description="By default from `~/.ssh/config`, else 22.")
+    private_key: Secret | None = Field(None, description="The key itself. By default the agent and `~/.ssh`.")
+    private_key_file: Word | None = Field(None, description="A key file; `~` and project-relative paths work.")
+    passphrase: Secret | None = Field(None, description="Unlocks the key.")
+
+
+class Bastion(Credentials):
+    """A jump host. Its user and key default to those of the `ssh` section."""
+
+    address: SshAddress = Field(description="Its name or address.", examples=["jump.example.net"])
+    host_key: HostKey | None = Field(None, description="Pins its host key.")
+
+
+class Ssh(Credentials):
+    bastion: Annotated[Bastion, BeforeValidator(split_destination)] | None = Field(
+        None, description="A jump host. `user@host:port` is short for the keys below."
+    )
+
+
+class NodeSsh(Ssh):
+    host_key: HostKey | None = Field(None, description="Pins the node's host key.")
