@@ -1,0 +1,1 @@
+"""Steps that change hosts and clusters. Each can be run twice."""

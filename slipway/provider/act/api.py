@@ -1,0 +1,164 @@
+"""The cluster's API and etcd, reached through a control plane over SSH. The API itself may be private."""
+
+import asyncio
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from slipway.errors import SlipwayError
+from slipway.provider import patience
+from slipway.provider.decide.edits import RESTORE
+from slipway.provider.facts import EtcdMember, NodeFacts
+from slipway.provider.handler import Operation
+from slipway.provider.remote import Remote, ScriptError
+from slipway.provider.specs import Access
+from slipway.settings.versions import Version
+
+Patch = dict[str, Any]
+
+
+class NoLeaderError(SlipwayError):
+    pass
+
+
+@dataclass
+class Api:
+    remote: Remote
+    authority: str
+    """The cluster's CA certificate."""
+
+    async def kubectl(self, *arguments: str, stdin: str = "") -> str:
+        """For requests that may be repeated. It rides out an election or a restarting API server."""
+        async for _ in patience.attempts(45, pause=2):
+            try:
+                arguments_with_limit = ["--request-timeout=20s", *arguments]
+                return await self.remote.run("kubectl", arguments=arguments_with_limit, input=stdin)
+            except ScriptError as error:
+                failure = error
+                if any(final in error.cause for final in ("Conflict", "Invalid", "Forbidden", "NotFound")):
+                    break
+        raise failure
+
+    async def node(self, name: str) -> NodeFacts | None:
+        found = await self.kubectl("get", "node", name, "--ignore-not-found", "--output=json")
+        return NodeFacts.parse(json.loads(found)) if found.strip() else None
+
+    async def nodes(self) -> dict[str, NodeFacts]:
+        items = json.loads(await self.kubectl("get", "nodes", "--output=json"))["items"]
+        return {node.name: node for node in map(NodeFacts.parse, items)}
+
+    async def wait_for_node(self, name: str, wanted: Callable[[NodeFacts], object], seconds: float = 300) -> NodeFacts:
+        node = None
+        async for _ in patience.attempts(seconds):
+            if (node := await self.node(name)) and wanted(node):
+                return node
+        state = f"is not Ready: {node.reason}" if node and not node.ready else "has not reported as expected"
+        raise SlipwayError(
+            f"after {patience.scaled(seconds):.0f} s the node {state}",
+            "See `journalctl -u kubelet` on the host, mend the cause, and run `pulumi up` again.",
+        )
+
+    async def edit_node(self, name: str, edit: Callable[[NodeFacts], Patch | None]) -> None:
+        """Works the patch out again if the Node changed meanwhile."""
+        for attempts_left in reversed(range(10)):
+            node = await self.node(name)
+            if node is None or (patch := edit(node)) is None:
+                return
+            try:
+                await self.kubectl(
+                    "patch", "node", name, "--type=merge", "--patch-file=/dev/stdin", stdin=json.dumps(patch)
+                )
+                return
+            except ScriptError as error:
+                if "Conflict" not in error.cause or not attempts_left:
+                    raise
+
+    async def delete_node(self, name: str) -> None:
+        await self.kubectl("delete", "node", name, "--ignore-not-found", "--wait=false")
+
+    async def version(self) -> Version:
+        """The version that kubeadm has on record. It moves when the first control plane has been upgraded."""
+        stored = await self.kubectl(
+            "get", "configmap/kubeadm-config", "--namespace=kube-system", "--output=jsonpath={.data}"
+        )
+        return Version.parse(stored.partition("kubernetesVersion:")[2])
+
+    async def members(self) -> tuple[EtcdMember, ...]:
+        async for _ in patience.attempts(20, pause=2):
+            try:
+                return EtcdMember.parse_all(await self.remote.run("etcd-members"))
+            except ScriptError as error:
+                failure = error
+        raise failure
+
+    async def remove_member(self, member: EtcdMember) -> None:
+        # etcd refuses for some seconds after any change of membership.
+        async for _ in patience.attempts(45, pause=2):
+            try:
+                await self.remote.run("etcdctl", arguments=["member", "remove", f"{member.id:x}"])
+                return
+            except ScriptError as error:
+                failure = error
+                if "member not found" in error.cause:
+                    return
+        raise failure
+
+
+async def probe(op: Operation, cluster_id: str, name: str, access: Access) -> Api:
+    remote = op.remote(name, access)
+    return Api(remote, await remote.run("serving", cluster_id=cluster_id, limit=60))
+
+
+async def find(
+    op: Operation, cluster_id: str, control_planes: Mapping[str, Access], *, avoid: str = "", wait: float = 45
+) -> Api:
+    """Any control plane that serves; there is no special first one. `avoid` is used only if no other does."""
+    if op.session.leader and op.session.leader[0] != avoid:
+        try:
+            return await probe(op, cluster_id, *op.session.leader)
+        except SlipwayError:
+            op.session.leader = None
+    reasons: dict[str, str] = {}
+    others = {name: access for name, access in control_planes.items() if name != avoid}
+    async for _ in patience.attempts(wait, pause=2):
+        for group in (others, {name: control_planes[name] for name in control_planes.keys() - others}):
+            if api := await _first_serving(op, cluster_id, group, reasons):
+                op.session.leader = api.remote.name, api.remote.access
+                return api
+    raise NoLeaderError(
+        "\n".join(["no control plane answers", *(f"{name}: {reason}" for name, reason in sorted(reasons.items()))]),
+        f"Bring them back; Slipway never starts a new cluster in their place. If they are lost, {RESTORE}.",
+    )
+
+
+async def _first_serving(
+    op: Operation, cluster_id: str, candidates: Mapping[str, Access], reasons: dict[str, str]
+) -> Api | None:
+    async def ask(name: str) -> Api | None:
+        try:
+            return await probe(op, cluster_id, name, candidates[name])
+        except SlipwayError as error:
+            reasons[name] = error.cause.removeprefix("error: ")
+            return None
+
+    asking = [asyncio.create_task(ask(name)) for name in candidates]
+    try:
+        for answer in asyncio.as_completed(asking):
+            if api := await answer:
+                return api
+        return None
+    finally:
+        for task in asking:
+            task.cancel()
+
+
+async def once_healthy(check: Callable[[], Any], seconds: float = 60) -> None:
+    """Gives a health check time to pass, since the node before this one may only just have come back."""
+    async for _ in patience.attempts(seconds, pause=2):
+        try:
+            await check()
+            return
+        except SlipwayError as error:
+            failure = error
+    raise failure

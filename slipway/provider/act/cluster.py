@@ -1,0 +1,119 @@
+"""What is done once for the whole cluster: founding, upgrading the first control plane, restoring, tearing down."""
+
+import asyncio
+import contextlib
+import hashlib
+import pathlib
+
+from slipway.errors import SlipwayError, UnreachableError
+from slipway.provider import bundles, kubeadm
+from slipway.provider.act import api as apis
+from slipway.provider.act import hosts, join, leave, roll
+from slipway.provider.act.api import Api
+from slipway.provider.decide import edits, marks, quorum
+from slipway.provider.facts import HostFacts
+from slipway.provider.handler import Operation, gather_all
+from slipway.provider.specs import ClusterSpec
+from slipway.settings.versions import Version
+
+_UPLOADED = "/var/lib/slipway/restore.tar.gz"
+
+
+def configuration(spec: ClusterSpec, name: str) -> kubeadm.Configuration:
+    addresses = [member.private_address for member in spec.control_planes.values()]
+    return kubeadm.Configuration(
+        spec.settings,
+        edits.endpoint(spec.settings, spec.endpoint, addresses),
+        spec.external_endpoint,
+        name,
+        spec.roster[name].private_address,
+        marks.reserved(control_plane=True, schedulable=False).taints,
+    )
+
+
+async def _observe(op: Operation, spec: ClusterSpec, names: list[str]) -> dict[str, HostFacts]:
+    await op.step("looking at the hosts")
+    looks = (hosts.observe(op.remote(name, spec.roster[name]), settle=True) for name in names)
+    return dict(zip(names, await asyncio.gather(*looks), strict=True))
+
+
+async def found(op: Operation, spec: ClusterSpec) -> Api:
+    facts = await _observe(op, spec, list(spec.roster))
+    name = quorum.founder(facts, spec.control_planes)
+    remote, config = op.remote(name, spec.roster[name]), configuration(spec, name)
+    stamp = facts[name].stamp
+    if (stamp.cluster, stamp.node) != (spec.cluster_id, name):
+        raise remote.error("the host is not prepared for this cluster", "Run `pulumi up --refresh`.")
+    # Nobody has had a kubeconfig for what an interrupted run began, and the settings may have changed since.
+    if stamp.phase:
+        await hosts.reset(remote, spec.cluster_id)
+    await join.found(op, remote, config, facts[name])
+    return await apis.find(op, spec.cluster_id, {name: spec.roster[name]})
+
+
+async def restore(op: Operation, spec: ClusterSpec, archive: pathlib.Path) -> Api:
+    facts = await _observe(op, spec, list(spec.control_planes))
+    with archive.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    api = None
+    with contextlib.suppress(apis.NoLeaderError):
+        api = await apis.find(op, spec.cluster_id, spec.control_planes, wait=10)
+    if api and all(host.stamp.restored != digest for host in facts.values()):
+        raise SlipwayError(
+            f"the cluster is serving on {api.remote.name}, and a restore would erase it",
+            "To go back in time on purpose, first run /opt/slipway/bin/forget-host on every control plane.",
+        )
+    if api is None:
+        await op.step("clearing the control planes")
+        used = [name for name in facts if facts[name].stamp.phase or facts[name].remnants]
+        await gather_all(*(hosts.reset(op.remote(n, spec.roster[n]), spec.cluster_id, keep_data=True) for n in used))
+        name = min(facts)
+        remote = op.remote(name, spec.roster[name])
+        await op.step(f"sending the archive to {name}")
+        await remote.upload(archive, _UPLOADED)
+        await join.found(op, remote, configuration(spec, name), facts[name], _UPLOADED, digest)
+        api = await apis.find(op, spec.cluster_id, {name: spec.roster[name]})
+
+    await op.step("forgetting nodes that are gone")
+    for name, node in (await api.nodes()).items():
+        if marks.OWNED in node.annotations and name not in spec.roster:
+            await api.delete_node(name)
+    return api
+
+
+async def update(op: Operation, spec: ClusterSpec, api: Api) -> None:
+    running, wanted = await api.version(), Version.parse(spec.version)
+    edits.check_version(str(running), spec.version)
+    if running != wanted:
+        await _check_before_upgrade(op, spec, api)
+        await op.step(f"saving an etcd snapshot on {api.remote.name}")
+        about = bundles.about(spec.cluster_id, spec.settings)
+        path = await api.remote.run("archive", limit=1200, about=about, kind="snapshots", keep=3)
+        await op.log("info", f"Saved the cluster as it was to {api.remote.name}:{path.strip()}")
+
+    await op.step("storing the settings in the cluster")
+    remote, config = api.remote, configuration(spec, api.remote.name)
+    await remote.run("publish", config=kubeadm.as_file(*config.init(str(running))))
+    if running != wanted:
+        other = await apis.find(op, spec.cluster_id, spec.control_planes, avoid=remote.name)
+        await roll.control_plane(op, other, remote, config, await hosts.observe(remote, settle=True), first=True)
+
+
+async def _check_before_upgrade(op: Operation, spec: ClusterSpec, api: Api) -> None:
+    for name, node in sorted((await api.nodes()).items()):
+        if name in spec.roster and node.version:
+            edits.check_version(str(min(node.version, Version.parse(spec.version))), spec.version, name)
+    await roll.await_room(op, api, api.remote.name, spec.roster[api.remote.name].private_address)
+
+
+async def tear_down(op: Operation, spec: ClusterSpec) -> None:
+    """No drain and no API: everything is going, and either may be dead already."""
+
+    async def reset(name: str) -> None:
+        try:
+            await hosts.reset(op.remote(name, spec.roster[name]), spec.cluster_id)
+        except UnreachableError as error:
+            await op.warn(leave.not_cleaned(name, error))
+
+    await op.step("resetting every host")
+    await gather_all(*map(reset, spec.roster))

@@ -1,0 +1,135 @@
+"""Bringing one node to its settings. Creating, updating, repairing and resuming are all this."""
+
+from slipway.provider import bundles, kubeadm
+from slipway.provider.act import api as apis
+from slipway.provider.act import drain, hosts, join, roll
+from slipway.provider.act.api import Api
+from slipway.provider.decide import fitness, marks, plan, quorum
+from slipway.provider.decide.plan import Step
+from slipway.provider.handler import Operation
+from slipway.provider.remote import Remote
+from slipway.provider.specs import NodeSpec, NodeState
+
+
+async def observe(api: Api, remote: Remote, spec: NodeSpec, *, settle: bool) -> plan.Seen:
+    host = await hosts.observe(remote, settle=settle)
+    members = await api.members() if spec.role == "control-plane" else ()
+    return plan.Seen(host, await api.node(spec.name), members)
+
+
+class Convergence:
+    def __init__(self, op: Operation, spec: NodeSpec) -> None:
+        self.op, self.spec = op, spec
+        self.remote = op.remote(spec.name, spec)
+        self.marks = marks.wanted(spec)
+        self.config = kubeadm.Configuration(
+            spec.settings,
+            spec.endpoint,
+            spec.external_endpoint,
+            spec.name,
+            spec.private_address,
+            self.marks.taints,
+        )
+        self.began = False
+        """Whether anything may have changed."""
+
+    async def run(self) -> NodeState:
+        api, seen, steps = await self._look()
+        rolls = Step.UPGRADE in steps or Step.RECONFIGURE in steps
+        if not (rolls or (steps and self.spec.role == "control-plane")):
+            return await self._act(api, seen, steps)
+        at_once = 1
+        if Step.UPGRADE in steps and self.spec.role == "worker":
+            workers = sum(not node.is_control_plane for node in (await api.nodes()).values())
+            at_once = quorum.batch_size(self.spec.settings.upgrade.max_unavailable, workers)
+        await self.op.step("waiting for its turn")
+        async with self.op.session.rollout.turn(self.spec.name, at_once):
+            return await self._act(*await self._look())
+
+    async def _look(self) -> tuple[Api, plan.Seen, list[Step]]:
+        await self.op.step("looking at the node")
+        await self.remote.connect(wait=20)
+        api = await apis.find(self.op, self.spec.cluster_id, self.spec.control_planes, avoid=self.spec.name)
+        seen = await observe(api, self.remote, self.spec, settle=True)
+        return api, seen, plan.steps(self.spec, seen)
+
+    async def _act(self, api: Api, seen: plan.Seen, steps: list[Step]) -> NodeState:
+        op, spec, remote = self.op, self.spec, self.remote
+        self.began = True
+        for step in steps:
+            match step:
+                case Step.LEAVE_ETCD:
+                    await op.step("removing its old etcd member")
+                    member = quorum.member_at(seen.members, spec.private_address)
+                    assert member
+                    quorum.check_removal(seen.members, member)
+                    await api.remove_member(member)
+                case Step.FORGET_NODE:
+                    await api.delete_node(spec.name)
+                case Step.RESET:
+                    await op.step("clearing what an earlier join left")
+                    await hosts.reset(remote, spec.cluster_id)
+                case Step.JOIN:
+                    await self._join(api)
+                case Step.REGISTER:
+                    await self._register(api)
+                case Step.UPGRADE | Step.RECONFIGURE:
+                    await roll.roll(op, api, remote, spec, self.config, seen)
+        return await self._settle(api, seen)
+
+    async def _join(self, api: Api) -> None:
+        async def etcd_has_room() -> None:
+            quorum.check_join(await api.members())
+
+        if self.spec.role == "control-plane":
+            await self.op.step("checking etcd's health")
+            await apis.once_healthy(etcd_has_room)
+        await join.join(self.op, api, self.remote, self.config, self.spec.role)
+
+    async def _register(self, api: Api) -> None:
+        await self.op.step("registering its Node again")
+        await self.remote.run("kubelet", version=self.spec.version)
+        await api.wait_for_node(self.spec.name, bool)
+        # kubeadm 1.33 finds the runtime through this annotation.
+        socket = {"metadata": {"annotations": {"kubeadm.alpha.kubernetes.io/cri-socket": kubeadm.CRI_SOCKET}}}
+        await api.edit_node(self.spec.name, lambda _: socket)
+        await api.edit_node(self.spec.name, lambda node: marks.patch(node, self.marks))
+
+    async def _settle(self, api: Api, seen: plan.Seen) -> NodeState:
+        """What disturbs nothing, and so needs no turn."""
+        op, spec, remote = self.op, self.spec, self.remote
+        routed = spec.settings.network == "routed"
+        await op.step("applying labels, taints and services")
+        node = await api.wait_for_node(spec.name, lambda node: node.pod_cidr or not routed)
+        await api.edit_node(spec.name, lambda node: marks.patch(node, self.marks))
+        if routed:
+            interface = hosts.interface(remote, seen.host, spec.private_address)
+            bird_config = fitness.platform(seen.host).bird_config
+            await hosts.install(remote, *bundles.routed_network(spec, node.pod_cidr, interface, bird_config))
+        await hosts.install(remote, bundles.renewal(spec.settings))
+        expiry = ""
+        if spec.role == "control-plane":
+            await join.hold_virtual_ip(remote, self.config, seen.host)
+            await self._schedule_backups()
+            await roll.await_serving(op, spec)
+            expiry = (await hosts.observe(remote)).certificates_expire
+
+        await op.step("waiting for the node to be Ready")
+        node = await api.wait_for_node(spec.name, lambda node: node.ready if routed else node.alive)
+        if marks.CORDONED in node.annotations:
+            await drain.uncordon(api, spec.name)
+        if seen.host.stamp.phase == "founded":
+            await hosts.stamp(remote, phase="joined")
+        return NodeState(version=spec.version, pod_cidr=node.pod_cidr, certificates_expire=expiry)
+
+    async def _schedule_backups(self) -> None:
+        spec = self.spec
+        if spec.backup and spec.backup.s3:
+            await self.op.step("checking the backup storage")
+            storage = bundles.storage_values(spec.backup.s3, spec.cluster_id, spec.settings)
+            await self.remote.run("list-backups", limit=120, **storage)
+            await hosts.install(self.remote, bundles.scheduled_backup(spec))
+        else:
+            await self.remote.run(
+                "retire", unit="slipway-scheduled-backup.timer", paths=bundles.job_paths("scheduled-backup")
+            )

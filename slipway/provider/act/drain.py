@@ -1,0 +1,51 @@
+"""Cordoning and draining. A node that somebody else cordoned stays cordoned."""
+
+from slipway.errors import SlipwayError
+from slipway.provider.act.api import Api, Patch
+from slipway.provider.decide.marks import CORDONED
+from slipway.provider.facts import NodeFacts
+from slipway.provider.handler import Operation
+from slipway.provider.remote import ScriptError
+from slipway.settings.scalars import seconds
+
+
+def _cordon(node: NodeFacts) -> Patch | None:
+    return None if node.cordoned else {"metadata": {"annotations": {CORDONED: "true"}}, "spec": {"unschedulable": True}}
+
+
+def _uncordon(node: NodeFacts) -> Patch | None:
+    if CORDONED not in node.annotations:
+        return None
+    return {"metadata": {"annotations": {CORDONED: None}}, "spec": {"unschedulable": None}}
+
+
+async def uncordon(api: Api, name: str) -> None:
+    await api.edit_node(name, _uncordon)
+
+
+async def drain(op: Operation, api: Api, name: str, timeout: str, *, responsive: bool = True) -> None:
+    """Evicts within disruption budgets. Pods of a node that is not `responsive` may never confirm their end."""
+    await op.step("draining")
+    await api.edit_node(name, _cordon)
+    limit = seconds(timeout)
+    arguments = [
+        "drain",
+        name,
+        "--ignore-daemonsets",
+        "--delete-emptydir-data",
+        "--force",
+        f"--timeout={limit}s",
+    ]
+    arguments += [] if responsive else [f"--skip-wait-for-delete-timeout={max(1, min(15, limit // 2))}"]
+    try:
+        await api.remote.run("kubectl", arguments=arguments, input="", limit=limit + 120)
+    except ScriptError as error:
+        # Nothing else would undo the cordon if the user now takes the edit back.
+        await uncordon(api, name)
+        blocked = "disruption budget" in error.cause
+        raise SlipwayError(
+            f"the drain did not finish in {timeout}, and the node is back in service\n{error.cause}",
+            "Give those pods room elsewhere, or relax their PodDisruptionBudget."
+            if blocked
+            else "See why those pods stay, or raise cluster.upgrade.drainTimeout.",
+        ) from None

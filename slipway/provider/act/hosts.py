@@ -1,0 +1,40 @@
+"""Small things that every step does on a host."""
+
+from collections.abc import Mapping
+
+from slipway.provider import kubeadm
+from slipway.provider.bundles import Bundle
+from slipway.provider.facts import HostFacts, Interface
+from slipway.provider.remote import Remote
+
+
+async def observe(remote: Remote, *, settle: bool = False) -> HostFacts:
+    """With `settle`, it first waits for cloud-init and for any script that an interrupted run left at work."""
+    return HostFacts.parse(await remote.run("observe", settle=settle, limit=1500 if settle else 120))
+
+
+async def stamp(remote: Remote, **entries: str) -> None:
+    """Entries are written in order."""
+    await remote.run("stamp", keys=list(entries), values=list(entries.values()))
+
+
+async def install(remote: Remote, *bundles: Bundle) -> None:
+    for bundle in bundles:
+        await remote.run("files", limit=900, **bundle.values)
+
+
+async def reset(remote: Remote, cluster_id: str, *, keep_data: bool = False) -> None:
+    await remote.run("reset", cluster_id=cluster_id, name=remote.name, keep_data=keep_data)
+
+
+async def image_names(remote: Remote, version: str, images: Mapping[str, object]) -> dict[str, str]:
+    """The images that this version runs, by short name, as its own kubeadm lists them."""
+    config = kubeadm.as_file(kubeadm.images_configuration(version, dict(images)))
+    listed = await remote.run("image-names", version=version, config=config)
+    return {image.rpartition("/")[2].partition(":")[0]: image for image in listed.split()}
+
+
+def interface(remote: Remote, facts: HostFacts, address: str) -> Interface:
+    if address not in facts.interfaces:
+        raise remote.error(f"it no longer has the address {address}", "Give it back, or change `privateAddress`.")
+    return facts.interfaces[address]

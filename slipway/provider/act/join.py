@@ -1,0 +1,120 @@
+"""Starting a cluster, and joining one."""
+
+import contextlib
+import json
+import secrets
+import string
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime, timedelta
+
+from slipway.errors import SlipwayError
+from slipway.provider import bundles, kubeadm
+from slipway.provider.act import hosts
+from slipway.provider.act.api import Api
+from slipway.provider.decide import plan
+from slipway.provider.facts import HostFacts, Phase, timestamp
+from slipway.provider.handler import Operation
+from slipway.provider.remote import Remote
+from slipway.settings.patches import merge
+
+_TOKEN_LIFE = timedelta(minutes=15)
+
+
+async def install_runtime(remote: Remote, config: kubeadm.Configuration) -> None:
+    settings = config.settings
+    images = await hosts.image_names(remote, settings.version, kubeadm.image_settings(settings))
+    await hosts.install(remote, bundles.containerd(settings, images["pause"]), bundles.kubelet(settings))
+
+
+async def hold_virtual_ip(remote: Remote, config: kubeadm.Configuration, facts: HostFacts) -> None:
+    if config.settings.virtual_ip:
+        interface = hosts.interface(remote, facts, config.address)
+        await hosts.install(remote, bundles.virtual_ip(config.settings, config.address, interface))
+
+
+async def _begin(remote: Remote, config: kubeadm.Configuration, role: str, phase: Phase) -> None:
+    await hosts.stamp(
+        remote,
+        phase=phase,
+        place=plan.place(role, config.address, config.endpoint),
+        applied=plan.applied(config.settings, role, config.external_endpoint),
+    )
+    await install_runtime(remote, config)
+
+
+async def found(
+    op: Operation,
+    remote: Remote,
+    config: kubeadm.Configuration,
+    facts: HostFacts,
+    archive: str = "",
+    restored: str = "",
+) -> None:
+    """`archive` is the path on the host of a backup to start from, and `restored` its digest."""
+    await op.step(f"{'restoring' if archive else 'initialising'} the cluster on {remote.name}")
+    await _begin(remote, config, "control-plane", "founding")
+    await hold_virtual_ip(remote, config, facts)
+    documents = config.init()
+    if archive:
+        waiver = {"nodeRegistration": {"ignorePreflightErrors": ["DirAvailable--var-lib-etcd"]}}
+        documents[0] = merge(documents[0], waiver)
+    # The key lives on the control planes and in backups, and never in Pulumi's state.
+    encryption = kubeadm.as_file(kubeadm.encryption_configuration(secrets.token_bytes(32)))
+    await remote.run(
+        "init",
+        limit=1500,
+        version=config.settings.version,
+        config=kubeadm.as_file(*documents),
+        encryption="" if archive else encryption,
+        archive=archive,
+        restored=restored,
+        name=config.name,
+        address=config.address,
+    )
+
+
+async def join(op: Operation, api: Api, remote: Remote, config: kubeadm.Configuration, role: str) -> None:
+    await op.step("joining the cluster")
+    await _begin(remote, config, role, "joining")
+    control_plane = role == "control-plane"
+    async with _token(api, remote.name) as token:
+        await remote.run(
+            "join",
+            limit=1500,
+            version=config.settings.version,
+            config=kubeadm.as_file(config.join(token, control_plane=control_plane)),
+            discovery=kubeadm.as_file(config.discovery(api.authority, token)),
+            authorities=await api.remote.run("authorities") if control_plane else "",
+        )
+
+
+@contextlib.asynccontextmanager
+async def _token(api: Api, node: str) -> AsyncIterator[str]:
+    """A bootstrap token for one join. It is deleted afterwards, and expires if that fails."""
+    public, private = (
+        "".join(secrets.choice(string.ascii_lowercase + string.digits) for _ in range(n)) for n in (6, 16)
+    )
+    api.remote.redactor.learn(private)
+    # The control plane's clock decides when it expires, and ours may differ from it.
+    now = datetime.fromtimestamp(int(await api.remote.run("clock")), UTC)
+    name = f"bootstrap-token-{public}"
+    secret = {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "type": "bootstrap.kubernetes.io/token",
+        "metadata": {"name": name, "namespace": "kube-system"},
+        "stringData": {
+            "description": f"Slipway joins {node}",
+            "token-id": public,
+            "token-secret": private,
+            "expiration": timestamp(now + _TOKEN_LIFE),
+            "usage-bootstrap-authentication": "true",
+            "auth-extra-groups": "system:bootstrappers:kubeadm:default-node-token",
+        },
+    }
+    await api.kubectl("apply", "--server-side", "--validate=false", "--filename=-", stdin=json.dumps(secret))
+    try:
+        yield f"{public}.{private}"
+    finally:
+        with contextlib.suppress(SlipwayError):
+            await api.kubectl("delete", "secret", name, "--namespace=kube-system", "--ignore-not-found")

@@ -1,0 +1,71 @@
+"""Taking one node out of a cluster that goes on."""
+
+from slipway.errors import UnreachableError
+from slipway.provider.act import api as apis
+from slipway.provider.act import drain, hosts
+from slipway.provider.decide import quorum
+from slipway.provider.handler import Operation
+from slipway.provider.specs import NodeSpec
+
+
+def not_cleaned(name: str, error: UnreachableError) -> str:
+    return (
+        f"The host of {name} was not cleaned: {error.cause}\n"
+        "If it comes back, run /opt/slipway/bin/forget-host on it before anything else."
+    )
+
+
+async def leave(op: Operation, spec: NodeSpec) -> None:
+    await op.step("waiting for its turn")
+    # Workers leave in the batches of an upgrade, so that a shrinking cluster is not drained all at once.
+    at_once = 1 if spec.role == "control-plane" else await _worker_batch(op, spec)
+    async with op.session.rollout.turn(spec.name, at_once):
+        await _leave(op, spec)
+
+
+async def _worker_batch(op: Operation, spec: NodeSpec) -> int:
+    api = await apis.find(op, spec.cluster_id, spec.control_planes)
+    workers = sum(not node.is_control_plane for node in (await api.nodes()).values())
+    return quorum.batch_size(spec.settings.upgrade.max_unavailable, workers)
+
+
+async def _leave(op: Operation, spec: NodeSpec) -> None:
+    await op.step("looking at the node")
+    remote = op.remote(spec.name, spec)
+    api = await apis.find(op, spec.cluster_id, spec.control_planes, avoid=spec.name)
+    unreachable = None
+    try:
+        stamp = (await hosts.observe(remote, settle=True)).stamp
+        ours = (stamp.cluster, stamp.node) == (spec.cluster_id, spec.name)
+    except UnreachableError as error:
+        unreachable, ours = error, False
+
+    async def check_quorum() -> None:
+        members = await api.members()
+        if member := quorum.member_at(members, spec.private_address):
+            quorum.check_removal(members, member)
+
+    if spec.role == "control-plane":
+        await op.step("checking etcd's quorum")
+        await apis.once_healthy(check_quorum, seconds=15)
+    node = await api.node(spec.name)
+    if node and node.address not in ("", spec.private_address):
+        node = None  # another machine has registered under this name
+    if node and (node.alive or ours):
+        await drain.drain(op, api, spec.name, spec.settings.upgrade.drain_timeout, responsive=node.alive and ours)
+
+    if spec.role == "control-plane":
+        await op.step("leaving etcd")
+        await apis.once_healthy(check_quorum, seconds=15)  # the drain may have taken minutes
+        if ours:
+            await remote.run("step-aside", leaving=True)
+        if member := quorum.member_at(await api.members(), spec.private_address):
+            await api.remove_member(member)
+    if node:
+        await op.step("deleting the Node")
+        await api.delete_node(spec.name)
+    if unreachable:
+        await op.warn(not_cleaned(spec.name, unreachable))
+    elif ours:
+        await op.step("resetting the host")
+        await hosts.reset(remote, spec.cluster_id)

@@ -1,0 +1,58 @@
+"""Making a host ready to join, or ready for a new version. A running node is not disturbed."""
+
+from slipway.provider import bundles
+from slipway.provider.act import hosts
+from slipway.provider.decide import fitness, plan
+from slipway.provider.facts import HostFacts
+from slipway.provider.handler import Operation
+from slipway.provider.remote import Remote
+from slipway.provider.specs import HostSpec
+from slipway.settings.versions import Version
+
+_WORKER_IMAGES = ("pause", "kube-proxy")
+
+
+def digest(spec: HostSpec) -> str:
+    sources = spec.settings.model_dump(include={"mirrors", "proxy"}, exclude_defaults=True)
+    return plan.digest([spec.version, spec.role, sorted(spec.needs), spec.images, sources])
+
+
+def what_is_missing(spec: HostSpec, facts: HostFacts) -> str | None:
+    if not facts.stamp.cluster:
+        return "the host was wiped"
+    if spec.version not in facts.fetched:
+        return f"the binaries of {spec.version} are missing"
+    if "containerd" not in facts.active:
+        return "containerd is not running"
+    return None if facts.stamp.prepared == digest(spec) else "it was prepared with other settings"
+
+
+async def prepare(op: Operation, remote: Remote, spec: HostSpec, facts: HostFacts) -> None:
+    platform, settings = fitness.platform(facts), spec.settings
+    proxy = bundles.proxy_values(settings.proxy)
+    await hosts.install(remote, bundles.host(settings))
+
+    await op.step("installing packages")
+    packages = fitness.packages(facts, spec.needs)
+    containerd = await remote.run("packages", limit=2400, family=platform.family, packages=packages, **proxy)
+    if objection := fitness.containerd_objection(Version.find(containerd), spec.version):
+        raise objection
+
+    await op.step("setting up the kernel")
+    await remote.run("kernel", keep_swap=settings.kubelet.config.get("failSwapOn") is False)
+
+    await op.step(f"fetching Kubernetes {spec.version}")
+    url = f"{settings.mirrors.kubernetes}/v{spec.version}/bin/linux/{platform.architecture}"
+    await remote.run("binaries", limit=1800, version=spec.version, url=url, **proxy)
+    images = await hosts.image_names(remote, spec.version, spec.images)
+
+    # On a running node, containerd restarts only in that node's turn of a rollout.
+    if not facts.stamp.phase or "containerd" not in facts.active:
+        await op.step("configuring containerd")
+        await hosts.install(remote, bundles.containerd(settings, images["pause"]))
+
+    await op.step("pulling images")
+    if spec.role == "worker":
+        images = {name: images[name] for name in _WORKER_IMAGES}
+    await remote.run("images", limit=900, images=list(images.values()), etcd_image=images.get("etcd", ""), **proxy)
+    await hosts.stamp(remote, prepared=digest(spec))

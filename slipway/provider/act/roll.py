@@ -1,0 +1,111 @@
+"""Restarting one node with a new version or new settings, in its turn."""
+
+import contextlib
+from collections.abc import AsyncIterator
+
+from slipway.errors import SlipwayError
+from slipway.provider import kubeadm
+from slipway.provider.act import api as apis
+from slipway.provider.act import drain, hosts, join
+from slipway.provider.act.api import Api
+from slipway.provider.decide import plan, quorum
+from slipway.provider.facts import HostFacts
+from slipway.provider.handler import Operation
+from slipway.provider.remote import Remote
+from slipway.provider.specs import NodeSpec
+from slipway.settings.versions import Version
+
+
+async def await_room(op: Operation, api: Api, name: str, etcd_address: str | None) -> None:
+    """Health is read after the turn has come, since waiting for it may have taken long."""
+    await op.step("checking the cluster's health")
+
+    async def check() -> None:
+        if etcd_address:
+            quorum.check_restart(await api.members(), etcd_address)
+        quorum.check_disruption(await api.nodes(), name, op.session.rollout.busy)
+
+    await apis.once_healthy(check)
+
+
+@contextlib.asynccontextmanager
+async def _without_virtual_ip(
+    op: Operation, api: Api, remote: Remote, config: kubeadm.Configuration, facts: HostFacts
+) -> AsyncIterator[None]:
+    if not config.settings.virtual_ip or api.remote.name == remote.name:
+        yield
+        return
+    await remote.run("step-aside", leaving=False)
+    try:
+        yield
+    except SlipwayError:
+        with contextlib.suppress(SlipwayError):
+            await join.hold_virtual_ip(remote, config, facts)
+        raise
+    await join.hold_virtual_ip(remote, config, facts)
+
+
+async def control_plane(
+    op: Operation,
+    api: Api,
+    remote: Remote,
+    config: kubeadm.Configuration,
+    facts: HostFacts,
+    *,
+    first: bool = False,
+) -> None:
+    """The `first` control plane of an upgrade also moves the version that the cluster has on record."""
+    await op.step(f"updating the control plane of {remote.name}")
+    init, cluster, *_ = config.init()
+    async with _without_virtual_ip(op, api, remote, config, facts):
+        await remote.run(
+            "upgrade",
+            limit=2400,
+            version=config.settings.version,
+            action="apply" if first else "node",
+            config=kubeadm.as_file(config.upgrade()),
+            certificate_config=kubeadm.as_file(init, {**cluster, "certificatesDir": "/run/slipway/pki"}),
+        )
+
+
+async def roll(
+    op: Operation, api: Api, remote: Remote, spec: NodeSpec, config: kubeadm.Configuration, seen: plan.Seen
+) -> None:
+    is_control_plane = spec.role == "control-plane"
+    version = Version.parse(spec.version)
+    await await_room(op, api, spec.name, spec.private_address if is_control_plane else None)
+    # Until the end, the node counts as not up to date, even if the edit is taken back.
+    await hosts.stamp(remote, applied="unfinished")
+    if is_control_plane:
+        await control_plane(op, api, remote, config, seen.host)
+
+    nodes = await api.nodes()
+    before = nodes[spec.name]
+    # New settings only restart the kubelet, which leaves pods running. A lone node has nowhere to drain to.
+    if {before.version, seen.host.kubelet} != {version} and len(nodes) > 1:
+        await drain.drain(op, api, spec.name, spec.settings.upgrade.drain_timeout, responsive=before.alive)
+
+    await op.step("restarting the kubelet")
+    if not is_control_plane:
+        upgrade = kubeadm.as_file(config.upgrade())
+        await remote.run("upgrade", version=spec.version, action="node", config=upgrade, certificate_config="")
+    await join.install_runtime(remote, config)
+    last_report = (await api.node(spec.name) or before).heartbeat
+    await remote.run("kubelet", version=spec.version)
+
+    await op.step("waiting for the node to be healthy")
+    # Ready lingers from before the restart, so only a new report counts.
+    await api.wait_for_node(
+        spec.name,
+        lambda node: (
+            node.heartbeat != last_report and node.version == version and (node.ready if before.ready else node.alive)
+        ),
+    )
+    if is_control_plane:
+        await await_serving(op, spec)
+    await drain.uncordon(api, spec.name)
+    await hosts.stamp(remote, applied=plan.applied(spec.settings, spec.role, spec.external_endpoint))
+
+
+async def await_serving(op: Operation, spec: NodeSpec) -> None:
+    await apis.once_healthy(lambda: apis.probe(op, spec.cluster_id, spec.name, spec), seconds=180)

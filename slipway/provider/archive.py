@@ -1,0 +1,154 @@
+"""Backup archives: a tar.gz that `scripts/lib/archive.sh` writes, encrypted with age."""
+
+import hashlib
+import pathlib
+import tarfile
+import zlib
+from collections.abc import Sequence
+from typing import IO
+
+import pyrage
+from pydantic import ValidationError
+
+from slipway.errors import SlipwayError
+from slipway.provider.specs import Record
+from slipway.settings.cluster import Cluster
+from slipway.settings.versions import Version
+
+FORMAT = 1
+_AUTHORITIES = [f"pki/{name}.{part}" for name in ("ca", "front-proxy-ca", "etcd/ca") for part in ("crt", "key")]
+CONTENTS = ("manifest.json", "etcd.db", *_AUTHORITIES, "pki/sa.key", "pki/sa.pub", "encryption/config.json")
+_ANOTHER = "Nothing was touched. Use another archive."
+
+
+class About(Record):
+    id: str
+    pod_cidr: str
+    service_cidr: str
+    node_cidr_mask_size: int
+    dns_domain: str
+
+
+class Manifest(Record):
+    format: int
+    created: str
+    version: str
+    cluster: About
+
+
+class _Versioned(Record):
+    format: int
+
+
+def recipients(keys: Sequence[str]) -> list[object]:
+    if not keys:
+        raise SlipwayError(
+            "An archive is always encrypted, and there is no key to encrypt it to.",
+            "Put an age or SSH public key in backup.recipients, or give one with --recipient.",
+        )
+    try:
+        return [
+            (pyrage.x25519 if key.startswith("age1") else pyrage.ssh).Recipient.from_str(key.strip()) for key in keys
+        ]
+    except pyrage.RecipientError:
+        raise SlipwayError("A recipient is not an age or SSH public key.", "Give the key's text, not a file.") from None
+
+
+def encrypt(plain: pathlib.Path, target: pathlib.Path, keys: list[object]) -> None:
+    pyrage.encrypt_file(str(plain), str(target), keys)
+
+
+def _identities(path: pathlib.Path) -> list[object]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        if "PRIVATE KEY-----" in text:
+            return [pyrage.ssh.Identity.from_buffer(text.encode())]
+        keys = [word for word in text.split() if word.startswith("AGE-SECRET-KEY-")]
+        return [pyrage.x25519.Identity.from_str(key) for key in keys or [""]]
+    except (OSError, UnicodeDecodeError, pyrage.IdentityError) as error:
+        raise SlipwayError(
+            f"Cannot use {path} as a key: {error}",
+            "Give an age key file, or an SSH private key without a passphrase.",
+        ) from None
+
+
+def unpack(source: pathlib.Path, identity: pathlib.Path | None, plain: pathlib.Path) -> Manifest:
+    """Decrypts and checks all of an archive. Without an identity it is a snapshot from a host, which is plain."""
+    if identity is None:
+        with source.open("rb") as file:
+            if file.read(18) == b"age-encryption.org":
+                raise SlipwayError(f"{source} is encrypted.", "Give the private key of a recipient with --identity.")
+        plain.symlink_to(source.resolve())
+    else:
+        try:
+            pyrage.decrypt_file(str(source), str(plain), _identities(identity))
+        except (pyrage.DecryptError, OSError) as error:
+            if "No matching keys" in str(error):
+                raise SlipwayError(
+                    f"{identity} does not open this archive.", "Use the key of one of its recipients."
+                ) from None
+            raise SlipwayError(f"The archive is damaged: {error}", _ANOTHER) from None
+    return verify(plain)
+
+
+def manifest(plain: pathlib.Path) -> Manifest:
+    with tarfile.open(plain, "r|gz") as tar:
+        first = tar.next()
+        if first is None or first.name != "manifest.json":
+            raise SlipwayError("This is not a Slipway archive.", _ANOTHER)
+        text = _open(tar, first).read(1 << 16)
+    if (found := _Versioned.model_validate_json(text).format) > FORMAT:
+        raise SlipwayError(f"This archive has format {found}, which a newer Slipway wrote.", "Upgrade Slipway.")
+    return Manifest.model_validate_json(text)
+
+
+def verify(plain: pathlib.Path) -> Manifest:
+    try:
+        about = manifest(plain)
+        with tarfile.open(plain, "r:gz") as tar:
+            members = tar.getmembers()
+            # A host unpacks this as root, so it may hold exactly the files that we expect.
+            if sorted(member.name for member in members if member.isfile()) != sorted(CONTENTS) or len(members) != len(
+                CONTENTS
+            ):
+                raise ValueError("it does not hold the expected files")
+            _check_snapshot(_open(tar, tar.getmember("etcd.db")), tar.getmember("etcd.db").size)
+            assert tar.fileobj
+            while tar.fileobj.read(1 << 20):  # gzip compares its checksum only at the end
+                pass
+    except (tarfile.TarError, zlib.error, EOFError, OSError, ValidationError, ValueError) as error:
+        raise SlipwayError(f"The archive is damaged: {str(error).splitlines()[0]}", _ANOTHER) from None
+    return about
+
+
+def check_fit(about: Manifest, cluster_id: str, settings: Cluster) -> None:
+    if about.cluster.id != cluster_id:
+        raise SlipwayError(
+            f"This archive is of another cluster ({about.cluster.id}) than the stack's ({cluster_id}).",
+            "Use one of this cluster's archives, or restore into a new stack.",
+        )
+    if Version.parse(about.version).minor != Version.parse(settings.version).minor:
+        raise SlipwayError(
+            f"This archive is of Kubernetes {about.version}, and cluster.version is {settings.version}.",
+            f"Set cluster.version to {about.version}, restore, and upgrade afterwards.",
+        )
+    for name, field in About.model_fields.items():
+        if name != "id" and (saved := getattr(about.cluster, name)) != getattr(settings, name):
+            raise SlipwayError(f"This archive's cluster.{field.alias} is {saved}.", "Set it to that.")
+
+
+def _open(tar: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes]:
+    file = tar.extractfile(member)
+    if file is None:
+        raise ValueError(f"{member.name} is not a file")
+    return file
+
+
+def _check_snapshot(file: IO[bytes], size: int) -> None:
+    """etcd ends a snapshot with the SHA-256 of what comes before."""
+    digest, left = hashlib.sha256(), size - 32
+    while left > 0 and (chunk := file.read(min(left, 1 << 20))):
+        digest.update(chunk)
+        left -= len(chunk)
+    if file.read() != digest.digest():
+        raise ValueError("the etcd snapshot does not match its checksum")

@@ -1,0 +1,197 @@
+"""The files that Slipway puts on hosts, rendered purely and grouped by the unit that reads them."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from typing import Literal
+from urllib.parse import urlsplit
+
+from slipway.provider import shell
+from slipway.provider.facts import Interface
+from slipway.provider.specs import NodeSpec, Routing
+from slipway.rendering import render
+from slipway.settings.backup import S3
+from slipway.settings.cluster import Cluster, Proxy
+from slipway.settings.scalars import seconds
+
+_UNITS = "/etc/systemd/system"
+_BIN = "/opt/slipway/bin"
+_MIRRORS = "/etc/containerd/certs.d"
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    content: str
+    mode: str = "644"
+
+
+@dataclass(frozen=True)
+class Bundle:
+    scope: Literal["host", "node"]
+    """Undone when the host is given up, or already when its node leaves."""
+    files: list[File]
+    unit: str = ""
+    verb: Literal["restart", "reload-or-restart", "enable"] = "restart"
+    prune: str = ""
+
+    @property
+    def values(self) -> dict[str, shell.Value]:
+        return {
+            "scope": self.scope,
+            "unit": self.unit,
+            "verb": self.verb,
+            "prune": self.prune,
+            "paths": [file.path for file in self.files],
+            "modes": [file.mode for file in self.files],
+            "contents": [file.content for file in self.files],
+        }
+
+
+def _program(script: str, folder: str = _BIN, **values: shell.Value) -> File:
+    return File(f"{folder}/{script}", shell.compose(script, values), "700")
+
+
+def proxy_values(proxy: Proxy) -> dict[str, str]:
+    http, https = (url.get_secret_value() if url else "" for url in (proxy.http, proxy.https))
+    bypass = ",".join(["localhost", "127.0.0.1", *proxy.no_proxy]) if http or https else ""
+    return {"proxy_http": http, "proxy_https": https or http, "proxy_bypass": bypass}
+
+
+def host(settings: Cluster) -> Bundle:
+    """containerd reads its mirrors on every pull, so nothing here needs a restart."""
+    files = [
+        File("/etc/modules-load.d/slipway.conf", render("host/modules.conf")),
+        File("/etc/sysctl.d/99-slipway.conf", render("host/sysctl.conf")),
+        _program("forget-host"),
+    ]
+    for registry, mirror in settings.mirrors.registries.items():
+        authority = f"{_MIRRORS}/{registry}/ca.crt" if mirror.ca_cert else ""
+        text = render(
+            "host/registry.toml",
+            url=mirror.url,
+            has_path=bool(urlsplit(mirror.url).path),
+            authority=authority,
+        )
+        files += [File(f"{_MIRRORS}/{registry}/hosts.toml", text)]
+        files += [File(authority, mirror.ca_cert)] if mirror.ca_cert else []
+    return Bundle("host", files, prune=_MIRRORS)
+
+
+def containerd(settings: Cluster, pause_image: str) -> Bundle:
+    names = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+    variables = {name: value for name, value in zip(names, proxy_values(settings.proxy).values(), strict=True) if value}
+    files = [
+        File("/etc/containerd/config.toml", render("host/containerd.toml", pause=pause_image)),
+        File("/etc/slipway/proxy.env", render("host/containerd-proxy.env", variables=variables), "600"),
+        File(f"{_UNITS}/containerd.service.d/slipway.conf", render("host/containerd-dropin.conf")),
+    ]
+    return Bundle("host", files, "containerd")
+
+
+def kubelet(settings: Cluster) -> Bundle:
+    flags = [f"--{name}={value}" for name, value in sorted(settings.kubelet.extra_args.items())]
+    unit = File(f"{_UNITS}/kubelet.service", render("host/kubelet.service", flags=flags))
+    return Bundle("node", [unit], "kubelet", "enable")
+
+
+def virtual_ip(settings: Cluster, address: str, interface: Interface) -> Bundle:
+    assert settings.virtual_ip
+    # SELinux lets keepalived run scripts from this folder only.
+    check = _program("api-ready", "/usr/libexec/keepalived")
+    config = render(
+        "host/keepalived.conf",
+        check=check.path,
+        interface=interface.name,
+        address=address,
+        virtual_ip=settings.virtual_ip,
+        router_id=settings.virtual_router_id or int(settings.virtual_ip.rpartition(".")[2]) or 255,
+    )
+    return Bundle("node", [check, File("/etc/keepalived/keepalived.conf", config)], "keepalived")
+
+
+def routed_network(spec: NodeSpec, node_cidr: str, interface: Interface, bird_config: str) -> list[Bundle]:
+    networks = {"node_cidr": node_cidr, "pod_cidr": spec.settings.pod_cidr}
+    rules = _program("routes", _BIN, **networks)
+    routing = spec.bgp or Routing(asn=0)
+    bird = render(
+        "host/bird.conf",
+        address=spec.private_address,
+        interface=interface.name,
+        # Keeps apart clusters that share a network. The cluster's id is known to its hosts and its state.
+        key=hashlib.sha256(f"rip {spec.cluster_id}".encode()).hexdigest()[:32],
+        asn=routing.asn,
+        peers={"peer_" + re.sub(r"\D", "_", peer.address): peer for peer in routing.peers.values()},
+        **networks,
+    )
+    addresses = {"type": "host-local", "ranges": [[{"subnet": node_cidr}]]}
+    bridge = {
+        "type": "bridge",
+        "bridge": "cni0",
+        "isDefaultGateway": True,
+        "hairpinMode": True,
+        "mtu": interface.mtu,
+    }
+    plugins = [{**bridge, "ipam": addresses}, {"type": "portmap", "capabilities": {"portMappings": True}}]
+    # 0.4.0 is the newest version that the plugins of Ubuntu 22.04 speak.
+    cni = json.dumps({"cniVersion": "0.4.0", "name": "slipway", "plugins": plugins}, indent=1)
+    unit = File(f"{_UNITS}/slipway-routes.service", render("host/routes.service", program=rules.path))
+    return [
+        Bundle("node", [rules, unit], "slipway-routes"),
+        Bundle("node", [File(bird_config, bird, "640:bird")], "bird", "reload-or-restart"),
+        Bundle("node", [File("/etc/cni/net.d/10-slipway.conflist", cni)]),
+    ]
+
+
+def job_paths(script: str) -> list[str]:
+    return [f"{_BIN}/{script}", f"{_UNITS}/slipway-{script}.service", f"{_UNITS}/slipway-{script}.timer"]
+
+
+def _job(script: str, first: int, period: int, **values: shell.Value) -> Bundle:
+    program, service, timer = job_paths(script)
+    files = [
+        _program(script, _BIN, **values),
+        File(service, render("host/job.service", name=f"slipway-{script}", program=program)),
+        File(timer, render("host/job.timer", first=first, period=period, spread=period)),
+    ]
+    return Bundle("node", files, f"slipway-{script}.timer")
+
+
+def renewal(settings: Cluster) -> Bundle:
+    window = seconds(settings.certificates.renew_before)
+    return _job("renew-certificates", 60, max(60, min(window // 8, 6 * 3600)), renew_before=window)
+
+
+def about(cluster_id: str, settings: Cluster) -> str:
+    """What an archive says of its cluster, so that a restore can refuse one that does not fit."""
+    permanent = {"pod_cidr", "service_cidr", "node_cidr_mask_size", "dns_domain"}
+    return json.dumps({"id": cluster_id, **settings.model_dump(include=permanent)})
+
+
+def storage_values(s3: S3, cluster_id: str, settings: Cluster) -> dict[str, str]:
+    credentials = f"{s3.access_key_id.get_secret_value()}:{s3.secret_access_key.get_secret_value()}"
+    return {
+        "bucket_url": f"{s3.endpoint}/{s3.bucket}",
+        "prefix": s3.prefix or "",
+        "region": s3.region,
+        "credentials": json.dumps(credentials),
+        "cluster_id": cluster_id,
+        **proxy_values(settings.proxy),
+    }
+
+
+def scheduled_backup(spec: NodeSpec) -> Bundle:
+    assert spec.backup
+    assert spec.backup.s3
+    interval = seconds(spec.backup.interval)
+    return _job(
+        "scheduled-backup",
+        1,
+        min(interval // 10, 300),
+        about=about(spec.cluster_id, spec.settings),
+        recipients=spec.backup.recipients,
+        interval=interval,
+        keep=spec.backup.keep,
+        **storage_values(spec.backup.s3, spec.cluster_id, spec.settings),
+    )

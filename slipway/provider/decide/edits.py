@@ -1,0 +1,128 @@
+"""Edits that are refused before anything is touched."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from slipway.errors import SlipwayError
+from slipway.provider.properties import Properties, at, is_known
+from slipway.settings.cluster import Cluster
+from slipway.settings.versions import Version
+
+RESTORE = "`slipway restore` rebuilds the cluster from a backup"
+_MOVABLE_BY_RESTORE = ("api_port", "virtual_ip", "virtual_router_id")
+_FIXED = ("pod_cidr", "service_cidr", "node_cidr_mask_size", "dns_domain", "network")
+
+
+def check_version(running: str, wanted: str, what: str = "the cluster") -> None:
+    old, new = Version.parse(running), Version.parse(wanted)
+    if new < old:
+        raise SlipwayError(
+            f"Cannot downgrade {what} from {old} to {new}.",
+            f"Set cluster.version to {old} or newer. To go back, {RESTORE} made before the upgrade.",
+        )
+    if new.minor > old.minor + 1:
+        raise SlipwayError(
+            f"Cannot upgrade {what} from {old} to {new}, which skips a minor version.",
+            f"Upgrade to 1.{old.minor + 1} first, and let that run finish.",
+        )
+
+
+def check_permanent(old: Cluster, new: Cluster, *, restoring: bool) -> None:
+    refused = [
+        name for name in _FIXED + (() if restoring else _MOVABLE_BY_RESTORE) if getattr(old, name) != getattr(new, name)
+    ]
+    if refused:
+        lines = [
+            f"cluster.{Cluster.model_fields[name].alias} cannot change on a running cluster "
+            f"(from {getattr(old, name) or 'unset'} to {getattr(new, name) or 'unset'})."
+            for name in refused
+        ]
+        move = "move your workloads to a new stack" if set(refused) & set(_FIXED) else f"take a backup: {RESTORE}"
+        raise SlipwayError("\n".join(lines), f"Put it back. To change it, {move}.")
+
+
+def endpoint(settings: Cluster, given: str | None, control_planes: list[str]) -> str:
+    """Where nodes reach the API, as `host:port`."""
+    host = given or settings.virtual_ip
+    if not host and len(control_planes) > 1:
+        raise SlipwayError("Several control planes need one address.", "Set cluster.endpoint or cluster.virtualIp.")
+    return with_port(host or control_planes[0], settings)
+
+
+def with_port(host: str, settings: Cluster) -> str:
+    return host if ":" in host else f"{host}:{settings.api_port}"
+
+
+def check_endpoint(running: str, wanted: str) -> None:
+    if running != wanted:
+        raise SlipwayError(
+            f"The API's endpoint cannot change on a running cluster (from {running} to {wanted}).",
+            f"Put it back; cluster.externalEndpoint changes what people use. To move it, take a backup: {RESTORE}.",
+        )
+
+
+@dataclass(frozen=True)
+class Seat:
+    """What makes a roster entry the same node from one run to the next."""
+
+    control_plane: bool
+    private_address: str
+    machine_id: str | None = None
+    login: str = ""
+
+    @classmethod
+    def parse_all(cls, roster: Properties) -> dict[str, "Seat"]:
+        return {
+            name: cls(
+                entry["role"] == "control-plane",
+                entry["privateAddress"],
+                entry.get("machineId"),
+                str([at(entry, f"login.{key}") for key in ("address", "port", "bastion.address")]),
+            )
+            for name, entry in roster.items()
+        }
+
+    def is_same_node(self, other: "Seat") -> bool:
+        mine = (self.control_plane, self.private_address, self.machine_id)
+        return mine == (other.control_plane, other.private_address, other.machine_id)
+
+    def is_same_place(self, other: "Seat") -> bool:
+        if is_known(self.private_address) and self.private_address == other.private_address:
+            return True
+        return self.machine_id is None and other.machine_id is None and bool(self.login) and self.login == other.login
+
+
+def check_renames(old: Mapping[str, Seat], new: Mapping[str, Seat]) -> None:
+    """The engine would create the new node first, and the old one's removal would then wipe it."""
+    arriving = {name: seat for name, seat in new.items() if name not in old or not old[name].is_same_node(seat)}
+    for name, seat in arriving.items():
+        for former, held in old.items():
+            if former != name and held.is_same_place(seat):
+                raise SlipwayError(
+                    f"{name} would take the machine at {held.private_address}, which is the node {former}.",
+                    f"A node cannot be renamed in place. Remove {former} in one run, and add {name} in the next.",
+                )
+
+
+def check_control_planes(old: Mapping[str, Seat], new: Mapping[str, Seat]) -> None:
+    """Any control plane that goes may already be dead, so those that stay must hold a quorum by themselves."""
+    before = sorted(name for name, seat in old.items() if seat.control_plane)
+    going = [name for name in before if name not in new or not old[name].is_same_node(new[name])]
+    replaced = [name for name in going if name in new]
+    staying = len(before) - len(going)
+    if going and not staying:
+        raise SlipwayError(
+            f"This would remove or replace {'the only' if len(going) == 1 else 'every'} control plane "
+            f"({', '.join(going)}), and the cluster's data with it.",
+            f"Add the new control plane in one run and remove an old one in the next. If it is lost, {RESTORE}.",
+        )
+    if len(replaced) > 1:
+        raise SlipwayError(
+            f"This would replace {' and '.join(replaced)} together, and each leaves etcd before it returns.",
+            "Replace one control plane in each run.",
+        )
+    if len(going) > 1 and staying <= len(before) // 2:
+        raise SlipwayError(
+            f"Without {' and '.join(going)}, {staying} of {len(before)} control planes remain: etcd could lose quorum.",
+            "Remove one control plane in each run.",
+        )

@@ -1,0 +1,134 @@
+"""Whether a host can become a node, and what it needs installed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from slipway.errors import SlipwayError
+from slipway.provider.facts import HostFacts
+from slipway.provider.specs import HostSpec
+from slipway.settings.scalars import as_ip
+from slipway.settings.versions import Version, oldest_containerd
+
+_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+_MEMORY_MIB = {"control-plane": 1700, "worker": 800}  # the first is kubeadm's own floor
+_OWN_SERVICES = {"bird": "`cluster.network: none`", "keepalived": "`cluster.endpoint`"}
+
+
+@dataclass(frozen=True)
+class Platform:
+    family: Literal["debian", "rhel"]
+    architecture: str
+
+    @property
+    def bird_config(self) -> str:
+        return "/etc/bird/bird.conf" if self.family == "debian" else "/etc/bird.conf"
+
+
+def _family(facts: HostFacts) -> Literal["debian", "rhel"] | None:
+    names = set(facts.system.split())
+    return "debian" if names & {"debian", "ubuntu"} else "rhel" if names & {"rhel", "centos", "ol"} else None
+
+
+def platform(facts: HostFacts) -> Platform:
+    family = _family(facts)
+    if family is None:
+        raise SlipwayError(f"{facts.system_name} is not supported", "Use Debian, Ubuntu or the RHEL family.")
+    if facts.machine not in _ARCHITECTURES:
+        raise SlipwayError(f"its processor is {facts.machine}", "Use an amd64 or arm64 machine.")
+    return Platform(family, _ARCHITECTURES[facts.machine])
+
+
+def packages(facts: HostFacts, needs: list[str]) -> list[str]:
+    """A containerd that is there already stays, wherever it came from."""
+    if platform(facts).family == "debian":
+        base = ["ca-certificates", "containernetworking-plugins", "curl", "iptables", "openssl"]
+        names = {"containerd": "containerd", "bird": "bird2"}
+    else:
+        # RHEL 9 has curl-minimal, which conflicts with the package curl; dnf takes a path for either.
+        base = ["/usr/bin/curl", "containernetworking-plugins", "iptables-nft", "openssl", "tar"]
+        names = {"containerd": "containerd.io"}
+    return base + [names.get(need, need) for need in [*needs, *([] if facts.containerd else ["containerd"])]]
+
+
+def private_address(spec: HostSpec, facts: HostFacts, earlier: str | None = None) -> str:
+    return spec.private_address or earlier or facts.ssh_address
+
+
+def containerd_objection(found: Version | None, version: str) -> SlipwayError | None:
+    oldest = oldest_containerd(Version.parse(version))
+    if found is None or found >= oldest:
+        return None
+    return SlipwayError(
+        f"containerd {found} is too old for Kubernetes {version}, which needs {oldest.major}.{oldest.minor}",
+        "Install a newer containerd, or move to a newer release of the system.",
+    )
+
+
+def objections(spec: HostSpec, facts: HostFacts, address: str) -> list[SlipwayError]:
+    found = [
+        *_ownership(spec, facts),
+        *_hardware(spec, facts),
+        containerd_objection(facts.containerd, spec.version),
+    ]
+    try:
+        platform(facts)
+    except SlipwayError as error:
+        found.append(error)
+    ip = as_ip(address)
+    if ip is None or ip.is_loopback or address not in facts.interfaces:
+        own = ", ".join(sorted(facts.interfaces)) or "none"
+        found.append(
+            SlipwayError(
+                f"other nodes cannot reach it at {address}; its own IPv4 addresses are {own}",
+                f"Set nodes.{spec.name}.privateAddress to one of them.",
+            )
+        )
+    return [error for error in found if error]
+
+
+def _ownership(spec: HostSpec, facts: HostFacts) -> Iterator[SlipwayError]:
+    stamp = facts.stamp
+    if stamp.cluster and stamp.cluster != spec.cluster_id:
+        yield SlipwayError(
+            f"another cluster lives there: it is the node {stamp.node} of Slipway's cluster {stamp.cluster}",
+            "Remove it from that stack first. If that stack is gone, run /opt/slipway/bin/forget-host there.",
+        )
+    elif stamp.cluster and stamp.node != spec.name:
+        yield SlipwayError(
+            f"it is already this cluster's node {stamp.node}",
+            f"Check the address. To rename a node, remove {stamp.node} in one run and add it in the next.",
+        )
+    elif not stamp.cluster:
+        if facts.remnants:
+            yield SlipwayError(
+                f"another cluster lives there: {facts.remnants[0]} exists",
+                "Check the address. If that cluster is no longer wanted, reset the host with its own tool.",
+            )
+        for service in sorted(_OWN_SERVICES.keys() & facts.active & set(spec.needs)):
+            yield SlipwayError(
+                f"it already runs {service}, whose configuration Slipway would replace",
+                f"Stop and disable it, or do without Slipway's by using {_OWN_SERVICES[service]}.",
+            )
+
+
+def _hardware(spec: HostSpec, facts: HostFacts) -> Iterator[SlipwayError]:
+    waived = {name.lower() for name in spec.settings.ignore_preflight_errors}
+    if facts.memory_mib < _MEMORY_MIB[spec.role] and not waived & {"mem", "all"}:
+        yield SlipwayError(
+            f"too little memory: {facts.memory_mib} MiB, and a {spec.role} node needs {_MEMORY_MIB[spec.role]}",
+            "Add memory, or put `Mem` in cluster.ignorePreflightErrors.",
+        )
+    if spec.role == "control-plane" and facts.cpus < 2 and not waived & {"numcpu", "all"}:
+        yield SlipwayError(
+            "it has one CPU, and a control plane needs two",
+            "Add one, or put `NumCPU` in cluster.ignorePreflightErrors.",
+        )
+    if not facts.systemd:
+        yield SlipwayError("it does not run systemd", "Use a system that boots with systemd.")
+    refuses_v1 = spec.settings.kubelet.config.get("failCgroupV1", Version.parse(spec.version).minor >= 35)
+    if refuses_v1 and not facts.cgroup2:
+        yield SlipwayError(
+            f"it uses cgroup v1, which the kubelet of {spec.version} refuses",
+            "Boot it with systemd.unified_cgroup_hierarchy=1.",
+        )

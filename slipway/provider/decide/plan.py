@@ -1,0 +1,128 @@
+"""The steps that bring one node from what it is to what its settings say."""
+
+import enum
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import SecretStr
+
+from slipway.errors import SlipwayError
+from slipway.provider.decide import edits, marks, quorum
+from slipway.provider.facts import EtcdMember, HostFacts, NodeFacts
+from slipway.provider.properties import at
+from slipway.provider.specs import NodeSpec
+from slipway.settings.cluster import Cluster
+from slipway.settings.versions import Version
+
+# Settings that take effect only when the node's kubelet or control plane restarts.
+_RESTARTS_KUBELET = ("kubelet", "proxy")
+RESTARTS_CONTROL_PLANE = (
+    "apiServer",
+    "controllerManager",
+    "scheduler",
+    "etcd",
+    "certificates.validity",
+    "kubeadmPatches.clusterConfiguration",
+)
+
+
+class Step(enum.Enum):
+    LEAVE_ETCD = enum.auto()
+    FORGET_NODE = enum.auto()
+    RESET = enum.auto()
+    JOIN = enum.auto()
+    REGISTER = enum.auto()
+    UPGRADE = enum.auto()
+    RECONFIGURE = enum.auto()
+
+
+@dataclass(frozen=True)
+class Seen:
+    host: HostFacts
+    node: NodeFacts | None
+    members: Sequence[EtcdMember] = ()
+    """Observed for control planes only."""
+
+
+def digest(value: Any) -> str:
+    text = json.dumps(value, sort_keys=True, default=SecretStr.get_secret_value)
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def restarting_settings(role: str) -> tuple[str, ...]:
+    return _RESTARTS_KUBELET + (RESTARTS_CONTROL_PLANE if role == "control-plane" else ())
+
+
+def applied(settings: Cluster, role: str, external_endpoint: str | None) -> str:
+    """Defaults are left out, so that a release which adds a setting restarts nothing."""
+    written = settings.model_dump(exclude_defaults=True)
+    values = {path: value for path in restarting_settings(role) if (value := at(written, path))}
+    return digest([values, (external_endpoint or "").partition(":")[0] if role == "control-plane" else ""])
+
+
+def place(role: str, address: str, endpoint: str) -> str:
+    return f"{role} {address} {endpoint}"
+
+
+def why_not_a_member(spec: NodeSpec, seen: Seen) -> str | None:
+    stamp = seen.host.stamp
+    if stamp.phase == "joining":
+        return "its join was interrupted"
+    if stamp.phase not in ("founded", "joined") or not seen.host.has_credentials:
+        return "the host was wiped"
+    if stamp.place != place(spec.role, spec.private_address, spec.endpoint):
+        return "it joined with another role, address or endpoint"
+    if spec.role == "control-plane":
+        member = quorum.member_at(seen.members, spec.private_address)
+        return None if member and not member.learner else "it is no longer a member of etcd"
+    if seen.host.kubelet and seen.host.kubelet.minor > Version.parse(spec.version).minor:
+        return f"its kubelet is {seen.host.kubelet}, too new to step back from"
+    return None if seen.node else "its Node was deleted"
+
+
+def steps(spec: NodeSpec, seen: Seen) -> list[Step]:
+    """Labels, taints and the node's own services are applied afterwards in any case; they disturb nothing."""
+    host, version = seen.host, Version.parse(spec.version)
+    if (host.stamp.cluster, host.stamp.node) != (spec.cluster_id, spec.name):
+        raise SlipwayError("the host is not prepared for this node", "Run `pulumi up --refresh` to prepare it again.")
+    if why_not_a_member(spec, seen):
+        if (
+            seen.node
+            and marks.OWNED not in seen.node.annotations
+            and seen.node.address not in ("", spec.private_address)
+        ):
+            raise SlipwayError(
+                f"the cluster has another node of this name, at {seen.node.address}", "Choose another name."
+            )
+        needed = {
+            Step.LEAVE_ETCD: quorum.member_at(seen.members, spec.private_address),
+            Step.FORGET_NODE: seen.node,
+            Step.RESET: host.stamp.phase or host.remnants,
+            Step.JOIN: True,
+        }
+        return [step for step, condition in needed.items() if condition]
+    if host.control_plane and host.control_plane.minor != version.minor:
+        edits.check_version(str(host.control_plane), spec.version, spec.name)
+    # A sound etcd member is never reset for the sake of its Node object.
+    found = [] if seen.node else [Step.REGISTER]
+    if _versions(seen) != {version}:
+        return [*found, Step.UPGRADE]
+    stale = host.stamp.applied != applied(spec.settings, spec.role, spec.external_endpoint)
+    return [*found, Step.RECONFIGURE] if stale or "kubelet" not in host.active else found
+
+
+def _versions(seen: Seen) -> set[Version | None]:
+    running = (seen.host.control_plane, seen.node.version if seen.node else None)
+    return {seen.host.kubelet, *filter(None, running)}
+
+
+def drift(spec: NodeSpec, seen: Seen) -> list[str]:
+    """What a refresh reports."""
+    if reason := why_not_a_member(spec, seen):
+        return [reason]
+    found = [f"it runs {other or 'no kubelet'}" for other in _versions(seen) - {Version.parse(spec.version)}]
+    found += [] if "kubelet" in seen.host.active else ["its kubelet is stopped"]
+    return found + (marks.differences(seen.node, marks.wanted(spec)) if seen.node else ["its Node was deleted"])

@@ -1,0 +1,84 @@
+"""Who leads, and what etcd and the workers can spare, by their live health."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from slipway.errors import SlipwayError
+from slipway.provider.decide.edits import RESTORE
+from slipway.provider.facts import EtcdMember, HostFacts, NodeFacts
+
+
+def founder(hosts: Mapping[str, HostFacts], control_planes: Collection[str]) -> str:
+    """The control plane on which to run `kubeadm init`, or on which an interrupted run already did.
+
+    Hosts become `joining` only once the cluster is in Pulumi's state, so any such host proves that it existed.
+    """
+    members = sorted(name for name, facts in hosts.items() if facts.stamp.phase in ("joining", "joined"))
+    if members:
+        raise SlipwayError(
+            f"This cluster already exists on {', '.join(members[:5])}, and Slipway never initialises over it.",
+            f"Do not replace the Cluster resource or delete it from state. If the cluster is lost, {RESTORE}.",
+        )
+    begun = [name for name in sorted(control_planes) if hosts[name].stamp.phase]
+    return (begun or sorted(control_planes))[0]
+
+
+def member_at(members: Sequence[EtcdMember], address: str) -> EtcdMember | None:
+    return next((member for member in members if member.address == address), None)
+
+
+def _unwell(members: Sequence[EtcdMember]) -> str:
+    return ", ".join(member.name or member.address for member in members if not member.healthy)
+
+
+def _holds(members: Sequence[EtcdMember]) -> bool:
+    voters = [member for member in members if not member.learner]
+    return sum(member.healthy for member in voters) > len(voters) // 2
+
+
+def check_removal(members: Sequence[EtcdMember], leaving: EtcdMember) -> None:
+    rest = [member for member in members if member != leaving]
+    if not any(not member.learner for member in rest):
+        raise SlipwayError(
+            "it is the only control plane, and the cluster's data would go with it",
+            f"Add another control plane first. If it is lost, {RESTORE}.",
+        )
+    if not (_holds(members) and _holds(rest)):
+        raise SlipwayError(
+            f"etcd would lose quorum without it, because these members are unhealthy: {_unwell(members)}",
+            "Repair them, or remove them first.",
+        )
+
+
+def check_join(members: Sequence[EtcdMember]) -> None:
+    """etcd refuses a new member while another is out of touch."""
+    if _unwell(members):
+        raise SlipwayError(
+            f"etcd takes no new member while these are unhealthy: {_unwell(members)}",
+            "Repair them, or remove them in a run that adds no control plane. Then add this one.",
+        )
+
+
+def check_restart(members: Sequence[EtcdMember], address: str) -> None:
+    """With one or two members a pause cannot be avoided, so the rule is that all the others are well."""
+    others = [member for member in members if member.address != address]
+    if _unwell(others):
+        raise SlipwayError(
+            f"it cannot be taken down while these etcd members are unhealthy: {_unwell(others)}",
+            "Repair or remove them, then run `pulumi up` again.",
+        )
+
+
+def batch_size(max_unavailable: str, workers: int) -> int:
+    if max_unavailable.endswith("%"):
+        return max(1, workers * int(max_unavailable[:-1]) // 100)
+    return int(max_unavailable)
+
+
+def check_disruption(nodes: Mapping[str, NodeFacts], name: str, busy: Collection[str]) -> None:
+    """A rollout stops at the first unhealthy node, but may always work on that node itself."""
+    unwell = sorted(other for other, node in nodes.items() if not node.alive and other not in busy)
+    if unwell and nodes[name].alive:
+        raise SlipwayError(
+            f"the rollout stops here, because {unwell[0]} is not Ready: {nodes[unwell[0]].reason}",
+            f"Repair or remove {unwell[0]}, then run `pulumi up` again.",
+        )

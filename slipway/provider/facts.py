@@ -1,0 +1,178 @@
+"""What was seen on a host or in a cluster, frozen. Parsing only: nothing here connects to anything."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Literal, cast
+from urllib.parse import urlsplit
+
+from slipway.settings.nodes import format_taint
+from slipway.settings.versions import Version
+
+Phase = Literal["", "founding", "founded", "joining", "joined"]
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """What Slipway wrote on the host about whose it is, and how far it got."""
+
+    cluster: str = ""
+    node: str = ""
+    claim: str = ""
+    prepared: str = ""
+    """A digest of the settings that the host was prepared with."""
+    phase: Phase = ""
+    place: str = ""
+    """The role, private address and endpoint that it joined with."""
+    applied: str = ""
+    """A digest of the settings that its kubelet and control plane run with."""
+    restored: str = ""
+
+
+@dataclass(frozen=True)
+class Interface:
+    name: str
+    mtu: int
+
+
+@dataclass(frozen=True)
+class HostFacts:
+    stamp: Stamp = Stamp()
+    system: str = ""
+    """`ID` and `ID_LIKE` of os-release."""
+    system_name: str = ""
+    machine: str = ""
+    memory_mib: int = 0
+    cpus: int = 0
+    systemd: bool = True
+    cgroup2: bool = True
+    ssh_address: str = ""
+    """The host's own end of our connection."""
+    interfaces: Mapping[str, Interface] = field(default_factory=dict)
+    """By IPv4 address."""
+    containerd: Version | None = None
+    active: frozenset[str] = frozenset()
+    remnants: tuple[str, ...] = ()
+    """Files that show membership of a cluster, ours or not."""
+    fetched: frozenset[str] = frozenset()
+    kubelet: Version | None = None
+    control_plane: Version | None = None
+    certificates_expire: str = ""
+
+    @property
+    def has_credentials(self) -> bool:
+        return "/etc/kubernetes/kubelet.conf" in self.remnants
+
+    @classmethod
+    def parse(cls, output: str) -> "HostFacts":
+        """From the `key=value` lines of observe.sh."""
+        pairs = [line.partition("=")[::2] for line in output.splitlines()]
+        one = dict(pairs)
+
+        def each(name: str) -> list[str]:
+            return [value for key, value in pairs if key == name]
+
+        stamp = {name: one.get(f"stamp.{name}", "") for name in Stamp.__annotations__}
+        ends = [datetime.strptime(f"{end} +0000", "%b %d %H:%M:%S %Y GMT %z") for end in each("notAfter")]
+        return cls(
+            stamp=Stamp(**cast(dict[str, Any], stamp)),
+            system=one["system"],
+            system_name=one["system_name"],
+            machine=one["machine"],
+            memory_mib=int(one["memory_kib"]) // 1024,
+            cpus=int(one["cpus"]),
+            systemd="systemd" in one,
+            cgroup2=one["cgroup"] == "cgroup2fs",
+            ssh_address=one["ssh_address"],
+            interfaces={ip: Interface(name, int(mtu)) for ip, name, mtu in map(str.split, each("interface"))},
+            containerd=Version.find(one.get("containerd", "")),
+            active=frozenset(each("active")),
+            remnants=tuple(each("remnant")),
+            fetched=frozenset(each("fetched")),
+            kubelet=Version.find(one.get("kubelet", "")),
+            control_plane=Version.find(one.get("control_plane", "")),
+            certificates_expire=timestamp(min(ends)) if ends else "",
+        )
+
+
+@dataclass(frozen=True)
+class NodeFacts:
+    """A Node object."""
+
+    name: str
+    address: str = ""
+    version: Version | None = None
+    ready: bool = False
+    lacks_only_network: bool = False
+    reason: str = ""
+    heartbeat: str = ""
+    cordoned: bool = False
+    pod_cidr: str = ""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    annotations: Mapping[str, str] = field(default_factory=dict)
+    taints: tuple[Mapping[str, str], ...] = ()
+    resource_version: str = ""
+
+    @property
+    def is_control_plane(self) -> bool:
+        return "node-role.kubernetes.io/control-plane" in self.labels
+
+    @property
+    def alive(self) -> bool:
+        """Ready, or waiting for a pod network that is not ours to install."""
+        return self.ready or self.lacks_only_network
+
+    @property
+    def taint_texts(self) -> list[str]:
+        return [format_taint(taint) for taint in self.taints]
+
+    @classmethod
+    def parse(cls, node: Mapping[str, Any]) -> "NodeFacts":
+        metadata, spec, status = node["metadata"], node.get("spec", {}), node.get("status", {})
+        ready: Mapping[str, str] = next((each for each in status.get("conditions", []) if each["type"] == "Ready"), {})
+        message = ready.get("message", "it has not reported yet")
+        return cls(
+            name=metadata["name"],
+            address=next((each["address"] for each in status.get("addresses", []) if each["type"] == "InternalIP"), ""),
+            version=Version.find(status.get("nodeInfo", {}).get("kubeletVersion", "")),
+            ready=ready.get("status") == "True",
+            lacks_only_network=message.startswith("container runtime network not ready"),
+            reason=message,
+            heartbeat=ready.get("lastHeartbeatTime", ""),
+            cordoned=spec.get("unschedulable", False),
+            pod_cidr=spec.get("podCIDR", ""),
+            labels=metadata.get("labels", {}),
+            annotations=metadata.get("annotations", {}),
+            taints=tuple(spec.get("taints") or ()),
+            resource_version=metadata["resourceVersion"],
+        )
+
+
+@dataclass(frozen=True)
+class EtcdMember:
+    id: int
+    name: str
+    address: str
+    healthy: bool
+    learner: bool = False
+
+    @classmethod
+    def parse_all(cls, output: str) -> tuple["EtcdMember", ...]:
+        """From the two lines of etcd-members.sh: the member list, then each endpoint's health."""
+        listing, health = (json.loads(line) for line in output.splitlines()[:2])
+        well = {each["endpoint"] for each in health if each["health"]}
+        return tuple(
+            cls(
+                id=member["ID"],
+                name=member.get("name", ""),
+                address=urlsplit(member["peerURLs"][0]).hostname or "",
+                healthy=not well.isdisjoint(member.get("clientURLs", [])),
+                learner=member.get("isLearner", False),
+            )
+            for member in listing["members"]
+        )

@@ -1,0 +1,99 @@
+"""What a resource type implements, and what each of its operations is given."""
+
+import asyncio
+import os
+import pathlib
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Generic, Literal, TypeVar
+
+from slipway.errors import SlipwayError
+from slipway.provider.properties import Change, Properties
+from slipway.provider.redact import Redactor
+from slipway.provider.remote import Remote
+from slipway.provider.rollout import Rollout
+from slipway.provider.specs import Access, Record
+from slipway.provider.ssh import Connections
+
+RESTORE_VARIABLE = "SLIPWAY_RESTORE"
+Spec = TypeVar("Spec", bound=Record)
+State = TypeVar("State", bound=Record)
+Log = Callable[[Literal["status", "info", "warning"], str], Awaitable[None]]
+
+
+@dataclass
+class Session:
+    """What the operations of one Pulumi run share."""
+
+    connections: Connections = field(default_factory=Connections)
+    redactor: Redactor = field(default_factory=Redactor)
+    rollout: Rollout = field(default_factory=Rollout)
+    leader: tuple[str, Access] | None = None
+    """The control plane that served last."""
+
+    @property
+    def restoring(self) -> pathlib.Path | None:
+        """The opened archive, while `slipway restore` drives this run."""
+        path = os.environ.get(RESTORE_VARIABLE)
+        return pathlib.Path(path) if path else None
+
+
+@dataclass
+class Operation:
+    session: Session
+    log: Log
+    current_step: str = ""
+
+    async def step(self, name: str) -> None:
+        """Shows what the resource is doing, and names the step if it fails."""
+        self.current_step = name
+        await self.log("status", name)
+
+    async def warn(self, text: str) -> None:
+        await self.log("warning", text)
+
+    def remote(self, name: str, access: Access) -> Remote:
+        return Remote(name, access, self.session.connections, self.session.redactor)
+
+
+async def gather_all(*work: Awaitable[None]) -> None:
+    """Lets all of the work end before it raises the first failure, so that none is cut off halfway."""
+    for result in await asyncio.gather(*work, return_exceptions=True):
+        if isinstance(result, BaseException):
+            raise result
+
+
+class UnfinishedError(Exception):
+    """A failure after something changed. The resource stays in state, and the next `up` takes it up again."""
+
+    def __init__(self, error: SlipwayError, state: Record) -> None:
+        self.error, self.state = error, state
+
+
+class Handler(ABC, Generic[Spec, State]):
+    spec: type[Spec]
+    state: type[State]
+
+    def check(self, op: Operation, olds: Properties, news: Properties) -> None:
+        """Refuses an edit. `olds` is empty for a new resource, and also under `--replace`."""
+
+    @abstractmethod
+    def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]: ...
+
+    async def preview_create(self, op: Operation, news: Properties) -> Properties:
+        """The outputs that are known beforehand. The preview of an update keeps all old outputs."""
+        return {}
+
+    @abstractmethod
+    async def create(self, op: Operation, spec: Spec) -> State: ...
+
+    async def read(self, op: Operation, spec: Spec, state: State) -> State | None:
+        """None drops the resource from state."""
+        return state
+
+    async def update(self, op: Operation, spec: Spec, state: State, old: Spec) -> State:
+        return state
+
+    async def delete(self, op: Operation, spec: Spec, state: State) -> None:
+        """`spec` holds the latest inputs, including those that caused no update."""

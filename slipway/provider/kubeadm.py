@@ -1,0 +1,170 @@
+"""kubeadm's configuration, built as data. v1beta4 serves every supported version."""
+
+import base64
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from slipway.provider.decide import edits
+from slipway.settings.cluster import Cluster
+from slipway.settings.nodes import parse_taint
+from slipway.settings.patches import merge
+from slipway.settings.scalars import seconds
+
+Document = dict[str, Any]
+CRI_SOCKET = "unix:///run/containerd/containerd.sock"
+ENCRYPTION_FOLDER = "/etc/kubernetes/encryption"
+DISCOVERY_FILE = "/run/slipway/discovery.conf"
+
+
+def as_file(*documents: Document) -> str:
+    return "\n---\n".join(json.dumps(document, indent=1, ensure_ascii=False) for document in documents) + "\n"
+
+
+def _document(kind: str, **fields: Any) -> Document:
+    return {"apiVersion": "kubeadm.k8s.io/v1beta4", "kind": kind, **fields}
+
+
+def _flags(flags: Mapping[str, str]) -> list[Document]:
+    return [{"name": name, "value": value} for name, value in sorted(flags.items())]
+
+
+def image_settings(settings: Cluster) -> Document:
+    """The users' patches that decide which images run."""
+
+    def naming(part: Any) -> Document:
+        if not isinstance(part, dict):
+            return {}
+        kept = {key: part[key] if key.startswith("image") else naming(part[key]) for key in part}
+        return {key: value for key, value in kept.items() if value}
+
+    return naming(settings.kubeadm_patches.cluster_configuration)
+
+
+def images_configuration(version: str, images: Document) -> Document:
+    return _document("ClusterConfiguration", kubernetesVersion=f"v{version}", **images)
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """The documents for one node of one cluster."""
+
+    settings: Cluster
+    endpoint: str
+    external_endpoint: str | None
+    name: str
+    address: str
+    taints: Sequence[str] = ()
+
+    def cluster(self, version: str | None = None) -> Document:
+        settings = self.settings
+        external = (self.external_endpoint or "").partition(":")[0]
+        names = {
+            *settings.api_server.cert_sans,
+            settings.virtual_ip or "",
+            external,
+            "127.0.0.1",
+            "localhost",
+        }
+        encryption = {"encryption-provider-config": f"{ENCRYPTION_FOLDER}/config.json"}
+        volume = {"name": "encryption", "hostPath": ENCRYPTION_FOLDER, "mountPath": ENCRYPTION_FOLDER}
+        mask = {"node-cidr-mask-size": str(settings.node_cidr_mask_size)}
+        ours = _document(
+            "ClusterConfiguration",
+            kubernetesVersion=f"v{version or settings.version}",
+            controlPlaneEndpoint=self.endpoint,
+            certificateValidityPeriod=f"{seconds(settings.certificates.validity)}s",
+            networking={
+                "podSubnet": settings.pod_cidr,
+                "serviceSubnet": settings.service_cidr,
+                "dnsDomain": settings.dns_domain,
+            },
+            apiServer={
+                "certSANs": sorted(names - {""}),
+                "extraArgs": _flags(merge(encryption, settings.api_server.extra_args)),
+                "extraVolumes": [{**volume, "readOnly": True, "pathType": "Directory"}],
+            },
+            controllerManager={"extraArgs": _flags(merge(mask, settings.controller_manager.extra_args))},
+            scheduler={"extraArgs": _flags(settings.scheduler.extra_args)},
+            etcd={"local": {"extraArgs": _flags(settings.etcd.extra_args)}},
+        )
+        return dict(merge(ours, settings.kubeadm_patches.cluster_configuration))
+
+    def init(self, version: str | None = None) -> list[Document]:
+        ours = _document(
+            "InitConfiguration",
+            # kubeadm always makes a token, and by default it lasts a day. Each join gets its own instead.
+            bootstrapTokens=[{"ttl": "1s"}],
+            localAPIEndpoint=self._local_endpoint(),
+            nodeRegistration=self._registration(),
+        )
+        kubelet = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
+        proxy = {"apiVersion": "kubeproxy.config.k8s.io/v1alpha1", "kind": "KubeProxyConfiguration"}
+        return [
+            merge(ours, self.settings.kubeadm_patches.init_configuration),
+            self.cluster(version),
+            merge({**kubelet, "cgroupDriver": "systemd"}, self.settings.kubelet.config),
+            merge(proxy, self.settings.kubeadm_patches.kube_proxy_configuration),
+        ]
+
+    def join(self, token: str, *, control_plane: bool) -> Document:
+        ours = _document(
+            "JoinConfiguration",
+            discovery={"file": {"kubeConfigPath": DISCOVERY_FILE}, "tlsBootstrapToken": token},
+            nodeRegistration=self._registration(),
+            **({"controlPlane": {"localAPIEndpoint": self._local_endpoint()}} if control_plane else {}),
+        )
+        return dict(merge(ours, self.settings.kubeadm_patches.join_configuration))
+
+    def upgrade(self) -> Document:
+        # Hosts renew their own certificates. Renewing here would restart etcd on every change.
+        shared = {"certificateRenewal": False, "ignorePreflightErrors": self.settings.ignore_preflight_errors}
+        ours = _document(
+            "UpgradeConfiguration",
+            apply={"kubernetesVersion": f"v{self.settings.version}", **shared},
+            node=shared,
+        )
+        return dict(merge(ours, self.settings.kubeadm_patches.upgrade_configuration))
+
+    def discovery(self, authority: str, token: str) -> Document:
+        """The joining node trusts exactly this authority, which came over SSH from a control plane."""
+        return kubeconfig("slipway", f"https://{self.endpoint}", authority, {"token": token})
+
+    @property
+    def url(self) -> str:
+        return f"https://{edits.with_port(self.external_endpoint or self.endpoint, self.settings)}"
+
+    def _local_endpoint(self) -> Document:
+        return {"advertiseAddress": self.address, "bindPort": self.settings.api_port}
+
+    def _registration(self) -> Document:
+        return {
+            "name": self.name,
+            "criSocket": CRI_SOCKET,
+            "taints": [parse_taint(taint) for taint in self.taints],
+            "kubeletExtraArgs": _flags({"node-ip": self.address}),
+            "ignorePreflightErrors": self.settings.ignore_preflight_errors,
+        }
+
+
+def kubeconfig(name: str, url: str, authority: str, user: Document) -> Document:
+    cluster = {"server": url, "certificate-authority-data": base64.b64encode(authority.encode()).decode()}
+    return {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": name, "cluster": cluster}],
+        "users": [{"name": f"{name}-admin", "user": user}],
+        "contexts": [{"name": name, "context": {"cluster": name, "user": f"{name}-admin"}}],
+        "current-context": name,
+    }
+
+
+def encryption_configuration(key: bytes) -> Document:
+    # secretbox needs no rotation by count of writes, unlike aesgcm, and is authenticated, unlike aescbc.
+    provider = {"secretbox": {"keys": [{"name": "key-1", "secret": base64.b64encode(key).decode()}]}}
+    return {
+        "apiVersion": "apiserver.config.k8s.io/v1",
+        "kind": "EncryptionConfiguration",
+        "resources": [{"resources": ["secrets"], "providers": [provider]}],
+    }

@@ -1,0 +1,20 @@
+"""Waiting, always with an end."""
+
+import asyncio
+import os
+import time
+from collections.abc import AsyncIterator
+
+
+def scaled(seconds: float) -> float:
+    """SLIPWAY_TIMEOUT_SCALE stretches or shortens every wait for health or for a connection."""
+    return seconds * float(os.environ.get("SLIPWAY_TIMEOUT_SCALE", "1"))
+
+
+async def attempts(seconds: float, pause: float = 1.0) -> AsyncIterator[None]:
+    """Yields at once, and again after each pause until the time is up."""
+    deadline = time.monotonic() + scaled(seconds)
+    yield
+    while time.monotonic() < deadline:
+        await asyncio.sleep(min(pause, scaled(pause)))
+        yield

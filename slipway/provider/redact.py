@@ -1,0 +1,36 @@
+"""Keeping secrets out of what the provider prints."""
+
+import base64
+import json
+import re
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+_ALWAYS = re.compile(
+    r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*-----|\Z)"
+    r"|\b[a-z0-9]{6}\.[a-z0-9]{16}\b"  # a bootstrap token
+    r"|(?<=://)[^/\s@]+:[^/\s]*(?=@)",  # a URL's user and password
+    re.DOTALL,
+)
+
+
+class Redactor:
+    def __init__(self) -> None:
+        self._secrets: set[str] = set()
+
+    def learn(self, secret: Any) -> None:
+        if isinstance(secret, dict | list):
+            for item in secret.values() if isinstance(secret, dict) else secret:
+                self.learn(item)
+        elif isinstance(secret, str) and secret not in self._secrets:
+            forms = {secret, json.dumps(secret)[1:-1], base64.b64encode(secret.encode()).decode()}
+            forms.update(line.strip() for line in secret.splitlines())
+            if re.match(r"https?://[^\[\]]*@", secret) and (password := urlsplit(secret).password):
+                forms.update((password, unquote(password)))
+            # Hiding every `a` or `true` would garble the message and protect nothing.
+            self._secrets.update(form for form in forms if len(form) >= 5)
+
+    def __call__(self, text: str) -> str:
+        for secret in sorted(self._secrets, key=len, reverse=True):
+            text = text.replace(secret, "[secret]")
+        return _ALWAYS.sub("[secret]", text)

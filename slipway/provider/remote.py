@@ -1,0 +1,117 @@
+"""Running our scripts as root on one host."""
+
+import asyncio
+import pathlib
+import re
+import shlex
+from dataclasses import dataclass
+from typing import Any
+
+import asyncssh
+
+from slipway.errors import SlipwayError, UnreachableError
+from slipway.provider import shell
+from slipway.provider.redact import Redactor
+from slipway.provider.specs import Access
+from slipway.provider.ssh import Connections, Link
+
+# Ends what a login shell may have printed, and shows that sudo let us through.
+BEGIN = "slipway-output-begins\n"
+LOG = "/var/log/slipway.log"
+_TELLING = re.compile(r"error|fail|fatal|cannot|can't|unable|denied|no space|^E: |^curl: ", re.IGNORECASE)
+_NOISE = re.compile(r"^\s*(\[WARNING|W\d{4} |I\d{4} )|--v=5|--ignore-preflight-errors|evicting pod [^\"]*$")
+
+
+def _as_root(command: str) -> str:
+    inner = f'[ "$(id -u)" = 0 ] || set -- sudo -n; exec "$@" {command}'
+    return f"sh -c {shlex.quote(inner)}"
+
+
+def _text(stream: Any) -> str:
+    return str(stream or b"", errors="replace")
+
+
+class ScriptError(SlipwayError):
+    pass
+
+
+@dataclass
+class Remote:
+    name: str
+    access: Access
+    connections: Connections
+    redactor: Redactor
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.access.login.address})"
+
+    def error(self, cause: str, remedy: str = "") -> SlipwayError:
+        return SlipwayError(cause, remedy, host=self.label)
+
+    async def connect(self, wait: float = 0, *, booting: bool = False) -> Link:
+        try:
+            return await self.connections.link(self.access, wait, booting=booting)
+        except SlipwayError as error:
+            error.host = self.label
+            raise
+
+    async def run(self, script: str, /, *, limit: float = 900, **values: shell.Value) -> str:
+        """The script's standard output. `limit` is a last resort: scripts bound their own waits."""
+        result = await self._execute(
+            f'bash -s -- {BEGIN.strip()} "$SSH_CONNECTION"',
+            limit,
+            input=shell.compose(script, values).encode(),
+        )
+        _, began, output = _text(result.stdout).partition(BEGIN)
+        if not began:
+            said = _text(result.stderr or result.stdout).strip()[-200:]
+            raise self.error(
+                f"cannot run bash as root: {said or 'no reason given'}",
+                "Log in as root, or give `ssh.user` passwordless sudo.",
+            )
+        self._check(result)
+        return output
+
+    async def upload(self, source: pathlib.Path, path: str) -> None:
+        self._check(await self._execute(f"install -m 600 /dev/stdin {shlex.quote(path)}", 3600, stdin=source))
+
+    async def download(self, path: str, target: pathlib.Path) -> None:
+        link = await self.connect()
+        command = _as_root(f'sh -c \'printf %s "$0"; exec cat "$1"\' {shlex.quote(BEGIN)} {shlex.quote(path)}')
+        async with link.sessions, link.connection.create_process(command, encoding=None) as process:
+            await process.stdout.readuntil(BEGIN.encode())
+            with target.open("wb") as file:
+                while chunk := await process.stdout.read(1 << 20):
+                    file.write(chunk)
+            self._check(await process.wait())
+
+    async def _execute(self, command: str, limit: float, **streams: Any) -> asyncssh.SSHCompletedProcess:
+        link = await self.connect()
+        try:
+            async with link.sessions, asyncio.timeout(limit):
+                result = await link.connection.run(_as_root(command), encoding=None, **streams)
+        except TimeoutError:
+            raise self.error(f"no result after {limit:.0f} s", f"See {LOG} there, then run it again.") from None
+        except (OSError, asyncssh.Error):
+            result = None
+        if result is None or result.returncode is None:
+            link.connection.close()
+            raise UnreachableError("the SSH connection was lost", "Run `pulumi up` again.", host=self.label)
+        return result
+
+    def _check(self, result: asyncssh.SSHCompletedProcess) -> None:
+        if result.returncode == 0:
+            return
+        # Redact first: a secret that was cut short would no longer be recognised.
+        lines = self.redactor(_text(result.stderr)).splitlines()
+        remedies = [line.removeprefix("next: ") for line in lines if line.startswith("next: ")]
+        lines = [
+            line.strip() for line in lines if line.strip() and not (line.startswith("next: ") or _NOISE.search(line))
+        ]
+        telling = list(dict.fromkeys(filter(_TELLING.search, lines))) or lines
+        raise ScriptError(
+            "\n".join(line[:400] for line in telling[-3:]) or f"exit status {result.returncode}",
+            remedies[-1] if remedies else f"See {LOG} on the host, mend the cause, and run `pulumi up` again.",
+            host=self.label,
+        )

@@ -1,0 +1,89 @@
+"""The cluster as a whole: its birth, its shared settings, its kubeconfig and its end."""
+
+from datetime import UTC, datetime, timedelta
+
+from slipway.errors import SlipwayError
+from slipway.provider import archive, properties
+from slipway.provider.act import api as apis
+from slipway.provider.act import cluster as act
+from slipway.provider.act import credentials
+from slipway.provider.decide import edits, plan
+from slipway.provider.facts import timestamp
+from slipway.provider.handler import Handler, Operation
+from slipway.provider.properties import UNKNOWN, Change, Properties
+from slipway.provider.specs import ClusterSpec, ClusterState
+from slipway.settings.cluster import Cluster as ClusterSettings
+from slipway.settings.scalars import seconds
+
+_STORED = [
+    "version",
+    "externalEndpoint",
+    "settings.kubeadmPatches.kubeProxyConfiguration",
+    "settings.kubelet.config",
+    *(f"settings.{path}" for path in plan.RESTARTS_CONTROL_PLANE),
+]
+_IN_KUBECONFIG = ["name", "externalEndpoint"]
+
+
+def _renewal_is_due(expires: str, settings: ClusterSettings) -> bool:
+    return expires <= timestamp(datetime.now(UTC) + timedelta(seconds=seconds(settings.certificates.renew_before)))
+
+
+class Cluster(Handler[ClusterSpec, ClusterState]):
+    spec, state = ClusterSpec, ClusterState
+
+    def check(self, op: Operation, olds: Properties, news: Properties) -> None:
+        restoring, settings = op.session.restoring, ClusterSettings.model_validate(news["settings"])
+        if restoring:
+            about = archive.manifest(restoring)
+            archive.check_fit(about, about.cluster.id if news["clusterId"] == UNKNOWN else news["clusterId"], settings)
+        if not olds:
+            return
+        edits.check_permanent(ClusterSettings.model_validate(olds["settings"]), settings, restoring=bool(restoring))
+        before, after = (edits.Seat.parse_all(each["roster"]) for each in (olds, news))
+        edits.check_renames(before, after)
+        if not restoring:
+            edits.check_version(olds["version"], news["version"])
+            edits.check_control_planes(before, after)
+
+    def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
+        changes = properties.changes(olds, news, [*_STORED, *_IN_KUBECONFIG, "settings.protect"])
+        if op.session.restoring:
+            return [*changes, Change(("kubeconfig",), of_input=False)]
+        settings = ClusterSettings.model_validate(news["settings"])
+        seats = edits.Seat.parse_all(news["roster"]).values()
+        endpoint = edits.endpoint(settings, news.get("endpoint"), [s.private_address for s in seats if s.control_plane])
+        if UNKNOWN not in endpoint:
+            edits.check_endpoint(state["endpoint"], endpoint)
+        if _renewal_is_due(state["kubeconfigExpires"], settings):
+            changes.append(Change(("kubeconfigExpires",), of_input=False))
+        return changes
+
+    async def create(self, op: Operation, spec: ClusterSpec) -> ClusterState:
+        restoring = op.session.restoring
+        api = await (act.restore(op, spec, restoring) if restoring else act.found(op, spec))
+        return await self._issue(op, spec, api)
+
+    async def update(self, op: Operation, spec: ClusterSpec, state: ClusterState, old: ClusterSpec) -> ClusterState:
+        if op.session.restoring:
+            return await self.create(op, spec)
+        olds, news = old.model_dump(), spec.model_dump()
+        renew = _renewal_is_due(state.kubeconfig_expires, spec.settings)
+        reissue = renew or properties.changes(olds, news, _IN_KUBECONFIG)
+        store = properties.changes(olds, news, _STORED)
+        if not (store or reissue):
+            return state
+        await op.step("finding a control plane")
+        api = await apis.find(op, spec.cluster_id, spec.control_planes)
+        if store:
+            await act.update(op, spec, api)
+        return await self._issue(op, spec, api) if reissue else state
+
+    async def _issue(self, op: Operation, spec: ClusterSpec, api: apis.Api) -> ClusterState:
+        await op.step("issuing the kubeconfig")
+        return await credentials.issue(api, spec.name, act.configuration(spec, api.remote.name))
+
+    async def delete(self, op: Operation, spec: ClusterSpec, state: ClusterState) -> None:
+        if spec.settings.protect:
+            raise SlipwayError("This cluster is protected.", "Set cluster.protect to false and run `pulumi up` first.")
+        await act.tear_down(op, spec)

@@ -1,0 +1,105 @@
+"""A machine that this cluster has claimed and prepared."""
+
+import secrets
+
+from slipway.errors import SlipwayError, UnreachableError
+from slipway.provider import properties
+from slipway.provider.act import hosts, prepare
+from slipway.provider.decide import edits, fitness
+from slipway.provider.facts import HostFacts
+from slipway.provider.handler import Handler, Operation, UnfinishedError
+from slipway.provider.properties import Change, Properties, is_known
+from slipway.provider.remote import Remote
+from slipway.provider.specs import Access, HostSpec, HostState
+from slipway.settings.versions import Version
+
+_LOGIN = ("login.address", "login.port", "login.user", "login.hostKey", "login.bastion.address")
+_PREPARATION = ("version", "role", "needs", "images", "settings.mirrors", "settings.proxy")
+
+
+def _remote(op: Operation, spec: HostSpec, state: HostState | None) -> Remote:
+    return op.remote(spec.name, Access(login=spec.login, host_keys=state.host_keys if state else {}))
+
+
+class Host(Handler[HostSpec, HostState]):
+    spec, state = HostSpec, HostState
+
+    def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
+        if is_known(olds.get("clusterId")) and olds["clusterId"] != news["clusterId"]:
+            raise SlipwayError("A cluster's Identity cannot be replaced.", "To start again, run `pulumi destroy`.")
+        changes = properties.changes(olds, news, ["machineId"], replaces=True)
+        # Other providers make an address unknown whenever they update the machine that has it.
+        address = news.get("privateAddress")
+        if is_known(address) and address != state["privateAddress"]:
+            changes.append(Change(("privateAddress",), replaces=True, of_input=False))
+        return changes + properties.changes(olds, news, _LOGIN + _PREPARATION) + properties.drift(state)
+
+    async def preview_create(self, op: Operation, news: Properties) -> Properties:
+        return {"privateAddress": news["privateAddress"]} if is_known(news.get("privateAddress")) else {}
+
+    async def create(self, op: Operation, spec: HostSpec) -> HostState:
+        await op.step("connecting")
+        new_machine = spec.machine_id is not None
+        link = await _remote(op, spec, None).connect(wait=300 if new_machine else 20, booting=new_machine)
+        remote = op.remote(spec.name, Access(login=spec.login, host_keys=link.host_keys))
+        await op.step("checking the host")
+        return await self._prepare(op, remote, spec, await hosts.observe(remote, settle=True), None)
+
+    async def update(self, op: Operation, spec: HostSpec, state: HostState, old: HostSpec) -> HostState:
+        await op.step("checking the host")
+        remote = _remote(op, spec, state)
+        await remote.connect(wait=20)
+        facts = await hosts.observe(remote, settle=True)
+        moved = (spec.login.address, spec.login.port) != (old.login.address, old.login.port)
+        if moved and facts.stamp.claim != state.claim:
+            raise remote.error(
+                f"this is not the machine that {old.login.address} led to",
+                "Check the address. To move the node to another machine, change its `privateAddress` too.",
+            )
+        return await self._prepare(op, remote, spec, facts, state)
+
+    async def _prepare(
+        self, op: Operation, remote: Remote, spec: HostSpec, facts: HostFacts, earlier: HostState | None
+    ) -> HostState:
+        address = fitness.private_address(spec, facts, earlier.private_address if earlier else None)
+        if objections := fitness.objections(spec, facts, address):
+            raise remote.error(
+                "\n".join(each.cause for each in objections), "\n".join(each.remedy for each in objections)
+            )
+        if facts.kubelet and facts.stamp.phase == "joined" and earlier and not op.session.restoring:
+            edits.check_version(str(min(facts.kubelet, Version.parse(spec.version))), spec.version, spec.name)
+        claimed = earlier is not None and facts.stamp.claim == earlier.claim
+        claim = facts.stamp.claim if claimed else secrets.token_hex(8)
+        state = HostState(private_address=address, host_keys=(await remote.connect()).host_keys, claim=claim)
+        try:
+            if not claimed:
+                await hosts.stamp(remote, claim=claim, node=spec.name, cluster=spec.cluster_id)
+            if prepare.what_is_missing(spec, facts):
+                await prepare.prepare(op, remote, spec, facts)
+        except SlipwayError as error:
+            # In state, so that `destroy` can give up the claim and `up` tries again.
+            raise UnfinishedError(error, state) from None
+        return state
+
+    async def read(self, op: Operation, spec: HostSpec, state: HostState) -> HostState:
+        remote = _remote(op, spec, state)
+        try:
+            facts = await hosts.observe(remote)
+            keys = (await remote.connect()).host_keys
+        except SlipwayError as error:
+            await op.warn(f"{spec.name} is unreachable, and stays in state as it was: {error.cause}\n{error.remedy}")
+            return state
+        return state.model_copy(update={"drift": prepare.what_is_missing(spec, facts), "host_keys": keys})
+
+    async def delete(self, op: Operation, spec: HostSpec, state: HostState) -> None:
+        """The Node or the Cluster has reset the host by now, or has said that it could not."""
+        await op.step("giving up the host")
+        try:
+            verdict = await _remote(op, spec, state).run("release", claim=state.claim)
+        except UnreachableError:
+            return
+        if verdict.strip() == "member":
+            await op.warn(
+                f"{spec.name} still runs as a node, so its host was not cleaned. "
+                "Drain and delete the Node, then run /opt/slipway/bin/forget-host there."
+            )

@@ -1,0 +1,110 @@
+"""One machine's membership of the cluster."""
+
+import contextlib
+
+from slipway.errors import SlipwayError
+from slipway.provider import properties
+from slipway.provider.act import api as apis
+from slipway.provider.act import converge, hosts, leave
+from slipway.provider.decide import edits, plan
+from slipway.provider.handler import Handler, Operation, UnfinishedError
+from slipway.provider.properties import UNKNOWN, Change, Properties, is_known
+from slipway.provider.specs import Access, NodeSpec, NodeState
+from slipway.settings.versions import Version
+
+_REPLACES = ("role", "privateAddress", "machineId")
+_IN_PLACE = ("labels", "taints", "schedulable", "bgp", "backup", "settings.certificates")
+
+
+class Node(Handler[NodeSpec, NodeState]):
+    spec, state = NodeSpec, NodeState
+
+    def check(self, op: Operation, olds: Properties, news: Properties) -> None:
+        # Under `--replace` the Cluster's own Check cannot tell that it existed. Its nodes can.
+        if olds and news["authorityHash"] == UNKNOWN and not op.session.restoring:
+            raise SlipwayError(
+                "This would create the cluster again, and erase the one that is running.",
+                f"Do not replace the Cluster resource. If the cluster is lost, {edits.RESTORE}.",
+            )
+
+    def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
+        changes = properties.changes(olds, news, _REPLACES, replaces=True)
+        if changes:
+            return changes
+        watched = [
+            "claim",
+            *_IN_PLACE,
+            *(f"settings.{path}" for path in plan.restarting_settings(news["role"])),
+        ]
+        watched += ["externalEndpoint"] if news["role"] == "control-plane" else []
+        changes = properties.changes(olds, news, watched) + properties.drift(state)
+        if state["version"] != news["version"] or op.session.restoring:
+            changes.append(Change(("version",), of_input=False))
+        # After an upgrade that failed halfway, the Cluster is a version ahead of this node.
+        if state["version"] and olds["version"] != news["version"] and not op.session.restoring:
+            edits.check_version(
+                min(state["version"], news["version"], key=Version.parse), news["version"], news["name"]
+            )
+        return changes
+
+    async def preview_create(self, op: Operation, news: Properties) -> Properties:
+        """To a provider, `--replace` looks like a first creation. For a lone control plane we ask the host."""
+        alone = list(news["controlPlanes"]) == [news["name"]]
+        if alone and is_known(news["authorityHash"]) and is_known(news["claim"]) and not op.session.restoring:
+            phase = ""
+            with contextlib.suppress(SlipwayError, ValueError):
+                phase = (await hosts.observe(op.remote(news["name"], Access.model_validate(news)))).stamp.phase
+            if phase == "joined":
+                raise SlipwayError(
+                    f"This would replace the only control plane ({news['name']}), and the cluster's data with it.",
+                    f"If it is lost, {edits.RESTORE}.\n"
+                    "If it is only missing from state, run `pulumi up --skip-preview` to take it back in.",
+                )
+        return {}
+
+    async def create(self, op: Operation, spec: NodeSpec) -> NodeState:
+        return await self.update(op, spec, NodeState(), spec)
+
+    async def update(self, op: Operation, spec: NodeSpec, state: NodeState, old: NodeSpec) -> NodeState:
+        convergence = converge.Convergence(op, spec)
+        try:
+            return await convergence.run()
+        except SlipwayError as error:
+            error.host = error.host or convergence.remote.label
+            if convergence.began:
+                raise UnfinishedError(error, state) from None
+            raise
+
+    async def read(self, op: Operation, spec: NodeSpec, state: NodeState) -> NodeState:
+        remote = op.remote(spec.name, spec)
+        try:
+            await remote.connect()
+        except SlipwayError:
+            return state  # its Host reports that
+        try:
+            api = await apis.find(op, spec.cluster_id, spec.control_planes, wait=0)
+            seen = await converge.observe(api, remote, spec, settle=False)
+        except SlipwayError as error:
+            await op.warn(f"Cannot check {spec.name}, which stays in state as it was: {error.cause}")
+            return state
+        found = "; ".join(plan.drift(spec, seen))
+        if found:
+            await op.warn(f"{spec.name} has drifted: {found}. The next `pulumi up` repairs it.")
+        if seen.node and not seen.node.alive:
+            await op.warn(f"{spec.name} is not Ready: {seen.node.reason}")
+        return NodeState(
+            version=str(seen.host.kubelet or state.version) if state.version else "",
+            pod_cidr=seen.node.pod_cidr if seen.node else state.pod_cidr,
+            certificates_expire=seen.host.certificates_expire or state.certificates_expire,
+            drift=found or None,
+        )
+
+    async def delete(self, op: Operation, spec: NodeSpec, state: NodeState) -> None:
+        # A restore clears the control planes itself, and forgets the nodes that are not in the roster.
+        if op.session.restoring and spec.role == "control-plane":
+            return
+        try:
+            await leave.leave(op, spec)
+        except apis.NoLeaderError:
+            if not op.session.restoring:
+                raise

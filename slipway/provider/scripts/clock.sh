@@ -1,0 +1,4 @@
+# shellcheck shell=bash
+. lib/base.sh
+
+date +%s

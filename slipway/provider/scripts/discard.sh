@@ -1,0 +1,5 @@
+# shellcheck shell=bash
+. lib/base.sh
+: "${path?}"
+
+rm -f "$path"

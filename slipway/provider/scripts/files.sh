@@ -1,0 +1,36 @@
+# shellcheck shell=bash
+# Makes a set of files so, and tells their unit if any changed.
+# Our other files below `prune` go.
+. lib/base.sh
+. lib/files.sh
+: "${scope?}" "${unit?}" "${verb?}" "${prune?}" "${paths?}" "${modes?}" "${contents?}"
+exclusive
+
+# Marked before the first write, so that an interrupted run still owes the restart.
+pending=$state/pending/${unit:-none}
+changing() { install -D -m 600 /dev/null "$pending"; }
+
+for index in "${!paths[@]}"; do
+  path=${paths[index]}
+  own "$scope" "$path"
+  if ! printf %s "${contents[index]}" | cmp --silent - "$path"; then
+    changing
+    printf %s "${contents[index]}" | put "$path" "${modes[index]}"
+  fi
+done
+if [[ -n $prune ]]; then
+  owned_files "$scope" "$prune" | while read -r path; do
+    [[ " ${paths[*]} " == *" $path "* ]] || disown_file "$scope" "$path"
+  done
+fi
+
+if [[ -n $unit ]]; then
+  [[ $scope != node ]] || install -D -m 600 /dev/null "$state/units/$unit"
+  [[ ! -e $pending ]] || systemctl daemon-reload
+  systemctl is-enabled --quiet "$unit" || systemctl enable "$unit" >&2
+  if [[ $verb != enable ]] && { [[ -e $pending ]] || ! systemctl is-active --quiet "$unit"; }; then
+    systemctl reset-failed "$unit" 2>/dev/null || true
+    systemctl "$verb" "$unit" || fail "$unit does not start: $(last_words "$unit")" "See \`journalctl -u $unit\` there."
+  fi
+fi
+rm -f "$pending"

@@ -1,0 +1,30 @@
+# shellcheck shell=bash
+# Starts the cluster. With `archive` it starts from a backup, and otherwise empty.
+. lib/base.sh
+. lib/node.sh
+: "${version?}" "${config?}" "${encryption?}" "${archive?}" "${name?}" "${address?}" "${restored?}"
+exclusive
+
+activate "$version"
+install -d -m 700 /etc/kubernetes/encryption
+printf %s "$config" >"$work/kubeadm.yaml"
+if [[ -z $archive ]]; then
+  printf %s "$encryption" | put /etc/kubernetes/encryption/config.json 600
+else
+  tar --extract --gzip --file "$archive" --directory /etc/kubernetes pki encryption
+  tar --extract --gzip --file "$archive" --directory "$state" etcd.db
+  rm -rf /var/lib/etcd/restored
+  # Kubelets that outlived the cluster have seen later revisions. The bump makes every watcher start again.
+  # Before etcd 3.6 the image may have only etcdctl, which then still restores.
+  "$(command -v etcdutl || command -v etcdctl)" snapshot restore "$state/etcd.db" --data-dir /var/lib/etcd/restored \
+    --name "$name" --initial-cluster "$name=https://$address:2380" --initial-advertise-peer-urls "https://$address:2380" \
+    --bump-revision 1000000000 --mark-compacted >&2
+  mv /var/lib/etcd/restored/member /var/lib/etcd/
+  rmdir /var/lib/etcd/restored
+  chmod 700 /var/lib/etcd
+  rm "$state/etcd.db" "$archive"
+fi
+
+kubeadm_or_explain kubeadm init --config "$work/kubeadm.yaml" --skip-token-print
+stamp restored "$restored"
+stamp phase founded

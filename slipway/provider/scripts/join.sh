@@ -1,0 +1,17 @@
+# shellcheck shell=bash
+. lib/base.sh
+. lib/node.sh
+: "${version?}" "${config?}" "${discovery?}" "${authorities?}"
+exclusive
+
+activate "$version"
+printf %s "$config" >"$work/kubeadm.yaml"
+printf %s "$discovery" | put /run/slipway/discovery.conf 600
+if [[ -n $authorities ]]; then
+  install -d -m 700 /etc/kubernetes/encryption
+  printf %s "$authorities" | base64 --decode | tar --extract --directory /etc/kubernetes
+fi
+
+kubeadm_or_explain kubeadm join --config "$work/kubeadm.yaml"
+rm /run/slipway/discovery.conf
+stamp phase joined

@@ -1,0 +1,67 @@
+# shellcheck shell=bash disable=SC2034
+# Begins every script. Its values are already assigned; standard output is for results, standard error for people.
+set -euo pipefail
+export LC_ALL=C PATH="/opt/slipway/bin:/usr/local/sbin:/usr/local/bin:$PATH:/usr/sbin:/sbin"
+umask 022
+cd /
+[[ ${1:-} != slipway-output-begins ]] || echo "$1"
+
+state=/var/lib/slipway
+pki=/etc/kubernetes/pki
+
+# fail CAUSE [REMEDY]
+fail() {
+  echo "error: $1" >&2
+  [[ -z ${2:-} ]] || echo "next: $2" >&2
+  exit 1
+}
+
+# One changing script at a time on a host. It runs to its end even if the connection drops,
+# so its messages go to a file and are sent afterwards.
+exclusive() {
+  install -d -m 700 /run/slipway
+  exec 9>/run/slipway/lock
+  flock -w 840 9 || fail "an earlier step still runs on this host" "Wait for it; /run/slipway/lock is its lock."
+  work=$(mktemp -d /run/slipway/work.XXXXXX)
+  exec 8>&2 2>"$work/messages"
+  trap '' HUP
+  trap finish EXIT
+}
+
+finish() {
+  local status=$?
+  trap '' PIPE
+  (umask 077 && { echo "== $(date -u +%FT%TZ) ${script:-}: exit $status" && cat "$work/messages"; } >>/var/log/slipway.log) || true
+  tail -n 200 "$work/messages" >&8 || true
+  rm -rf --one-file-system "$work"
+  exit "$status"
+}
+
+# put PATH MODE[:GROUP], from standard input. A reader sees the old file or the new one, also after a power cut.
+put() {
+  install -D -m "${2%:*}" /dev/stdin "$1.slipway-new"
+  [[ $2 != *:* ]] || chgrp "${2#*:}" "$1.slipway-new"
+  sync "$1.slipway-new"
+  mv -f "$1.slipway-new" "$1"
+}
+
+# stamp KEY VALUE
+stamp() {
+  install -d -m 700 "$state"
+  printf '%s\n' "$2" | put "$state/stamp/$1" 600
+}
+
+# within SECONDS COMMAND...
+within() {
+  local deadline=$((SECONDS + $1))
+  until "${@:2}"; do
+    ((SECONDS < deadline)) || return 1
+    sleep 0.5
+  done
+}
+
+# The last complaint of a unit, which says more than "it is not healthy".
+last_words() {
+  journalctl --unit "$1" --lines 200 --output cat --no-pager 2>/dev/null |
+    grep -iE 'command failed|unknown flag|^error|^F[0-9]{4} |\.conf' | tail -n 1 || true
+}

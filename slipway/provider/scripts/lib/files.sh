@@ -1,0 +1,33 @@
+# shellcheck shell=bash disable=SC2154
+# Files that Slipway writes are listed under a scope, `host` or `node`, with a copy of what they replaced.
+
+# own SCOPE PATH
+own() {
+  local entry=$state/files/$1$2
+  [[ ! -e $entry.owned ]] || return 0
+  install -d -m 700 "$state"
+  mkdir -p "${entry%/*}"
+  [[ ! -e $2 ]] || cp -a "$2" "$entry.original"
+  touch "$entry.owned"
+}
+
+# disown_file SCOPE PATH
+disown_file() {
+  local entry=$state/files/$1$2
+  [[ -e $entry.owned ]] || return 0
+  if [[ -e $entry.original ]]; then cp -a "$entry.original" "$2"; else rm -f "$2"; fi
+  rm -f "$entry.owned" "$entry.original"
+}
+
+# owned_files SCOPE [FOLDER]
+owned_files() {
+  [[ ! -d $state/files/$1${2:-} ]] || find "$state/files/$1${2:-}" -name '*.owned' | sed "s|^$state/files/$1||; s|\.owned$||"
+}
+
+# disown_all SCOPE
+disown_all() {
+  local path
+  owned_files "$1" | while read -r path; do disown_file "$1" "$path"; done
+  rm -rf "${state:?}/files/$1"
+  systemctl daemon-reload
+}

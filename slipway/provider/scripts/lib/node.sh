@@ -1,0 +1,50 @@
+# shellcheck shell=bash disable=SC2154
+# For scripts that talk to the cluster. kubeadm would copy a proxy from its environment into the control plane.
+unset http_proxy https_proxy no_proxy HTTP_PROXY HTTPS_PROXY NO_PROXY
+
+# This host's own API server, which answers even when the endpoint does not.
+local_server() {
+  sed -n 's|.*kube-apiserver.advertise-address.endpoint: |https://|p' /etc/kubernetes/manifests/kube-apiserver.yaml
+}
+
+admin() {
+  kubectl --kubeconfig /etc/kubernetes/admin.conf --server "$(local_server)" --cache-dir /run/slipway/kubectl "$@"
+}
+
+api_ready() {
+  curl --silent --fail --max-time 3 --output /dev/null --cacert "$pki/ca.crt" \
+    --cert "$pki/apiserver-kubelet-client.crt" --key "$pki/apiserver-kubelet-client.key" "$(local_server)/readyz"
+}
+
+etcd_client() {
+  etcdctl --endpoints https://127.0.0.1:2379 --cacert "$pki/etcd/ca.crt" \
+    --cert "$pki/etcd/healthcheck-client.crt" --key "$pki/etcd/healthcheck-client.key" "$@"
+}
+
+# activate VERSION
+activate() {
+  local program
+  for program in kubeadm kubelet kubectl; do
+    ln -sfn "/opt/slipway/v$1/bin/$program" "/usr/local/bin/$program"
+  done
+}
+
+# The newest log line of each control-plane container that has exited.
+crashes() {
+  local component log
+  for component in etcd kube-apiserver kube-controller-manager kube-scheduler; do
+    log=$(find /var/log/pods -path "*/kube-system_$component-*" -name '*.log' -mmin -10 -printf '%T@ %p\n' 2>/dev/null |
+      sort -n | tail -n 3 | cut -d' ' -f2-)
+    [[ -n $log ]] || continue
+    xargs -d '\n' tail -q -n 3 <<<"$log" | cut -d' ' -f4- | grep -E '^Error|command failed|"fatal"|^flag provided' |
+      tail -n 1 | sed "s/^/error: $component: /" || true
+  done
+}
+
+# kubeadm_or_explain ARGUMENT...
+kubeadm_or_explain() {
+  "$@" >&2 && return
+  crashes >&2
+  systemctl is-active --quiet kubelet || last_words kubelet | sed 's/^/error: kubelet: /' >&2
+  exit 1
+}

@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+missing=()
+
+# Repeats a command for as long as another program holds the package lock, up to 10 minutes.
+# apt's own option for this covers neither `apt-get update` nor dpkg.
+when_unlocked() {
+  local deadline=$((SECONDS + 600)) output
+  until output=$("$@" 2>&1); do
+    if ! grep -qE 'Could not get lock|lock was locked|locked by another' <<<"$output"; then
+      echo "$output"
+      return 1
+    fi
+    ((SECONDS < deadline)) || fail "another program has held the package lock for 10 minutes" "End it, or wait for it."
+    sleep 2
+  done
+  echo "$output"
+}
+
+install_debian() {
+  local package
+  for package; do
+    [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
+  when_unlocked dpkg --configure --pending
+  when_unlocked apt-get update --quiet
+  when_unlocked apt-get install --yes --quiet --no-install-recommends \
+    --option Dpkg::Options::=--force-confold "${missing[@]}"
+}
+
+# dnf waits for its lock by itself.
+install_rhel() {
+  local package
+  for package; do
+    rpm --quiet --query --whatprovides "$package" || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  for package in "${missing[@]}"; do
+    case $package in containerd.io | bird | age) ;; *) continue ;; esac
+    # The host's own repositories come first: they may be mirrors.
+    [[ -z $(dnf --quiet repoquery "$package") ]] || continue
+    if [[ $package == containerd.io ]]; then
+      dnf install --assumeyes dnf-plugins-core
+      dnf config-manager --add-repo https://download.docker.com/linux/rhel/docker-ce.repo
+    else
+      dnf install --assumeyes epel-release || fail "$package comes from EPEL, which this host lacks" "Enable EPEL on it."
+    fi
+  done
+  dnf install --assumeyes --setopt install_weak_deps=False "${missing[@]}"
+}

@@ -1,0 +1,5 @@
+# shellcheck shell=bash
+. lib/base.sh
+. lib/s3.sh
+
+archives

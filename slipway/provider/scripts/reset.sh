@@ -1,0 +1,12 @@
+# shellcheck shell=bash
+. lib/base.sh
+. lib/reset.sh
+: "${cluster_id?}" "${name?}" "${keep_data?}"
+exclusive
+
+# Whoever else lives at this address now is left alone.
+[[ $(cat "$state"/stamp/{cluster,node} 2>/dev/null) == "$cluster_id"$'\n'"$name" ]] || exit 0
+if $keep_data && [[ -d /var/lib/etcd/member ]]; then
+  cp -a /var/lib/etcd/member "$state/etcd-before-restore-$(date -u +%Y%m%dT%H%M%SZ)"
+fi
+reset_node

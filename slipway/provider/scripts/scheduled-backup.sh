@@ -1,0 +1,24 @@
+# shellcheck shell=bash
+# Installed on control planes and run by a timer on each. The first to find the newest archive old makes the next.
+. lib/base.sh
+. lib/archive.sh
+. lib/s3.sh
+: "${recipients?}" "${interval?}" "${keep?}"
+
+if [[ ${1:-} != --locked ]]; then
+  etcd_client lock /slipway/backup -- "$0" --locked
+  exit
+fi
+
+newest=$(archives | tail -n 1)
+due=$(date -u -d "-$interval seconds" +%Y%m%dT%H%M%SZ)
+[[ $newest < $due ]] || exit 0
+
+file=$state/scheduled.age
+trap 'rm -f "$file"' EXIT
+name=$(date -u +%Y%m%dT%H%M%SZ)-$cluster_id.tar.gz.age
+write_archive | age --recipients-file <(printf '%s\n' "${recipients[@]}") >"$file"
+s3 "/$prefix/$name" "$(sha256sum <"$file" | cut -d' ' -f1)" --upload-file "$file"
+archives | head -n "-$keep" | while read -r old; do
+  s3 "/$prefix/$old" "$nothing" --request DELETE
+done

@@ -1,0 +1,16 @@
+# shellcheck shell=bash
+# Hands the virtual address to another control plane, which is quicker than being found dead.
+# A host that is `leaving` also stops its API server, so that it takes itself out of the `kubernetes` Service.
+. lib/base.sh
+. lib/node.sh
+: "${leaving?}"
+exclusive
+
+[[ ! -e $state/units/keepalived ]] || systemctl stop keepalived
+if $leaving && [[ -e /etc/kubernetes/manifests/kube-apiserver.yaml ]]; then
+  stamp phase joining
+  server=$(local_server)
+  rm /etc/kubernetes/manifests/kube-{apiserver,controller-manager,scheduler}.yaml
+  closed() { [[ -z $(ss --no-header --listening --tcp "sport = ${server##*:}") ]]; }
+  within 45 closed || true
+fi

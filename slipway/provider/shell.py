@@ -1,0 +1,29 @@
+"""Joining a script from `scripts/` with its values. The result goes to bash's standard input, or to a file."""
+
+import functools
+import importlib.resources
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+
+Value = str | int | bool | Sequence[str]
+
+
+@functools.cache
+def _source(name: str) -> str:
+    text = (importlib.resources.files("slipway.provider") / "scripts" / name).read_text()
+    return re.sub(r"^\. (lib/\S+)$", lambda line: _source(line[1]), text, flags=re.MULTILINE)
+
+
+def _assignment(name: str, value: Value) -> str:
+    if isinstance(value, bool):
+        return f"{name}={str(value).lower()}"
+    if isinstance(value, str | int):
+        return f"{name}={shlex.quote(str(value))}"
+    return f"{name}=( {shlex.join(value)} )"
+
+
+def compose(script: str, values: Mapping[str, Value]) -> str:
+    # bash reads the braces whole before it runs them, so a script cut off in transit does nothing.
+    assignments = [_assignment(name, value) for name, value in {"script": script, **values}.items()]
+    return "\n".join(["#!/bin/bash", "{", *assignments, _source(f"{script}.sh"), "} </dev/null", ""])

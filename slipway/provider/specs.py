@@ -1,0 +1,120 @@
+"""The inputs and outputs of our resources. Both are stored in users' state, so they only ever grow."""
+
+from typing import Any
+
+from pydantic import ConfigDict, SecretStr
+
+from slipway.settings.backup import Backup
+from slipway.settings.base import Model
+from slipway.settings.bgp import Peer
+from slipway.settings.cluster import Cluster
+from slipway.settings.nodes import Role
+from slipway.settings.ssh import NodeSsh
+
+
+class Record(Model):
+    model_config = ConfigDict(extra="ignore")
+
+
+class Login(NodeSsh):
+    """What is left out comes from the provider's `ssh` configuration."""
+
+    address: str
+
+
+class Access(Record):
+    login: Login
+    host_keys: dict[str, str] = {}
+    """Keys seen earlier: the machine's under `host`, and each jump host's under `address:port`."""
+
+
+class Member(Access):
+    """One node, as the roster holds it."""
+
+    role: Role
+    private_address: str
+    machine_id: str | None = None
+
+
+class IdentitySpec(Record):
+    pass
+
+
+class IdentityState(Record):
+    cluster_id: str
+
+
+class HostSpec(Record):
+    cluster_id: str
+    name: str
+    role: Role
+    login: Login
+    machine_id: str | None = None
+    private_address: str | None = None
+    version: str
+    settings: Cluster
+    needs: list[str] = []
+    """Programs beyond those of every node: `bird`, `keepalived`, `age`."""
+    images: dict[str, Any] = {}
+    """The part of the ClusterConfiguration that names images."""
+
+
+class HostState(Record):
+    private_address: str
+    host_keys: dict[str, str]
+    claim: str
+    """Written on the host too. It ties this resource to one installation of one machine."""
+    drift: str | None = None
+
+
+class ClusterSpec(Record):
+    cluster_id: str
+    name: str
+    version: str
+    settings: Cluster
+    endpoint: str | None = None
+    external_endpoint: str | None = None
+    roster: dict[str, Member]
+
+    @property
+    def control_planes(self) -> dict[str, Member]:
+        return {name: member for name, member in sorted(self.roster.items()) if member.role == "control-plane"}
+
+
+class ClusterState(Record):
+    endpoint: str
+    url: str
+    kubeconfig: SecretStr
+    kubeconfig_expires: str
+    authority_expires: str
+    authority_hash: str
+
+
+class Routing(Record):
+    asn: int
+    peers: dict[str, Peer] = {}
+
+
+class NodeSpec(Member):
+    cluster_id: str
+    name: str
+    claim: str
+    version: str
+    settings: Cluster
+    endpoint: str
+    external_endpoint: str | None = None
+    authority_hash: str
+    control_planes: dict[str, Access]
+    schedulable: bool = False
+    labels: dict[str, str] = {}
+    taints: list[str] = []
+    bgp: Routing | None = None
+    backup: Backup | None = None
+
+
+class NodeState(Record):
+    version: str = ""
+    """Empty until the node has joined."""
+    pod_cidr: str = ""
+    certificates_expire: str = ""
+    drift: str | None = None

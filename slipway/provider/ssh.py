@@ -1,0 +1,180 @@
+"""SSH connections: one for each host and jump host, shared by every operation of a run."""
+
+import asyncio
+import os
+import pathlib
+import time
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+import asyncssh
+
+from slipway.errors import HostKeyError, SlipwayError, UnreachableError
+from slipway.provider import patience
+from slipway.provider.hostkeys import Trust, public_text
+from slipway.provider.specs import Access, Login
+from slipway.settings.ssh import Bastion, Credentials, Ssh, split_destination
+
+_CONNECT_SECONDS = 15
+_REMEMBER_FAILURE_SECONDS = 30
+_SESSIONS = 8  # sshd's MaxSessions defaults to 10
+_KEY_FIELDS = ("private_key", "private_key_file", "passphrase")
+
+
+class LoginRefusedError(SlipwayError):
+    pass
+
+
+@dataclass
+class Link:
+    connection: asyncssh.SSHClientConnection
+    key: str
+    jump_keys: dict[str, str]
+    sessions: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_SESSIONS))
+
+    @property
+    def host_keys(self) -> dict[str, str]:
+        return {**self.jump_keys, "host": self.key}
+
+
+def _inherit(own: Credentials, defaults: Credentials, *names: str) -> dict[str, Any]:
+    """The defaults that `own` leaves open. A key and its passphrase go together."""
+    names += () if own.private_key or own.private_key_file else _KEY_FIELDS
+    return {name: getattr(defaults, name) for name in names if getattr(own, name) is None}
+
+
+class Connections:
+    def __init__(self, defaults: Ssh | None = None) -> None:
+        self.defaults = defaults or Ssh()
+        self._links: dict[Login, Link] = {}
+        self._failures: dict[Login, tuple[float, UnreachableError]] = {}
+        self._dialling: defaultdict[Login, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def link(self, access: Access, wait: float = 0, *, booting: bool = False) -> Link:
+        """`wait` is how long to keep trying. A machine that is `booting` may not know our key yet."""
+        login = access.login.model_copy(update=_inherit(access.login, self.defaults, "user", "port", "bastion"))
+        async for _ in patience.attempts(wait, pause=2):
+            try:
+                return await self._link(login, access.host_keys, "host", remember=not wait)
+            except (UnreachableError, LoginRefusedError) as error:
+                failure = error
+                if isinstance(error, HostKeyError) or (isinstance(error, LoginRefusedError) and not booting):
+                    break
+        raise failure
+
+    def close(self) -> None:
+        for link in self._links.values():
+            link.connection.close()
+
+    async def _link(self, login: Login, seen: dict[str, str], slot: str, *, remember: bool) -> Link:
+        async with self._dialling[login]:
+            link = self._links.get(login)
+            # A link with another key than this caller has seen is judged again, by this caller's trust.
+            if link and not link.connection.is_closed() and seen.get(slot, link.key) == link.key:
+                return link
+            when, failure = self._failures.get(login, (0.0, None))
+            if remember and failure and time.monotonic() - when < patience.scaled(_REMEMBER_FAILURE_SECONDS):
+                raise UnreachableError(failure.cause, failure.remedy)
+            try:
+                self._links[login] = await self._dial(login, seen, slot, remember=remember)
+            except UnreachableError as error:
+                if not isinstance(error, HostKeyError):
+                    self._failures[login] = time.monotonic(), error
+                raise
+            return self._links[login]
+
+    async def _dial(self, login: Login, seen: dict[str, str], slot: str, *, remember: bool) -> Link:
+        config = _user_config(login)
+        user = login.user or config.get("User") or "root"
+        who = f"{'' if slot == 'host' else 'the bastion '}{user}@{login.address}"
+        route: dict[str, Any] = {}
+        jump_keys: dict[str, str] = {}
+        if jump := self._jump(login, config.get("ProxyJump"), slot):
+            jump_slot = f"{jump.address}:{jump.port or 22}"
+            through = await self._link(jump, seen, jump_slot, remember=remember)
+            jump_keys = {**through.jump_keys, jump_slot: through.key}
+            route = {"tunnel": through.connection, "proxy_command": None}
+        files = [*config.get("UserKnownHostsFile", ["~/.ssh/known_hosts"]), "/etc/ssh/ssh_known_hosts"]
+        trust = Trust(login.host_key, seen.get(slot), files)
+        try:
+            connection = await asyncssh.connect(
+                login.address,
+                login.port or (),
+                username=user,
+                known_hosts=trust.expected,
+                client_factory=lambda: trust,
+                agent_forwarding=False,
+                request_pty=False,
+                connect_timeout=max(patience.scaled(_CONNECT_SECONDS), 5),
+                keepalive_interval=10,
+                keepalive_count_max=6,
+                **route,
+                **_keys(login),
+            )
+        except (asyncssh.HostKeyNotVerifiable, asyncssh.KeyExchangeFailed) as error:
+            raise HostKeyError(
+                f"the host key of {who} does not match {trust.source or 'what we accept'}: "
+                + (f"it offers {trust.offered}" if trust.offered else error.reason),
+                "If the machine was reinstalled, check its new key and pin it with `hostKey`.",
+            ) from None
+        except asyncssh.PermissionDenied:
+            raise LoginRefusedError(
+                f"{who} refused the login", "Check `ssh.user`, and the key in `ssh` or in your agent."
+            ) from None
+        except (OSError, asyncssh.Error) as error:
+            raise UnreachableError(
+                f"cannot reach {who} over SSH: {getattr(error, 'reason', None) or _worded(error)}",
+                "Check the address, the port and the bastion, and that the machine is on.",
+            ) from None
+        key = connection.get_server_host_key()
+        assert key is not None
+        return Link(connection, public_text(key), jump_keys)
+
+    def _jump(self, login: Login, proxy_jump: str | None, slot: str) -> Login | None:
+        if login.bastion and slot == "host":
+            inherited = _inherit(login.bastion, self.defaults, "user")
+            bastion = login.bastion.model_copy(update=inherited)
+            return Login(**dict(bastion) | _inherit(bastion, login, "user"))
+        if login.bastion:
+            return Login(**dict(login.bastion))
+        if not proxy_jump:
+            return None
+        *earlier, last = (Bastion.model_validate(split_destination(hop)) for hop in proxy_jump.split(","))
+        if len(earlier) > 1 or last.address == login.address:
+            raise SlipwayError(
+                f"cannot follow `ProxyJump {proxy_jump}` of ~/.ssh/config for {login.address}",
+                "Name at most two hops in one line, and give each further hop a `Host` entry of its own.",
+            )
+        return Login(**dict(last), bastion=earlier[0] if earlier else None)
+
+
+def _worded(error: Exception) -> str:
+    number = getattr(error, "errno", None) or 0
+    return "no answer in time" if isinstance(error, TimeoutError) else os.strerror(number) if number > 0 else str(error)
+
+
+def _user_config(login: Login) -> Any:
+    try:
+        return asyncssh.SSHClientConnectionOptions(host=login.address, port=login.port or (), client_keys=None).config
+    except ValueError as error:
+        raise SlipwayError(f"cannot read ~/.ssh/config: {error}", "Mend that line.") from None
+
+
+def _keys(login: Login) -> dict[str, Any]:
+    """With a key of its own, a login offers that alone: sshd hangs up after six wrong ones."""
+    passphrase = login.passphrase.get_secret_value() if login.passphrase else None
+    what = login.private_key_file or "`privateKey`"
+    try:
+        if login.private_key:
+            key = asyncssh.import_private_key(login.private_key.get_secret_value().strip() + "\n", passphrase)
+        elif login.private_key_file:
+            key = asyncssh.read_private_key(pathlib.Path(login.private_key_file).expanduser(), passphrase)
+        else:
+            return {"passphrase": passphrase, "ignore_encrypted": True}
+    except (OSError, ValueError) as error:
+        raise SlipwayError(
+            f"cannot use the SSH key {what}: {_worded(error)}",
+            "Give a private key, with `passphrase` if it has one, or leave it out to use your agent.",
+        ) from None
+    return {"client_keys": [key], "agent_path": None}
