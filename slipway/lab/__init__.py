@@ -1,0 +1,1 @@
+"""Machines, routers and mirrors on this computer, in network namespaces with no uplink."""

@@ -1,0 +1,138 @@
+"""A lab machine: a bare Debian with systemd and sshd, in a container with its own disk and network."""
+
+import pathlib
+import shutil
+import uuid
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+import asyncssh
+
+from slipway.errors import SlipwayError
+from slipway.lab import debian, system, units
+from slipway.lab.network import Lab
+from slipway.provider.hostkeys import public_text
+
+
+@dataclass(frozen=True)
+class Machine:
+    lab: Lab
+    name: str
+
+    @classmethod
+    def create(
+        cls,
+        lab: Lab,
+        name: str,
+        say: system.Say,
+        address: str | None = None,
+        reserved: Collection[str] = (),
+    ) -> "Machine":
+        machine = cls(lab, name)
+        machine.destroy()  # what an interrupted run left
+        base = debian.supplies(say) / "root"
+        address = lab.lease(name, address, reserved)
+        key = asyncssh.generate_private_key("ssh-ed25519")
+        for folder in ("disk", "disk/etc", "disk/etc/ssh"):
+            (machine.folder / folder).mkdir(parents=True)
+            (machine.folder / folder).chmod(0o755)
+        (machine.folder / "base").symlink_to(base)
+        (machine.folder / "address").write_text(address)
+        files = {
+            "hostname": name,
+            "machine-id": uuid.uuid4().hex,
+            "resolv.conf": f"nameserver {lab.gateway}",
+            "ssh/lab_keys": lab.key_file.with_suffix(".pub").read_text(),
+            "ssh/ssh_host_ed25519_key.pub": public_text(key),
+            "ssh/ssh_host_ed25519_key": key.export_private_key().decode(),
+        }
+        for path, text in files.items():
+            machine._write(path, text, 0o600 if path.endswith("_key") else 0o644)
+        return machine
+
+    @property
+    def folder(self) -> pathlib.Path:
+        return self.lab.folder / "machines" / self.name
+
+    @property
+    def address(self) -> str:
+        return (self.folder / "address").read_text()
+
+    @property
+    def id(self) -> str:
+        return (self.folder / "disk/etc/machine-id").read_text().strip()
+
+    @property
+    def host_key(self) -> str:
+        return (self.folder / "disk/etc/ssh/ssh_host_ed25519_key.pub").read_text().strip()
+
+    @property
+    def running(self) -> bool:
+        return self._unit.running
+
+    @property
+    def _unit(self) -> units.Unit:
+        return self.lab.unit(f"machine.{self.name}")
+
+    def _write(self, path: str, text: str, mode: int = 0o644) -> None:
+        (self.folder / "disk/etc" / path).write_text(text.strip() + "\n")
+        (self.folder / "disk/etc" / path).chmod(mode)
+
+    def boot(self, names: Mapping[str, str] | None = None) -> None:
+        """`names` go into /etc/hosts, since the lab has no DNS server."""
+        known = {
+            "localhost": "127.0.0.1",
+            self.name: "127.0.1.1",
+            "mirror.lab": self.lab.gateway,
+            **(names or {}),
+        }
+        hosts = "\n".join(f"{address} {name}" for name, address in known.items())
+        if self.running:
+            self.run("tee", "/etc/hosts", stdin=hosts + "\n")
+            return
+        self._write("hosts", hosts)
+        holder = f"net.{self.name}"
+        self.lab.plug(holder, self.address)
+        script, base = system.SCRIPTS / "boot.sh", (self.folder / "base").resolve()
+        self._unit.start(*self.lab.enter(holder), "unshare", "--mount", "bash", script, self.folder, base, self.name)
+
+        def listening() -> bool:
+            return bool(system.run(*self.lab.enter(holder), "ss", "-Htln", "sport = 22"))
+
+        if not units.wait_until(lambda: not self.running or listening(), 120, pause=0.2) or not self.running:
+            raise self._unit.failure(f"The machine {self.name} does not boot.")
+
+    def publish_ssh(self, port: int = 0) -> int:
+        return self.lab.publish(f"ssh.{self.name}", [f"{self.address}:22"], port)
+
+    def power_off(self) -> None:
+        self._unit.stop()
+        self.lab.unit(f"net.{self.name}").stop()
+
+    def destroy(self) -> None:
+        self.power_off()
+        self.lab.unit(f"forward.ssh.{self.name}").stop()
+        if self.folder.exists():
+            shutil.rmtree(self.folder)
+        if self.lab.folder.exists():
+            self.lab.end_lease(self.name)
+
+    def enter(self) -> list[str]:
+        """The start of a command that runs as root on the machine."""
+        pid = self._unit.pid("boot/payload/init.scope")
+        if pid is None:
+            raise SlipwayError(f"The machine {self.name} is not running.", "`pulumi up --refresh` boots it.")
+        path = "PATH=/opt/slipway/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
+        return [
+            "nsenter",
+            "--all",
+            f"--target={pid}",
+            "env",
+            "--ignore-environment",
+            path,
+            "HOME=/root",
+            "TERM=xterm",
+        ]
+
+    def run(self, *command: object, stdin: str = "") -> str:
+        return system.run(*self.enter(), *command, stdin=stdin)

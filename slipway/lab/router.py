@@ -1,0 +1,68 @@
+"""A lab router: BIRD in a namespace on the lab's network, which takes a session from any machine."""
+
+import pathlib
+from dataclasses import dataclass
+
+from slipway.lab import debian, system, units
+from slipway.lab.network import Lab
+from slipway.rendering import render
+from slipway.settings.bgp import Peer
+
+
+@dataclass(frozen=True)
+class Router:
+    lab: Lab
+    address: str
+
+    @property
+    def running(self) -> bool:
+        return self._unit.running
+
+    @property
+    def _unit(self) -> units.Unit:
+        return self.lab.unit(f"router.{self.address}")
+
+    @property
+    def _holder(self) -> str:
+        return f"net.{self.address}"
+
+    def _file(self, suffix: str) -> pathlib.Path:
+        return self.lab.folder / f"router.{self.address}.{suffix}"
+
+    def _bird(self, program: str, say: system.Say = print) -> list[object]:
+        """Debian 13's BIRD, with the libraries that it was built for."""
+        supplies = debian.supplies(say)
+        libraries = next((supplies / "root/usr/lib").glob("*-linux-gnu"))
+        path = f"{libraries}:{supplies / 'router/usr/lib' / libraries.name}"
+        return [
+            next(libraries.glob("ld-linux*")),
+            "--library-path",
+            path,
+            supplies / "router/usr/sbin" / program,
+        ]
+
+    def start(self, peer: Peer, internal: bool, say: system.Say) -> None:
+        self.stop()
+        self.lab.lease(f"router {self.address}", self.address)
+        self._file("conf").write_text(render("lab/router.conf", peer=peer, internal=internal, cidr=self.lab.network))
+        self.lab.plug(self._holder, self.address)
+        system.run(*self.enter(), "sh", "-c", "echo 1 >/proc/sys/net/ipv4/ip_forward")
+        self._unit.start(
+            *self.enter(), *self._bird("bird", say), "-f", "-c", self._file("conf"), "-s", self._file("ctl")
+        )
+        if not units.wait_until(self._file("ctl").exists, 10):
+            raise self._unit.failure(f"The router {self.address} does not start.")
+
+    def stop(self) -> None:
+        self._unit.stop()
+        self.lab.unit(self._holder).stop()
+        if self.lab.folder.exists():
+            self._file("ctl").unlink(missing_ok=True)
+            self.lab.end_lease(f"router {self.address}")
+
+    def enter(self) -> list[str]:
+        return self.lab.enter(self._holder)
+
+    def ask(self, question: str) -> str:
+        """Such as `show route`."""
+        return system.run(*self._bird("birdc"), "-s", self._file("ctl"), question)

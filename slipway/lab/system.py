@@ -1,0 +1,97 @@
+"""What the lab needs of the computer that it runs on, and where it keeps its files."""
+
+import contextlib
+import fcntl
+import os
+import pathlib
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Mapping
+
+from slipway.errors import SlipwayError
+
+LABS = pathlib.Path("/var/lib/slipway-lab")
+SCRIPTS = pathlib.Path(__file__).parent / "scripts"
+_PACKAGES = {
+    "systemd-nspawn": "systemd-container",
+    "mmdebstrap": "mmdebstrap",
+    "ip": "iproute2",
+    "nsenter": "util-linux",
+    "gpg": "gpg",
+}
+_KEYRING = pathlib.Path("/usr/share/keyrings/debian-archive-trixie-automatic.gpg")
+Say = Callable[[str], object]
+
+
+def cache() -> pathlib.Path:
+    default = pathlib.Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "slipway"
+    return pathlib.Path(os.environ.get("SLIPWAY_CACHE") or default)
+
+
+def require_root() -> None:
+    if sys.platform != "linux" or os.geteuid() != 0:
+        raise SlipwayError(
+            "The lab needs root on Linux, since it makes network namespaces and containers.",
+            "Run it with sudo, on Debian. A stack on real machines needs neither.",
+        )
+
+
+def run(
+    *command: object, env: Mapping[str, str] | None = None, cwd: pathlib.Path | None = None, stdin: str = ""
+) -> str:
+    words = [str(word) for word in command]
+    result = subprocess.run(
+        words, input=stdin, capture_output=True, text=True, env={**os.environ, **(env or {})}, cwd=cwd
+    )
+    if result.returncode:
+        said = "\n".join((result.stderr or result.stdout).strip().splitlines()[-8:])
+        raise SlipwayError(f"`{' '.join(words)[:200]}` failed:\n{said}")
+    return result.stdout
+
+
+@contextlib.contextmanager
+def locked(path: pathlib.Path) -> Iterator[None]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def cached(name: str, build: Callable[[pathlib.Path], object]) -> pathlib.Path:
+    """A folder of the cache, built once even if several programs ask together, and whole or absent."""
+    folder = cache() / name
+    if not folder.exists():
+        cache().mkdir(mode=0o700, parents=True, exist_ok=True)
+        with locked(cache() / f"{name}.lock"):
+            if not folder.exists():
+                draft = cache() / f"{name}.draft"
+                shutil.rmtree(draft, ignore_errors=True)
+                draft.mkdir()
+                build(draft)
+                draft.rename(folder)
+    return folder
+
+
+def install_packages(say: Say) -> None:
+    require_root()
+    with locked(cache() / "packages.lock"):
+        missing = [package for program, package in _PACKAGES.items() if not shutil.which(program)]
+        missing += [] if _KEYRING.exists() else ["debian-archive-keyring"]
+        if missing and not shutil.which("apt-get"):
+            raise SlipwayError(f"The lab needs Debian's packages {', '.join(missing)}, and there is no apt-get.")
+        if missing:
+            say(f"Installing the Debian packages {', '.join(missing)} (about 20 s)")
+            run("apt-get", "update")
+            run(
+                "apt-get",
+                "install",
+                "--yes",
+                "--no-install-recommends",
+                *missing,
+                env={"DEBIAN_FRONTEND": "noninteractive"},
+            )
+    # Machines share this kernel and cannot load modules into it.
+    if not pathlib.Path("/proc/sys/net/bridge").exists():
+        say("Loading the kernel module br_netfilter")
+        run("modprobe", "br_netfilter")
