@@ -1,0 +1,54 @@
+.PHONY: help up down test e2e e2e-all lint docs lock setup setup-dev root
+.NOTPARALLEL:
+
+# Activation selects the lab's backend, so these targets never reach a real stack.
+IN_VENV := . .venv/bin/activate &&
+PULUMI := $(IN_VENV) PULUMI_SKIP_UPDATE_CHECK=true pulumi
+PYTEST := $(IN_VENV) pytest
+
+help: ## This list
+	@sed -n 's/^\([a-z0-9-]*\):.*## /make \1\t/p' Makefile | expand -t 16
+
+up: root setup ## Bring up the dev stack in the lab, and prove that it works
+	@$(IN_VENV) slipway lab supplies
+	@echo "==> Building the cluster with \`pulumi up\` (about 2 minutes)"
+	@$(PULUMI) up --stack dev --refresh --yes --skip-preview --parallel 64 --suppress-outputs
+	@$(IN_VENV) slipway lab check --stack dev
+
+down: root setup ## Remove the dev stack's cluster and machines
+	@$(PULUMI) destroy --stack dev --yes --skip-preview --parallel 64 --suppress-outputs
+	@rm -f .lab/kubeconfig
+
+test: setup-dev ## The tests that need no root and no compiler
+	@echo "==> Running the tests (about 4 minutes)"
+	@$(PYTEST) --numprocesses 3 $(ARGS)
+
+e2e: root setup-dev ## The real-cluster tests that CI has time for
+	@$(PYTEST) -m 'e2e and not slow' --verbose --durations 15 $(ARGS)
+
+e2e-all: root setup-dev ## All real-cluster tests
+	@$(PYTEST) -m e2e --verbose --durations 25 $(ARGS)
+
+lint: setup-dev ## Static checks
+	$(IN_VENV) ruff check . && ruff format --check .
+	$(IN_VENV) mypy --package slipway && mypy __main__.py
+	$(IN_VENV) shellcheck .ci/run plugin/* scripts/*.sh slipway/lab/root/usr/local/sbin/* $$(find slipway -name '*.sh')
+	$(IN_VENV) lint-imports --no-logo
+
+docs: setup ## Write docs/settings.md from the models
+	$(IN_VENV) python -m slipway.settings.reference >docs/settings.md
+
+lock: ## Pin the dependencies of pyproject.toml again
+	scripts/lock.sh $(ARGS)
+
+setup:
+	@scripts/setup.sh requirements.txt
+	@.venv/bin/slipway lab setup
+
+setup-dev: setup
+	@scripts/setup.sh requirements-dev.txt
+
+root:
+	@[ "$$(uname -s)" = Linux ] && [ "$$(id -u)" = 0 ] || { \
+	  echo "The lab needs root on Linux, since it makes network namespaces and containers." >&2; \
+	  echo "Run this with sudo, on Debian. \`make test\` and stacks on real machines need neither." >&2; exit 1; }

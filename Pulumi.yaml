@@ -1,0 +1,10 @@
+name: slipway
+description: Builds a Kubernetes cluster and keeps it running
+runtime:
+  name: python
+  options:
+    virtualenv: .venv
+plugins:
+  providers:
+    - name: slipway
+      path: plugin

@@ -1,0 +1,21 @@
+"""The value through which add-ons meet a cluster, whoever built it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pulumi
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterHandle:
+    kubeconfig: pulumi.Input[str]
+    identity: pulumi.Input[str]
+    """Stays the same for the cluster's whole life, whatever happens to the kubeconfig: its `cluster_identifier`."""
+    pod_cidr: str | None = None
+    service_cidr: str | None = None
+    endpoint: pulumi.Input[str] | None = None
+    """`host:port`, where nodes reach the API."""
+    nodes: Sequence[pulumi.Resource] = ()
+    """What must exist before pods can run."""
+    owner: pulumi.Resource | None = None
+    """If this is deleted, so is everything in the cluster: give it to add-ons as `deleted_with`."""

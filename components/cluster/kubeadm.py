@@ -1,0 +1,173 @@
+"""Creates a kubeadm cluster: an Identity, a Host and a Node for each machine, and one Cluster between them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pulumi
+
+from slipway.components import plugin
+from slipway.components.cluster.handle import ClusterHandle
+from slipway.components.machines.machine import Machine
+from slipway.provider.kubeadm import image_settings
+from slipway.settings.backup import Backup
+from slipway.settings.bgp import Bgp
+from slipway.settings.cluster import Cluster
+from slipway.settings.nodes import Node
+from slipway.settings.ssh import Ssh
+
+_CLUSTER_OUTPUTS = ("endpoint", "url", "kubeconfig", "kubeconfigExpires", "authorityExpires", "authorityHash")
+
+
+class KubeadmCluster(pulumi.ComponentResource):
+    """`nodes` says what each of the `machines` is, by name. `endpoint` and `external_endpoint` stand in for the
+    settings of those names when the machines' source supplies them.
+    """
+
+    kubeconfig: pulumi.Output[str]
+    endpoint: pulumi.Output[str]
+    """The URL in the kubeconfig."""
+    nodes: dict[str, dict[str, pulumi.Input[str]]]
+    certificates_expire: pulumi.Output[str]
+    """The earliest expiry among the authority, the kubeconfig and the control planes' certificates."""
+    handle: ClusterHandle
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        settings: Cluster,
+        machines: Sequence[Machine],
+        nodes: Mapping[str, Node],
+        ssh: Ssh | None = None,
+        bgp: Bgp | None = None,
+        backup: Backup | None = None,
+        endpoint: pulumi.Input[str] | None = None,
+        external_endpoint: pulumi.Input[str] | None = None,
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        super().__init__("slipway:index:KubeadmCluster", name, None, opts)
+        if sorted(machine.name for machine in machines) != sorted(nodes):
+            raise pulumi.RunError(f"{name}: `machines` and `nodes` must have the same names, each once")
+        if not any(node.role == "control-plane" for node in nodes.values()):
+            raise pulumi.RunError(f"{name}: one of `nodes` must have the role control-plane")
+        cluster_name = settings.name or pulumi.get_stack()
+        if backup and backup.s3 and not backup.s3.prefix:
+            backup = backup.model_copy(update={"s3": backup.s3.model_copy(update={"prefix": cluster_name})})
+        self._name, self._specs, self._bgp, self._backup = name, nodes, bgp or Bgp(), backup
+        self._settings = settings.model_copy(update={"network": settings.network or "routed"})
+        self._provider = plugin.Provider(name, self, ssh)
+        self._after = (opts.depends_on if opts else None) or []
+
+        identity = plugin.Resource("index:Identity", name, {}, ["clusterId"], self._options(depends_on=self._after))
+        self._shared = {
+            "clusterId": identity.output("clusterId"),
+            "version": settings.version,
+            "settings": plugin.as_input(self._settings),
+        }
+        self._hosts = {machine.name: self._host(machine) for machine in machines}
+        self._roster = {machine.name: self._member(machine) for machine in machines}
+        external = external_endpoint or settings.external_endpoint
+        inputs = {
+            "name": cluster_name,
+            "endpoint": endpoint or settings.endpoint,
+            "externalEndpoint": external,
+        }
+        self._cluster = plugin.Resource(
+            "index:Cluster",
+            name,
+            {**self._shared, **inputs, "roster": self._roster},
+            _CLUSTER_OUTPUTS,
+            self._options(),
+        )
+
+        # No node depends on another of its kind: the provider orders them, so any one can come or go alone.
+        leaders = sorted(key for key, node in nodes.items() if node.role == "control-plane")
+        self._control_planes = {
+            key: {part: self._roster[key][part] for part in ("login", "hostKeys")} for key in leaders
+        }
+        control_planes = {key: self._node(key, external, []) for key in leaders}
+        after = list(control_planes.values())
+        members = control_planes | {key: self._node(key, None, after) for key in sorted(nodes.keys() - leaders)}
+
+        self.kubeconfig = pulumi.Output.secret(self._cluster.output("kubeconfig"))
+        self.endpoint = self._cluster.output("url")
+        self.nodes = {machine.name: self._summary(machine, members[machine.name]) for machine in machines}
+        expiries = [self._cluster.output(key) for key in ("kubeconfigExpires", "authorityExpires")]
+        expiries += [node.output("certificatesExpire") for node in after]
+        self.certificates_expire = pulumi.Output.all(*expiries).apply(lambda dates: min(filter(None, dates)))
+        self.handle = ClusterHandle(
+            kubeconfig=self.kubeconfig,
+            identity=identity.output("clusterId"),
+            pod_cidr=settings.pod_cidr,
+            service_cidr=settings.service_cidr,
+            endpoint=self._cluster.output("endpoint"),
+            nodes=list(members.values()),
+            owner=self._cluster,
+        )
+        self.register_outputs({})
+
+    def _options(self, **options: Any) -> pulumi.ResourceOptions:
+        return pulumi.ResourceOptions(parent=self, provider=self._provider, **options)
+
+    def _host(self, machine: Machine) -> plugin.Resource:
+        role = self._specs[machine.name].role
+        needs = {
+            "age": role == "control-plane" and self._backup and self._backup.s3,
+            "bird": self._settings.network == "routed",
+            "keepalived": role == "control-plane" and self._settings.virtual_ip,
+        }
+        inputs = {
+            **self._shared,
+            "name": machine.name,
+            "role": role,
+            "login": machine.login(),
+            "machineId": machine.id,
+            "privateAddress": machine.private_address,
+            "needs": [program for program, needed in needs.items() if needed],
+            "images": image_settings(self._settings),
+        }
+        outputs = ("privateAddress", "hostKeys", "claim")
+        return plugin.Resource("index:Host", f"{self._name}-{machine.name}", inputs, outputs, self._options())
+
+    def _member(self, machine: Machine) -> dict[str, Any]:
+        host = self._hosts[machine.name]
+        return {
+            "role": self._specs[machine.name].role,
+            "login": machine.login(),
+            "hostKeys": host.output("hostKeys"),
+            "machineId": machine.id,
+            "privateAddress": host.output("privateAddress"),
+        }
+
+    def _node(self, name: str, external: pulumi.Input[str] | None, after: list[plugin.Resource]) -> plugin.Resource:
+        node = self._specs[name]
+        is_control_plane = node.role == "control-plane"
+        peers = self._bgp.peers_of(name, node)
+        inputs = {
+            **self._shared,
+            **self._roster[name],
+            "name": name,
+            "claim": self._hosts[name].output("claim"),
+            "endpoint": self._cluster.output("endpoint"),
+            "externalEndpoint": external,
+            "authorityHash": self._cluster.output("authorityHash"),
+            "controlPlanes": self._control_planes,
+            "schedulable": node.schedulable and is_control_plane,
+            "labels": node.labels,
+            "taints": node.taints,
+            "bgp": {"asn": node.asn or self._bgp.asn, "peers": peers} if peers else None,
+            "backup": self._backup if is_control_plane and self._backup and self._backup.s3 else None,
+        }
+        # Without delete_before_replace, a replacement would join and then be reset by its predecessor's removal.
+        options = self._options(depends_on=after, deleted_with=self._cluster, delete_before_replace=True)
+        outputs = ("version", "podCidr", "certificatesExpire")
+        return plugin.Resource("index:Node", f"{self._name}-{name}", inputs, outputs, options)
+
+    def _summary(self, machine: Machine, node: plugin.Resource) -> dict[str, pulumi.Input[str]]:
+        return {
+            "role": self._specs[machine.name].role,
+            "address": machine.address,
+            "privateAddress": self._roster[machine.name]["privateAddress"],
+            "podCidr": node.output("podCidr"),
+            "version": node.output("version"),
+        }

@@ -1,0 +1,130 @@
+"""Creates a lab: its network, a mirror, a router for each BGP peer, and a machine for each node."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pulumi
+
+from slipway.components import plugin
+from slipway.components.machines.machine import Machine
+from slipway.lab.facts import ETCD_TAG
+from slipway.settings.bgp import Bgp
+from slipway.settings.cluster import Cluster
+from slipway.settings.lab import Lab
+from slipway.settings.nodes import Node
+from slipway.settings.scalars import as_ip
+
+
+def _under(defaults: Any, own: Any) -> Any:
+    if isinstance(defaults, dict) and isinstance(own, dict):
+        return defaults | {key: _under(defaults.get(key), value) for key, value in own.items()}
+    return sorted({*defaults, *own}) if isinstance(defaults, list) else own
+
+
+def settings_for_lab_machines(cluster: Cluster, gateway: str) -> Cluster:
+    """The ordinary settings that lab machines need, beneath the user's own. docs/lab.md gives the reasons."""
+    mirror = f"http://{gateway}"
+    needed = {
+        "mirrors": {
+            "kubernetes": f"{mirror}/release",
+            "registries": {"registry.k8s.io": mirror, "docker.io": mirror},
+        },
+        "ignorePreflightErrors": ["NumCPU", "SystemVerification"],
+        "kubelet": {
+            "extraArgs": {"cgroups-per-qos": "false", "enforce-node-allocatable": ""},
+            "config": {"evictionHard": {"nodefs.available": "500Mi"}, "imageGCHighThresholdPercent": 100},
+        },
+        "kubeadmPatches": {
+            "clusterConfiguration": {"etcd": {"local": {"imageTag": ETCD_TAG}}},
+            "kubeProxyConfiguration": {"conntrack": {"maxPerCore": 0}},
+        },
+    }
+    return Cluster.model_validate(_under(needed, cluster.model_dump(exclude_defaults=True)))
+
+
+class LabMachines(pulumi.ComponentResource):
+    machines: dict[str, Machine]
+    cluster: Cluster
+    """The given settings, with what lab machines need."""
+    external_endpoint: pulumi.Output[str]
+    """The API on this computer's loopback."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        settings: Lab,
+        cluster: Cluster,
+        nodes: Mapping[str, Node],
+        bgp: Bgp | None = None,
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        super().__init__("slipway:index:LabMachines", name, None, opts)
+        bgp = bgp or Bgp()
+        self._provider = plugin.Provider(name, self)
+        network = self._part("Network", name, {"cidr": settings.cidr}, ["lab", "privateKey"])
+        lab = {"lab": network.output("lab")}
+        parts = [self._part("Mirror", name, {**lab, "version": cluster.version})]
+        for address, peer in {peer.address: peer for peer in bgp.peers.values()}.items():
+            parts.append(
+                self._part("Router", f"{name}-{address}", {**lab, "peer": peer, "internal": peer.asn == bgp.asn})
+            )
+
+        # The lab plays the user's load balancer, and the DNS record for it.
+        host, _, port = (cluster.endpoint or "").partition(":")
+        front = cluster.virtual_ip or (host if as_ip(host) else settings.gateway)
+        fixed = {node.private_address for node in nodes.values()}
+        reserved = sorted(filter(None, {front, *fixed, *(peer.address for peer in bgp.peers.values())}))
+        shared = {**lab, "reserved": reserved, "names": {host: front} if host and not as_ip(host) else {}}
+
+        self.machines = {}
+        for node_name, node in nodes.items():
+            inputs = {**shared, "name": node_name, "address": node.private_address}
+            made = self._part(
+                "Machine",
+                f"{name}-{node_name}",
+                inputs,
+                ["machineId", "address", "sshPort", "hostKey"],
+                parts,
+            )
+            self.machines[node_name] = Machine(
+                name=node_name,
+                address="127.0.0.1",
+                port=made.output("sshPort"),
+                private_address=made.output("address"),
+                id=made.output("machineId"),
+                user="root",
+                private_key=network.output("privateKey"),
+                host_key=made.output("hostKey"),
+            )
+
+        servers = [self.machines[key].private_address for key in sorted(nodes) if nodes[key].role == "control-plane"]
+        targets = [pulumi.Output.format("{}:{}", server, cluster.api_port) for server in servers]
+        inside = []
+        if cluster.virtual_ip:
+            targets = [pulumi.Output.from_input(f"{front}:{cluster.api_port}")]
+        elif host and front not in fixed:
+            inputs = {
+                **lab,
+                "name": "endpoint",
+                "targets": targets,
+                "listen": f"{front}:{port or cluster.api_port}",
+            }
+            inside = [self._part("Balancer", f"{name}-endpoint", inputs)]
+        api = self._part("Balancer", f"{name}-api", {**lab, "name": "api", "targets": targets}, ["endpoint"], inside)
+        self.external_endpoint = api.output("endpoint")
+        self.cluster = settings_for_lab_machines(cluster, settings.gateway)
+        self.register_outputs({})
+
+    def _part(
+        self,
+        kind: str,
+        name: str,
+        inputs: Mapping[str, Any],
+        outputs: list[str] | None = None,
+        after: list[plugin.Resource] | None = None,
+    ) -> plugin.Resource:
+        options = pulumi.ResourceOptions(
+            parent=self, provider=self._provider, depends_on=after, delete_before_replace=True
+        )
+        return plugin.Resource(f"lab:{kind}", name, inputs, outputs or [], options)

@@ -1,0 +1,1 @@
+"""The `slipway` command. It never wraps what `pulumi` already does well."""

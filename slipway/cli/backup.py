@@ -1,0 +1,96 @@
+"""`slipway backup` and `slipway restore`."""
+
+import os
+import pathlib
+import subprocess
+import tempfile
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+
+from slipway.cli import private_files
+from slipway.cli.deployed import Deployed, StackOption, configured_backup, pulumi_command, pulumi_json
+from slipway.errors import SlipwayError
+from slipway.provider import archive, bundles
+from slipway.provider.handler import RESTORE_VARIABLE, Operation
+
+
+async def _take(deployed: Deployed, op: Operation, target: pathlib.Path) -> None:
+    remote = (await deployed.api(op)).remote
+    about = bundles.about(deployed.spec.cluster_id, deployed.spec.settings)
+    path = (await remote.run("archive", limit=1200, about=about, kind="outgoing", keep=3)).strip()
+    try:
+        await remote.download(path, target)
+    finally:
+        await remote.run("discard", path=path)
+
+
+def backup(
+    file: Annotated[pathlib.Path | None, typer.Argument(help="By default NAME-TIME.tar.gz.age.")] = None,
+    stack: StackOption = None,
+    recipient: Annotated[
+        list[str] | None,
+        typer.Option("--recipient", "-r", help="A public key; by default backup.recipients."),
+    ] = None,
+) -> None:
+    """Save etcd, the certificate authorities and the encryption key in one encrypted archive."""
+    section = None if recipient else configured_backup(stack)
+    recipients = archive.recipients(recipient or (section.recipients if section else []))
+    if file and file.exists():
+        raise SlipwayError(f"{file} exists already.", "Choose another name.")
+    deployed = Deployed.load(stack)
+    file = file or pathlib.Path(f"{deployed.spec.name}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.tar.gz.age")
+    with tempfile.TemporaryDirectory() as folder, private_files.replacing(file) as draft:
+        plain = pathlib.Path(folder) / "archive.tar.gz"
+        deployed.run(lambda op: _take(deployed, op, plain))
+        manifest = archive.verify(plain)
+        archive.encrypt(plain, draft, recipients)
+    print(f"Wrote {file}: Kubernetes {manifest.version}, as of {manifest.created}.")
+
+
+def _from_storage(
+    stack: str | None, cluster_id: str | None, name: str | None, endpoint: str | None, target: pathlib.Path
+) -> None:
+    from slipway.cli import storage  # slow to import
+
+    section = configured_backup(stack)
+    if not (section and section.s3):
+        missing = f"There is no file {name}" if name else "No archive was named"
+        raise SlipwayError(f"{missing}, and the stack has no backup.s3 to look in.", "Give the path of an archive.")
+    cluster = pulumi_json(stack, "config", "--json").get("slipway:cluster", {}).get("objectValue", {})
+    current = next((each["name"] for each in pulumi_json(None, "stack", "ls", "--json") if each["current"]), "")
+    prefix = section.s3.prefix or cluster.get("name") or (stack or current).rpartition("/")[2]
+    print(f"Fetched {storage.fetch(section.s3, endpoint or section.s3.endpoint, prefix, cluster_id, name, target)}.")
+
+
+def restore(
+    source: Annotated[
+        str | None,
+        typer.Argument(metavar="[ARCHIVE]", help="A file, or a name in backup.s3; by default its newest."),
+    ] = None,
+    stack: StackOption = None,
+    identity: Annotated[
+        pathlib.Path | None,
+        typer.Option("--identity", "-i", help="The private key of one of its recipients."),
+    ] = None,
+    endpoint: Annotated[str | None, typer.Option(help="The storage's URL from here, if not the hosts' one.")] = None,
+    verify_only: Annotated[bool, typer.Option("--verify-only", help="Check the archive, and stop.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before `pulumi up` goes ahead.")] = False,
+) -> None:
+    """Rebuild the stack's control planes from an archive, and bring its workers back."""
+    identities = Deployed.load(stack).of_type("slipway:index:Identity")
+    cluster_id = identities[0]["outputs"]["clusterId"] if identities else None
+    with tempfile.TemporaryDirectory() as folder:
+        fetched, plain = pathlib.Path(folder) / "fetched.age", pathlib.Path(folder) / "archive.tar.gz"
+        if source and pathlib.Path(source).is_file():
+            fetched = pathlib.Path(source)
+        else:
+            _from_storage(stack, cluster_id, source, endpoint, fetched)
+        manifest = archive.unpack(fetched, identity, plain)
+        print(f"The archive is sound: Kubernetes {manifest.version}, as of {manifest.created}.", flush=True)
+        if verify_only:
+            return
+        # The refresh finds out which hosts are blank. The provider reads the variable, so no setting changes.
+        command = pulumi_command(stack, "up", "--refresh", "--parallel", "64", *(["--yes"] if yes else []))
+        raise typer.Exit(subprocess.run(command, env={**os.environ, RESTORE_VARIABLE: str(plain)}).returncode)

@@ -1,0 +1,115 @@
+"""What a stack has deployed, read from Pulumi's state, and a way to its hosts."""
+
+import asyncio
+import json
+import shutil
+import subprocess
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from slipway.errors import SlipwayError
+from slipway.provider.act import api as apis
+from slipway.provider.handler import Operation, Session
+from slipway.provider.specs import ClusterSpec, ClusterState, NodeSpec
+from slipway.settings.backup import Backup
+from slipway.settings.ssh import Ssh
+
+StackOption = Annotated[str | None, typer.Option("--stack", "-s", help="By default the selected stack.")]
+Result = TypeVar("Result")
+
+
+def pulumi_command(stack: str | None, *arguments: str) -> list[str]:
+    if not shutil.which("pulumi"):
+        raise SlipwayError("`pulumi` is not on the PATH.", "Install Pulumi, or run `. .venv/bin/activate`.")
+    return ["pulumi", *arguments, *(["--stack", stack] if stack else [])]
+
+
+def pulumi_json(stack: str | None, *arguments: str) -> Any:
+    """Pulumi's own messages and prompts, such as for a passphrase, go to the terminal."""
+    result = subprocess.run(pulumi_command(stack, *arguments), stdout=subprocess.PIPE, text=True)
+    if result.returncode:
+        raise SlipwayError(f"`pulumi {' '.join(arguments[:2])}` failed.", "Run this in the project's folder.")
+    return json.loads(result.stdout)
+
+
+@dataclass
+class Deployed:
+    resources: list[dict[str, Any]]
+    session: Session
+
+    @classmethod
+    def load(cls, stack: str | None) -> "Deployed":
+        session = Session()
+
+        def revealed(value: Any) -> Any:
+            if isinstance(value, dict) and "plaintext" in value and len(value) == 2:
+                session.redactor.learn(secret := revealed(json.loads(value["plaintext"])))
+                return secret
+            if isinstance(value, dict):
+                return {key: revealed(item) for key, item in value.items()}
+            return [revealed(item) for item in value] if isinstance(value, list) else value
+
+        resources = pulumi_json(stack, "stack", "export", "--show-secrets")["deployment"].get("resources", [])
+        return cls([revealed(resource) for resource in resources if not resource.get("delete")], session)
+
+    def of_type(self, kind: str) -> list[dict[str, Any]]:
+        return [resource for resource in self.resources if resource["type"] == kind]
+
+    def only(self, kind: str, what: str) -> dict[str, Any]:
+        found = self.of_type(kind)
+        if not found:
+            raise SlipwayError(f"This stack has no {what}.", "Check --stack, or run `pulumi up` first.")
+        if len(found) > 1:
+            raise SlipwayError(f"This stack has more than one {what}, and this command works on a stack with one.")
+        return found[0]
+
+    @property
+    def _cluster(self) -> dict[str, Any]:
+        return self.only("slipway:index:Cluster", "kubeadm cluster")
+
+    @property
+    def spec(self) -> ClusterSpec:
+        return ClusterSpec.model_validate(self._cluster["inputs"])
+
+    @property
+    def state(self) -> ClusterState:
+        return ClusterState.model_validate(self._cluster["outputs"])
+
+    @property
+    def scheduled_backup(self) -> Backup | None:
+        specs = (NodeSpec.model_validate(node["inputs"]) for node in self.of_type("slipway:index:Node"))
+        return next((spec.backup for spec in specs if spec.backup), None)
+
+    async def api(self, op: Operation) -> apis.Api:
+        return await apis.find(op, self.spec.cluster_id, self.spec.control_planes, wait=0)
+
+    def run(self, work: Callable[[Operation], Awaitable[Result]]) -> Result:
+        """Runs `work` with the SSH settings of the stack's last update."""
+        urn = self._cluster["provider"].rpartition("::")[0]
+        provider = next(resource for resource in self.resources if resource["urn"] == urn)
+        self.session.connections.defaults = Ssh.model_validate(provider["inputs"].get("ssh"))
+
+        async def quiet(level: str, text: str) -> None:
+            pass
+
+        async def main() -> Result:
+            try:
+                return await work(Operation(self.session, quiet))
+            finally:
+                self.session.connections.close()
+
+        return asyncio.run(main())
+
+
+def configured_backup(stack: str | None) -> Backup | None:
+    """The `backup` section as it is in the stack's configuration now, which needs no state."""
+    section = pulumi_json(stack, "config", "--json", "--show-secrets").get("slipway:backup", {}).get("objectValue")
+    if section is None:
+        return None
+    try:
+        return Backup.model_validate(section)
+    except ValueError:
+        raise SlipwayError("The stack's `backup` section is faulty.", "`slipway validate` says how.") from None

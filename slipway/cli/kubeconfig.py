@@ -1,0 +1,119 @@
+"""`slipway kubeconfig`."""
+
+import contextlib
+import os
+import pathlib
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from slipway.cli import private_files
+from slipway.cli.deployed import Deployed, StackOption
+from slipway.errors import SlipwayError
+from slipway.provider.handler import Operation
+
+_AUTHORITY = "certificate-authority-data"
+
+
+def _yaml() -> YAML:
+    yaml = YAML()
+    yaml.width, yaml.preserve_quotes = 1_000_000, True
+    return yaml
+
+
+def _users_file() -> pathlib.Path:
+    first = next(filter(None, os.environ.get("KUBECONFIG", "").split(os.pathsep)), "~/.kube/config")
+    return pathlib.Path(first).expanduser()
+
+
+def _read(path: pathlib.Path) -> Any:
+    try:
+        found = (_yaml().load(path) if path.exists() else None) or {}
+        if all(
+            isinstance(entry["name"], str)
+            for key in ("clusters", "users", "contexts")
+            for entry in found.get(key) or []
+        ):
+            return found
+    except (YAMLError, AttributeError, KeyError, TypeError):
+        pass
+    raise SlipwayError(f"{path} is not a kubeconfig, and was left as it is.", "Mend it, or choose another file.")
+
+
+def write(config: Any, path: pathlib.Path, *, merge: bool = False, force: bool = False) -> None:
+    """Replaces only what belongs to this same cluster, which its certificate authority shows."""
+    existing = {} if force and not merge else _read(path)
+    ours = config["clusters"][0]
+    for entry in [] if force else existing.get("clusters") or []:
+        if (entry["name"] == ours["name"] or not merge) and entry.get("cluster", {}).get(_AUTHORITY) != ours["cluster"][
+            _AUTHORITY
+        ]:
+            raise SlipwayError(
+                f"{path} has another cluster, named {entry['name']}.",
+                f"Replace it with --force, or keep both with {'another cluster.name' if merge else '--merge'}.",
+            )
+    if merge and existing:
+        for key in ("clusters", "users", "contexts"):
+            entry = config[key][0]
+            entries = existing[key] = existing.get(key) or []
+            old = next((each for each in entries if each["name"] == entry["name"]), None)
+            if old is None:
+                entries.append(entry)
+            elif key == "contexts":
+                old["context"] = {
+                    **(old.get("context") or {}),
+                    **entry["context"],
+                }  # keeps the user's namespace
+            else:
+                old.update(entry)
+        existing["current-context"] = existing.get("current-context") or config["current-context"]
+        config = existing
+    with private_files.replacing(path) as draft:
+        _yaml().dump(config, draft)
+
+
+def exported(deployed: Deployed) -> Any:
+    return _yaml().load(deployed.state.kubeconfig.get_secret_value())
+
+
+async def _tunnel(deployed: Deployed, op: Operation, port: int, opened: Callable[[int], None]) -> None:
+    api = await deployed.api(op)
+    connection, spec = (await api.remote.connect()).connection, deployed.spec
+    target = spec.roster[api.remote.name].private_address
+    listener = await connection.forward_local_port("127.0.0.1", port, target, spec.settings.api_port)
+    opened(listener.get_port())
+    print(
+        f"The tunnel to {api.remote.name} is open on 127.0.0.1:{listener.get_port()}. Ctrl-C ends it.",
+        flush=True,
+    )
+    await connection.wait_closed()
+    raise api.remote.error("the tunnel's SSH connection was lost", "Run the command again.")
+
+
+def kubeconfig(
+    stack: StackOption = None,
+    output: Annotated[pathlib.Path | None, typer.Option("--output", "-o", help="By default NAME.kubeconfig.")] = None,
+    merge: Annotated[bool, typer.Option("--merge", help="Add it to your kubeconfig, or to --output.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace another cluster's entry or file.")] = False,
+    tunnel: Annotated[bool, typer.Option("--tunnel", help="Reach the API through SSH, until Ctrl-C.")] = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The tunnel's local port; by default a free one.")] = 0,
+) -> None:
+    """Write the admin kubeconfig with mode 0600, or merge it into yours."""
+    deployed = Deployed.load(stack)
+    config = exported(deployed)
+    path = (output or (_users_file() if merge else pathlib.Path(f"{deployed.spec.name}.kubeconfig"))).expanduser()
+
+    def save(local_port: int | None = None) -> None:
+        if local_port:
+            config["clusters"][0]["cluster"]["server"] = f"https://127.0.0.1:{local_port}"
+        write(config, path, merge=merge, force=force)
+        print(f"Wrote the context {config['current-context']} to {path}.")
+
+    if not tunnel:
+        return save()
+    with contextlib.suppress(KeyboardInterrupt):
+        deployed.run(lambda op: _tunnel(deployed, op, port, save))
+    return None

@@ -1,0 +1,92 @@
+"""`slipway lab`: setting up a checkout, and looking into a running lab."""
+
+import os
+import pathlib
+import sys
+from typing import Annotated
+
+import typer
+
+from slipway.cli import kubeconfig, status
+from slipway.cli.deployed import Deployed, StackOption
+from slipway.errors import SlipwayError
+from slipway.lab import checkout, conda, debian, images, proof, system
+from slipway.lab.machine import Machine
+from slipway.lab.network import Lab
+from slipway.lab.router import Router
+from slipway.settings.stackfile import StackFile
+from slipway.settings.versions import LAB_VERSION
+
+app = typer.Typer(help="The local lab.", no_args_is_help=True)
+
+
+def _say(text: str) -> None:
+    print(f"==> {text}", flush=True)
+
+
+def _lab(deployed: Deployed) -> Lab:
+    system.require_root()
+    return Lab(deployed.only("slipway:lab:Network", "lab")["outputs"]["lab"])
+
+
+@app.command()
+def setup() -> None:
+    """Give this environment `pulumi` and `kubectl`, and put the dev stack on a local backend."""
+    checkout.set_up(pathlib.Path.cwd(), pathlib.Path(sys.prefix), _say)
+
+
+@app.command()
+def supplies(file: Annotated[pathlib.Path, typer.Argument()] = pathlib.Path("Pulumi.dev.yaml")) -> None:
+    """Install and build what a stack file's lab needs. `pulumi up` would do it too."""
+    version = StackFile.load(file).read().require().cluster.version
+    system.install_packages(_say)
+    images.release(version, debian.supplies(_say), _say)
+
+
+@app.command()
+def check(stack: StackOption = None) -> None:
+    """Prove a lab cluster: a pod on one node calls a Service on another by its DNS name."""
+    deployed = Deployed.load(stack)
+    _lab(deployed)
+    path = checkout.kubeconfig(pathlib.Path.cwd())
+    kubeconfig.write(kubeconfig.exported(deployed), path, force=True)
+    _say("Proving the cluster (about 20 s)")
+    print(
+        proof.call_across_nodes(conda.kubectl(LAB_VERSION), path, deployed.spec.settings.dns_domain),
+        end="\n\n",
+    )
+    status.print_nodes(status.report_on(deployed))
+    print(
+        "\nRun `. .venv/bin/activate`, then try:\n"
+        "  kubectl get pods --all-namespaces\n"
+        f"  {'slipway lab shell ' + max(deployed.spec.roster):<36}a root shell on a machine\n"
+        f"  {'pulumi up':<36}after adding `worker-3: {{}}` to the nodes in Pulumi.{stack or 'dev'}.yaml"
+    )
+
+
+@app.command()
+def shell(
+    machine: Annotated[str, typer.Argument(help="A node's name.")],
+    command: Annotated[list[str] | None, typer.Argument(help="After `--`, a command to run instead.")] = None,
+    stack: StackOption = None,
+) -> None:
+    """Open a root shell on a lab machine."""
+    deployed = Deployed.load(stack)
+    lab = _lab(deployed)
+    names = sorted(each["inputs"]["name"] for each in deployed.of_type("slipway:lab:Machine"))
+    if machine not in names:
+        raise SlipwayError(f"This lab has no machine {machine}.", f"It has {', '.join(names)}.")
+    words = [*Machine(lab, machine).enter(), *(command or ["bash"])]
+    os.execvp(words[0], words)
+
+
+@app.command()
+def routes(stack: StackOption = None) -> None:
+    """Show the sessions and routes of the lab's routers."""
+    deployed = Deployed.load(stack)
+    lab = _lab(deployed)
+    routers = [Router(lab, each["inputs"]["peer"]["address"]) for each in deployed.of_type("slipway:lab:Router")]
+    if not routers:
+        raise SlipwayError("This lab has no router.", "It makes one for each entry of bgp.peers.")
+    for router in routers:
+        print(f"Router {router.address}\n{router.ask('show protocols')}{router.ask('show route')}")

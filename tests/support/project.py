@@ -1,0 +1,157 @@
+"""A copy of the Pulumi project with a backend of its own, driven through the real CLI."""
+
+import json
+import os
+import pathlib
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+
+from ruamel.yaml import YAML
+
+from slipway.lab import conda, system
+
+ROOT = pathlib.Path(__file__).parents[2]
+_STEP = re.compile(r"^\s*(\+-|\+\+|--|[-+~])\s+(\S+:\S+:\S+) (\S+) ", re.MULTILINE)
+
+
+@dataclass
+class Result:
+    code: int
+    text: str
+    stdout: str
+
+    def __contains__(self, words):
+        return " ".join(words.split()) in " ".join(self.text.split())
+
+    def __repr__(self):
+        return f"exit {self.code}:\n{self.text[-6000:]}"
+
+    @property
+    def changes(self):
+        """Such as {"+ Node cluster-w-1"}. A replacement is `+-`."""
+        steps = _STEP.findall(self.text)
+        return {
+            f"{'+-' if len(sign) == 2 else sign} {kind.rpartition(':')[2]} {name}"
+            for sign, kind, name in steps
+            if kind != "pulumi:pulumi:Stack"
+        }
+
+
+class Project:
+    def __init__(self, folder, stack="test", backend=None):
+        self.folder, self.stack, self.config = pathlib.Path(folder), stack, {}
+        self.backend = backend or self.folder / "backend"
+        self.home = self.folder / "home"
+        self.home.mkdir(parents=True)
+        self.backend.mkdir(exist_ok=True)
+        for name in ("Pulumi.yaml", "__main__.py"):
+            shutil.copy(ROOT / name, self.folder)
+        shutil.copytree(ROOT / "plugin", self.folder / "plugin")
+        (self.folder / ".venv").symlink_to(sys.prefix)
+        path = os.pathsep.join([f"{sys.prefix}/bin", os.environ["PATH"]])
+        cli = os.environ.get("SLIPWAY_TEST_PULUMI") or shutil.which("pulumi", path=path) or conda.pulumi()
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("PULUMI_", "SSH_", "KUBECONFIG"))}
+        self.env = inherited | {
+            "PATH": os.pathsep.join([str(pathlib.Path(cli).resolve().parent), path]),
+            "HOME": str(self.home),
+            "PYTHONPATH": str(ROOT),
+            "SLIPWAY_CACHE": str(system.cache()),
+            "PULUMI_BACKEND_URL": f"file://{self.backend}",
+            "PULUMI_CONFIG_PASSPHRASE": "test-only",
+            "PULUMI_SKIP_UPDATE_CHECK": "true",
+            "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
+        }
+        self._ready = False
+
+    @property
+    def file(self):
+        return self.folder / f"Pulumi.{self.stack}.yaml"
+
+    def _save(self):
+        """Writes `config`, a plain map of sections that tests edit in place."""
+        if not self._ready:
+            self._ready = True
+            self.run("pulumi", "stack", "select", "--create", self.stack)
+        yaml = YAML(typ="safe", pure=True)
+        yaml.sort_base_mapping_type_on_output = False
+        document = yaml.load(self.file) if self.file.exists() else {}
+        sections = {name if ":" in name else f"slipway:{name}": value for name, value in self.config.items()}
+        yaml.dump({**document, "config": json.loads(json.dumps(sections))}, self.file)
+
+    def secret(self, text):
+        """An encrypted value, to put anywhere in `config`."""
+        self._save()
+        self.run("pulumi", "config", "set", "--secret", "scratch:value", stdin=text)
+        return YAML(typ="safe", pure=True).load(self.file)["config"]["scratch:value"]
+
+    def run(self, *command, ok=True, stdin="", env=None):
+        """`ok=False` expects a failure, and `ok=None` takes either."""
+        done = subprocess.run(
+            [str(word) for word in command],
+            cwd=self.folder,
+            env=self.env | (env or {}),
+            input=stdin,
+            text=True,
+            capture_output=True,
+            timeout=2400,
+        )
+        result = Result(done.returncode, done.stdout + done.stderr, done.stdout)
+        with (self.folder / "commands.log").open("a") as log:
+            log.write(f"$ {' '.join(map(str, command))}\n{result.text}\n")
+        assert ok is None or (done.returncode == 0) == ok, result
+        return result
+
+    def pulumi(self, *arguments, **options):
+        self._save()
+        return self.run("pulumi", *arguments, **options)
+
+    def slipway(self, *arguments, **options):
+        self._save()
+        return self.run("slipway", *arguments, **options)
+
+    def preview(self, *arguments, **options):
+        return self.pulumi("preview", *arguments, **options)
+
+    def up(self, *arguments, **options):
+        return self.pulumi("up", "--yes", "--skip-preview", "--parallel", "32", *arguments, **options)
+
+    def start_up(self, *arguments):
+        """`pulumi up` in the background, for a test that interrupts it."""
+        self._save()
+        with (self.folder / "commands.log").open("a") as log:
+            command = ["pulumi", "up", "--yes", "--skip-preview", *arguments]
+            return subprocess.Popen(command, cwd=self.folder, env=self.env, stdout=log, stderr=log)
+
+    def refresh(self, *arguments, **options):
+        return self.pulumi("refresh", "--yes", "--skip-preview", *arguments, **options)
+
+    def destroy(self, *arguments, **options):
+        return self.pulumi("destroy", "--yes", "--skip-preview", "--parallel", "32", *arguments, **options)
+
+    def assert_settled(self):
+        self.preview("--expect-no-changes")
+
+    def outputs(self):
+        return json.loads(self.run("pulumi", "stack", "output", "--json", "--show-secrets").stdout)
+
+    def resources(self, kind=""):
+        """As they are stored: secrets stay encrypted."""
+        path = self.backend / ".pulumi/stacks/slipway" / f"{self.stack}.json"
+        latest = json.loads(path.read_text())["checkpoint"].get("latest") or {}
+        return [resource for resource in latest.get("resources", []) if resource["type"].endswith(kind)]
+
+    def urn(self, kind, name):
+        return next(each["urn"] for each in self.resources(f":{kind}") if each["urn"].endswith(f"::{name}"))
+
+    def stored_text(self):
+        return "\n".join(path.read_text() for path in self.backend.rglob("*.json*"))
+
+    def clone(self, folder):
+        """The same stack from a checkout in another place."""
+        other = Project(folder, self.stack, self.backend)
+        shutil.copy(self.file, other.file)
+        other.config = json.loads(json.dumps(self.config))
+        return other
