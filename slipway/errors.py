@@ -7,11 +7,11 @@ class SlipwayError(Exception):
         self.cause, self.remedy, self.host, self.step = cause, remedy, host, step
 
     def __str__(self) -> str:
-        parts = {"host": self.host, "step": self.step, "cause": self.cause, "next": self.remedy}
-        if not self.host and not self.step:
+        if not self.host:
             return f"{self.cause}\n{self.remedy}".strip()
-        lines = [f"{name + ':':<7}" + text.replace("\n", "\n       ") for name, text in parts.items() if text]
-        return "\n".join(["failed", *lines])
+        parts = {"cause: ": self.cause, "next:  ": self.remedy}
+        lines = [name + text.replace("\n", "\n       ") for name, text in parts.items() if text]
+        return "\n".join([f"{self.host} failed{f' while {self.step}' if self.step else ''}", *lines])
 
 
 class UnreachableError(SlipwayError):

@@ -1,9 +1,11 @@
+import contextlib
 import os
 import pathlib
 
 import pytest
 
 from tests.support.project import Project
+from tests.support.simulator import World
 
 os.environ["SLIPWAY_OFFLINE"] = "1"
 
@@ -20,3 +22,29 @@ def data():
     if not folder.is_dir():
         pytest.skip(f"upstream's schemas are not in {folder}")
     return folder
+
+
+@pytest.fixture
+def world():
+    with contextlib.closing(World()) as made:
+        yield made
+
+
+@pytest.fixture
+def simulated(project, world):
+    """Makes a stack of stand-in hosts. Names that start with `cp-` are control planes."""
+
+    def make(*names, up=True, **cluster):
+        (project.home / "key").write_text(world.private_key)
+        project.env["SLIPWAY_TIMEOUT_SCALE"] = "0.02"
+        project.config = {
+            "cluster": {"version": "1.33.4", "endpoint": "api.example.test", "network": "routed", **cluster},
+            "ssh": {"privateKeyFile": "~/key"},
+            "nodes": {name: world.node(name) for name in names},
+        }
+        if up:
+            project.up()
+            world.events.clear()
+        return project
+
+    return make

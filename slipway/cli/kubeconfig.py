@@ -16,6 +16,8 @@ from slipway.errors import SlipwayError
 from slipway.provider.handler import Operation
 
 _AUTHORITY = "certificate-authority-data"
+_LISTS = ("clusters", "users", "contexts")
+_KEYS = {*_LISTS, "apiVersion", "kind", "current-context", "preferences", "extensions"}
 
 
 def _yaml() -> YAML:
@@ -32,11 +34,8 @@ def _users_file() -> pathlib.Path:
 def _read(path: pathlib.Path) -> Any:
     try:
         found = (_yaml().load(path) if path.exists() else None) or {}
-        if all(
-            isinstance(entry["name"], str)
-            for key in ("clusters", "users", "contexts")
-            for entry in found.get(key) or []
-        ):
+        entries = [entry for key in _LISTS for entry in found.get(key) or []]
+        if set(found) <= _KEYS and all(isinstance(entry["name"], str) for entry in entries):
             return found
     except (YAMLError, AttributeError, KeyError, TypeError):
         pass
@@ -56,7 +55,7 @@ def write(config: Any, path: pathlib.Path, *, merge: bool = False, force: bool =
                 f"Replace it with --force, or keep both with {'another cluster.name' if merge else '--merge'}.",
             )
     if merge and existing:
-        for key in ("clusters", "users", "contexts"):
+        for key in _LISTS:
             entry = config[key][0]
             entries = existing[key] = existing.get(key) or []
             old = next((each for each in entries if each["name"] == entry["name"]), None)

@@ -111,7 +111,8 @@ class Remote:
         ]
         telling = list(dict.fromkeys(filter(_TELLING.search, lines))) or lines
         raise ScriptError(
-            "\n".join(line[:400] for line in telling[-3:]) or f"exit status {result.returncode}",
+            "\n".join(line.removeprefix("error: ")[:400] for line in telling[-3:])
+            or f"exit status {result.returncode}",
             remedies[-1] if remedies else f"See {LOG} on the host, mend the cause, and run `pulumi up` again.",
             host=self.label,
         )

@@ -156,7 +156,9 @@ def _worded(error: Exception) -> str:
 
 def _user_config(login: Login) -> Any:
     try:
-        return asyncssh.SSHClientConnectionOptions(host=login.address, port=login.port or (), client_keys=None).config
+        return asyncssh.SSHClientConnectionOptions(
+            config=(), host=login.address, port=login.port or (), client_keys=None
+        ).config
     except ValueError as error:
         raise SlipwayError(f"cannot read ~/.ssh/config: {error}", "Mend that line.") from None
 

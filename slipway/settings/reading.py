@@ -97,7 +97,7 @@ def _meant(path: Path) -> Path | None:
     """The path that an unknown key most likely stands for."""
     known = {key.lower(): key for key in shape.fields(shape.type_at(path[:-1]))}
     typed = str(path[-1]).lower().replace("_", "").replace("-", "")
-    close = difflib.get_close_matches(_SYNONYMS.get(typed, typed).lower(), known, n=1, cutoff=0.7)
+    close = difflib.get_close_matches(_SYNONYMS.get(typed, typed).lower(), known, n=1, cutoff=0.65)
     return (*path[:-1], known[close[0]]) if close else None
 
 

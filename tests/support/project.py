@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 
 from ruamel.yaml import YAML
@@ -15,6 +16,14 @@ from slipway.lab import conda, system
 
 ROOT = pathlib.Path(__file__).parents[2]
 _STEP = re.compile(r"^\s*(\+-|\+\+|--|[-+~])\s+(\S+:\S+:\S+) (\S+) ", re.MULTILINE)
+
+
+def eventually(condition, seconds=120, pause=1):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"still not so after {seconds} s"
+        time.sleep(pause)
+    return result
 
 
 @dataclass
@@ -118,12 +127,19 @@ class Project:
     def up(self, *arguments, **options):
         return self.pulumi("up", "--yes", "--skip-preview", "--parallel", "32", *arguments, **options)
 
-    def start_up(self, *arguments):
-        """`pulumi up` in the background, for a test that interrupts it."""
+    def interrupt_up(self, when):
+        """Kills `pulumi up` as soon as `when()` holds, then unlocks the stack as the docs say."""
         self._save()
         with (self.folder / "commands.log").open("a") as log:
-            command = ["pulumi", "up", "--yes", "--skip-preview", *arguments]
-            return subprocess.Popen(command, cwd=self.folder, env=self.env, stdout=log, stderr=log)
+            command = ["pulumi", "up", "--yes", "--skip-preview"]
+            run = subprocess.Popen(command, cwd=self.folder, env=self.env, stdout=log, stderr=log)
+        try:
+            eventually(lambda: run.poll() is not None or when(), seconds=900, pause=0.1)
+            assert run.poll() is None, "the run ended before it could be interrupted"
+        finally:
+            run.kill()
+            run.wait()
+        self.pulumi("cancel", "--yes")
 
     def refresh(self, *arguments, **options):
         return self.pulumi("refresh", "--yes", "--skip-preview", *arguments, **options)

@@ -139,7 +139,7 @@ async def _first_serving(
         try:
             return await probe(op, cluster_id, name, candidates[name])
         except SlipwayError as error:
-            reasons[name] = error.cause.removeprefix("error: ")
+            reasons[name] = error.cause
             return None
 
     asking = [asyncio.create_task(ask(name)) for name in candidates]

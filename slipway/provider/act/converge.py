@@ -75,7 +75,12 @@ class Convergence:
                     await self._register(api)
                 case Step.UPGRADE | Step.RECONFIGURE:
                     await roll.roll(op, api, remote, spec, self.config, seen)
-        return await self._settle(api, seen)
+        state = await self._settle(api, seen)
+        if Step.REGISTER in steps:
+            # The new Node has a new part of the pod network, and pods that outlived the old one have old addresses.
+            stranded = f"--field-selector=spec.nodeName={spec.name},spec.hostNetwork=false"
+            await api.kubectl("delete", "pods", "--all-namespaces", stranded, "--wait=false")
+        return state
 
     async def _join(self, api: Api) -> None:
         async def etcd_has_room() -> None:

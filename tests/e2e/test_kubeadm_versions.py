@@ -1,0 +1,91 @@
+"""The real kubeadm of the oldest and the newest supported minor reads what we generate."""
+
+import subprocess
+
+import pytest
+
+from slipway.lab import conda, golang
+from slipway.provider import kubeadm
+from slipway.settings import versions
+from slipway.settings.cluster import Cluster
+
+pytestmark = pytest.mark.e2e
+OLDEST, NEWEST = "1.33.4", "1.37.2"
+RICH = {
+    "virtualIp": "192.0.2.5",
+    "apiPort": 7443,
+    "dnsDomain": "example.internal",
+    "apiServer": {"extraArgs": {"request-timeout": "2m"}, "certSANs": ["*.example.net"]},
+    "controllerManager": {"extraArgs": {"v": 2}},
+    "scheduler": {"extraArgs": {"v": 2}},
+    "etcd": {"extraArgs": {"quota-backend-bytes": 8589934592}},
+    "kubelet": {"config": {"maxPods": 200}},
+    "ignorePreflightErrors": ["Mem"],
+    "kubeadmPatches": {
+        "clusterConfiguration": {
+            "imageRepository": "mirror.example.net/k8s",
+            "apiServer": {"extraVolumes": [{"name": "audit", "hostPath": "/var/log/a", "mountPath": "/var/log/a"}]},
+        },
+        "kubeProxyConfiguration": {"mode": "nftables"},
+    },
+}
+
+
+@pytest.fixture(scope="module", params=[OLDEST, NEWEST])
+def real(request):
+    if request.param == OLDEST:
+        return OLDEST, conda.kubernetes(OLDEST) / "kubeadm"
+    stamp = f"-X k8s.io/component-base/version.gitVersion=v{NEWEST}"
+    return NEWEST, golang.build("kubeadm", "k8s.io/kubernetes/cmd/kubeadm", stamp)
+
+
+def run(program, tmp_path, documents, *arguments):
+    (tmp_path / "config.yaml").write_text(kubeadm.as_file(*documents))
+    # In an empty network namespace, where nothing that kubeadm looks up can leave.
+    up = 'ip link set lo up && ip address add 192.0.2.11/24 dev lo && ip route add default dev lo && exec "$@"'
+    command = ["unshare", "--net", "sh", "-c", up, "sh", program, *arguments, "--config", tmp_path / "config.yaml"]
+    return subprocess.run(command, text=True, capture_output=True)
+
+
+def configuration(version, settings):
+    cluster = Cluster.model_validate({"version": version, **settings})
+    return kubeadm.Configuration(
+        cluster, "api.example.net:6443", "127.0.0.1:1", "cp-1", "192.0.2.11", ["a=b:NoSchedule"]
+    )
+
+
+def test_these_are_the_ends_of_the_supported_range():
+    assert [versions.Version.parse(each).minor for each in (OLDEST, NEWEST)] == [
+        versions.OLDEST_MINOR,
+        versions.NEWEST_MINOR,
+    ]
+
+
+@pytest.mark.parametrize("settings", [{}, RICH], ids=["plain", "rich"])
+def test_every_document_is_valid(real, settings, tmp_path):
+    version, program = real
+    config, token = configuration(version, settings), "abcdef.0123456789abcdef"
+    joins = [[config.join(token, control_plane=flag)] for flag in (True, False)]
+    for documents in [config.init(), *joins, [config.upgrade()]]:
+        for each in documents:
+            if "discovery" in each:
+                each["discovery"]["file"]["kubeConfigPath"] = str(tmp_path / "config.yaml")  # it must exist
+        result = run(program, tmp_path, documents, "config", "validate")
+        assert (result.returncode, result.stdout) == (0, "ok\n"), result.stderr
+        assert "unknown field" not in result.stderr
+
+
+def test_images_follow_the_patches(real, tmp_path):
+    version, program = real
+    images = kubeadm.image_settings(configuration(version, RICH).settings)
+    listed = run(program, tmp_path, [kubeadm.images_configuration(version, images)], "config", "images", "list").stdout
+    assert f"mirror.example.net/k8s/kube-apiserver:v{version}" in listed.split()
+    assert {"etcd", "pause", "kube-proxy"} <= {image.rpartition("/")[2].partition(":")[0] for image in listed.split()}
+
+
+def test_the_check_would_notice_a_wrong_field(real, tmp_path):
+    version, program = real
+    config = configuration(version, {"kubeadmPatches": {"clusterConfiguration": {"noSuchField": 1}}})
+    result = run(program, tmp_path, config.init(), "config", "validate")
+    assert result.returncode
+    assert "noSuchField" in result.stderr

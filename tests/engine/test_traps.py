@@ -1,0 +1,114 @@
+"""Ways in which the engine could be made to destroy a cluster: the real engine and provider, on stand-in hosts."""
+
+import copy
+import pathlib
+
+from tests.support.project import eventually
+
+THREE = ("cp-1", "cp-2", "cp-3")
+HARMFUL = ("init", "reset", "leave-etcd", "delete-node", "upgrade", "release")
+
+
+def test_dangerous_edits_are_refused_at_preview_with_the_way_out(simulated, world):
+    project = simulated(*THREE, "w-1")
+    sound = project.config
+
+    def refusal(cluster=None, without=(), **nodes):
+        project.config = copy.deepcopy(sound)
+        project.config["cluster"] |= cluster or {}
+        project.config["nodes"] = {k: v for k, v in (sound["nodes"] | nodes).items() if k not in without}
+        return project.preview(ok=False)
+
+    assert "Upgrade to 1.34 first" in refusal({"version": "1.35.0"})
+    assert "Cannot downgrade" in refusal({"version": "1.33.2"})
+    assert "cluster.serviceCidr cannot change" in refusal({"serviceCidr": "10.97.0.0/16"})
+    assert "endpoint cannot change" in refusal({"endpoint": "other.example.test"})
+    assert "Remove one control plane in each run" in refusal(without=["cp-1", "cp-2"])
+    assert "cannot be renamed in place" in refusal(without=["w-1"], renamed=world.node("w-1"))
+    assert "Replace one control plane in each run" in refusal(
+        **{"cp-1": world.node("cp-4"), "cp-2": world.node("cp-5")}
+    )
+    assert not world.events
+
+
+def test_replace_cannot_erase_the_cluster_or_its_only_control_plane(simulated, world):
+    project = simulated("cp-1", "w-1")
+    for kind, name, refusal in [
+        ("Cluster", "cluster", "would create the cluster again"),
+        ("Node", "cluster-cp-1", "slipway restore"),
+        ("Identity", "cluster", "Identity cannot be replaced"),
+    ]:
+        assert refusal in project.preview("--replace", project.urn(kind, name), ok=False)
+        project.up("--replace", project.urn(kind, name), ok=False)
+        assert not world.only(*HARMFUL)
+
+
+def test_replacing_a_host_leaves_its_node_running(simulated, world):
+    project = simulated("cp-1", "w-1")
+    project.up("--replace", project.urn("Host", "cluster-w-1"))
+    assert world["w-1"].kubelet
+    assert not world.only("reset", "join", "drain")
+
+
+def test_target_gets_past_the_preview_but_not_past_the_last_control_plane(simulated, world):
+    project = simulated(*THREE)
+    targets = [word for name in THREE for word in ("--target", project.urn("Node", f"cluster-{name}"))]
+    project.config["nodes"] = {"cp-4": world.node("cp-4")}
+    project.up(*targets, ok=False)
+    assert len(world.members) >= 1
+    assert all(member.in_etcd for member in world.members.values())
+
+
+def test_a_node_that_left_state_but_not_the_cluster_is_taken_back_in(simulated, world):
+    project = simulated("cp-1", "w-1")
+    project.pulumi("state", "delete", project.urn("Node", "cluster-w-1"), "--target-dependents", "--yes")
+    assert "+ Node cluster-w-1" in project.up().changes
+    assert not world.only("join", *HARMFUL)
+
+
+def test_protect_stops_destroy_but_not_removal_and_destroy_needs_no_host(simulated, world):
+    project = simulated("cp-1", "w-1", "w-2", protect=True)
+    assert "protect" in project.destroy(ok=False)
+    assert not world.events
+    del project.config["nodes"]["w-2"]
+    project.config["cluster"]["protect"] = True
+    project.up()
+    assert "w-2" not in world.nodes
+
+    project.config["cluster"]["protect"] = False
+    project.up()
+    world.events.clear()
+    world.power_off("cp-1")
+    assert "The host of cp-1 was not cleaned" in project.destroy()
+    assert world.events == ["reset w-1", "release w-1"]
+
+
+def test_the_provider_ends_with_a_killed_cli_and_the_next_run_finishes_the_job(simulated, world):
+    project = simulated("cp-1", "w-1", up=False)
+
+    def providers():
+        found = []
+        for process in pathlib.Path("/proc").glob("[0-9]*"):
+            try:
+                if b"slipway.plugin" in (process / "cmdline").read_bytes() and (process / "cwd").samefile(
+                    project.folder
+                ):
+                    found.append(process)
+            except OSError:
+                continue
+        return found
+
+    world.pauses = {"admin-credentials": 2}
+    project.interrupt_up(lambda: "admin-credentials cp-1" in world.events and providers())
+    eventually(lambda: not providers(), 10, 0.1)
+
+    world.pauses = {"join": 2}
+    project.interrupt_up(lambda: "join w-1" in world.events)
+    eventually(lambda: world["w-1"].kubelet, 10, 0.1)
+    world.pauses = {}
+    world.events.clear()
+    project.up()
+    assert not world.only("join", *HARMFUL)
+    assert sorted(world.nodes) == ["cp-1", "w-1"]
+    project.refresh("--clear-pending-creates")
+    project.assert_settled()

@@ -1,0 +1,48 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from slipway.provider.decide import health
+from slipway.provider.specs import ClusterSpec, ClusterState
+from slipway.settings.backup import Backup
+from slipway.settings.versions import Version
+from tests.provider.cases import ADDRESS, blank_host, members, node
+
+MEMBER = {"login": {"address": ADDRESS}, "role": "control-plane", "privateAddress": ADDRESS}
+SPEC = ClusterSpec.model_validate(
+    {"clusterId": "c", "name": "x", "version": "1.34.3", "settings": {"version": "1.34.3"}, "roster": {"n": MEMBER}}
+)
+SOUND = {"nodes": {"n": node()}, "members": members("h"), "archives": ["20270101T090000Z-c.tar.gz.age"]}
+
+
+def assess(kubeconfig="2027-12-01", **seen):
+    dates = {"kubeconfig_expires": kubeconfig, "authority_expires": "2036-01-01"}
+    state = ClusterState(endpoint="e", url="u", kubeconfig="k", authority_hash="h", **dates)
+    backup, now = Backup(recipients=["age1" + "q" * 58]), datetime(2027, 1, 1, 12, tzinfo=UTC)
+    return health.assess(SPEC, state, backup, health.Observed(**SOUND | seen), now)
+
+
+def test_a_sound_cluster_is_healthy_and_shows_the_age_of_its_backup():
+    assert (assess().problems, assess().newest_backup_age_seconds) == ([], 3 * 3600)
+
+
+@pytest.mark.parametrize(
+    ("seen", "problem"),
+    [
+        ({"nodes": {}}, "n is Missing"),
+        ({"nodes": {"n": node(ready=False)}}, "n is NotReady"),
+        ({"nodes": {"n": node(version=Version(1, 33, 4))}}, "n runs 1.33.4, not 1.34.3"),
+        ({"members": members("d")}, "the etcd member of n is unhealthy"),
+        ({"members": members("hh")}, "stray member at 192.0.2.2"),
+        ({"hosts": {"n": blank_host(certificates_expire="2027-01-20T00:00:00Z")}}, "have not renewed"),
+        ({"kubeconfig": "2027-01-20"}, "`pulumi up` renews it"),
+        ({"archives": []}, "no backup"),
+        ({"archives": ["20261231T090000Z-c.tar.gz.age"]}, "no backup"),
+        ({"nodes": None, "members": (), "archives": None, "failure": "no control plane answers"}, "no control plane"),
+    ],
+)
+def test_each_trouble_is_named_once(seen, problem):
+    report = assess(**seen)
+    (found,) = report.problems
+    assert problem in found
+    assert not report.healthy

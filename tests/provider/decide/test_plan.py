@@ -1,0 +1,96 @@
+import json
+
+import pytest
+
+from slipway.errors import SlipwayError
+from slipway.provider.decide import marks, plan
+from slipway.settings.versions import Version
+from tests.provider.cases import joined_host, members, node, node_spec
+
+OLD = Version(1, 33, 4)
+BLANK = {"stamp": {"phase": ""}, "remnants": ()}
+
+
+@pytest.mark.parametrize(
+    ("role", "host", "seen_node", "etcd", "expected"),
+    [
+        ("worker", {}, {}, "", ""),
+        ("worker", BLANK, None, "", "JOIN"),
+        ("worker", BLANK, {}, "", "FORGET_NODE JOIN"),
+        ("worker", {}, None, "", "RESET JOIN"),
+        ("worker", {"stamp": {"phase": "joining"}}, {}, "", "FORGET_NODE RESET JOIN"),
+        ("worker", {"stamp": {"place": "elsewhere"}}, None, "", "RESET JOIN"),
+        ("worker", {"kubelet": OLD}, {"version": OLD}, "", "UPGRADE"),
+        ("worker", {}, {"version": OLD}, "", "UPGRADE"),
+        ("worker", {"kubelet": Version(1, 35, 0)}, {}, "", "FORGET_NODE RESET JOIN"),
+        ("worker", {"stamp": {"applied": "unfinished"}}, {}, "", "RECONFIGURE"),
+        ("worker", {"active": frozenset()}, {}, "", "RECONFIGURE"),
+        ("control-plane", {"stamp": {"phase": "founded"}}, {}, "h", ""),
+        ("control-plane", {}, None, "h", "REGISTER"),
+        ("control-plane", {"control_plane": OLD}, {}, "hhh", "UPGRADE"),
+        ("control-plane", BLANK, {}, "dhh", "LEAVE_ETCD FORGET_NODE JOIN"),
+        ("control-plane", {"stamp": {"phase": "joining"}}, None, "lh", "LEAVE_ETCD RESET JOIN"),
+        ("control-plane", {}, {}, "", "FORGET_NODE RESET JOIN"),
+    ],
+)
+def test_steps_follow_from_facts(role, host, seen_node, etcd, expected):
+    spec = node_spec(role)
+    seen = plan.Seen(joined_host(spec, **host), None if seen_node is None else node(**seen_node), members(etcd))
+    assert " ".join(step.name for step in plan.steps(spec, seen)) == expected
+
+
+@pytest.mark.parametrize(
+    ("host", "seen_node", "refusal"),
+    [
+        ({"stamp": {"cluster": "other"}}, {}, "not prepared for this node"),
+        (BLANK, {"address": "192.0.2.99"}, "another node of this name"),
+        ({"control_plane": Version(1, 35, 0)}, {}, "Cannot downgrade"),
+    ],
+)
+def test_some_facts_allow_no_plan(host, seen_node, refusal):
+    spec = node_spec("control-plane")
+    with pytest.raises(SlipwayError, match=refusal):
+        plan.steps(spec, plan.Seen(joined_host(spec, **host), node(**seen_node), members("h")))
+
+
+@pytest.mark.parametrize(
+    ("settings", "restarts"),
+    [
+        ({"kubelet": {"config": {"maxPods": 9}}}, {"worker", "control-plane"}),
+        ({"proxy": {"http": "http://proxy.example.net"}}, {"worker", "control-plane"}),
+        ({"apiServer": {"extraArgs": {"v": 2}}}, {"control-plane"}),
+        ({"apiPort": 6443, "kubelet": {}, "protect": True, "upgrade": {"maxUnavailable": 3}}, set()),
+    ],
+)
+def test_only_settings_that_need_it_restart_a_node(settings, restarts):
+    def digests(settings):
+        return {
+            role: plan.applied(node_spec(settings=settings).settings, role, None)
+            for role in ("worker", "control-plane")
+        }
+
+    assert {role for role, digest in digests(settings).items() if digest != digests({})[role]} == restarts
+
+
+def test_only_our_own_labels_and_taints_are_removed():
+    owned = json.dumps({"labels": ["old", "rack"], "taints": ["old:NoSchedule"]})
+    theirs = {"key": "theirs", "effect": "NoExecute", "timeAdded": "then"}
+    seen = node(
+        labels={"old": "1", "rack": "a", "theirs": "1"},
+        taints=({"key": "old", "effect": "NoSchedule"}, theirs),
+        annotations={marks.OWNED: owned},
+        resource_version="7",
+    )
+    patch = marks.patch(seen, marks.wanted(node_spec(labels={"rack": "b"}, taints=["db=x:NoSchedule"])))
+    assert patch["metadata"]["labels"] == {"old": None, "rack": "b"}
+    assert patch["metadata"]["resourceVersion"] == "7"
+    assert patch["spec"]["taints"] == [theirs, {"key": "db", "value": "x", "effect": "NoSchedule"}]
+
+
+def test_a_schedulable_control_plane_loses_what_kubeadm_put_on_it():
+    role, excluded = "node-role.kubernetes.io/control-plane", "node.kubernetes.io/exclude-from-external-load-balancers"
+    seen = node(labels={role: "", excluded: ""}, taints=({"key": role, "effect": "NoSchedule"},))
+    wanted = marks.wanted(node_spec("control-plane", schedulable=True))
+    patch = marks.patch(seen, wanted)
+    assert (patch["metadata"]["labels"], patch["spec"]["taints"]) == ({excluded: None}, [])
+    assert marks.patch(node(labels={role: ""}, annotations=patch["metadata"]["annotations"]), wanted) is None

@@ -1,0 +1,335 @@
+"""Stand-in hosts: real SSH servers on loopback, which act out our scripts instead of running them.
+
+They let the real engine and the real provider run without root. They prove order and decisions, not the scripts.
+"""
+
+import asyncio
+import base64
+import contextlib
+import itertools
+import json
+import shlex
+import threading
+from datetime import UTC, datetime, timedelta
+
+import asyncssh
+from cryptography import x509
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ed25519
+
+from slipway.provider.remote import BEGIN
+
+
+class ScriptFailedError(Exception):
+    pass
+
+
+def values_of(script):
+    lexer = shlex.shlex(script.partition("{\n")[2], posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    words = itertools.takewhile(lambda word: word != "#", lexer)
+    pairs = (word.partition("=")[::2] for word in words)
+    return {name: list(iter(words.__next__, ")")) if value == "(" else value for name, value in pairs}
+
+
+def certificate(life):
+    key, name, now = ed25519.Ed25519PrivateKey.generate(), x509.Name([]), datetime.now(UTC)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now, now + life)
+    return builder.sign(key, None).public_bytes(serialization.Encoding.PEM).decode()
+
+
+def merge_patch(target, patch):
+    for key, value in patch.items():
+        if isinstance(value, dict):
+            merge_patch(target.setdefault(key, {}), value)
+        elif value is None:
+            target.pop(key, None)
+        else:
+            target[key] = value
+
+
+class Host:
+    def __init__(self, world, name, address):
+        self.world, self.name, self.address = world, name, address
+        self.key = asyncssh.generate_private_key("ssh-ed25519")
+        self.port, self.server, self.connections = 0, None, []
+        self.memory_mib, self.sudo = 4096, True
+        self.wipe()
+
+    def wipe(self):
+        self.stamp, self.fetched, self.files = {}, set(), {}
+        self.kubelet = self.control_plane = None
+
+    def do_observe(self, **_):
+        lines = [
+            "system=debian \nsystem_name=Debian\nmachine=x86_64\ncpus=2\ncgroup=cgroup2fs\nsystemd=",
+            f"memory_kib={self.memory_mib * 1024}\nssh_address={self.address}\ninterface={self.address} eth0 1500",
+            *(f"stamp.{key}={value}" for key, value in self.stamp.items()),
+            *(f"fetched={version}\nactive=containerd\ncontainerd=1.7.24" for version in self.fetched),
+        ]
+        if self.kubelet:
+            lines.append(f"kubelet=v{self.kubelet}\nactive=kubelet\nremnant=/etc/kubernetes/kubelet.conf")
+        if self.control_plane:
+            lines.append(f"control_plane=v{self.control_plane}\nnotAfter=Jan  2 03:04:05 2099 GMT")
+        return "\n".join(lines)
+
+    def do_stamp(self, keys, values):
+        self.stamp |= zip(keys, values, strict=True)
+
+    def do_files(self, paths, contents, **_):
+        self.files |= zip(paths, contents, strict=True)
+
+    def do_packages(self, **_):
+        return "containerd 1.7.24"
+
+    def do_binaries(self, version, **_):
+        self.fetched.add(version)
+
+    def do_image_names(self, **_):
+        return "registry.k8s.io/pause:3 registry.k8s.io/kube-proxy:v1 registry.k8s.io/etcd:3"
+
+    def do_clock(self):
+        return str(int(datetime.now(UTC).timestamp()))
+
+    def do_init(self, version, config, restored, **_):
+        self.world.version, self.world.members = version, {}
+        self._register(version, json.loads(config.split("\n---\n")[0]), control_plane=True)
+        self.stamp |= {"phase": "founded", "restored": restored}
+
+    def do_join(self, version, config, **_):
+        config = json.loads(config)
+        if config["discovery"]["tlsBootstrapToken"] not in self.world.tokens:
+            raise ScriptFailedError("error: the token is not valid")
+        self._register(version, config, control_plane="controlPlane" in config)
+        self.stamp["phase"] = "joined"
+
+    def _register(self, version, config, control_plane):
+        name = config["nodeRegistration"]["name"]
+        if control_plane:
+            self.control_plane, self.world.members[next(self.world.counter)] = version, self
+        labels = {"node-role.kubernetes.io/control-plane": ""} if control_plane else {}
+        self.world.nodes[name] = {
+            "metadata": {"name": name, "labels": labels, "resourceVersion": "1"},
+            "spec": {
+                "podCIDR": f"10.244.{next(self.world.counter) % 256}.0/24",
+                "taints": config["nodeRegistration"]["taints"],
+            },
+        }
+        self.do_kubelet(version)
+
+    def do_kubelet(self, version):
+        self.kubelet = version
+        self.world.nodes[self.stamp["node"]]["status"] = {
+            "addresses": [{"type": "InternalIP", "address": self.address}],
+            "nodeInfo": {"kubeletVersion": f"v{version}"},
+            "conditions": [{"type": "Ready", "status": "True", "lastHeartbeatTime": str(next(self.world.counter))}],
+        }
+
+    def do_upgrade(self, version, action, **_):
+        self.control_plane = self.control_plane and version
+        self.world.version = version if action == "apply" else self.world.version
+
+    def do_step_aside(self, leaving):
+        if leaving == "true":
+            self.control_plane, self.stamp["phase"] = None, "joining"
+
+    def do_reset(self, cluster_id, name, **_):
+        if (self.stamp.get("cluster"), self.stamp.get("node")) == (cluster_id, name):
+            self.kubelet = self.control_plane = None
+            self.stamp = {key: self.stamp[key] for key in ("cluster", "node", "claim", "prepared") if key in self.stamp}
+
+    def do_release(self, claim):
+        if self.stamp.get("claim") == claim:
+            return "member" if self.stamp.get("phase") == "joined" else self.wipe()
+        return None
+
+    def do_serving(self, cluster_id):
+        members = self.world.members.values()
+        quorum = sum(member.in_etcd for member in members) > len(members) // 2
+        if not (self.stamp.get("cluster") == cluster_id and self.control_plane and self in members and quorum):
+            raise ScriptFailedError("error: its API server is not ready")
+        return self.world.authority
+
+    @property
+    def in_etcd(self):
+        return bool(self.server and self.kubelet)
+
+    def do_authorities(self):
+        return "c3RhbmQtaW4="
+
+    def do_archive(self, **_):
+        return "/var/lib/slipway/snapshots/stand-in.tar.gz"
+
+    def do_admin_credentials(self, validity, **_):
+        pem = certificate(timedelta(seconds=int(validity[:-1])))
+        user = {
+            "client-certificate-data": base64.b64encode(pem.encode()).decode(),
+            "client-key-data": "planted-admin-key",
+        }
+        return json.dumps({"users": [{"user": user}]})
+
+    def do_etcd_members(self):
+        members = self.world.members.items()
+        urls = {number: [f"https://{host.address}:2379"] for number, host in members}
+        listing = [{"ID": n, "name": host.name, "peerURLs": urls[n], "clientURLs": urls[n]} for n, host in members]
+        health = [{"endpoint": urls[number][0], "health": host.in_etcd} for number, host in members]
+        return f"{json.dumps({'members': listing})}\n{json.dumps(health)}"
+
+    def do_etcdctl(self, arguments):
+        self.world.events.append(f"leave-etcd {self.world.members.pop(int(arguments[2], 16)).name}")
+
+    def do_kubectl(self, arguments, input):
+        world = self.world
+        match [word for word in arguments if not word.startswith("--")]:
+            case ["get", "nodes"]:
+                return json.dumps({"items": list(world.nodes.values())})
+            case ["get", "node", name]:
+                return json.dumps(world.nodes[name]) if name in world.nodes else ""
+            case ["get", "configmap/kubeadm-config"]:
+                return f"kubernetesVersion: v{world.version}"
+            case ["patch", "node", name]:
+                merge_patch(world.nodes[name], json.loads(input))
+            case ["delete", "node", name]:
+                world.events.append(f"delete-node {name}")
+                world.nodes.pop(name, None)
+            case ["drain", name]:
+                world.events.append(f"drain {name}")
+                world.most_drained = max(world.most_drained, len(world.cordoned))
+            case ["apply"]:
+                token = json.loads(input)["stringData"]
+                world.tokens.add(f"{token['token-id']}.{token['token-secret']}")
+            case ["delete", "secret", name]:
+                world.tokens = {token for token in world.tokens if not token.startswith(name[-6:])}
+            case other:
+                raise AssertionError(other)
+        return None
+
+    async def handle(self, process):
+        text = (await process.stdin.read()).decode(errors="replace")
+        if not self.sudo:
+            process.stderr.write(b"sudo: a password is required\n")
+            return process.exit(1)
+        values = values_of(text)
+        script = values.pop("script", "upload")
+        process.stdout.write(BEGIN.encode())
+        try:
+            output = await self.world.perform(self, script, values)
+        except ScriptFailedError as failure:
+            process.stderr.write(str(failure).encode())
+            return process.exit(1)
+        process.stdout.write((output or "").encode())
+        return process.exit(0)
+
+
+class _Server(asyncssh.SSHServer):
+    def __init__(self, host):
+        self.host = host
+
+    def connection_made(self, connection):
+        self.host.connections.append(connection)
+
+    def public_key_auth_supported(self):
+        return True
+
+    def validate_public_key(self, username, key):
+        self.host.user = username
+        return key.public_data in [each.public_data for each in self.host.world.keys]
+
+    def connection_requested(self, host, port, *_):
+        """As a bastion, it leads only to its fellow stand-ins."""
+        return host == "127.0.0.1" and port in [each.port for each in self.host.world.hosts.values()]
+
+
+class World:
+    """Hosts by name, made on first use, and the cluster that they form."""
+
+    _UNEVENTFUL = ("observe", "serving", "kubectl", "etcd-members", "etcdctl", "clock", "image-names", "authorities")
+
+    def __init__(self):
+        self.hosts, self.nodes, self.members, self.tokens = {}, {}, {}, set()
+        self.version, self.most_drained = None, 0
+        self.events = []
+        """Such as `join w-1`, in order."""
+        self.faults = {}
+        """For an event, a function of the script's values that gives what it prints as it fails."""
+        self.pauses = {}
+        """Seconds, by event or by script."""
+        self.overlaps, self._running = set(), []
+        self.counter = itertools.count(1)
+        self.authority = certificate(timedelta(days=3650))
+        self.keys = [asyncssh.generate_private_key("ssh-ed25519")]
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+
+    def __getitem__(self, name):
+        if name not in self.hosts:
+            self.hosts[name] = Host(self, name, f"198.51.100.{len(self.hosts) + 11}")
+            self.power_on(name)
+        return self.hosts[name]
+
+    @property
+    def private_key(self):
+        return self.keys[0].export_private_key().decode()
+
+    @property
+    def cordoned(self):
+        return [name for name, node in self.nodes.items() if node["spec"].get("unschedulable")]
+
+    def node(self, name, **settings):
+        host, role = self[name], "control-plane" if name.startswith("cp-") else "worker"
+        return {
+            "role": role,
+            "address": "127.0.0.1",
+            "ssh": {"port": host.port},
+            "privateAddress": host.address,
+        } | settings
+
+    def only(self, *kinds):
+        return [event for event in self.events if event.split()[0] in kinds]
+
+    def _await(self, work):
+        return asyncio.run_coroutine_threadsafe(work(), self._loop).result()
+
+    def power_on(self, name):
+        host = self.hosts[name]
+
+        async def listen():
+            options = {"server_host_keys": [host.key], "process_factory": host.handle, "encoding": None}
+            return await asyncssh.create_server(lambda: _Server(host), "127.0.0.1", host.port, **options)
+
+        host.server = self._await(listen)
+        host.port = host.server.get_port()
+
+    def power_off(self, name):
+        host = self.hosts[name]
+
+        async def stop():
+            host.server.close()
+            for connection in host.connections:
+                connection.abort()
+
+        if host.server:
+            self._await(stop)
+        host.server = None
+        with contextlib.suppress(KeyError):
+            self.nodes[name]["status"]["conditions"][0] |= {"status": "Unknown", "message": "Kubelet stopped posting"}
+
+    async def perform(self, host, script, values):
+        event = f"{script} {host.name}"
+        if script not in self._UNEVENTFUL:
+            self.events.append(event)
+        self.overlaps |= {frozenset((event, other)) for other in self._running}
+        self._running.append(event)
+        await asyncio.sleep(self.pauses.get(event, self.pauses.get(script, 0)))
+        self._running.remove(event)
+        if event in self.faults:
+            raise ScriptFailedError(self.faults[event](values))
+        return getattr(host, f"do_{script.replace('-', '_')}", lambda **_: "")(**values)
+
+    def overlapped(self, first, second):
+        return frozenset((first, second)) in self.overlaps
+
+    def close(self):
+        for name in self.hosts:
+            self.power_off(name)
+        self._loop.call_soon_threadsafe(self._loop.stop)
