@@ -160,9 +160,9 @@ def kubeconfig(name: str, url: str, authority: str, user: Document) -> Document:
     }
 
 
-def encryption_configuration(key: bytes) -> Document:
+def encryption_configuration(key: str) -> Document:
     # secretbox needs no rotation by count of writes, unlike aesgcm, and is authenticated, unlike aescbc.
-    provider = {"secretbox": {"keys": [{"name": "key-1", "secret": base64.b64encode(key).decode()}]}}
+    provider = {"secretbox": {"keys": [{"name": "key-1", "secret": key}]}}
     return {
         "apiVersion": "apiserver.config.k8s.io/v1",
         "kind": "EncryptionConfiguration",

@@ -31,6 +31,7 @@ class Redactor:
             self._secrets.update(form for form in forms if len(form) >= 5)
 
     def __call__(self, text: str) -> str:
+        text = _ALWAYS.sub("[secret]", text)
         for secret in sorted(self._secrets, key=len, reverse=True):
             text = text.replace(secret, "[secret]")
-        return _ALWAYS.sub("[secret]", text)
+        return text

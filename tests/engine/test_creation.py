@@ -1,5 +1,7 @@
 """The real engine and provider, on stand-in hosts."""
 
+import re
+
 from slipway.lab.facts import PASSPHRASE
 
 
@@ -35,24 +37,26 @@ def test_planted_secrets_reach_neither_output_nor_plain_state(simulated, world):
         "apiServer": {"extraArgs": {"oidc-client-id": secret('planted "flag"')}},
     }
     project.config["bgp"] = {"peers": {"tor": {"address": "198.51.100.1", "asn": 1, "password": secret("planted-md5")}}}
-    printed, tokens = project.preview("--diff").text, []
+    printed, spilled = project.preview("--diff").text, [world.private_key.splitlines()[2]]
 
     def spill(values):
-        tokens.extend(world.tokens)
-        return "\n".join(
-            f"error: {line}" for line in [f"{values}"[-390:], " ".join(told), f"{tokens} {world.private_key!r}"[:390]]
-        )
+        """As a program would that prints what it was given when it fails."""
+        minted = [*world.tokens, *re.findall(r'"secret": "(.+)"', values.get("encryption", ""))]
+        spilled.extend(word[-16:] for word in minted)
+        given = "planted/proxy" if "proxy_http" in values else 'planted "flag"'
+        return f"error: {minted} {given}\nerror: {world.private_key!r}"
 
-    told = ["planted/proxy", 'planted "flag"', "planted-md5"]
     for event in ("packages w-1", "init cp-1", "join w-1"):
         world.faults = {event: spill}
         run = project.up("--diff", ok=False)
         assert "[secret]" in run
         printed += run.text + project.stored_text()
+    world.faults = {"files w-1": lambda values: "error: bird.conf: bad password planted-md5"}
+    printed += project.up("--diff", ok=False).text + project.stored_text()
     world.faults = {}
     printed += project.up("--diff").text + project.stored_text()
-    assert tokens
-    for planted in ["planted", *(token[7:] for token in tokens), world.private_key.splitlines()[2], "Traceback"]:
+    assert len(spilled) == 3
+    for planted in ["planted", *spilled, "Traceback"]:
         assert planted not in printed
 
 

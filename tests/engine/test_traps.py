@@ -84,7 +84,7 @@ def test_protect_stops_destroy_but_not_removal_and_destroy_needs_no_host(simulat
 
 
 def test_the_provider_ends_with_a_killed_cli_and_the_next_run_finishes_the_job(simulated, world):
-    project = simulated("cp-1", "w-1", up=False)
+    project = simulated(*THREE, up=False)
 
     def providers():
         found = []
@@ -102,13 +102,12 @@ def test_the_provider_ends_with_a_killed_cli_and_the_next_run_finishes_the_job(s
     project.interrupt_up(lambda: "admin-credentials cp-1" in world.events and providers())
     eventually(lambda: not providers(), 10, 0.1)
 
-    world.pauses = {"join": 2}
-    project.interrupt_up(lambda: "join w-1" in world.events)
-    eventually(lambda: world["w-1"].kubelet, 10, 0.1)
+    # The join that outlives this run must keep its token, and must end before the next control plane's begins.
+    world.pauses = {"join": 12}
+    project.interrupt_up(lambda: world.only("join"))
     world.pauses = {}
-    world.events.clear()
     project.up()
-    assert not world.only("join", *HARMFUL)
-    assert sorted(world.nodes) == ["cp-1", "w-1"]
+    assert sorted(world.only("join")) == ["join cp-2", "join cp-3"]
+    assert not world.overlapped("join cp-2", "join cp-3")
     project.refresh("--clear-pending-creates")
     project.assert_settled()

@@ -316,6 +316,8 @@ class World:
 
     async def perform(self, host, script, values):
         event = f"{script} {host.name}"
+        while values.get("settle") == "true" and any(self._changes(host, other) for other in self._running):  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
         if script not in self._UNEVENTFUL:
             self.events.append(event)
         self.overlaps |= {frozenset((event, other)) for other in self._running}
@@ -325,6 +327,10 @@ class World:
         if event in self.faults:
             raise ScriptFailedError(self.faults[event](values))
         return getattr(host, f"do_{script.replace('-', '_')}", lambda **_: "")(**values)
+
+    def _changes(self, host, event):
+        script, name = event.split()
+        return name == host.name and script not in self._UNEVENTFUL
 
     def overlapped(self, first, second):
         return frozenset((first, second)) in self.overlaps

@@ -1,16 +1,18 @@
 """The cluster's API and etcd, reached through a control plane over SSH. The API itself may be private."""
 
 import asyncio
+import contextlib
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from slipway.errors import SlipwayError
+from slipway.errors import SlipwayError, UnreachableError
 from slipway.provider import patience
+from slipway.provider.act import hosts
 from slipway.provider.decide.edits import RESTORE
 from slipway.provider.facts import EtcdMember, NodeFacts
-from slipway.provider.handler import Operation
+from slipway.provider.handler import Operation, gather_all
 from slipway.provider.remote import Remote, ScriptError
 from slipway.provider.specs import Access
 from slipway.settings.versions import Version
@@ -151,6 +153,16 @@ async def _first_serving(
     finally:
         for task in asking:
             task.cancel()
+
+
+async def await_quiet(op: Operation, control_planes: Mapping[str, Access]) -> None:
+    """An interrupted run may have left a control plane in the middle of its turn, which our locks do not know of."""
+
+    async def wait(name: str) -> None:
+        with contextlib.suppress(UnreachableError):
+            await hosts.observe(op.remote(name, control_planes[name]), settle=True)
+
+    await gather_all(*map(wait, control_planes))
 
 
 async def once_healthy(check: Callable[[], Any], seconds: float = 60) -> None:

@@ -44,6 +44,8 @@ class Convergence:
             at_once = quorum.batch_size(self.spec.settings.upgrade.max_unavailable, workers)
         await self.op.step("waiting for its turn")
         async with self.op.session.rollout.turn(self.spec.name, at_once):
+            if self.spec.role == "control-plane":
+                await apis.await_quiet(self.op, self.spec.control_planes)
             return await self._act(*await self._look())
 
     async def _look(self) -> tuple[Api, plan.Seen, list[Step]]:

@@ -1,5 +1,6 @@
 """Starting a cluster, and joining one."""
 
+import base64
 import contextlib
 import json
 import secrets
@@ -14,7 +15,7 @@ from slipway.provider.act.api import Api
 from slipway.provider.decide import plan
 from slipway.provider.facts import HostFacts, Phase, timestamp
 from slipway.provider.handler import Operation
-from slipway.provider.remote import Remote
+from slipway.provider.remote import Remote, ScriptError
 from slipway.settings.patches import merge
 
 _TOKEN_LIFE = timedelta(minutes=15)
@@ -59,13 +60,14 @@ async def found(
         waiver = {"nodeRegistration": {"ignorePreflightErrors": ["DirAvailable--var-lib-etcd"]}}
         documents[0] = merge(documents[0], waiver)
     # The key lives on the control planes and in backups, and never in Pulumi's state.
-    encryption = kubeadm.as_file(kubeadm.encryption_configuration(secrets.token_bytes(32)))
+    key = base64.b64encode(secrets.token_bytes(32)).decode()
+    remote.redactor.learn(key)
     await remote.run(
         "init",
         limit=1500,
         version=config.settings.version,
         config=kubeadm.as_file(*documents),
-        encryption="" if archive else encryption,
+        encryption="" if archive else kubeadm.as_file(kubeadm.encryption_configuration(key)),
         archive=archive,
         restored=restored,
         name=config.name,
@@ -77,6 +79,8 @@ async def join(op: Operation, api: Api, remote: Remote, config: kubeadm.Configur
     await op.step("joining the cluster")
     await _begin(remote, config, role, "joining")
     control_plane = role == "control-plane"
+    authorities = await api.remote.run("authorities") if control_plane else ""
+    remote.redactor.learn(authorities)
     async with _token(api, remote.name) as token:
         await remote.run(
             "join",
@@ -84,13 +88,13 @@ async def join(op: Operation, api: Api, remote: Remote, config: kubeadm.Configur
             version=config.settings.version,
             config=kubeadm.as_file(config.join(token, control_plane=control_plane)),
             discovery=kubeadm.as_file(config.discovery(api.authority, token)),
-            authorities=await api.remote.run("authorities") if control_plane else "",
+            authorities=authorities,
         )
 
 
 @contextlib.asynccontextmanager
 async def _token(api: Api, node: str) -> AsyncIterator[str]:
-    """A bootstrap token for one join. It is deleted afterwards, and expires if that fails."""
+    """A bootstrap token for one join. It is deleted when the join ends. A join that outlives us still needs it."""
     public, private = (
         "".join(secrets.choice(string.ascii_lowercase + string.digits) for _ in range(n)) for n in (6, 16)
     )
@@ -113,8 +117,14 @@ async def _token(api: Api, node: str) -> AsyncIterator[str]:
         },
     }
     await api.kubectl("apply", "--server-side", "--validate=false", "--filename=-", stdin=json.dumps(secret))
-    try:
-        yield f"{public}.{private}"
-    finally:
+
+    async def delete() -> None:
         with contextlib.suppress(SlipwayError):
             await api.kubectl("delete", "secret", name, "--namespace=kube-system", "--ignore-not-found")
+
+    try:
+        yield f"{public}.{private}"
+    except ScriptError:
+        await delete()
+        raise
+    await delete()

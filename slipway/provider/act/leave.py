@@ -20,6 +20,8 @@ async def leave(op: Operation, spec: NodeSpec) -> None:
     # Workers leave in the batches of an upgrade, so that a shrinking cluster is not drained all at once.
     at_once = 1 if spec.role == "control-plane" else await _worker_batch(op, spec)
     async with op.session.rollout.turn(spec.name, at_once):
+        if spec.role == "control-plane":
+            await apis.await_quiet(op, spec.control_planes)
         await _leave(op, spec)
 
 

@@ -74,6 +74,7 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         if not (store or reissue):
             return state
         await op.step("finding a control plane")
+        await apis.await_quiet(op, spec.control_planes)
         api = await apis.find(op, spec.cluster_id, spec.control_planes)
         if store:
             await act.update(op, spec, api)
