@@ -32,7 +32,11 @@ def settings_for_lab_machines(cluster: Cluster, gateway: str) -> Cluster:
         "ignorePreflightErrors": ["NumCPU", "SystemVerification"],
         "kubelet": {
             "extraArgs": {"cgroups-per-qos": "false", "enforce-node-allocatable": ""},
-            "config": {"evictionHard": {"nodefs.available": "500Mi"}, "imageGCHighThresholdPercent": 100},
+            "config": {
+                "evictionHard": {"nodefs.available": "500Mi"},
+                "imageGCHighThresholdPercent": 100,
+                "syncFrequency": "8s",
+            },
         },
         "kubeadmPatches": {
             "clusterConfiguration": {"etcd": {"local": {"imageTag": ETCD_TAG}}},
