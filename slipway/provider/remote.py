@@ -74,7 +74,8 @@ class Remote:
         return output
 
     async def upload(self, source: pathlib.Path, path: str) -> None:
-        self._check(await self._execute(f"install -m 600 /dev/stdin {shlex.quote(path)}", 3600, stdin=source))
+        command = shlex.join(["sh", "-c", 'umask 077 && exec cat >"$0"', path])
+        self._check(await self._execute(command, 3600, stdin=source))
 
     async def download(self, path: str, target: pathlib.Path) -> None:
         link = await self.connect()

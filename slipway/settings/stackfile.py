@@ -28,7 +28,7 @@ class StackFile:
     @classmethod
     def load(cls, path: pathlib.Path) -> "StackFile":
         try:
-            root = YAML(typ="safe", pure=True).compose(path.read_bytes())
+            root = YAML(typ="safe", pure=True).compose(content := path.read_bytes())
         except OSError as error:
             raise InvalidSettingsError([Fault((), f"cannot read {path}: {error.strerror}")]) from None
         except YAMLError as error:
@@ -37,6 +37,7 @@ class StackFile:
             cause = getattr(error, "problem", None) or getattr(error, "reason", "")
             where = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
             hint = "; indent with spaces, not tabs" if "'\\t'" in cause else ""
+            hint += "; the file has non-breaking spaces, as pasted text may" if b"\xc2\xa0" in content else ""
             raise InvalidSettingsError([Fault((), f"{path} is not valid YAML{where}: {cause}{hint}")]) from None
         stack = cls()
         stack._read_root(root)

@@ -79,7 +79,7 @@ def test_a_second_preview_is_empty_from_anywhere_and_opens_no_ssh_connection(sta
     assert connections() == earlier
 
 
-def test_a_single_node_runs_beside_it_with_its_own_port_domain_endpoint_and_router(stack, project):
+def test_a_single_node_runs_beside_it_with_its_own_port_domain_endpoint_proxy_and_router(stack, project):
     project.config = {
         "lab": {},
         "cluster": {
@@ -87,6 +87,12 @@ def test_a_single_node_runs_beside_it_with_its_own_port_domain_endpoint_and_rout
             "apiPort": 7443,
             "dnsDomain": "example.internal",
             "apiServer": {"certSANs": ["extra.example.test"]},
+            # The lab's mirror also answers as a proxy, and nothing else knows this name.
+            "proxy": {"http": project.secret("http://me:pa$$word@10.250.0.254")},
+            "mirrors": {
+                "kubernetes": "http://far.test/release",
+                "registries": {"registry.k8s.io": "http://far.test", "docker.io": "http://far.test"},
+            },
         },
         "nodes": {"solo": {"role": "ControlPlane", "schedulable": True, "asn": 65001}},
         "bgp": {"peers": {"tor": {"address": "10.250.0.1", "asn": 65530, "password": project.secret("it's $(a) key")}}},
@@ -98,6 +104,7 @@ def test_a_single_node_runs_beside_it_with_its_own_port_domain_endpoint_and_rout
         assert "taints" not in kube.nodes()["solo"]["spec"]
         served = machine(project, "solo").run("sh", "-c", "openssl s_client 127.0.0.1:7443 | openssl x509 -text")
         assert "DNS:extra.example.test" in served
+        assert "pa$$word" not in project.stored_text() + kube("get", "pods", "--all-namespaces", "--output=json")
         router = Router(lab_of(project), "10.250.0.1")
         eventually(lambda: "[AS65001i]" in router.ask("show route 10.244.0.0/24"))
         assert "10.244.0.0/24" in project.slipway("lab", "routes")

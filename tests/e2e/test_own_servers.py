@@ -13,12 +13,14 @@ from tests.support.servers import etcd_members, leftovers, own_servers, started
 
 pytestmark = pytest.mark.e2e
 NAMES = ["cp-1", "cp-2", "cp-3", "worker-1"]
+SWAP = "/swap.img\tnone swap sw 0 0\n"
 
 
 @pytest.fixture(scope="module")
 def servers():
     with own_servers("1.34.3") as made:
         made.add(*NAMES)
+        made["worker-1"].run("tee", "/etc/fstab", stdin=SWAP)
         yield made
 
 
@@ -44,13 +46,21 @@ def test_unfit_hosts_are_refused_by_name_and_a_real_failure_shows_no_secret(stac
     del stack.config["nodes"]["cp-1"]["ssh"], stack.config["cluster"]["proxy"]
 
 
-def test_up_waits_for_a_package_lock_and_finishes_an_interrupted_join(stack, servers):
+def test_up_waits_for_cloud_init_and_a_package_lock_and_finishes_an_interrupted_join(stack, servers):
     hold = "import fcntl,sys,time; fcntl.lockf(f := open(sys.argv[1], 'w'), fcntl.LOCK_EX); time.sleep(15)"
     inside = f"/proc/{servers['cp-1'].enter()[2].partition('=')[2]}/root"
+    # A stand-in for cloud-init, which notes that it was waited for.
+    worker = servers["worker-1"]
+    worker.run(
+        "install", "-D", "/dev/stdin", "/usr/bin/cloud-init", stdin='#!/bin/sh\necho "$@" >/run/cloud-init/result.json'
+    )
+    worker.run("mkdir", "/run/cloud-init")
     with subprocess.Popen(["python3", "-c", hold, f"{inside}/var/lib/dpkg/lock-frontend"]):
         joining = [servers[name].folder / "disk/etc/kubernetes/manifests/etcd.yaml" for name in ("cp-2", "cp-3")]
         stack.interrupt_up(lambda: any(path.exists() for path in joining))
     stack.up()
+    assert worker.run("cat", "/run/cloud-init/result.json") == "status --wait\n"
+    assert worker.run("cat", "/etc/fstab") == f"# slipway: {SWAP}"
     assert etcd_members(servers["cp-3"]) == ["cp-1", "cp-2", "cp-3"]
     report = json.loads(stack.slipway("status", "--json").stdout)
     assert [(node["name"], node["status"]) for node in report["nodes"]] == [(name, "Ready") for name in NAMES]
@@ -160,6 +170,7 @@ def test_with_no_control_plane_answering_it_stops_and_destroy_still_resets_the_r
 
     assert f"The host of {last} was not cleaned" in stack.destroy()
     assert not stack.resources()
+    assert servers["worker-1"].run("cat", "/etc/fstab") == SWAP
     assert not leftovers(servers["worker-1"])
 
 

@@ -1,7 +1,9 @@
-"""Scheduled backups to a real S3 server, the loss of every control plane, and the way back."""
+"""What hosts do unattended (backups to a real S3 server, renewal), then the loss of every control plane."""
 
 import base64
+import itertools
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import minio
 import pyrage
@@ -57,6 +59,23 @@ def test_archives_are_made_on_schedule_and_old_ones_go(stack, servers, storage):
     earlier = eventually(lambda: archives(storage))
     eventually(lambda: len(now := archives(storage)) == 1 and now[0] > max(earlier), 180)
     assert json.loads(stack.slipway("status", "--json").stdout)["newestBackupAgeSeconds"] < 90
+
+
+def test_control_planes_that_renew_their_certificates_together_restart_one_at_a_time(stack, servers):
+    hosts = [servers[name] for name in NAMES[:3]]
+
+    def renew(host):
+        # A window longer than the certificates' life stands for a year that has passed.
+        host.run("sed", "-i", "s/^renew_before=.*/renew_before=40000000/", "/opt/slipway/bin/renew-certificates")
+        host.run("systemctl", "start", "slipway-renew-certificates.service")
+        host.run("sed", "-i", "s/^renew_before=.*/renew_before=1/", "/opt/slipway/bin/renew-certificates")
+        starts = "for name in kube-apiserver kube-scheduler; do cut -d' ' -f22 /proc/$(pidof $name)/stat; done"
+        return [int(ticks) for ticks in host.run("sh", "-c", starts).split()]
+
+    with Kube(stack).writing("renewal") as writer, ThreadPoolExecutor() as threads:
+        turns = sorted(threads.map(renew, hosts))
+    assert all(first < last < following for (first, last), (following, _) in itertools.pairwise(turns))
+    assert writer.longest_gap < 30
 
 
 def test_a_damaged_archive_or_a_serving_cluster_is_refused(stack):

@@ -109,19 +109,22 @@ def test_an_upgrade_fetches_first_goes_in_batches_stops_at_a_failure_and_resumes
     project.assert_settled()
 
 
-def test_settings_roll_one_node_at_a_time_and_stop_for_an_unhealthy_one(simulated, world):
-    project = simulated("cp-1", "w-1", "w-2", upgrade={"maxUnavailable": "100%"})
+def test_settings_roll_one_node_at_a_time_and_a_node_that_they_broke_is_repaired_first(simulated, world):
+    project = simulated("cp-1", "w-1", "w-2", "w-3", upgrade={"maxUnavailable": "100%"})
+    project.env["SLIPWAY_TIMEOUT_SCALE"] = "0.1"
     project.config["cluster"]["kubelet"] = {"config": {"maxPods": 50}}
-    ready = world.nodes["w-2"]["status"]["conditions"][0]
-    ready |= {"status": "False", "message": "disk trouble"}
-    assert "w-2 is not Ready: disk trouble" in project.up(ok=False)
-    assert not world.only("kubelet")
+    world.faults = {f"kubelet w-{number}": lambda _: "error: the kubelet does not start" for number in "123"}
+    project.up(ok=False)
+    control_plane, broken = world.only("kubelet")
+    world.nodes[broken.split()[1]]["status"]["conditions"][0] |= {"status": "False", "message": "it is down"}
 
-    ready["status"] = "True"
-    world.pauses = {"kubelet": 0.5}
+    world.faults, world.pauses = {}, {"kubelet": 0.5}
+    world.events.clear()
+    project.config["cluster"]["kubelet"] = {"config": {"maxPods": 60}}
     project.up()
-    assert len(world.only("kubelet")) == 3
-    assert not world.overlapped("kubelet w-1", "kubelet w-2")
+    restarts = world.only("kubelet")
+    assert (restarts[:2], len(restarts)) == ([control_plane, broken], 4)
+    assert not any(world.overlapped(one, other) for one in restarts for other in restarts)
     assert not world.only("drain")
 
 

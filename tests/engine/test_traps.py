@@ -59,19 +59,23 @@ def test_target_gets_past_the_preview_but_not_past_the_last_control_plane(simula
     assert all(member.in_etcd for member in world.members.values())
 
 
-def test_a_node_that_left_state_but_not_the_cluster_is_taken_back_in(simulated, world):
+def test_a_node_that_a_targeted_destroy_dropped_from_state_is_taken_back_in(simulated, world):
     project = simulated("cp-1", "w-1")
-    project.pulumi("state", "delete", project.urn("Node", "cluster-w-1"), "--target-dependents", "--yes")
+    project.destroy("--target", project.urn("Node", "cluster-w-1"), "--target-dependents")
+    # Pulumi 3.125 does not call Delete here. Later releases do, and then the node has to join again.
+    had_left = "w-1" not in world.nodes
+    world.events.clear()
     assert "+ Node cluster-w-1" in project.up().changes
-    assert not world.only("join", *HARMFUL)
+    assert world.only("join", *HARMFUL) == ["join w-1"] * had_left
 
 
 def test_protect_stops_destroy_but_not_removal_and_destroy_needs_no_host(simulated, world):
     project = simulated("cp-1", "w-1", "w-2", protect=True)
     assert "protect" in project.destroy(ok=False)
+    # The Cluster depends on every Host, so this would take all of it.
+    assert "protect" in project.destroy("--target", project.urn("Host", "cluster-w-2"), "--target-dependents", ok=False)
     assert not world.events
     del project.config["nodes"]["w-2"]
-    project.config["cluster"]["protect"] = True
     project.up()
     assert "w-2" not in world.nodes
 

@@ -89,7 +89,8 @@ def test_a_binary_is_installed_only_if_it_matches_its_checksum(tmp_path, damaged
         script = script.replace(real, str(tmp_path / real[1:4]))
     (tmp_path / "var").mkdir()
     (tmp_path / "opt/bin").mkdir(parents=True)
-    curl = f'for a; do case $a in m/*) f={tmp_path}/m-${{a#m/}};; esac; done; [[ $a == *.part ]] && cp "$f" "$a" || cat "$f"'
+    curl = f"for a; do case $a in m/*) f={tmp_path}/m-${{a#m/}};; esac; done\n"
+    curl += 'if [[ $a == *.part ]]; then cp "$f" "$a"; else cat "$f"; fi'
     (tmp_path / "opt/bin/curl").symlink_to(tmp_path / "curl")
     done, _ = bash(script, tmp_path, curl=curl)
     assert ("m/kubelet does not match its checksum" in done.stderr) == damaged

@@ -163,6 +163,7 @@ def test_encrypted_values_need_no_passphrase(tmp_path):
         ("config:\n\tslipway:lab: {}", "indent with spaces"),
         ("config:\n  slipway:ssh: {privateKey: planted, [}", "line 2"),
         ("config:\n  slipway:lab: &a {x: *a}", "looping alias"),
+        ("config:\n  slipway:lab:\u00a0{}\n  slipway:nodes: {}", "non-breaking spaces"),
         (b"config: \xff", "not valid YAML"),
     ],
 )

@@ -103,7 +103,7 @@ async def _check_before_upgrade(op: Operation, spec: ClusterSpec, api: Api) -> N
     for name, node in sorted((await api.nodes()).items()):
         if name in spec.roster and node.version:
             edits.check_version(str(min(node.version, Version.parse(spec.version))), spec.version, name)
-    await roll.await_room(op, api, api.remote.name, spec.roster[api.remote.name].private_address)
+    await roll.await_room(op, api, None, spec.roster[api.remote.name].private_address)
 
 
 async def tear_down(op: Operation, spec: ClusterSpec) -> None:

@@ -7,7 +7,7 @@ from slipway.provider.act.api import Api
 from slipway.provider.decide import fitness, marks, plan, quorum
 from slipway.provider.decide.plan import Step
 from slipway.provider.handler import Operation
-from slipway.provider.remote import Remote
+from slipway.provider.remote import Remote, ScriptError
 from slipway.provider.specs import NodeSpec, NodeState
 
 
@@ -42,6 +42,9 @@ class Convergence:
         if Step.UPGRADE in steps and self.spec.role == "worker":
             workers = sum(not node.is_control_plane for node in (await api.nodes()).values())
             at_once = quorum.batch_size(self.spec.settings.upgrade.max_unavailable, workers)
+        if rolls:
+            # Waiting outside the turn lets a sick node go first, and be repaired.
+            await roll.await_room(self.op, api, self.spec.name, None)
         await self.op.step("waiting for its turn")
         async with self.op.session.rollout.turn(self.spec.name, at_once):
             if self.spec.role == "control-plane":
@@ -134,7 +137,10 @@ class Convergence:
         if spec.backup and spec.backup.s3:
             await self.op.step("checking the backup storage")
             storage = bundles.storage_values(spec.backup.s3, spec.cluster_id, spec.settings)
-            await self.remote.run("list-backups", limit=120, **storage)
+            try:
+                await self.remote.run("list-backups", limit=120, **storage)
+            except ScriptError as error:  # an outage of the storage must not stand in the way of a repair
+                await self.op.warn(f"{spec.name} cannot use the backup storage: {error.cause}\n{error.remedy}")
             await hosts.install(self.remote, bundles.scheduled_backup(spec))
         else:
             await self.remote.run(

@@ -16,8 +16,7 @@ from slipway.provider.specs import NodeSpec
 from slipway.settings.versions import Version
 
 
-async def await_room(op: Operation, api: Api, name: str, etcd_address: str | None) -> None:
-    """Health is read after the turn has come, since waiting for it may have taken long."""
+async def await_room(op: Operation, api: Api, name: str | None, etcd_address: str | None) -> None:
     await op.step("checking the cluster's health")
 
     async def check() -> None:
@@ -73,6 +72,7 @@ async def roll(
 ) -> None:
     is_control_plane = spec.role == "control-plane"
     version = Version.parse(spec.version)
+    # Health is read again now that the turn has come, since waiting for it may have taken long.
     await await_room(op, api, spec.name, spec.private_address if is_control_plane else None)
     # Until the end, the node counts as not up to date, even if the edit is taken back.
     await hosts.stamp(remote, applied="unfinished")

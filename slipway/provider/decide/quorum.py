@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from slipway.errors import SlipwayError
 from slipway.provider.decide.edits import RESTORE
+from slipway.provider.decide.marks import OWNED
 from slipway.provider.facts import EtcdMember, HostFacts, NodeFacts
 
 
@@ -74,10 +75,20 @@ def batch_size(max_unavailable: str, workers: int) -> int:
     return int(max_unavailable)
 
 
-def check_disruption(nodes: Mapping[str, NodeFacts], name: str, busy: Collection[str]) -> None:
-    """A rollout stops at the first unhealthy node, but may always work on that node itself."""
-    unwell = sorted(other for other, node in nodes.items() if not node.alive and other not in busy)
-    if unwell and nodes[name].alive:
+def check_disruption(nodes: Mapping[str, NodeFacts], name: str | None, busy: Collection[str] = ()) -> None:
+    """A rollout stops at the first unhealthy node of ours, but may always work on that node itself.
+
+    Control planes do not wait for workers: workers follow them, so a sick one could never get its repair.
+    Without a `name`, this is the check of every node before an upgrade begins.
+    """
+    own = nodes.get(name or "")
+    if own and not own.alive:
+        return
+    watched = [node for node in nodes.values() if node.is_control_plane or not (own and own.is_control_plane)]
+    unwell = sorted(
+        node.name for node in watched if OWNED in node.annotations and not (node.alive or node.name in busy)
+    )
+    if unwell:
         raise SlipwayError(
             f"the rollout stops here, because {unwell[0]} is not Ready: {nodes[unwell[0]].reason}",
             f"Repair or remove {unwell[0]}, then run `pulumi up` again.",

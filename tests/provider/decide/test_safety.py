@@ -7,7 +7,7 @@ import random
 import pytest
 
 from slipway.errors import SlipwayError
-from slipway.provider.decide import edits, plan, quorum
+from slipway.provider.decide import edits, marks, plan, quorum
 from slipway.provider.decide.edits import Seat
 from slipway.provider.decide.plan import Step
 from slipway.provider.facts import EtcdMember, Stamp
@@ -97,11 +97,30 @@ def test_batches(limit, workers, size):
     assert quorum.batch_size(limit, workers) == size
 
 
-def test_a_rollout_stops_for_an_unhealthy_node_but_may_repair_it():
-    nodes = {"a": node("a"), "b": node("b", ready=False), "c": node("c", ready=False, lacks_only_network=True)}
-    assert "b is not Ready" in verdict(quorum.check_disruption, nodes, "a", set())
-    assert verdict(quorum.check_disruption, nodes, "a", {"b"}) == "allowed"
-    assert verdict(quorum.check_disruption, nodes, "b", set()) == "allowed"
+@pytest.mark.parametrize(
+    ("sick", "working_on", "busy", "expected"),
+    [
+        ("w-1", "w-2", [], "w-1 is not Ready"),
+        ("w-1", "w-2", ["w-1"], "allowed"),
+        ("w-1", "w-1", [], "allowed"),
+        ("w-1", "cp-1", [], "allowed"),
+        ("w-1", None, [], "w-1 is not Ready"),
+        ("cp-2", "cp-1", [], "cp-2 is not Ready"),
+        ("cp-2", "w-1", [], "cp-2 is not Ready"),
+        ("foreign", "w-1", [], "allowed"),
+    ],
+)
+def test_a_rollout_stops_for_an_unhealthy_node_but_can_always_reach_it(sick, working_on, busy, expected):
+    nodes = {
+        name: node(
+            name,
+            ready=name != sick,
+            labels={"node-role.kubernetes.io/control-plane": ""} if name.startswith("cp") else {},
+            annotations={} if name == "foreign" else {marks.OWNED: "{}"},
+        )
+        for name in ("cp-1", "cp-2", "w-1", "w-2", "foreign")
+    }
+    assert expected in verdict(quorum.check_disruption, nodes, working_on, busy)
 
 
 class History:

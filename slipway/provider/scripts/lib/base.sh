@@ -39,7 +39,9 @@ finish() {
 
 # put PATH MODE[:GROUP], from standard input. A reader sees the old file or the new one, also after a power cut.
 put() {
-  install -D -m "${2%:*}" /dev/stdin "$1.slipway-new"
+  install -D -m 600 /dev/null "$1.slipway-new"
+  cat >"$1.slipway-new"
+  chmod "${2%:*}" "$1.slipway-new"
   [[ $2 != *:* ]] || chgrp "${2#*:}" "$1.slipway-new"
   sync "$1.slipway-new"
   mv -f "$1.slipway-new" "$1"
