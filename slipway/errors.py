@@ -20,3 +20,7 @@ class UnreachableError(SlipwayError):
 
 class HostKeyError(UnreachableError):
     """Something answers, but not with the key that we trust."""
+
+
+class BastionError(SlipwayError):
+    """The way to a machine is shut, which says nothing of the machine. It must not be taken for dead."""

@@ -63,7 +63,8 @@ def host(settings: Cluster) -> Bundle:
     """containerd reads its mirrors on every pull, so nothing here needs a restart."""
     files = [
         File("/etc/modules-load.d/slipway.conf", render("host/modules.conf")),
-        File("/etc/sysctl.d/99-slipway.conf", render("host/sysctl.conf")),
+        # Named to come after 99-sysctl.conf, where hardened hosts turn forwarding off.
+        File("/etc/sysctl.d/zz-slipway.conf", render("host/sysctl.conf")),
         _program("forget-host"),
     ]
     for registry, mirror in settings.mirrors.registries.items():
@@ -170,12 +171,13 @@ def about(cluster_id: str, settings: Cluster) -> str:
 
 
 def storage_values(s3: S3, cluster_id: str, settings: Cluster) -> dict[str, str]:
-    credentials = f"{s3.access_key_id.get_secret_value()}:{s3.secret_access_key.get_secret_value()}"
     return {
-        "bucket_url": f"{s3.endpoint}/{s3.bucket}",
+        "endpoint": s3.endpoint,
+        "bucket": s3.bucket,
         "prefix": s3.prefix or "",
         "region": s3.region,
-        "credentials": json.dumps(credentials),
+        "access_key": s3.access_key_id.get_secret_value(),
+        "secret_key": s3.secret_access_key.get_secret_value(),
         "cluster_id": cluster_id,
         **proxy_values(settings.proxy),
     }

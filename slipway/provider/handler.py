@@ -4,11 +4,12 @@ import asyncio
 import os
 import pathlib
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeVar
 
 from slipway.errors import SlipwayError
+from slipway.provider.decide.edits import Seat
 from slipway.provider.properties import Change, Properties
 from slipway.provider.redact import Redactor
 from slipway.provider.remote import Remote
@@ -31,6 +32,8 @@ class Session:
     rollout: Rollout = field(default_factory=Rollout)
     leader: tuple[str, Access] | None = None
     """The control plane that served last."""
+    roster: Mapping[str, Seat] | None = None
+    """The nodes that the program wants, if this run has checked the Cluster. Others are about to be removed."""
 
     @property
     def restoring(self) -> pathlib.Path | None:

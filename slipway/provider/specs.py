@@ -88,6 +88,8 @@ class ClusterState(Record):
     kubeconfig_expires: str
     authority_expires: str
     authority_hash: str
+    version: str
+    drift: str | None = None
 
 
 class Routing(Record):

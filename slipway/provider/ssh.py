@@ -10,7 +10,7 @@ from typing import Any
 
 import asyncssh
 
-from slipway.errors import HostKeyError, SlipwayError, UnreachableError
+from slipway.errors import BastionError, HostKeyError, SlipwayError, UnreachableError
 from slipway.provider import patience
 from slipway.provider.hostkeys import Trust, public_text
 from slipway.provider.specs import Access, Login
@@ -57,7 +57,7 @@ class Connections:
         async for _ in patience.attempts(wait, pause=2):
             try:
                 return await self._link(login, access.host_keys, "host", remember=not wait)
-            except (UnreachableError, LoginRefusedError) as error:
+            except (UnreachableError, BastionError, LoginRefusedError) as error:
                 failure = error
                 if isinstance(error, HostKeyError) or (isinstance(error, LoginRefusedError) and not booting):
                     break
@@ -92,7 +92,10 @@ class Connections:
         jump_keys: dict[str, str] = {}
         if jump := self._jump(login, config.get("ProxyJump"), slot):
             jump_slot = f"{jump.address}:{jump.port or 22}"
-            through = await self._link(jump, seen, jump_slot, remember=remember)
+            try:
+                through = await self._link(jump, seen, jump_slot, remember=remember)
+            except UnreachableError as error:
+                raise BastionError(error.cause, error.remedy) from None
             jump_keys = {**through.jump_keys, jump_slot: through.key}
             route = {"tunnel": through.connection, "proxy_command": None}
         files = [*config.get("UserKnownHostsFile", ["~/.ssh/known_hosts"]), "/etc/ssh/ssh_known_hosts"]

@@ -16,6 +16,12 @@ def _recipient(value: str) -> str:
     return match[1] or match[2]
 
 
+def _origin(value: str) -> str:
+    if value.count("/") > 2 or "?" in value:
+        raise ValueError("must have no path; `bucket` and `prefix` are keys of their own")
+    return value
+
+
 def _bucket(value: str) -> str:
     if not re.fullmatch(r"[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]", value):
         raise ValueError(f"{value!r} is not a bucket's name; use 3 to 63 lower-case letters, digits, `.` or `-`")
@@ -45,7 +51,7 @@ Credential = Annotated[Secret, AfterValidator(_credential)]
 
 
 class S3(Model):
-    endpoint: Url = Field(
+    endpoint: Annotated[Url, AfterValidator(_origin)] = Field(
         description="The storage's URL. Buckets are addressed by path.",
         examples=["https://s3.eu-central-1.amazonaws.com"],
     )

@@ -45,6 +45,11 @@ def _roles(settings: Settings) -> Iterator[Fault]:
             f"{count} control planes need one address; set `endpoint` to your load balancer, or `virtualIp`",
             (_VIRTUAL_IP,),
         )
+    host = (cluster.endpoint or "").partition(":")[0]
+    for name in settings.control_planes if count > 1 else []:
+        if host in (settings.nodes[name].address, settings.nodes[name].private_address):
+            message = f"is the address of {name}, so the API would end with it; use a load balancer or `virtualIp`"
+            yield Fault(("cluster", "endpoint"), message)
     if count and count % 2 == 0:
         message = f"{count} control planes survive no more failures than {count - 1}; use an odd number"
         yield Fault(("nodes",), message, (_ROLES,), warning=True)

@@ -79,7 +79,7 @@ def read(sections: Mapping[str, Any], *, found: Collection[Fault] = (), encrypte
             break
         except ValidationError as invalid:
             errors = invalid.errors()
-        fresh = [error for error in errors if not any(_path(error)[: len(path)] == path for path in unreadable)]
+        fresh = [error for error in errors if not any(_nested(_path(error), path) for path in unreadable)]
         meant = {_meant(_path(error)) for error in fresh if error["type"] == "extra_forbidden"}
         faults += [Fault(_path(error), _explain(error)) for error in fresh if _path(error) not in meant]
         unreadable |= {_path(error) for error in errors} | {path for path in meant if path}
@@ -91,6 +91,10 @@ def read(sections: Mapping[str, Any], *, found: Collection[Fault] = (), encrypte
 
 def _path(error: ErrorDetails) -> Path:
     return tuple(part for part in error["loc"] if part != "[key]")
+
+
+def _nested(one: Path, other: Path) -> bool:
+    return all(a == b for a, b in zip(one, other, strict=False))
 
 
 def _meant(path: Path) -> Path | None:

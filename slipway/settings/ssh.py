@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
 from slipway.settings.base import Model
 from slipway.settings.scalars import Port, Secret, SshAddress, Word
@@ -14,6 +14,18 @@ def _host_key(value: str) -> str:
     if match is None:
         raise ValueError("must be a public key as `ssh-keyscan` prints it: `ssh-ed25519 AAAA...`")
     return f"{match[1]} {match[2]}"
+
+
+def _private_key(value: SecretStr) -> SecretStr:
+    if "PRIVATE KEY-----" not in value.get_secret_value():
+        raise ValueError("must be the text of a private key; for a path, use `privateKeyFile`")
+    return value
+
+
+def _private_key_file(value: str) -> str:
+    if value.endswith(".pub"):
+        raise ValueError(f"this is the public half; use {value.removesuffix('.pub')}, or leave it out for your agent")
+    return value
 
 
 def split_destination(value: Any) -> Any:
@@ -35,8 +47,12 @@ class Credentials(Model):
         description="root, or anyone with passwordless sudo. By default from `~/.ssh/config`, else `root`.",
     )
     port: Port | None = Field(None, description="By default from `~/.ssh/config`, else 22.")
-    private_key: Secret | None = Field(None, description="The key itself. By default the agent and `~/.ssh`.")
-    private_key_file: Word | None = Field(None, description="A key file; `~` and project-relative paths work.")
+    private_key: Annotated[Secret, AfterValidator(_private_key)] | None = Field(
+        None, description="The key itself. By default the agent and `~/.ssh`."
+    )
+    private_key_file: Annotated[Word, AfterValidator(_private_key_file)] | None = Field(
+        None, description="A key file; `~` and project-relative paths work."
+    )
     passphrase: Secret | None = Field(None, description="Unlocks the key.")
 
 
@@ -44,6 +60,7 @@ class Bastion(Credentials):
     """A jump host. Its user and key default to those of the `ssh` section."""
 
     address: SshAddress = Field(description="Its name or address.", examples=["jump.example.net"])
+    user: Word | None = Field(None, description="It needs no sudo. By default that of the `ssh` section.")
     host_key: HostKey | None = Field(None, description="Pins its host key.")
 
 

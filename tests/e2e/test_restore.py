@@ -90,13 +90,13 @@ def test_a_damaged_archive_or_a_serving_cluster_is_refused(stack):
 
 def test_after_every_control_plane_is_destroyed_restore_brings_back_the_secret_and_the_worker(stack, servers, storage):
     servers.add("cp-4", "cp-5", "cp-6")
-    for name in ("cp-1", "cp-2", "cp-3"):
-        servers[name].destroy()
     worker = stack.config["nodes"]["worker-1"]
     stack.config["nodes"] = {"cp-1": servers.node("cp-4"), "cp-5": servers.node("cp-5"), "cp-6": servers.node("cp-6")}
     stack.config["nodes"]["worker-1"] = worker
     assert "slipway restore" in stack.preview(ok=False)
 
+    for name in ("cp-1", "cp-2", "cp-3"):
+        servers[name].destroy()
     stack.slipway("restore", "--identity", "key.txt", "--endpoint", f"http://{storage}", "--yes")
     assert saved_word(stack) == "before-the-backup"
     assert etcd_members(servers["cp-5"]) == ["cp-1", "cp-5", "cp-6"]

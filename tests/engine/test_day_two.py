@@ -109,6 +109,30 @@ def test_an_upgrade_fetches_first_goes_in_batches_stops_at_a_failure_and_resumes
     project.assert_settled()
 
 
+def test_an_upgrade_can_be_taken_back_before_it_begins_and_goes_on_without_nodes_that_die_in_it(simulated, world):
+    project = simulated(*THREE, "w-1", "w-2")
+    cluster = project.config["cluster"]
+    world.faults = {f"upgrade {name}": lambda _: "error: preflight" for name in THREE}
+    project.config["cluster"] = cluster | {"version": "1.34.3", "scheduler": {"extraArgs": {"bad": "flag"}}}
+    project.up(ok=False)
+    world.events.clear()
+    project.config["cluster"] = cluster
+    project.up()
+    assert len(world.only("publish")) == 1
+
+    world.faults = {f"kubelet {name}": lambda _: "error: it does not start" for name in THREE}
+    cluster["version"] = "1.34.3"
+    project.up(ok=False)
+    world.faults = {}
+    for name in (world.only("kubelet")[0].split()[1], "w-2"):
+        world.power_off(name)
+        del project.config["nodes"][name]
+    project.config["nodes"]["cp-4"] = world.node("cp-4")
+    project.up()
+    assert {name: world[name].kubelet for name in world.nodes} == dict.fromkeys(project.config["nodes"], "1.34.3")
+    assert len(world.members) == 3
+
+
 def test_settings_roll_one_node_at_a_time_and_a_node_that_they_broke_is_repaired_first(simulated, world):
     project = simulated("cp-1", "w-1", "w-2", "w-3", upgrade={"maxUnavailable": "100%"})
     project.env["SLIPWAY_TIMEOUT_SCALE"] = "0.1"

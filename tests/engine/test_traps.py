@@ -87,6 +87,18 @@ def test_protect_stops_destroy_but_not_removal_and_destroy_needs_no_host(simulat
     assert world.events == ["reset w-1", "release w-1"]
 
 
+def test_destroy_takes_neither_a_shut_bastion_nor_a_broken_login_for_a_dead_host(simulated, world):
+    project = simulated("cp-1", up=False)
+    project.config["ssh"]["bastion"] = f"127.0.0.1:{world['jump'].port}"
+    project.up()
+    world.power_off("jump")
+    assert "cannot reach the bastion" in project.destroy(ok=False)
+    world.power_on("jump")
+    world["cp-1"].sudo = False
+    assert "power it off and run this again" in project.destroy(ok=False)
+    assert project.resources("index:Cluster")
+
+
 def test_the_provider_ends_with_a_killed_cli_and_the_next_run_finishes_the_job(simulated, world):
     project = simulated(*THREE, up=False)
 

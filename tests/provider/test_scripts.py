@@ -1,6 +1,7 @@
 """Our shell in a real bash. Package managers are stand-ins that record their calls."""
 
 import hashlib
+import hmac
 import pathlib
 import subprocess
 
@@ -43,6 +44,13 @@ def test_a_script_that_is_cut_off_does_nothing(tmp_path, monkeypatch):
     script = with_body(monkeypatch, "touch ran\necho more")
     assert bash(script[: script.index("more")], tmp_path)[0].returncode
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("key", [b"k", bytes(range(64)), b"long\n\\" * 30])
+def test_the_hmac_that_signs_backups_is_right(tmp_path, key):
+    functions = (SCRIPTS / "lib/s3.sh").read_text().partition("\n\n")[2]
+    done, _ = bash(f"{functions}\nhmac {key.hex()} $'two\\nlines'", tmp_path)
+    assert done.stdout.strip() == hmac.new(key, b"two\nlines", "sha256").hexdigest()
 
 
 def packages(command):

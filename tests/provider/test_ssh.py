@@ -8,7 +8,7 @@ import tempfile
 import asyncssh
 import pytest
 
-from slipway.errors import HostKeyError, SlipwayError, UnreachableError
+from slipway.errors import BastionError, HostKeyError, SlipwayError, UnreachableError
 from slipway.provider.hostkeys import public_text
 from slipway.provider.redact import Redactor
 from slipway.provider.remote import Remote
@@ -83,7 +83,7 @@ def test_hosts_share_one_connection_to_the_bastion_whose_key_is_recorded_too(wor
     ssh = {"user": "ops", "privateKey": world.private_key, "bastion": jump}
     assert log_in(ssh, hosts=("a", "b", "c"))[jump] == public_text(world["jump"].key)
     assert (len(world["jump"].connections), world["jump"].user, world["c"].user) == (1, "ops", "ops")
-    with pytest.raises(HostKeyError, match="the bastion ops@"):
+    with pytest.raises(BastionError, match="the bastion ops@"):
         log_in(ssh, seen={jump: OTHER_KEY})
 
 
@@ -130,7 +130,7 @@ def test_each_failure_says_what_it_is(world, log_in):
     with pytest.raises(SlipwayError, match="root@127.0.0.1 refused the login"):
         log_in({})
     with pytest.raises(SlipwayError, match="cannot use the SSH key `privateKey`") as raised:
-        log_in({"privateKey": "planted, and no key"})
+        log_in({"privateKey": "-----BEGIN PRIVATE KEY-----\nplanted"})
     assert "planted" not in str(raised.value)
     world["h"].sudo = False
     with pytest.raises(SlipwayError, match="a password is required\nnext: .* passwordless sudo"):

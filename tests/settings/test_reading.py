@@ -112,6 +112,9 @@ def test_a_file_saved_as_utf_16_means_the_same(tmp_path):
             "cluster.kubeadmPatches.clusterConfiguration.networking",
             "would erase",
         ),
+        ("ssh: {", "ssh: {privateKey: ~/.ssh/id_ed25519, ", "ssh.privateKey", "use `privateKeyFile`"),
+        ("ssh: {", "ssh: {privateKeyFile: ~/.ssh/id.pub, ", "ssh.privateKeyFile", "the public half"),
+        ("config:", "config:\n  slipway:backup: {recipients: [me]}", "backup.recipients[0]", "must be a public key"),
         ("  slipway:ssh:", "  slipway:shh:", "shh", "did you mean `ssh`?"),
     ],
 )
@@ -135,11 +138,18 @@ def test_every_fault_is_reported_at_once(tmp_path):
     }
 
 
+def test_several_control_planes_cannot_hang_on_the_address_of_one(tmp_path):
+    text = CLEAN.replace("apiPort: 6444", "endpoint: 192.0.2.11")
+    assert read(tmp_path, text).settings
+    (fault,) = read(tmp_path, text.replace("w-1: {", "w-1: {role: control-plane, ")).errors
+    assert "is the address of cp-1" in fault.message
+
+
 def test_warnings_leave_the_file_valid(tmp_path):
     text = CLEAN.replace("network: routed", "endpoint: api.example.net").replace(
         "w-1: {", "w-1: {role: control-plane, "
     )
-    result = read(tmp_path, text.replace("slipway:ssh: {", "slipway:ssh: {privateKey: planted, "))
+    result = read(tmp_path, text.replace("slipway:ssh: {", "slipway:ssh: {passphrase: planted, "))
     assert result.settings
     said = "\n".join(map(str, result.warnings))
     for words in ("use an odd number", "no NetworkPolicy", "no node takes workloads", "secret in plain text"):

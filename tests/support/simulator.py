@@ -127,7 +127,7 @@ class Host:
 
     def do_upgrade(self, version, action, **_):
         self.control_plane = self.control_plane and version
-        self.world.version = version if action == "apply" else self.world.version
+        self.world.version = version if action.startswith("apply") else self.world.version
 
     def do_step_aside(self, leaving):
         if leaving == "true":
@@ -243,7 +243,17 @@ class _Server(asyncssh.SSHServer):
 class World:
     """Hosts by name, made on first use, and the cluster that they form."""
 
-    _UNEVENTFUL = ("observe", "serving", "kubectl", "etcd-members", "etcdctl", "clock", "image-names", "authorities")
+    _UNEVENTFUL = (
+        "observe",
+        "serving",
+        "kubectl",
+        "etcd-members",
+        "etcdctl",
+        "clock",
+        "image-names",
+        "can-restore",
+        "authorities",
+    )
 
     def __init__(self):
         self.hosts, self.nodes, self.members, self.tokens = {}, {}, {}, set()

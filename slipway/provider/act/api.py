@@ -1,15 +1,15 @@
 """The cluster's API and etcd, reached through a control plane over SSH. The API itself may be private."""
 
 import asyncio
-import contextlib
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from slipway.errors import SlipwayError, UnreachableError
+from slipway.errors import SlipwayError
 from slipway.provider import patience
 from slipway.provider.act import hosts
+from slipway.provider.decide import quorum
 from slipway.provider.decide.edits import RESTORE
 from slipway.provider.facts import EtcdMember, NodeFacts
 from slipway.provider.handler import Operation, gather_all
@@ -159,10 +159,23 @@ async def await_quiet(op: Operation, control_planes: Mapping[str, Access]) -> No
     """An interrupted run may have left a control plane in the middle of its turn, which our locks do not know of."""
 
     async def wait(name: str) -> None:
-        with contextlib.suppress(UnreachableError):
+        try:
             await hosts.observe(op.remote(name, control_planes[name]), settle=True)
+        except SlipwayError as error:  # a broken host is for etcd's health to judge
+            if "an earlier step still runs" in error.cause:
+                raise
 
     await gather_all(*map(wait, control_planes))
+
+
+async def members_that_stay(op: Operation, api: Api) -> tuple[EtcdMember, ...]:
+    """etcd's members, after removing any that are both dead and no longer wanted."""
+    members = await api.members()
+    while gone := quorum.abandoned(members, op.session.roster):
+        quorum.check_removal(members, gone[0])
+        await api.remove_member(gone[0])
+        members = await api.members()
+    return members
 
 
 async def once_healthy(check: Callable[[], Any], seconds: float = 60) -> None:

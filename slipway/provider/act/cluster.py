@@ -4,8 +4,9 @@ import asyncio
 import contextlib
 import hashlib
 import pathlib
+from collections.abc import Mapping
 
-from slipway.errors import SlipwayError, UnreachableError
+from slipway.errors import SlipwayError
 from slipway.provider import bundles, kubeadm
 from slipway.provider.act import api as apis
 from slipway.provider.act import hosts, join, leave, roll
@@ -13,7 +14,7 @@ from slipway.provider.act.api import Api
 from slipway.provider.decide import edits, marks, quorum
 from slipway.provider.facts import HostFacts
 from slipway.provider.handler import Operation, gather_all
-from slipway.provider.specs import ClusterSpec
+from slipway.provider.specs import ClusterSpec, Member
 from slipway.settings.versions import Version
 
 _UPLOADED = "/var/lib/slipway/restore.tar.gz"
@@ -51,24 +52,28 @@ async def found(op: Operation, spec: ClusterSpec) -> Api:
     return await apis.find(op, spec.cluster_id, {name: spec.roster[name]})
 
 
-async def restore(op: Operation, spec: ClusterSpec, archive: pathlib.Path) -> Api:
+async def restore(op: Operation, spec: ClusterSpec, archive: pathlib.Path, former: Mapping[str, Member]) -> Api:
+    """`former` are the control planes of the last run, which may be other machines."""
     facts = await _observe(op, spec, list(spec.control_planes))
     with archive.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     api = None
     with contextlib.suppress(apis.NoLeaderError):
-        api = await apis.find(op, spec.cluster_id, spec.control_planes, wait=10)
-    if api and all(host.stamp.restored != digest for host in facts.values()):
+        candidates = {f"the former {name}": member for name, member in former.items()}
+        resumed = any(host.stamp.restored == digest for host in facts.values())
+        api = await apis.find(op, spec.cluster_id, {**({} if resumed else candidates), **spec.control_planes}, wait=10)
+    if api and not resumed:
         raise SlipwayError(
             f"the cluster is serving on {api.remote.name}, and a restore would erase it",
             "To go back in time on purpose, first run /opt/slipway/bin/forget-host on every control plane.",
         )
     if api is None:
+        name = min(facts)
+        remote = op.remote(name, spec.roster[name])
+        await remote.run("can-restore")
         await op.step("clearing the control planes")
         used = [name for name in facts if facts[name].stamp.phase or facts[name].remnants]
         await gather_all(*(hosts.reset(op.remote(n, spec.roster[n]), spec.cluster_id, keep_data=True) for n in used))
-        name = min(facts)
-        remote = op.remote(name, spec.roster[name])
         await op.step(f"sending the archive to {name}")
         await remote.upload(archive, _UPLOADED)
         await join.found(op, remote, configuration(spec, name), facts[name], _UPLOADED, digest)
@@ -108,12 +113,5 @@ async def _check_before_upgrade(op: Operation, spec: ClusterSpec, api: Api) -> N
 
 async def tear_down(op: Operation, spec: ClusterSpec) -> None:
     """No drain and no API: everything is going, and either may be dead already."""
-
-    async def reset(name: str) -> None:
-        try:
-            await hosts.reset(op.remote(name, spec.roster[name]), spec.cluster_id)
-        except UnreachableError as error:
-            await op.warn(leave.not_cleaned(name, error))
-
     await op.step("resetting every host")
-    await gather_all(*map(reset, spec.roster))
+    await gather_all(*(leave.clean(op, op.remote(*member), spec.cluster_id) for member in spec.roster.items()))

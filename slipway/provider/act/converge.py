@@ -14,7 +14,7 @@ from slipway.provider.specs import NodeSpec, NodeState
 async def observe(api: Api, remote: Remote, spec: NodeSpec, *, settle: bool) -> plan.Seen:
     host = await hosts.observe(remote, settle=settle)
     members = await api.members() if spec.role == "control-plane" else ()
-    return plan.Seen(host, await api.node(spec.name), members)
+    return plan.Seen(host, await api.node(spec.name), members, serves_alone=api.remote.name == spec.name)
 
 
 class Convergence:
@@ -89,7 +89,7 @@ class Convergence:
 
     async def _join(self, api: Api) -> None:
         async def etcd_has_room() -> None:
-            quorum.check_join(await api.members())
+            quorum.check_join(await apis.members_that_stay(self.op, api))
 
         if self.spec.role == "control-plane":
             await self.op.step("checking etcd's health")

@@ -32,6 +32,7 @@ async def issue(api: Api, name: str, config: kubeadm.Configuration) -> ClusterSt
     )
     yaml.dump(kubeadm.kubeconfig(name, config.url, api.authority, user), text := io.StringIO())
     return ClusterState(
+        version=config.settings.version,
         endpoint=config.endpoint,
         url=config.url,
         kubeconfig=SecretStr(text.getvalue()),

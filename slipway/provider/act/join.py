@@ -70,6 +70,7 @@ async def found(
         encryption="" if archive else kubeadm.as_file(kubeadm.encryption_configuration(key)),
         archive=archive,
         restored=restored,
+        endpoint=config.endpoint,
         name=config.name,
         address=config.address,
     )

@@ -1,10 +1,11 @@
 """Taking one node out of a cluster that goes on."""
 
-from slipway.errors import UnreachableError
+from slipway.errors import BastionError, SlipwayError, UnreachableError
 from slipway.provider.act import api as apis
 from slipway.provider.act import drain, hosts
 from slipway.provider.decide import quorum
 from slipway.provider.handler import Operation
+from slipway.provider.remote import Remote
 from slipway.provider.specs import NodeSpec
 
 
@@ -13,6 +14,22 @@ def not_cleaned(name: str, error: UnreachableError) -> str:
         f"The host of {name} was not cleaned: {error.cause}\n"
         "If it comes back, run /opt/slipway/bin/forget-host on it before anything else."
     )
+
+
+def beyond_repair(error: SlipwayError) -> SlipwayError:
+    """A host that answers may still hold secrets and run pods, so it is never skipped unasked."""
+    if not isinstance(error, BastionError):
+        error.remedy += "\nIf the host is beyond repair, power it off and run this again."
+    return error
+
+
+async def clean(op: Operation, remote: Remote, cluster_id: str) -> None:
+    try:
+        await hosts.reset(remote, cluster_id)
+    except UnreachableError as error:
+        await op.warn(not_cleaned(remote.name, error))
+    except SlipwayError as error:
+        raise beyond_repair(error) from None
 
 
 async def leave(op: Operation, spec: NodeSpec) -> None:
@@ -41,11 +58,15 @@ async def _leave(op: Operation, spec: NodeSpec) -> None:
         ours = (stamp.cluster, stamp.node) == (spec.cluster_id, spec.name)
     except UnreachableError as error:
         unreachable, ours = error, False
+    except SlipwayError as error:
+        raise beyond_repair(error) from None
 
     async def check_quorum() -> None:
         members = await api.members()
         if member := quorum.member_at(members, spec.private_address):
             quorum.check_removal(members, member)
+        if api.remote.name == spec.name:
+            raise quorum.last_server()
 
     if spec.role == "control-plane":
         await op.step("checking etcd's quorum")
@@ -70,4 +91,4 @@ async def _leave(op: Operation, spec: NodeSpec) -> None:
         await op.warn(not_cleaned(spec.name, unreachable))
     elif ours:
         await op.step("resetting the host")
-        await hosts.reset(remote, spec.cluster_id)
+        await clean(op, remote, spec.cluster_id)

@@ -5,7 +5,7 @@ from slipway.provider.act import hosts
 from slipway.provider.decide import fitness, plan
 from slipway.provider.facts import HostFacts
 from slipway.provider.handler import Operation
-from slipway.provider.remote import Remote
+from slipway.provider.remote import Remote, ScriptError
 from slipway.provider.specs import HostSpec
 from slipway.settings.versions import Version
 
@@ -55,4 +55,9 @@ async def prepare(op: Operation, remote: Remote, spec: HostSpec, facts: HostFact
     if spec.role == "worker":
         images = {name: images[name] for name in _WORKER_IMAGES}
     await remote.run("images", limit=900, images=list(images.values()), etcd_image=images.get("etcd", ""), **proxy)
+    if spec.role == "control-plane":
+        try:
+            await remote.run("can-restore")
+        except ScriptError as error:
+            await op.warn(f"A backup could not be restored on {spec.name}: {error.cause}.\n{error.remedy}")
     await hosts.stamp(remote, prepared=digest(spec))

@@ -21,8 +21,10 @@ async def await_room(op: Operation, api: Api, name: str | None, etcd_address: st
 
     async def check() -> None:
         if etcd_address:
-            quorum.check_restart(await api.members(), etcd_address)
-        quorum.check_disruption(await api.nodes(), name, op.session.rollout.busy)
+            quorum.check_restart(await apis.members_that_stay(op, api), etcd_address)
+        nodes = await api.nodes()
+        leaving = nodes.keys() - (op.session.roster or nodes).keys()
+        quorum.check_disruption(nodes, name, leaving | op.session.rollout.busy)
 
     await apis.once_healthy(check)
 
@@ -61,7 +63,7 @@ async def control_plane(
             "upgrade",
             limit=2400,
             version=config.settings.version,
-            action="apply" if first else "node",
+            action="apply --yes" if first else "node",
             config=kubeadm.as_file(config.upgrade()),
             certificate_config=kubeadm.as_file(init, {**cluster, "certificatesDir": "/run/slipway/pki"}),
         )
@@ -76,7 +78,14 @@ async def roll(
     await await_room(op, api, spec.name, spec.private_address if is_control_plane else None)
     # Until the end, the node counts as not up to date, even if the edit is taken back.
     await hosts.stamp(remote, applied="unfinished")
+    upgrade = {"version": spec.version, "config": kubeadm.as_file(config.upgrade()), "certificate_config": ""}
     if is_control_plane:
+        if "kubelet" not in seen.host.active or not (seen.node and seen.node.alive):
+            # kubeadm needs a working kubelet to restart the static pods.
+            await op.step("repairing the kubelet")
+            await remote.run("upgrade", limit=900, action="node phase kubelet-config", **upgrade)
+            await join.install_runtime(remote, config)
+            await remote.run("kubelet", version=spec.version)
         await control_plane(op, api, remote, config, seen.host)
 
     nodes = await api.nodes()
@@ -87,8 +96,7 @@ async def roll(
 
     await op.step("restarting the kubelet")
     if not is_control_plane:
-        upgrade = kubeadm.as_file(config.upgrade())
-        await remote.run("upgrade", version=spec.version, action="node", config=upgrade, certificate_config="")
+        await remote.run("upgrade", limit=900, action="node", **upgrade)
     await join.install_runtime(remote, config)
     last_report = (await api.node(spec.name) or before).heartbeat
     await remote.run("kubelet", version=spec.version)

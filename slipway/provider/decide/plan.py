@@ -45,6 +45,8 @@ class Seen:
     node: NodeFacts | None
     members: Sequence[EtcdMember] = ()
     """Observed for control planes only."""
+    serves_alone: bool = False
+    """No other control plane's API server answers."""
 
 
 def digest(value: Any) -> str:
@@ -88,7 +90,12 @@ def steps(spec: NodeSpec, seen: Seen) -> list[Step]:
     host, version = seen.host, Version.parse(spec.version)
     if (host.stamp.cluster, host.stamp.node) != (spec.cluster_id, spec.name):
         raise SlipwayError("the host is not prepared for this node", "Run `pulumi up --refresh` to prepare it again.")
-    if why_not_a_member(spec, seen):
+    if reason := why_not_a_member(spec, seen):
+        if seen.serves_alone:
+            raise SlipwayError(
+                f"{reason}, but it is the only control plane that serves, so it is not reset",
+                f"Take a backup with `slipway backup`. Then {edits.RESTORE}.",
+            )
         if (
             seen.node
             and marks.OWNED not in seen.node.annotations
@@ -108,10 +115,13 @@ def steps(spec: NodeSpec, seen: Seen) -> list[Step]:
         edits.check_version(str(host.control_plane), spec.version, spec.name)
     # A sound etcd member is never reset for the sake of its Node object.
     found = [] if seen.node else [Step.REGISTER]
-    if _versions(seen) != {version}:
-        return [*found, Step.UPGRADE]
+    outdated = _versions(seen) != {version}
     stale = host.stamp.applied != applied(spec.settings, spec.role, spec.external_endpoint)
-    return [*found, Step.RECONFIGURE] if stale or "kubelet" not in host.active else found
+    if not (outdated or stale or "kubelet" not in host.active):
+        return found
+    if seen.serves_alone and len(seen.members) > 1:
+        raise quorum.last_server()
+    return [*found, Step.UPGRADE if outdated else Step.RECONFIGURE]
 
 
 def _versions(seen: Seen) -> set[Version | None]:

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from slipway.errors import SlipwayError
-from slipway.provider.decide.edits import RESTORE
-from slipway.provider.decide.marks import OWNED
+from slipway.provider.decide.edits import RESTORE, Seat
+from slipway.provider.decide.marks import CORDONED, OWNED
 from slipway.provider.facts import EtcdMember, HostFacts, NodeFacts
 
 
@@ -50,12 +50,27 @@ def check_removal(members: Sequence[EtcdMember], leaving: EtcdMember) -> None:
         )
 
 
+def last_server() -> SlipwayError:
+    return SlipwayError(
+        "it has the only API server that answers, so it is not taken down",
+        "Repair another control plane first; `slipway status` shows them.",
+    )
+
+
+def abandoned(members: Sequence[EtcdMember], roster: Mapping[str, Seat] | None) -> list[EtcdMember]:
+    """Dead members whose nodes have left the roster. Pulumi deletes last, and until then they would block all work."""
+    if roster is None:
+        return []
+    wanted = {*roster, *(seat.private_address for seat in roster.values())}
+    return [member for member in members if not member.healthy and wanted.isdisjoint((member.name, member.address))]
+
+
 def check_join(members: Sequence[EtcdMember]) -> None:
     """etcd refuses a new member while another is out of touch."""
     if _unwell(members):
         raise SlipwayError(
             f"etcd takes no new member while these are unhealthy: {_unwell(members)}",
-            "Repair them, or remove them in a run that adds no control plane. Then add this one.",
+            "Repair or remove them, then run `pulumi up` again.",
         )
 
 
@@ -75,21 +90,24 @@ def batch_size(max_unavailable: str, workers: int) -> int:
     return int(max_unavailable)
 
 
-def check_disruption(nodes: Mapping[str, NodeFacts], name: str | None, busy: Collection[str] = ()) -> None:
-    """A rollout stops at the first unhealthy node of ours, but may always work on that node itself.
+def check_disruption(nodes: Mapping[str, NodeFacts], name: str | None, ignored: Collection[str] = ()) -> None:
+    """A rollout stops at the first of our nodes that is out of service, but may always work on that node itself.
 
     Control planes do not wait for workers: workers follow them, so a sick one could never get its repair.
     Without a `name`, this is the check of every node before an upgrade begins.
     """
+
+    def trouble(node: NodeFacts) -> str:
+        left_drained = name and CORDONED in node.annotations
+        return f"is not Ready: {node.reason}" if not node.alive else "is still drained" if left_drained else ""
+
     own = nodes.get(name or "")
-    if own and not own.alive:
+    if own and trouble(own):
         return
-    watched = [node for node in nodes.values() if node.is_control_plane or not (own and own.is_control_plane)]
-    unwell = sorted(
-        node.name for node in watched if OWNED in node.annotations and not (node.alive or node.name in busy)
-    )
-    if unwell:
-        raise SlipwayError(
-            f"the rollout stops here, because {unwell[0]} is not Ready: {nodes[unwell[0]].reason}",
-            f"Repair or remove {unwell[0]}, then run `pulumi up` again.",
-        )
+    for other, node in sorted(nodes.items()):
+        matters = node.is_control_plane or not (own and own.is_control_plane)
+        if matters and OWNED in node.annotations and other not in ignored and trouble(node):
+            raise SlipwayError(
+                f"the rollout stops here, because {other} {trouble(node)}",
+                f"Repair or remove {other}, then run `pulumi up` again.",
+            )

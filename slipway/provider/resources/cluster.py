@@ -9,14 +9,13 @@ from slipway.provider.act import cluster as act
 from slipway.provider.act import credentials
 from slipway.provider.decide import edits, plan
 from slipway.provider.facts import timestamp
-from slipway.provider.handler import Handler, Operation
+from slipway.provider.handler import Handler, Operation, UnfinishedError
 from slipway.provider.properties import UNKNOWN, Change, Properties
 from slipway.provider.specs import ClusterSpec, ClusterState
 from slipway.settings.cluster import Cluster as ClusterSettings
 from slipway.settings.scalars import seconds
 
 _STORED = [
-    "version",
     "externalEndpoint",
     "settings.kubeadmPatches.kubeProxyConfiguration",
     "settings.kubelet.config",
@@ -37,19 +36,25 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         if restoring:
             about = archive.manifest(restoring)
             archive.check_fit(about, about.cluster.id if news["clusterId"] == UNKNOWN else news["clusterId"], settings)
+        op.session.roster = after = edits.Seat.parse_all(news["roster"])
         if not olds:
             return
         edits.check_permanent(ClusterSettings.model_validate(olds["settings"]), settings, restoring=bool(restoring))
-        before, after = (edits.Seat.parse_all(each["roster"]) for each in (olds, news))
+        before = edits.Seat.parse_all(olds["roster"])
         edits.check_renames(before, after)
         if not restoring:
-            edits.check_version(olds["version"], news["version"])
             edits.check_control_planes(before, after)
 
     def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
-        changes = properties.changes(olds, news, [*_STORED, *_IN_KUBECONFIG, "settings.protect"])
+        changes = properties.changes(olds, news, [*_STORED, *_IN_KUBECONFIG, "settings.protect"]) + properties.drift(
+            state
+        )
+        if state["version"] != news["version"]:
+            changes.append(Change(("version",), of_input=False))
         if op.session.restoring:
             return [*changes, Change(("kubeconfig",), of_input=False)]
+        # Against the outputs, so that an upgrade which failed before it began can be taken back.
+        edits.check_version(state["version"], news["version"])
         settings = ClusterSettings.model_validate(news["settings"])
         seats = edits.Seat.parse_all(news["roster"]).values()
         endpoint = edits.endpoint(settings, news.get("endpoint"), [s.private_address for s in seats if s.control_plane])
@@ -61,24 +66,28 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
 
     async def create(self, op: Operation, spec: ClusterSpec) -> ClusterState:
         restoring = op.session.restoring
-        api = await (act.restore(op, spec, restoring) if restoring else act.found(op, spec))
+        api = await (act.restore(op, spec, restoring, {}) if restoring else act.found(op, spec))
         return await self._issue(op, spec, api)
 
     async def update(self, op: Operation, spec: ClusterSpec, state: ClusterState, old: ClusterSpec) -> ClusterState:
-        if op.session.restoring:
-            return await self.create(op, spec)
+        if restoring := op.session.restoring:
+            return await self._issue(op, spec, await act.restore(op, spec, restoring, old.control_planes))
         olds, news = old.model_dump(), spec.model_dump()
         renew = _renewal_is_due(state.kubeconfig_expires, spec.settings)
-        reissue = renew or properties.changes(olds, news, _IN_KUBECONFIG)
-        store = properties.changes(olds, news, _STORED)
+        reissue = renew or state.drift or properties.changes(olds, news, _IN_KUBECONFIG)
+        store = state.drift or state.version != spec.version or properties.changes(olds, news, _STORED)
         if not (store or reissue):
             return state
         await op.step("finding a control plane")
         await apis.await_quiet(op, spec.control_planes)
         api = await apis.find(op, spec.cluster_id, spec.control_planes)
-        if store:
-            await act.update(op, spec, api)
-        return await self._issue(op, spec, api) if reissue else state
+        try:
+            if store:
+                await act.update(op, spec, api)
+            return await self._issue(op, spec, api) if reissue else state.model_copy(update={"version": spec.version})
+        except SlipwayError as error:
+            # The cluster may hold the new settings by now, so even taking the edit back must store them again.
+            raise UnfinishedError(error, state.model_copy(update={"drift": "an update did not finish"})) from None
 
     async def _issue(self, op: Operation, spec: ClusterSpec, api: apis.Api) -> ClusterState:
         await op.step("issuing the kubeconfig")

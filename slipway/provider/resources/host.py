@@ -4,7 +4,7 @@ import secrets
 
 from slipway.errors import SlipwayError, UnreachableError
 from slipway.provider import properties
-from slipway.provider.act import hosts, prepare
+from slipway.provider.act import hosts, leave, prepare
 from slipway.provider.decide import edits, fitness
 from slipway.provider.facts import HostFacts
 from slipway.provider.handler import Handler, Operation, UnfinishedError
@@ -98,6 +98,8 @@ class Host(Handler[HostSpec, HostState]):
             verdict = await _remote(op, spec, state).run("release", claim=state.claim)
         except UnreachableError:
             return
+        except SlipwayError as error:
+            raise leave.beyond_repair(error) from None
         if verdict.strip() == "member":
             await op.warn(
                 f"{spec.name} still runs as a node, so its host was not cleaned. "

@@ -18,14 +18,18 @@ failed=false
 for pull in "${pulls[@]}"; do wait "$pull" || failed=true; done
 if $failed; then exit 1; fi
 
+# From the image's layers, because `ctr images mount` is broken in containerd 2.2.0 and 2.2.1.
 if [[ -n $etcd_image ]]; then
-  view=/run/slipway/etcd-image
-  mkdir -p "$view"
-  ctr --namespace k8s.io images unmount --rm "$view" >/dev/null 2>&1 || true
-  ctr --namespace k8s.io images mount "$etcd_image" "$view" >&2
-  for tool in etcdctl etcdutl; do
-    [[ ! -e $view/usr/local/bin/$tool ]] || put "/opt/slipway/bin/$tool" 755 <"$view/usr/local/bin/$tool"
+  unpacked=$state/etcd-image
+  rm -rf "$unpacked"
+  mkdir "$unpacked"
+  ctr --namespace k8s.io images export - "$etcd_image" | tar --extract --directory "$unpacked"
+  for blob in "$unpacked"/blobs/*/*; do
+    tar --extract --file "$blob" --directory "$unpacked" --wildcards '*usr/local/bin/etcd*' 2>/dev/null || true
   done
-  ctr --namespace k8s.io images unmount --rm "$view" >&2
-  [[ -x /opt/slipway/bin/etcdctl ]] || fail "$etcd_image has no /usr/local/bin/etcdctl"
+  [[ -e $unpacked/usr/local/bin/etcdctl ]] || fail "$etcd_image has no /usr/local/bin/etcdctl"
+  for tool in etcdctl etcdutl; do
+    [[ ! -e $unpacked/usr/local/bin/$tool ]] || put "/opt/slipway/bin/$tool" 755 <"$unpacked/usr/local/bin/$tool"
+  done
+  rm -rf "$unpacked"
 fi

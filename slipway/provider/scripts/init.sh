@@ -2,7 +2,7 @@
 # Starts the cluster. With `archive` it starts from a backup, and otherwise empty.
 . lib/base.sh
 . lib/node.sh
-: "${version?}" "${config?}" "${encryption?}" "${archive?}" "${name?}" "${address?}" "${restored?}"
+: "${version?}" "${config?}" "${encryption?}" "${archive?}" "${name?}" "${address?}" "${restored?}" "${endpoint?}"
 exclusive
 
 activate "$version"
@@ -12,6 +12,9 @@ if [[ -z $archive ]]; then
   printf %s "$encryption" | put /etc/kubernetes/encryption/config.json 600
 else
   tar --extract --gzip --file "$archive" --directory /etc/kubernetes pki encryption
+  if curl --silent --max-time 5 --output /dev/null --cacert "$pki/ca.crt" "https://$endpoint/livez"; then
+    fail "an API server of this archive's cluster still answers at $endpoint" "Turn it off, or give this stack another endpoint."
+  fi
   tar --extract --gzip --file "$archive" --directory "$state" etcd.db
   rm -rf /var/lib/etcd/restored
   # Kubelets that outlived the cluster have seen later revisions. The bump makes every watcher start again.

@@ -5,7 +5,7 @@ exclusive
 
 # modprobe fails for a module that is built in. The settings below fail if it is really absent.
 xargs modprobe --all </etc/modules-load.d/slipway.conf >&2 || true
-sysctl --load /etc/sysctl.d/99-slipway.conf >&2 ||
+sysctl --load /etc/sysctl.d/zz-slipway.conf >&2 ||
   fail "the kernel refused its settings" "Check that it has the br_netfilter module."
 
 if ! $keep_swap; then

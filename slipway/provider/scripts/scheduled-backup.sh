@@ -18,7 +18,7 @@ file=$state/scheduled.age
 trap 'rm -f "$file"' EXIT
 name=$(date -u +%Y%m%dT%H%M%SZ)-$cluster_id.tar.gz.age
 write_archive | age --recipients-file <(printf '%s\n' "${recipients[@]}") >"$file"
-s3 "/$prefix/$name" "$(sha256sum <"$file" | cut -d' ' -f1)" --upload-file "$file"
+s3 PUT "/$prefix/$name" '' "$file"
 archives | head -n "-$keep" | while read -r old; do
-  s3 "/$prefix/$old" "$nothing" --request DELETE
+  s3 DELETE "/$prefix/$old" ''
 done

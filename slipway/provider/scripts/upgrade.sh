@@ -20,8 +20,7 @@ if [[ -n $certificate_config ]]; then
 fi
 
 printf %s "$config" >"$work/upgrade.yaml"
-confirm=()
-[[ $action != apply ]] || confirm=(--yes)
-kubeadm_or_explain "$kubeadm" upgrade "$action" --config "$work/upgrade.yaml" "${confirm[@]}"
+read -ra words <<<"$action"
+kubeadm_or_explain "$kubeadm" upgrade "${words[@]}" --config "$work/upgrade.yaml"
 # kubeadm copies etcd's whole folder on every run, and never removes a copy.
 rm -rf /etc/kubernetes/tmp/kubeadm-backup-etcd-*

@@ -17,7 +17,7 @@ SOUND = {"nodes": {"n": node()}, "members": members("h"), "archives": ["20270101
 
 def assess(kubeconfig="2027-12-01", **seen):
     dates = {"kubeconfig_expires": kubeconfig, "authority_expires": "2036-01-01"}
-    state = ClusterState(endpoint="e", url="u", kubeconfig="k", authority_hash="h", **dates)
+    state = ClusterState(version="1.34.3", endpoint="e", url="u", kubeconfig="k", authority_hash="h", **dates)
     backup, now = Backup(recipients=["age1" + "q" * 58]), datetime(2027, 1, 1, 12, tzinfo=UTC)
     return health.assess(SPEC, state, backup, health.Observed(**SOUND | seen), now)
 

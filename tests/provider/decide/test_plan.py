@@ -54,6 +54,19 @@ def test_some_facts_allow_no_plan(host, seen_node, refusal):
 
 
 @pytest.mark.parametrize(
+    ("host", "etcd", "refusal"),
+    [
+        ({}, "", "only control plane that serves"),
+        ({"stamp": {"applied": "old"}}, "hhh", "only API server that answers"),
+    ],
+)
+def test_the_last_control_plane_that_serves_is_neither_reset_nor_restarted(host, etcd, refusal):
+    spec = node_spec("control-plane")
+    with pytest.raises(SlipwayError, match=refusal):
+        plan.steps(spec, plan.Seen(joined_host(spec, **host), node(), members(etcd), serves_alone=True))
+
+
+@pytest.mark.parametrize(
     ("settings", "restarts"),
     [
         ({"kubelet": {"config": {"maxPods": 9}}}, {"worker", "control-plane"}),

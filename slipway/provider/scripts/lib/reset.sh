@@ -12,11 +12,12 @@ stop_own_units() {
 }
 
 clear_network() {
-  local tool
+  local tool family
   for tool in iptables ip6tables; do
     command -v "$tool-save" >/dev/null || continue
     "$tool-save" | grep -vE 'KUBE-|CNI-|cali-|cali:|CILIUM' | "$tool-restore" || true
   done
+  for family in ip ip6; do nft delete table "$family" kube-proxy 2>/dev/null || true; done
   ip link delete cni0 2>/dev/null || true
   [[ ! -e $state/files/node/etc/cni/net.d/10-slipway.conflist.owned ]] || ip route flush proto bird || true
   [[ ! -d /etc/cni/net.d ]] || find /etc/cni/net.d -type f ! -name '*podman*' -delete

@@ -1,19 +1,45 @@
 # shellcheck shell=bash
+# Requests are signed here (AWS Signature Version 4). curl's own signing is wrong for uploads on Ubuntu 22.04,
+# and openssl takes a key only on its command line.
 . lib/proxy.sh
-: "${bucket_url?}" "${prefix?}" "${region?}" "${credentials?}" "${cluster_id?}"
+: "${endpoint?}" "${bucket?}" "${prefix?}" "${region?}" "${access_key?}" "${secret_key?}" "${cluster_id?}"
 
-# s3 PATH SHA256 [CURL_ARGUMENT...]. The credentials reach curl through a pipe, not its command line.
-s3() {
-  printf 'user = %s\n' "$credentials" |
-    curl --config - --silent --show-error --fail-with-body --connect-timeout 15 --speed-limit 1000 --speed-time 60 \
-      --aws-sigv4 "aws:amz:$region:s3" --header "x-amz-content-sha256: $2" "${@:3}" "$bucket_url$1"
+sha256() { sha256sum | cut -d' ' -f1; }
+bytes() { printf %b "$(printf %s "$1" | sed 's/../\\x&/g')"; }
+
+# hmac HEX_KEY TEXT
+hmac() {
+  local key=$1 inner='' outer='' at
+  ((${#key} <= 128)) || key=$(bytes "$key" | sha256)
+  while ((${#key} < 128)); do key+="00"; done
+  for ((at = 0; at < 128; at += 2)); do
+    printf -v inner %s%02x "$inner" $((16#${key:at:2} ^ 0x36))
+    printf -v outer %s%02x "$outer" $((16#${key:at:2} ^ 0x5c))
+  done
+  bytes "$outer$({ bytes "$inner" && printf %s "$2"; } | sha256)" | sha256
 }
-nothing=$(sha256sum </dev/null | cut -d' ' -f1)
 
-# This cluster's archives, oldest first. Old curls sign the query as it is, so it is sorted and encoded here.
+# s3 METHOD PATH QUERY [FILE]. The query must be sorted and encoded already.
+s3() {
+  local method=$1 path=/$bucket$2 query=$3 file=${4:-} now content scope request key part
+  local host=${endpoint#*://} signed='host;x-amz-content-sha256;x-amz-date'
+  now=$(date -u +%Y%m%dT%H%M%SZ)
+  content=$(sha256 <"${file:-/dev/null}")
+  scope=${now:0:8}/$region/s3/aws4_request
+  request=$(printf '%s\n' "$method" "$path" "$query" "host:$host" "x-amz-content-sha256:$content" "x-amz-date:$now" '' "$signed")
+  key=$(printf %s "AWS4$secret_key" | od -An -v -tx1 | tr -d ' \n')
+  for part in ${scope//\// } "AWS4-HMAC-SHA256"$'\n'"$now"$'\n'"$scope"$'\n'"$(printf '%s\n%s' "$request" "$content" | sha256)"; do
+    key=$(hmac "$key" "$part")
+  done
+  printf '%s\n' "Host: $host" "x-amz-date: $now" "x-amz-content-sha256: $content" \
+    "Authorization: AWS4-HMAC-SHA256 Credential=$access_key/$scope, SignedHeaders=$signed, Signature=$key" |
+    curl --silent --show-error --fail --connect-timeout 15 --speed-limit 1000 --speed-time 60 --header @- \
+      --request "$method" ${file:+--upload-file "$file"} "$endpoint$path${query:+?$query}"
+}
+
+# This cluster's archives, oldest first.
 archives() {
   local listing
-  listing=$(s3 "?list-type=2&prefix=${prefix//\//%2F}%2F" "$nothing") ||
-    fail "cannot list $bucket_url: $(grep -oP '(?<=<Message>)[^<]*' <<<"$listing" || echo no answer)" "Check backup.s3."
+  listing=$(s3 GET '' "list-type=2&prefix=${prefix//\//%2F}%2F") || fail "cannot list $endpoint/$bucket" "Check backup.s3."
   grep -oP "(?<=<Key>\Q$prefix\E/)\d{8}T\d{6}Z-$cluster_id\.tar\.gz\.age(?=</Key>)" <<<"$listing" | sort || true
 }
