@@ -94,6 +94,9 @@ def test_an_upgrade_fetches_first_goes_in_batches_stops_at_a_failure_and_resumes
     restarted = [event.split()[1] for event in world.only("kubelet")]
     assert sorted(restarted[:3]) == list(THREE)
     assert len(restarted) == 5
+    assert world.only("kubelet", "steady")[:6] == [
+        f"{step} {n}" for n in restarted[:3] for step in ("kubelet", "steady")
+    ]
     assert not any(world.overlapped(f"upgrade {one}", f"upgrade {other}") for one in THREE for other in THREE)
 
     project.config["cluster"]["version"] = "1.35.0"

@@ -110,7 +110,7 @@ async def roll(
         ),
     )
     if is_control_plane:
-        await await_serving(op, spec)
+        await remote.run("steady", limit=400)
     await drain.uncordon(api, spec.name)
     await hosts.stamp(remote, applied=plan.applied(spec.settings, spec.role, spec.external_endpoint))
 
