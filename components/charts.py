@@ -1,0 +1,104 @@
+"""The one place where a chart's settings become a Helm release."""
+
+import hashlib
+import pathlib
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import pulumi
+from pulumi_kubernetes.helm import v3 as helm
+
+from slipway.components import configuration
+from slipway.settings import charts_values
+from slipway.settings.base import InvalidSettingsError
+from slipway.settings.charts import Chart, Source
+from slipway.settings.charts_files import merged
+
+_REPOSITORY_OPTIONS = ("ca_file", "cert_file", "key_file")
+_PENDING = re.compile("\ue002(\\w+)\ue003")
+
+
+def helm_release(
+    name: str,
+    chart: Chart,
+    *,
+    defaults: Mapping[str, Any] | None = None,
+    required: Mapping[str, Any] | None = None,
+    variables: Mapping[str, pulumi.Input[str]] | None = None,
+    create_namespace: bool = True,
+    opts: pulumi.ResourceOptions | None = None,
+) -> helm.Release:
+    """The user's values lie over `defaults` and under `required`. `variables` are for the values files.
+
+    Files are read here and passed on as values, so the preview shows which value an edit changes.
+    """
+    known, pending = _split({**chart.environment, **(variables or {})})
+    if found := list(charts_values.faults(chart, (name,), known)):
+        raise pulumi.RunError(str(InvalidSettingsError(found)))
+    # What is cut out of a secret is no longer recognised as one.
+    hide = any(map(configuration.is_concealed, chart.helm_args))
+    theirs = charts_values.user_values(chart, known, on_set=_secret if hide else lambda value: value)
+
+    source, options = chart.source, charts_values.release_options(chart)
+    login = {"username": chart.username, "password": chart.password and _secret(chart.password.get_secret_value())}
+    repository = {"repo": source.repository, **login, **{key: options.pop(key, None) for key in _REPOSITORY_OPTIONS}}
+    given: dict[str, Any] = {key: value for key, value in repository.items() if value is not None}
+    description = " ".join(filter(None, [options.pop("description", None), _digest(source)]))
+    return helm.Release(
+        name,
+        name=chart.release or name,
+        namespace=chart.release_namespace,
+        chart=source.chart,
+        version=source.version,
+        repository_opts=helm.RepositoryOptsArgs(**given) if given else None,
+        values=merged(defaults or {}, _resolved(theirs, pending), required or {}),
+        description=description or None,
+        skip_await=not options.pop("wait"),
+        create_namespace=options.pop("create_namespace", create_namespace),
+        # Two releases cannot own the same objects, so a renamed one goes first.
+        opts=pulumi.ResourceOptions.merge(pulumi.ResourceOptions(delete_before_replace=True), opts),
+        **options,
+    )
+
+
+def _secret(value: Any) -> pulumi.Output[Any]:
+    return pulumi.Output.secret(value)
+
+
+def _split(variables: Mapping[str, pulumi.Input[str]]) -> tuple[dict[str, str], dict[str, pulumi.Input[str]]]:
+    """Variables as text, with a marker for each that is secret or not known yet, and what those markers stand for."""
+    known: dict[str, str] = {}
+    pending: dict[str, pulumi.Input[str]] = {}
+    for name, value in variables.items():
+        if isinstance(value, str) and not configuration.is_concealed(value):
+            known[name] = value
+        else:
+            known[name], pending[name] = f"\ue002{name}\ue003", _secret(value) if isinstance(value, str) else value
+    return known, pending
+
+
+def _resolved(value: Any, pending: Mapping[str, pulumi.Input[str]]) -> Any:
+    if isinstance(value, dict):
+        if name := next((found[1] for key in value if (found := _PENDING.search(key))), None):
+            raise pulumi.RunError(f"A values file uses the secret {name} in a key, which Pulumi cannot encrypt.")
+        return {key: _resolved(item, pending) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_resolved(item, pending) for item in value]
+    if not isinstance(value, str):
+        return value
+    if len(parts := _PENDING.split(value)) > 1:
+        return pulumi.Output.concat(*(pending[part] if index % 2 else part for index, part in enumerate(parts)))
+    return _secret(value) if configuration.is_concealed(value) else value
+
+
+def _digest(source: Source) -> str | None:
+    """The plugin compares only a chart's version, so it would miss an edit to a local one."""
+    if not source.local:
+        return None
+    root, digest = pathlib.Path(source.chart), hashlib.sha256()
+    for file in sorted(root.rglob("*")) if root.is_dir() else [root]:
+        place = file.relative_to(root)
+        if file.is_file() and not any(part.startswith(".") for part in place.parts):
+            digest.update(f"{place.as_posix()}\0".encode() + file.read_bytes().replace(b"\r\n", b"\n") + b"\0")
+    return f"chart sha256:{digest.hexdigest()[:16]}"

@@ -1,0 +1,120 @@
+"""A chart's values and release options from all their sources, and the faults in those."""
+
+import pathlib
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from slipway.settings import charts_arguments, charts_set
+from slipway.settings.base import Fault, InvalidSettingsError, Path
+from slipway.settings.charts import Chart
+from slipway.settings.charts_files import Values, merged, read_values
+from slipway.settings.scalars import seconds
+
+SOURCES = ("valuesFile", "overrideFile", "values", "helmArgs", "environment")
+"""The keys that a verdict on the merged values rests on."""
+
+
+def user_values(
+    chart: Chart, variables: Mapping[str, str] | None = None, *, on_set: Callable[[Any], Any] = lambda value: value
+) -> Values:
+    """The values file, the override file, inline values and `helmArgs`, merged in that order.
+
+    `variables` win over the chart's `environment`. `on_set` sees each value that comes from `--set` or its kin.
+    """
+    values, found = _gather(chart, (), variables or {}, on_set)
+    if found:
+        raise InvalidSettingsError(found)
+    return values
+
+
+def release_options(chart: Chart) -> dict[str, Any]:
+    return _own_options(chart) | charts_arguments.parse(chart.helm_args).options
+
+
+def faults(chart: Chart, path: Path, variables: Mapping[str, str] | None = None) -> Iterator[Fault]:
+    yield from _source_faults(chart, path)
+    yield from _gather(chart, path, variables or {}, lambda value: value)[1]
+    options = release_options(chart)
+    for key, value in _own_options(chart).items():
+        if key in chart.model_fields_set and options[key] != value:
+            yield Fault((*path, key), f"`helmArgs` says otherwise with --{key}; keep one of the two")
+    if options["atomic"] and not options["wait"]:
+        yield Fault((*path, "wait"), "an atomic release has to wait; remove one of the two")
+
+
+def lookup(values: Mapping[str, Any], key: str) -> Any:
+    """The value at a dotted key, or None."""
+    found: Any = values
+    for part in key.split("."):
+        found = found.get(part) if isinstance(found, Mapping) else None
+    return found
+
+
+def clashes(values: Mapping[str, Any], owned: Mapping[str, tuple[Any, str]], path: Path) -> Iterator[Fault]:
+    """`owned` gives, for each dotted key, Slipway's value and the setting that it follows from."""
+    for key, (ours, setting) in owned.items():
+        theirs = lookup(values, key)
+        if theirs not in (None, "") and _plain(theirs) != _plain(ours):
+            message = f"the chart value {key} contradicts `{setting}`; remove the value, or change that setting"
+            yield Fault((*path, "values", *key.split(".")), message, (tuple(setting.split(".")),))
+
+
+def _plain(value: Any) -> list[str]:
+    """Charts take "true" for true, "6443" for 6443 and often a lone value for a list."""
+    return [str(item).lower() for item in (value if isinstance(value, list) else [value])]
+
+
+def _own_options(chart: Chart) -> dict[str, Any]:
+    return {"wait": chart.wait, "timeout": seconds(chart.timeout), "atomic": chart.atomic}
+
+
+def _gather(
+    chart: Chart, path: Path, variables: Mapping[str, str], on_set: Callable[[Any], Any]
+) -> tuple[Values, list[Fault]]:
+    arguments = charts_arguments.parse(chart.helm_args)
+    found = [Fault((*path, "helmArgs"), message) for message in arguments.faults]
+
+    def read(key: str, name: str | None) -> Values:
+        try:
+            return read_values(name, {**chart.environment, **variables}) if name else {}
+        except ValueError as error:
+            found.append(Fault((*path, key), str(error), ((*path, "environment"),)))
+            return {}
+
+    values = merged(
+        read("valuesFile", chart.values_file),
+        read("overrideFile", chart.override_file),
+        chart.values,
+        *(read("helmArgs", name) for name in arguments.files),
+    )
+    for flag, text in arguments.sets:
+        try:
+            for key, value in charts_set.assignments(flag, text):
+                values = charts_set.assign(values, key, on_set(value))
+        except ValueError as error:
+            found.append(Fault((*path, "helmArgs"), str(error)))
+    return values, found
+
+
+def _source_faults(chart: Chart, path: Path) -> Iterator[Fault]:
+    source = chart.source
+    reads = tuple((*path, key) for key in ("chart", "repository", "version", "username", "password"))
+
+    def fault(key: str, message: str) -> Fault:
+        return Fault((*path, key), message, reads)
+
+    if not source.chart:
+        yield fault("chart", "is missing; name a chart, an `oci://` reference or a local path")
+    elif source.local:
+        place = pathlib.Path(source.chart)
+        if not place.is_file() and not (place / "Chart.yaml").is_file():
+            yield fault("chart", f"{place} is neither an archive nor a folder with a Chart.yaml; correct the path")
+    elif "://" not in source.chart and not source.repository:
+        yield fault("repository", "is missing; give the URL of the chart's repository, or start a path with ./")
+    elif not source.version and (source.repository or ":" not in source.chart.rpartition("/")[2]):
+        if not source.chart.startswith("http"):
+            yield fault("version", "is missing; without it, any run could upgrade the chart")
+    if chart.repository and (source.local or "://" in (chart.chart or "")):
+        yield fault("repository", "has no effect, since `chart` says where the chart is; remove one of the two")
+    if bool(chart.username) != bool(chart.password):
+        yield fault("password" if chart.username else "username", "is missing; a login needs `username` and `password`")
