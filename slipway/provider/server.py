@@ -150,12 +150,12 @@ def _partial_state(urn: str, state: Record, message: str) -> tuple[tuple[str, by
     return (("grpc-status-details-bin", status.SerializeToString()),)
 
 
-async def serve(engine_address: str, handlers: Handlers) -> None:
+async def serve(engine_address: str, handlers: Handlers, servicer: type[Provider] = Provider) -> None:
     # Ctrl-C reaches the whole process group. The engine decides what it means, and calls Cancel.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     engine = engine_pb2_grpc.EngineStub(grpc.aio.insecure_channel(engine_address, _OPTIONS))
     server = grpc.aio.server(options=_OPTIONS)
-    provider_pb2_grpc.add_ResourceProviderServicer_to_server(Provider(engine, handlers), server)
+    provider_pb2_grpc.add_ResourceProviderServicer_to_server(servicer(engine, handlers), server)
     port = server.add_insecure_port("127.0.0.1:0")
     await server.start()
     print(port, flush=True)

@@ -1,0 +1,13 @@
+"""The entry point of every stand-in: `python -m slipway.lab.standins NAME ENGINE`."""
+
+import asyncio
+import importlib
+import sys
+
+from slipway.lab.standins.server import Offered, StandIn
+from slipway.provider import server
+
+if __name__ == "__main__":
+    name = sys.argv[1]
+    handlers = Offered(name, importlib.import_module(f"slipway.lab.standins.{name}").HANDLERS)
+    asyncio.run(server.serve(sys.argv[-1], handlers, StandIn))

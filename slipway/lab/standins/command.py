@@ -1,0 +1,89 @@
+"""A stand-in for the command plugin. It really runs local commands."""
+
+import asyncio
+import contextlib
+import os
+import signal
+from typing import Literal
+
+from slipway.errors import SlipwayError
+from slipway.lab.standins.server import unsupported
+from slipway.provider import properties
+from slipway.provider.handler import Handler, Operation
+from slipway.provider.properties import Change, Properties
+from slipway.provider.server import Handlers
+from slipway.provider.specs import Record
+
+
+class CommandSpec(Record):
+    create: str | None = None
+    update: str | None = None
+    delete: str | None = None
+    interpreter: list[str] = []
+    dir: str | None = None
+    environment: dict[str, str] = {}
+    stdin: str = ""
+    logging: Literal["stdoutAndStderr", "stdout", "stderr", "none"] = "stdoutAndStderr"
+    add_previous_output_in_env: bool = True
+
+
+class CommandState(Record):
+    stdout: str = ""
+    stderr: str = ""
+
+
+async def _run(op: Operation, script: str | None, spec: CommandSpec, earlier: CommandState) -> CommandState:
+    if script is None:
+        return earlier
+    previous = {f"PULUMI_COMMAND_{name.upper()}": text for name, text in earlier if text}
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *(spec.interpreter or ["/bin/sh", "-c"]),
+            script,
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.PIPE,
+            cwd=spec.dir,
+            env={**os.environ, **spec.environment, **(previous if spec.add_previous_output_in_env else {})},
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise SlipwayError(f"{error}: running {script!r}") from None
+    try:
+        streams = await process.communicate(spec.stdin.encode())
+    except asyncio.CancelledError:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        raise
+    stdout, stderr = (stream.decode(errors="replace") for stream in streams)
+    for name, text in {"stdout": stdout, "stderr": stderr}.items():
+        if text and name in spec.logging.lower():
+            await op.log("status", text)
+    if process.returncode:
+        raise SlipwayError(f"exit status {process.returncode}: running {script!r}:\n{stdout}{stderr}")
+    return CommandState(stdout=stdout.removesuffix("\n"), stderr=stderr.removesuffix("\n"))
+
+
+class LocalCommand(Handler[CommandSpec, CommandState]):
+    spec, state = CommandSpec, CommandState
+
+    def check(self, op: Operation, olds: Properties, news: Properties) -> None:
+        for name in ("assetPaths", "archivePaths"):
+            if news.get(name):
+                raise unsupported("command", name)
+
+    def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
+        updated = properties.changes(olds, news, sorted({*olds, *news} - {"triggers"}))
+        return updated + properties.changes(olds, news, ["triggers"], replaces=True)
+
+    async def create(self, op: Operation, spec: CommandSpec) -> CommandState:
+        return await _run(op, spec.create, spec, CommandState())
+
+    async def update(self, op: Operation, spec: CommandSpec, state: CommandState, old: CommandSpec) -> CommandState:
+        return await _run(op, spec.create if spec.update is None else spec.update, spec, state)
+
+    async def delete(self, op: Operation, spec: CommandSpec, state: CommandState) -> None:
+        await _run(op, spec.delete, spec, state)
+
+
+HANDLERS: Handlers = {"command:local:Command": LocalCommand()}
