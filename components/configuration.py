@@ -16,7 +16,17 @@ from slipway.settings.base import InvalidSettingsError
 from slipway.settings.stack import Settings
 from slipway.settings.stackfile import NAMESPACE, StackFile
 
-_FREE_FORM = {"extraArgs", "config", "kubeadmPatches", "values"}
+_FREE_FORM = {
+    "extraArgs",
+    "config",
+    "kubeadmPatches",
+    "values",
+    "environment",
+    "helmArgs",
+    "preInstallScript",
+    "postInstallScript",
+}
+_concealed: set[str] = set()
 
 
 def load_settings() -> Settings:
@@ -37,7 +47,8 @@ def load_settings() -> Settings:
         raise pulumi.RunError(str(error)) from None
     if not settings.lab and os.environ.get("PULUMI_CONFIG_PASSPHRASE") == PASSPHRASE:
         raise pulumi.RunError(
-            "This stack has real machines, but uses the lab's backend, whose passphrase is public.\n"
+            f"This stack has {'a real cluster' if settings.kubeconfig else 'real machines'}, "
+            "but uses the lab's backend, whose passphrase is public.\n"
             "Run `unset PULUMI_BACKEND_URL PULUMI_CONFIG_PASSPHRASE`, then `pulumi login` and `pulumi stack init`."
         )
     conceal({text for name, section in sections.items() for text in _secrets_of(name, section, file)})
@@ -66,12 +77,17 @@ def _secrets_of(name: str, section: Any, file: StackFile) -> set[str]:
     return below(section, (name,))
 
 
+def is_concealed(text: str) -> bool:
+    """Whether a text holds a secret of the settings. `conceal` cannot see into the typed arguments of an SDK."""
+    return any(secret in text for secret in _concealed)
+
+
 def conceal(secrets: Collection[str]) -> None:
     """Makes a Pulumi secret of every resource input that contains one of these texts, whatever setting held it."""
 
     def hidden(value: Any) -> Any:
         if isinstance(value, str):
-            return pulumi.Output.secret(value) if any(secret in value for secret in secrets) else value
+            return pulumi.Output.secret(value) if is_concealed(value) else value
         if type(value) is dict:
             return {key: hidden(item) for key, item in value.items()}
         return [hidden(item) for item in value] if type(value) is list else value
@@ -79,5 +95,7 @@ def conceal(secrets: Collection[str]) -> None:
     def transform(args: pulumi.ResourceTransformationArgs) -> pulumi.ResourceTransformationResult:
         return pulumi.ResourceTransformationResult(hidden(args.props), args.opts)
 
+    _concealed.clear()
+    _concealed.update(secrets)
     if secrets:
         pulumi.runtime.register_stack_transformation(transform)

@@ -27,7 +27,7 @@ class Provider(pulumi.ProviderResource):
     so a key can be rotated and a node removed in the same run.
     """
 
-    def __init__(self, name: str, parent: pulumi.Resource, ssh: Ssh | None = None) -> None:
+    def __init__(self, name: str, parent: pulumi.Resource | None, ssh: Ssh | None = None) -> None:
         super().__init__("slipway", name, {"ssh": as_input(ssh or Ssh())}, pulumi.ResourceOptions(parent=parent))
 
 

@@ -1,47 +1,101 @@
 """Builds a whole stack from its settings: machines, what is installed on them, and add-ons."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import pulumi
 
+from slipway.components.cluster.existing import ExistingCluster
 from slipway.components.cluster.guard import DestroyGuard
+from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.cluster.kubeadm import KubeadmCluster
 from slipway.components.machines.lab import LabMachines
 from slipway.components.machines.machine import Machine
+from slipway.components.network import record
+from slipway.settings import load_balancer_roles
+from slipway.settings.cluster import Cluster
+from slipway.settings.kubeconfig import Kubeconfig
 from slipway.settings.stack import Settings
+
+
+@dataclass(frozen=True)
+class _Base:
+    """A cluster, before its add-ons."""
+
+    handle: ClusterHandle
+    parts: list[pulumi.Resource]
+    outputs: dict[str, Any]
 
 
 def build(settings: Settings) -> dict[str, Any]:
     """Returns the stack's outputs."""
+    section = settings.cluster or settings.kubeconfig
+    assert section
+    base = _kubeadm(settings, section) if isinstance(section, Cluster) else _existing(section)
+    add_ons = _add_ons(settings, base.handle)
+    guard = "cluster.protect" if settings.cluster else "kubeconfig.protect"
+    DestroyGuard(guard, guarded=[*base.parts, *add_ons], enabled=section.protect)
+    return base.outputs | ({"loadBalancerAddresses": settings.load_balancer.summary} if settings.load_balancer else {})
+
+
+def _existing(section: Kubeconfig) -> _Base:
+    cluster = ExistingCluster("cluster", settings=section)
+    return _Base(cluster.handle, [cluster], {"kubeconfig": cluster.kubeconfig, "endpoint": cluster.endpoint})
+
+
+def _kubeadm(settings: Settings, section: Cluster) -> _Base:
     parts: list[pulumi.Resource] = []
-    cluster_settings, external_endpoint = settings.cluster, None
+    external_endpoint = None
+    kube_proxy = not settings.cilium.kube_proxy.replace if settings.cilium else section.kube_proxy
+    section = section.model_copy(update={"network": settings.installed_network, "kube_proxy": kube_proxy})
     if settings.lab:
-        lab = LabMachines(
-            "lab", settings=settings.lab, cluster=settings.cluster, nodes=settings.nodes, bgp=settings.bgp
-        )
+        lab = LabMachines("lab", settings=settings.lab, cluster=section, nodes=settings.nodes, bgp=settings.bgp)
         parts.append(lab)
-        machines, cluster_settings, external_endpoint = (
-            list(lab.machines.values()),
-            lab.cluster,
-            lab.external_endpoint,
-        )
+        machines, section, external_endpoint = list(lab.machines.values()), lab.cluster, lab.external_endpoint
     else:
         machines = [Machine.own(name, node) for name, node in settings.nodes.items()]
 
     cluster = KubeadmCluster(
         "cluster",
-        settings=cluster_settings,
+        settings=section,
         machines=machines,
         nodes=settings.nodes,
         ssh=settings.ssh,
-        bgp=settings.bgp,
+        bgp=settings.bgp if load_balancer_roles.pod_network_speaks(settings) else None,
         backup=settings.backup,
         external_endpoint=external_endpoint,
     )
-    DestroyGuard("cluster.protect", guarded=[*parts, cluster], enabled=settings.cluster.protect)
-    return {
+    outputs = {
         "kubeconfig": cluster.kubeconfig,
         "endpoint": cluster.endpoint,
         "nodes": cluster.nodes,
         "certificatesExpire": cluster.certificates_expire,
     }
+    return _Base(cluster.handle, [*parts, cluster], outputs)
+
+
+def _add_ons(settings: Settings, cluster: ClusterHandle) -> list[pulumi.Resource]:
+    """Each is imported only by a stack that has it, since the SDKs that they use are slow to load."""
+    parts: list[pulumi.Resource] = []
+    ready: list[pulumi.Resource] = []
+    installs = settings.installed_network in ("calico", "cilium")
+    if settings.kubeconfig or settings.calico or settings.cilium:
+        cluster = record.keep(cluster, settings.network, installs=installs)
+    if settings.cilium:
+        from slipway.components.network import cilium
+
+        release = cilium.build(settings, cluster)
+        parts, ready = [release], list(release.ready)
+    elif settings.calico:
+        from slipway.components.network import calico
+
+        network = calico.build(settings, cluster)
+        parts, ready = [network], list(network.ready)
+    if settings.cluster and installs:
+        ready.append(record.ready_nodes(cluster, settings.nodes, ready))
+    if settings.load_balancer:
+        from slipway.components.network import load_balancer
+
+        balancer = load_balancer.build(settings, cluster, after=ready)
+        parts += [balancer] if balancer else []
+    return [*parts, *ready]

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import pulumi
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class ClusterHandle:
+    name: str = "cluster"
+    """Names the providers that its add-ons share. All of them must be given one and the same handle."""
     kubeconfig: pulumi.Input[str]
     identity: pulumi.Input[str]
     """Stays the same for the cluster's whole life, whatever happens to the kubeconfig: its `cluster_identifier`."""

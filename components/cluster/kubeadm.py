@@ -20,7 +20,8 @@ _CLUSTER_OUTPUTS = ("endpoint", "url", "kubeconfig", "kubeconfigExpires", "autho
 
 class KubeadmCluster(pulumi.ComponentResource):
     """`nodes` says what each of the `machines` is, by name. `endpoint` and `external_endpoint` stand in for the
-    settings of those names when the machines' source supplies them.
+    settings of those names when the machines' source supplies them. The built-in routed network speaks to
+    the peers of `bgp`; leave that out if another program on the nodes does.
     """
 
     kubeconfig: pulumi.Output[str]
@@ -96,6 +97,7 @@ class KubeadmCluster(pulumi.ComponentResource):
         expiries += [node.output("certificatesExpire") for node in after]
         self.certificates_expire = pulumi.Output.all(*expiries).apply(lambda dates: min(filter(None, dates)))
         self.handle = ClusterHandle(
+            name=name,
             kubeconfig=self.kubeconfig,
             identity=identity.output("clusterId"),
             pod_cidr=settings.pod_cidr,
@@ -142,7 +144,7 @@ class KubeadmCluster(pulumi.ComponentResource):
     def _node(self, name: str, external: pulumi.Input[str] | None, after: list[plugin.Resource]) -> plugin.Resource:
         node = self._specs[name]
         is_control_plane = node.role == "control-plane"
-        peers = self._bgp.peers_of(name, node)
+        peers = self._bgp.peers_of(name, node) if self._settings.network == "routed" else {}
         inputs = {
             **self._shared,
             **self._roster[name],

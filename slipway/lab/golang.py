@@ -10,10 +10,11 @@ _MODULES = pathlib.Path(__file__).parent / "go"
 _GO_VERSION = "1.26.*"
 
 
-def build(module: str, package: str, *linker_flags: str) -> pathlib.Path:
+def build(module: str, package: str, *linker_flags: str, tags: str = "") -> pathlib.Path:
     """Builds `package` within the module `go/<module>`, unoptimised, which takes less than half the time."""
     source = _MODULES / module
     recipe = b"".join(path.read_bytes() for path in sorted(source.iterdir())) + repr((package, linker_flags)).encode()
+    recipe += tags.encode()
 
     def compile_into(folder: pathlib.Path) -> None:
         go = shutil.which("go") or conda.programs(_GO_VERSION, "go-nocgo", with_dependencies=True) / "go"
@@ -21,6 +22,7 @@ def build(module: str, package: str, *linker_flags: str) -> pathlib.Path:
             "-gcflags=all=-N -l -dwarf=false",
             f"-ldflags=-s -w {' '.join(linker_flags)}",
             "-buildvcs=false",
+            f"-tags={tags}",
         ]
         system.run(go, "build", *flags, "-o", folder / "program", package, cwd=source, env={"CGO_ENABLED": "0"})
 

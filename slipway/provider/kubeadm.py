@@ -88,6 +88,7 @@ class Configuration:
             controllerManager={"extraArgs": _flags(merge(mask, settings.controller_manager.extra_args))},
             scheduler={"extraArgs": _flags(settings.scheduler.extra_args)},
             etcd={"local": {"extraArgs": _flags(settings.etcd.extra_args)}},
+            **({"proxy": {"disabled": True}} if settings.kube_proxy is False else {}),
         )
         return dict(merge(ours, settings.kubeadm_patches.cluster_configuration))
 
@@ -125,7 +126,12 @@ class Configuration:
             apply={"kubernetesVersion": f"v{self.settings.version}", **shared},
             node=shared,
         )
-        return dict(merge(ours, self.settings.kubeadm_patches.upgrade_configuration))
+        document = dict(merge(ours, self.settings.kubeadm_patches.upgrade_configuration))
+        if self.settings.kube_proxy is False:
+            for action in ("apply", "node"):
+                skipped = {*document[action].get("skipPhases", []), "addon/kube-proxy"}
+                document[action] = {**document[action], "skipPhases": sorted(skipped)}
+        return document
 
     def discovery(self, authority: str, token: str) -> Document:
         """The joining node trusts exactly this authority, which came over SSH from a control plane."""

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import ConfigDict, SecretStr
+from pydantic import ConfigDict, Field, SecretStr
 
 from slipway.settings.backup import Backup
 from slipway.settings.base import Model
@@ -118,3 +118,10 @@ class NodeState(Record):
     pod_cidr: str = ""
     certificates_expire: str = ""
     drift: str | None = None
+
+
+class ApiSpec(Record):
+    """The inputs of a resource that works through a cluster's API."""
+
+    kubeconfig: str = Field(repr=False)
+    cluster_id: str

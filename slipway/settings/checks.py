@@ -2,11 +2,12 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from ipaddress import IPv4Address, IPv4Network
 
-from slipway.settings import patches
+from slipway.settings import combinations, patches, routing
 from slipway.settings.base import Fault, Path, dotted
+from slipway.settings.cluster import Cluster
 from slipway.settings.scalars import as_ip, is_dns_name, seconds
 from slipway.settings.ssh import Credentials, Ssh
 from slipway.settings.stack import Settings
@@ -17,11 +18,15 @@ _SERVICE_CIDR: Path = ("cluster", "serviceCidr")
 _MASK: Path = ("cluster", "nodeCidrMaskSize")
 _VIRTUAL_IP: Path = ("cluster", "virtualIp")
 _LAB_CIDR: Path = ("lab", "cidr")
+_ADD_ONS: tuple[Callable[[Settings], Iterator[Fault]], ...] = ()
 
 
 def cross_check(settings: Settings) -> list[Fault]:
-    checks = (_names, _roles, _networks, _pod_room, _addresses, _machines, _logins, _routing, _certificates)
-    return [*(fault for check in checks for fault in check(settings)), *patches.clashes(settings.cluster)]
+    faults = [fault for check in (combinations.faults, _names, _networks, _addresses) for fault in check(settings)]
+    if (cluster := settings.cluster) and not settings.kubeconfig:
+        faults += [*_roles(settings, cluster), *_pod_room(settings, cluster), *_machines(settings), *_logins(settings)]
+        faults += [*_certificates(cluster), *patches.clashes(cluster)]
+    return faults + [fault for check in (routing.faults, *_ADD_ONS) for fault in check(settings)]
 
 
 def _names(settings: Settings) -> Iterator[Fault]:
@@ -35,8 +40,8 @@ def _names(settings: Settings) -> Iterator[Fault]:
             )
 
 
-def _roles(settings: Settings) -> Iterator[Fault]:
-    count, cluster = len(settings.control_planes), settings.cluster
+def _roles(settings: Settings, cluster: Cluster) -> Iterator[Fault]:
+    count = len(settings.control_planes)
     if count == 0:
         yield Fault(("nodes",), "there is no control plane; give a node `role: control-plane`", (_ROLES,))
     if count > 1 and not (cluster.endpoint or cluster.virtual_ip):
@@ -60,15 +65,8 @@ def _roles(settings: Settings) -> Iterator[Fault]:
         yield Fault(("cluster", "endpoint"), message, (("cluster", "apiPort"),))
 
 
-def _cluster_networks(settings: Settings) -> dict[Path, IPv4Network]:
-    return {
-        _POD_CIDR: IPv4Network(settings.cluster.pod_cidr),
-        _SERVICE_CIDR: IPv4Network(settings.cluster.service_cidr),
-    }
-
-
 def _networks(settings: Settings) -> Iterator[Fault]:
-    networks = _cluster_networks(settings)
+    networks = settings.networks
     if settings.lab:
         networks[_LAB_CIDR] = IPv4Network(settings.lab.cidr)
         if networks[_LAB_CIDR].prefixlen > 28:
@@ -76,12 +74,12 @@ def _networks(settings: Settings) -> Iterator[Fault]:
     for (first, one), (second, other) in itertools.combinations(networks.items(), 2):
         if one.overlaps(other):
             yield Fault(second, f"{other} overlaps {dotted(first)} ({one}); move one of them", (first,))
-    if not 12 <= networks[_SERVICE_CIDR].prefixlen <= 28:
+    if settings.cluster and not 12 <= networks[_SERVICE_CIDR].prefixlen <= 28:
         yield Fault(_SERVICE_CIDR, "kubeadm needs a prefix length from /12 to /28")
 
 
-def _pod_room(settings: Settings) -> Iterator[Fault]:
-    pods, mask = IPv4Network(settings.cluster.pod_cidr), settings.cluster.node_cidr_mask_size
+def _pod_room(settings: Settings, cluster: Cluster) -> Iterator[Fault]:
+    pods, mask = IPv4Network(cluster.pod_cidr), cluster.node_cidr_mask_size
     room = 2 ** (mask - pods.prefixlen) if mask >= pods.prefixlen else 0
     if room < len(settings.nodes):
         wanted = mask - (len(settings.nodes) - 1).bit_length()
@@ -102,7 +100,7 @@ def _claimed_addresses(settings: Settings) -> Iterator[tuple[Path, IPv4Address]]
         key = "privateAddress" if node.private_address else "address"
         if address := as_ip(node.private_address or node.address):
             yield ("nodes", name, key), address
-    if settings.cluster.virtual_ip:
+    if settings.cluster and settings.cluster.virtual_ip:
         yield _VIRTUAL_IP, IPv4Address(settings.cluster.virtual_ip)
     for name, peer in settings.bgp.peers.items():
         yield ("bgp", "peers", name, "address"), IPv4Address(peer.address)
@@ -110,11 +108,11 @@ def _claimed_addresses(settings: Settings) -> Iterator[tuple[Path, IPv4Address]]
 
 def _addresses(settings: Settings) -> Iterator[Fault]:
     holders: dict[IPv4Address, Path] = {}
-    networks = _cluster_networks(settings)
+    networks = settings.networks
     for path, address in _claimed_addresses(settings):
         holder = holders.setdefault(address, path)
         reads = tuple((*place[:2], "privateAddress") for place in (path, holder) if place[0] == "nodes")
-        # One router may be listed twice, for two sets of nodes. _routing checks that the sets differ.
+        # One router may be listed twice, for two sets of nodes. routing.py checks that the sets differ.
         if holder != path and not holder[0] == path[0] == "bgp":
             yield Fault(path, f"{address} is already {dotted(holder)}; give each its own address", (holder, *reads))
         for name, network in networks.items():
@@ -167,34 +165,8 @@ def _logins(settings: Settings) -> Iterator[Fault]:
             yield Fault(path, "the lab has its own login to its machines; remove this, or the `lab` section")
 
 
-def _routing(settings: Settings) -> Iterator[Fault]:
-    network: Path = ("cluster", "network")
-    if settings.cluster.network is None and not settings.lab:
-        yield Fault(
-            network,
-            "the built-in routed network enforces no NetworkPolicy; accept that with `network: routed`, "
-            "or bring your own with `network: none`",
-            (("lab",),),
-            warning=True,
-        )
-    if settings.cluster.network == "none" and settings.bgp.peers:
-        yield Fault(("bgp", "peers"), "with `cluster.network: none` nothing speaks to them; remove one of the two")
-    labels: Path = ("nodes", "*", "labels")
-    speakers: dict[tuple[str, str], str] = {}
-    for name, peer in settings.bgp.peers.items():
-        path = ("bgp", "peers", name)
-        selected = [node for node in settings.nodes if peer.selects(node, settings.nodes[node])]
-        if not selected:
-            message = "matches no node's `labels`, so this router learns nothing"
-            yield Fault((*path, "nodeSelector"), message, (labels,), warning=True)
-        twins = {speakers.setdefault((node, peer.address), name) for node in selected} - {name}
-        for twin in sorted(twins):
-            reads = tuple(("bgp", "peers", one, key) for one in (name, twin) for key in ("address", "nodeSelector"))
-            yield Fault(path, f"a node already speaks to {peer.address} as {twin}; remove one of the two", reads)
-
-
-def _certificates(settings: Settings) -> Iterator[Fault]:
-    certificates = settings.cluster.certificates
+def _certificates(cluster: Cluster) -> Iterator[Fault]:
+    certificates = cluster.certificates
     if seconds(certificates.renew_before) >= seconds(certificates.validity):
         yield Fault(
             ("cluster", "certificates", "renewBefore"),

@@ -1,7 +1,7 @@
 """The `cluster` section: a kubeadm cluster."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -30,6 +30,7 @@ def _certificate(text: str) -> str:
 
 Flags = dict[Annotated[Word, AfterValidator(_flag)], Line]
 Document = dict[str, Any]
+Network = Literal["routed", "calico", "cilium", "none"]
 
 
 class Component(Model):
@@ -122,8 +123,15 @@ class Cluster(Model):
         24, description="The prefix length of each node's part of the pod network. Permanent."
     )
     dns_domain: scalars.DnsName = Field("cluster.local", description="The cluster's DNS domain. Permanent.")
-    network: Annotated[Literal["routed", "none"], scalars.spelled("routed", "none")] | None = Field(
-        None, description="The pod network: the built-in `routed` one by default, or `none`. Permanent."
+    network: Annotated[Network, scalars.spelled(*get_args(Network))] | None = Field(
+        None,
+        description="The pod network: by default that of the `calico` or `cilium` section, else the built-in "
+        "`routed` one. With `none` you bring your own. Permanent, but `none` may become `calico` or `cilium`.",
+    )
+    kube_proxy: bool | None = Field(
+        None,
+        description="With `network: none`, false keeps kubeadm from installing kube-proxy. "
+        "With Cilium it follows `cilium.kubeProxy.replace`.",
     )
     api_server: ApiServer = Field(default_factory=ApiServer, description="kube-apiserver.")
     controller_manager: Component = Field(default_factory=Component, description="kube-controller-manager.")

@@ -30,6 +30,7 @@ OWNED: dict[str, dict[str, str | None]] = {
         "apiServer.extraVolumes.encryption": None,
         "controllerManager.extraArgs.cluster-cidr": "cluster.podCidr",
         "controllerManager.extraArgs.node-cidr-mask-size": "cluster.nodeCidrMaskSize",
+        "proxy.disabled": "cluster.kubeProxy",
         "etcd.external": None,
         "etcd.local.dataDir": None,
     },

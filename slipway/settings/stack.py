@@ -1,32 +1,44 @@
 """All sections of a stack."""
 
-from typing import Any
+from ipaddress import IPv4Network
+from typing import Annotated, Any
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from slipway.settings import versions
 from slipway.settings.backup import Backup
-from slipway.settings.base import Model
+from slipway.settings.base import Model, Path
 from slipway.settings.bgp import Bgp
-from slipway.settings.cluster import Cluster
+from slipway.settings.calico import Calico
+from slipway.settings.cluster import Cluster, Network
+from slipway.settings.kubeconfig import Kubeconfig
 from slipway.settings.lab import Lab
+from slipway.settings.load_balancer import LoadBalancer
 from slipway.settings.nodes import Node
-from slipway.settings.scalars import Text
+from slipway.settings.scalars import Text, short_for
 from slipway.settings.ssh import Ssh
 
 
 class Settings(Model):
-    cluster: Cluster = Field(description="A kubeadm cluster.", examples=[{"version": "1.36.4"}])
-    nodes: dict[Text, Node] = Field({}, description="The cluster's nodes, by name.")
+    cluster: Cluster | None = Field(None, description="A kubeadm cluster. A stack has this or `kubeconfig`.")
+    kubeconfig: Annotated[Kubeconfig, BeforeValidator(short_for("file"))] | None = Field(
+        None, description="A cluster that exists already, which only gets add-ons. A lone path is short for `file`."
+    )
+    nodes: dict[Text, Node] = Field(
+        {}, description="The cluster's nodes, by name. With `kubeconfig` they are optional, and only described."
+    )
     ssh: Ssh = Field(default_factory=Ssh, description="How Slipway logs in to machines.")
     bgp: Bgp = Field(default_factory=Bgp, description="The routers that nodes announce their networks to.")
+    calico: Calico | None = Field(None, description="Calico as the pod network.")
+    cilium: Any = None
+    load_balancer: LoadBalancer | None = Field(None, description="Addresses for Services of type LoadBalancer.")
     backup: Backup | None = Field(None, description="Encrypted archives of the cluster.")
     lab: Lab | None = Field(None, description="Makes the machines on this computer.")
 
     @model_validator(mode="before")
     @classmethod
     def _default_version_in_the_lab(cls, data: Any) -> Any:
-        if not isinstance(data, dict) or data.get("lab") is None:
+        if not isinstance(data, dict) or data.get("lab") is None or data.get("kubeconfig") is not None:
             return data
         cluster = data.get("cluster") or {}
         if isinstance(cluster, dict) and cluster.get("version") is None:
@@ -34,12 +46,46 @@ class Settings(Model):
         return data
 
     @property
+    def network(self) -> Network:
+        """The pod network, or `none` if the stack does not know it."""
+        if self.cilium or self.calico:
+            return "cilium" if self.cilium else "calico"
+        return (self.cluster.network or "routed") if self.cluster else "none"
+
+    @property
+    def installed_network(self) -> Network:
+        """The pod network that the stack installs."""
+        return "none" if self.calico and self.calico.attach else self.network
+
+    @property
+    def pod_cidr(self) -> str | None:
+        section = self.cluster or self.kubeconfig
+        return section.pod_cidr if section else None
+
+    @property
+    def service_cidr(self) -> str | None:
+        section = self.cluster or self.kubeconfig
+        return section.service_cidr if section else None
+
+    @property
+    def networks(self) -> dict[Path, IPv4Network]:
+        """The pod and service networks, as far as they are known, by the path of their setting."""
+        section = "cluster" if self.cluster else "kubeconfig"
+        given = {"podCidr": self.pod_cidr, "serviceCidr": self.service_cidr}
+        return {(section, key): IPv4Network(cidr) for key, cidr in given.items() if cidr}
+
+    @property
     def control_planes(self) -> list[str]:
         return sorted(name for name, node in self.nodes.items() if node.role == "control-plane")
 
     @property
     def summary(self) -> str:
+        add_ons = {"Calico": self.calico, "Cilium": self.cilium, "LoadBalancer addresses": self.load_balancer}
+        chosen = " and ".join(name for name, section in add_ons.items() if section)
+        tail = f", with {chosen}" if chosen else ""
+        if not self.cluster:
+            return f"an existing cluster{tail}"
         leaders = len(self.control_planes)
         counts = {"control plane": leaders, "worker": len(self.nodes) - leaders}
         nodes = " and ".join(f"{count} {role}{'' if count == 1 else 's'}" for role, count in counts.items())
-        return f"Kubernetes {self.cluster.version} on {nodes}{' in the lab' if self.lab else ''}"
+        return f"Kubernetes {self.cluster.version} on {nodes}{' in the lab' if self.lab else ''}{tail}"

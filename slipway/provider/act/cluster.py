@@ -93,7 +93,8 @@ async def update(op: Operation, spec: ClusterSpec, api: Api) -> None:
 
     await op.step("storing the settings in the cluster")
     remote, config = api.remote, configuration(spec, api.remote.name)
-    await remote.run("publish", config=kubeadm.as_file(*config.init(str(running))))
+    kube_proxy = {True: "install", False: "leave", None: "update"}[spec.settings.kube_proxy]
+    await remote.run("publish", config=kubeadm.as_file(*config.init(str(running))), kube_proxy=kube_proxy)
     if running != wanted:
         other = await apis.find(op, spec.cluster_id, spec.control_planes, avoid=remote.name)
         await roll.control_plane(op, other, remote, config, await hosts.observe(remote, settle=True), first=True)

@@ -31,6 +31,9 @@ def check_permanent(old: Cluster, new: Cluster, *, restoring: bool) -> None:
     refused = [
         name for name in _FIXED + (() if restoring else _MOVABLE_BY_RESTORE) if getattr(old, name) != getattr(new, name)
     ]
+    # A cluster without a pod network may be given one. Its PodNetwork resource sees to it that no other runs.
+    if old.network == "none" and new.network in ("calico", "cilium"):
+        refused.remove("network")
     if refused:
         lines = [
             f"cluster.{Cluster.model_fields[name].alias} cannot change on a running cluster "

@@ -1,6 +1,6 @@
-"""The resource types of a kubeadm cluster. docs/architecture.md says how they fit together."""
+"""The resource types of clusters and their add-ons. docs/architecture.md says how they fit together."""
 
-from slipway.provider.resources import cluster, host, identity, node
+from slipway.provider.resources import cluster, existing, host, identity, node, pod_network, wait
 from slipway.provider.server import Handlers
 
 HANDLERS: Handlers = {
@@ -8,4 +8,7 @@ HANDLERS: Handlers = {
     "slipway:index:Host": host.Host(),
     "slipway:index:Cluster": cluster.Cluster(),
     "slipway:index:Node": node.Node(),
+    "slipway:index:Connection": existing.Connection(),
+    "slipway:index:PodNetwork": pod_network.PodNetwork(),
+    "slipway:index:Wait": wait.Wait(),
 }

@@ -19,6 +19,7 @@ _STORED = [
     "version",
     "externalEndpoint",
     "settings.kubeadmPatches.kubeProxyConfiguration",
+    "settings.kubeProxy",
     "settings.kubelet.config",
     *(f"settings.{path}" for path in plan.RESTARTS_CONTROL_PLANE),
 ]

@@ -1,0 +1,35 @@
+"""Connects to a cluster that exists already. Nothing in it is created."""
+
+import pulumi
+
+from slipway.components import plugin
+from slipway.components.cluster import kubeconfig
+from slipway.components.cluster.handle import ClusterHandle
+from slipway.errors import SlipwayError
+from slipway.settings.kubeconfig import Kubeconfig
+
+
+class ExistingCluster(pulumi.ComponentResource):
+    kubeconfig: pulumi.Output[str]
+    """The chosen context alone."""
+    endpoint: str
+    """The URL in the kubeconfig."""
+    handle: ClusterHandle
+
+    def __init__(self, name: str, *, settings: Kubeconfig, opts: pulumi.ResourceOptions | None = None) -> None:
+        try:
+            text = kubeconfig.load(settings)
+        except SlipwayError as error:
+            raise pulumi.RunError(str(error)) from None
+        super().__init__("slipway:index:ExistingCluster", name, None, opts)
+        self.kubeconfig, self.endpoint = pulumi.Output.secret(text), kubeconfig.server(text)
+        options = pulumi.ResourceOptions(parent=self, provider=plugin.Provider(name, self))
+        connection = plugin.Resource("index:Connection", name, {"kubeconfig": self.kubeconfig}, ["clusterId"], options)
+        self.handle = ClusterHandle(
+            name=name,
+            kubeconfig=self.kubeconfig,
+            identity=connection.output("clusterId"),
+            pod_cidr=settings.pod_cidr,
+            service_cidr=settings.service_cidr,
+        )
+        self.register_outputs({})

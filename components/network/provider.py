@@ -1,0 +1,33 @@
+"""The provider through which add-ons reach a cluster, and the options that their resources take."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import pulumi
+import pulumi_kubernetes as k8s
+
+from slipway.components.cluster.handle import ClusterHandle
+
+
+@functools.cache
+def kubernetes(cluster: ClusterHandle) -> k8s.Provider:
+    """One for each cluster. It follows the nodes, and so does everything that uses it.
+
+    Under `cluster_identifier` a new kubeconfig is an update. Otherwise it could replace every object.
+    """
+    return k8s.Provider(
+        cluster.name,
+        kubeconfig=pulumi.Output.secret(cluster.kubeconfig),
+        cluster_identifier=cluster.identity,
+        opts=pulumi.ResourceOptions(depends_on=list(cluster.nodes)),
+    )
+
+
+def options(
+    cluster: ClusterHandle, parent: pulumi.Resource, depends_on: Sequence[pulumi.Resource] = (), **more: Any
+) -> pulumi.ResourceOptions:
+    """For an object or a release in the cluster. A destroy of the whole cluster does not delete it first."""
+    return pulumi.ResourceOptions(
+        parent=parent, provider=kubernetes(cluster), depends_on=list(depends_on), deleted_with=cluster.owner, **more
+    )

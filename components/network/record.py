@@ -1,0 +1,32 @@
+"""What surrounds a stack's pod network: a record that refuses a switch, and the wait for Ready nodes."""
+
+import dataclasses
+from collections.abc import Collection, Sequence
+
+import pulumi
+
+from slipway.components.cluster.access import ApiResource
+from slipway.components.cluster.handle import ClusterHandle
+from slipway.components.network import waits
+
+
+def keep(cluster: ClusterHandle, network: str, *, installs: bool, chained: bool = False) -> ClusterHandle:
+    """The handle to give to add-ons, which then follow the record.
+
+    A run that would exchange the pod network, or put one beside another, stops there, and in its preview too.
+    """
+    inputs = {"network": network, "installs": installs, "chained": chained}
+    record = ApiResource("index:PodNetwork", cluster.name, cluster, inputs, parent=None)
+    # The record follows every node, so each add-on has this one dependency in place of many.
+    return dataclasses.replace(cluster, nodes=[record])
+
+
+def ready_nodes(cluster: ClusterHandle, names: Collection[str], after: Sequence[pulumi.Resource]) -> pulumi.Resource:
+    return waits.Wait(
+        f"{cluster.name}-ready",
+        cluster,
+        parent=None,
+        depends_on=after,
+        nodes=waits.nodes(ready=True, names=list(names)),
+        hint="A node is Ready once the pod network's agent runs on it: see `kubectl get pods --all-namespaces`.",
+    )

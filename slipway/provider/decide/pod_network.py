@@ -1,0 +1,51 @@
+"""Which pod network a cluster runs, and why it cannot be exchanged."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from slipway.errors import SlipwayError
+from slipway.provider.properties import at
+
+Object = Mapping[str, Any]
+_DAEMON_SETS = {
+    "antrea-agent": "antrea",
+    "anetd": "cilium",
+    "aws-node": "aws-vpc-cni",
+    "calico-node": "calico",
+    "canal": "canal",
+    "cilium": "cilium",
+    "kindnet": "kindnet",
+    "kube-flannel": "flannel",
+    "kube-flannel-ds": "flannel",
+    "kube-ovn-cni": "kube-ovn",
+    "ovnkube-node": "ovn-kubernetes",
+    "rke2-canal": "canal",
+    "weave-net": "weave",
+}
+_MOVE = "Pods would lose each other. Build a new cluster with the other network, and move your workloads there."
+
+
+def running(daemon_sets: Sequence[Object], nodes: Sequence[Object]) -> dict[str, str]:
+    """Each network that shows, with the evidence."""
+    found = {}
+    for node in nodes:
+        # k3s has flannel built in, with no DaemonSet.
+        if "flannel.alpha.coreos.com/backend-type" in (at(node, "metadata.annotations") or {}):
+            found["flannel"] = f"the annotations of the node {node['metadata']['name']}"
+    for meta in (each["metadata"] for each in daemon_sets):
+        if meta["name"] in _DAEMON_SETS and not meta.get("deletionTimestamp"):
+            found[_DAEMON_SETS[meta["name"]]] = f"the DaemonSet {meta['namespace']}/{meta['name']}"
+    return found
+
+
+def check_vacant(wanted: str, found: Mapping[str, str]) -> None:
+    if others := [f"{name} (see {evidence})" for name, evidence in sorted(found.items()) if name != wanted]:
+        raise SlipwayError(f"Cannot install {wanted}: this cluster runs {' and '.join(others)}.", _MOVE)
+
+
+def check_kept(installed: str, wanted: str) -> None:
+    if installed != wanted:
+        raise SlipwayError(
+            f"The pod network cannot change on a running cluster (from {installed} to {wanted}).",
+            f"Put the `{installed}` section back. {_MOVE}",
+        )

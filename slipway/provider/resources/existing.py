@@ -1,0 +1,42 @@
+"""A cluster that Slipway did not build. The uid of `kube-system` tells it from any other."""
+
+import asyncio
+
+from pydantic import Field
+
+from slipway.errors import SlipwayError
+from slipway.provider import kube
+from slipway.provider.handler import Handler, Operation
+from slipway.provider.properties import Change, Properties, is_known
+from slipway.provider.specs import IdentityState, Record
+
+
+class ConnectionSpec(Record):
+    kubeconfig: str = Field(repr=False)
+
+
+def _identify(kubeconfig: str) -> str:
+    with kube.Kube(kubeconfig) as api:
+        return str(api.call("GET", "/api/v1/namespaces/kube-system")["metadata"]["uid"])
+
+
+class Connection(Handler[ConnectionSpec, IdentityState]):
+    spec, state = ConnectionSpec, IdentityState
+
+    def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
+        """Asks the cluster, since a changed current context would otherwise send the stack's edits elsewhere."""
+        if is_known(news["kubeconfig"]) and (found := _identify(news["kubeconfig"])) != state["clusterId"]:
+            raise SlipwayError(
+                f"The kubeconfig leads to another cluster than this stack's: the uid of kube-system is {found}, "
+                f"not {state['clusterId']}.",
+                "Name the right one with kubeconfig.context. For another cluster, make another stack.",
+            )
+        return []
+
+    async def preview_create(self, op: Operation, news: Properties) -> Properties:
+        if not is_known(news["kubeconfig"]):
+            return {}
+        return {"clusterId": await asyncio.to_thread(_identify, news["kubeconfig"])}
+
+    async def create(self, op: Operation, spec: ConnectionSpec) -> IdentityState:
+        return IdentityState(cluster_id=await asyncio.to_thread(_identify, spec.kubeconfig))

@@ -1,0 +1,49 @@
+"""The record of a cluster's pod network. It changes nothing, and refuses a second network or another one."""
+
+from slipway.provider import kube, properties
+from slipway.provider.decide import pod_network, readiness
+from slipway.provider.handler import Handler, Operation
+from slipway.provider.properties import Change, Properties, is_known
+from slipway.provider.specs import ApiSpec, Record
+
+
+class PodNetworkSpec(ApiSpec):
+    network: str
+    installs: bool = False
+    """The stack installs it, and would uninstall it if it changed."""
+    chained: bool = False
+    """It is meant to run on top of another."""
+
+
+class PodNetwork(Handler[PodNetworkSpec, Record]):
+    spec, state = PodNetworkSpec, Record
+
+    def check(self, op: Operation, olds: Properties, news: Properties) -> None:
+        if olds.get("installs"):
+            pod_network.check_kept(olds["network"], news["network"])
+            if not news["installs"]:
+                pod_network.check_kept(olds["network"], "one that the stack does not install")
+
+    def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
+        # Only a creation is previewed by its handler, and so only a replacement looks at the cluster in time.
+        return properties.changes(olds, news, ["network", "installs"], replaces=True)
+
+    async def preview_create(self, op: Operation, news: Properties) -> Properties:
+        if is_known(news["kubeconfig"]) and is_known(news["clusterId"]):
+            await self.create(op, PodNetworkSpec.model_validate(news))
+        return {}
+
+    async def create(self, op: Operation, spec: PodNetworkSpec) -> Record:
+        if not spec.installs or spec.chained:
+            return Record()
+        with kube.Kube(spec.kubeconfig) as api:
+            daemon_sets = (await api.request("GET", "/apis/apps/v1/daemonsets"))["items"]
+            nodes = (await api.request("GET", "/api/v1/nodes"))["items"]
+        found = pod_network.running(daemon_sets, nodes)
+        pod_network.check_vacant(spec.network, found)
+        if not found and any(readiness.condition(node, "Ready") is None for node in nodes):
+            await op.warn(
+                f"Nodes are Ready before {spec.network} is installed, so they have or had a pod network that "
+                "Slipway cannot name. If it still runs, stop here: two networks break each other."
+            )
+        return Record()
