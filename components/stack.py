@@ -25,6 +25,8 @@ class _Base:
     handle: ClusterHandle
     parts: list[pulumi.Resource]
     outputs: dict[str, Any]
+    addresses: dict[str, pulumi.Input[str]] | None = None
+    """Each node's private address, if Slipway built the cluster."""
 
 
 def build(settings: Settings) -> dict[str, Any]:
@@ -32,7 +34,7 @@ def build(settings: Settings) -> dict[str, Any]:
     section = settings.cluster or settings.kubeconfig
     assert section
     base = _kubeadm(settings, section) if isinstance(section, Cluster) else _existing(section)
-    add_ons = _add_ons(settings, base.handle)
+    add_ons = _add_ons(settings, base)
     guard = "cluster.protect" if settings.cluster else "kubeconfig.protect"
     DestroyGuard(guard, guarded=[*base.parts, *add_ons], enabled=section.protect)
     return base.outputs | ({"loadBalancerAddresses": settings.load_balancer.summary} if settings.load_balancer else {})
@@ -71,20 +73,22 @@ def _kubeadm(settings: Settings, section: Cluster) -> _Base:
         "nodes": cluster.nodes,
         "certificatesExpire": cluster.certificates_expire,
     }
-    return _Base(cluster.handle, [*parts, cluster], outputs)
+    addresses = {name: node["privateAddress"] for name, node in cluster.nodes.items()}
+    return _Base(cluster.handle, [*parts, cluster], outputs, addresses)
 
 
-def _add_ons(settings: Settings, cluster: ClusterHandle) -> list[pulumi.Resource]:
+def _add_ons(settings: Settings, base: _Base) -> list[pulumi.Resource]:
     """Each is imported only by a stack that has it, since the SDKs that they use are slow to load."""
     parts: list[pulumi.Resource] = []
     ready: list[pulumi.Resource] = []
+    cluster = base.handle
     installs = settings.installed_network in ("calico", "cilium")
     if settings.kubeconfig or settings.calico or settings.cilium:
         cluster = record.keep(cluster, settings.network, installs=installs)
     if settings.cilium:
         from slipway.components.network import cilium
 
-        release = cilium.build(settings, cluster)
+        release = cilium.build(settings, cluster, base.addresses)
         parts, ready = [release], list(release.ready)
     elif settings.calico:
         from slipway.components.network import calico

@@ -29,3 +29,12 @@ for requirements; do
     cat pyproject.toml "$requirements" >"$installed"
   fi
 done
+
+# Before every run, Pulumi downloads the plugin of each installed SDK that declares one, used or not.
+# Without the declaration it downloads a plugin when a stack first uses it.
+for declaration in .venv/lib/python*/site-packages/pulumi_*/pulumi-plugin.json; do
+  if grep -qs '"resource": true' "$declaration"; then
+    sed 's/"resource": true/"resource": false/' "$declaration" >"$declaration.new"
+    mv "$declaration.new" "$declaration"
+  fi
+done

@@ -20,6 +20,9 @@ def kubernetes(cluster: ClusterHandle) -> k8s.Provider:
         cluster.name,
         kubeconfig=pulumi.Output.secret(cluster.kubeconfig),
         cluster_identifier=cluster.identity,
+        # Otherwise a change of data deletes the object first, and pods that read it fail meanwhile.
+        enable_config_map_mutable=True,
+        enable_secret_mutable=True,
         opts=pulumi.ResourceOptions(depends_on=list(cluster.nodes)),
     )
 

@@ -16,7 +16,7 @@ def _flag(name: str) -> str:
     return name
 
 
-def _registry(name: str) -> str:
+def registry_name(name: str) -> str:
     if not re.fullmatch(r"[a-z0-9][a-z0-9.-]*(:\d+)?", name):
         raise ValueError(f"{name!r} is not a registry's host name, such as registry.k8s.io")
     return name
@@ -71,7 +71,7 @@ class Mirrors(Model):
         description="Serves `v1.34.3/bin/linux/amd64/kubeadm` and its kin, each with a `.sha256` beside it.",
     )
     registries: dict[
-        Annotated[Word, AfterValidator(_registry)],
+        Annotated[Word, AfterValidator(registry_name)],
         Annotated[Registry, BeforeValidator(scalars.short_for("url"))],
     ] = Field({}, description="A mirror for each registry, such as `registry.k8s.io`. A lone URL is enough.")
 

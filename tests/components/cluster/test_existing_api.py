@@ -1,0 +1,135 @@
+"""Existing clusters, waits and the record of the pod network, on a real API server."""
+
+import json
+import threading
+
+import pytest
+
+from tests.support.apiserver import ApiServer, eventually, free_port
+
+pytestmark = pytest.mark.e2e
+
+PROGRAM = """
+import json, pathlib
+import pulumi
+from slipway.components import DestroyGuard, ExistingCluster
+from slipway.components.configuration import load_settings
+from slipway.components.network import record, waits
+
+case = json.loads(pathlib.Path("case.json").read_text())
+cluster = ExistingCluster("cluster", settings=load_settings().kubeconfig).handle
+cluster = record.keep(cluster, case.get("network", "none"), installs="network" in case)
+after = [waits.Wait("wait", cluster, parent=None, **case["wait"])] if "wait" in case else []
+if "object" in case:
+    import pulumi_kubernetes as k8s
+    from slipway.components.network import provider
+    k8s.core.v1.ConfigMap("note", metadata={"name": "note"}, opts=provider.options(cluster, None, after))
+"""
+CRD = {
+    "apiVersion": "apiextensions.k8s.io/v1",
+    "kind": "CustomResourceDefinition",
+    "metadata": {"name": "buoys.example.net"},
+    "spec": {
+        "group": "example.net",
+        "scope": "Namespaced",
+        "names": {"kind": "Buoy", "plural": "buoys"},
+        "versions": [
+            {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": {"type": "object"}}}
+        ],
+    },
+}
+BUOY = {"apiVersion": "example.net/v1", "kind": "Buoy", "metadata": {"name": "probe", "namespace": "default"}}
+
+
+def daemon_set(name):
+    labels = {"app": name}
+    pod = {"tolerations": [{"operator": "Exists"}], "containers": [{"name": "agent", "image": "agent"}]}
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "DaemonSet",
+        "metadata": {"name": name, "namespace": "kube-system"},
+        "spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}},
+    }
+
+
+@pytest.fixture(scope="module")
+def api(tmp_path_factory):
+    with ApiServer(tmp_path_factory.mktemp("api"), kwok=True) as server:
+        yield server
+
+
+def prepare(project, **case):
+    (project.folder / "__main__.py").write_text(PROGRAM)
+    (project.folder / "case.json").write_text(json.dumps(case))
+    return project
+
+
+def test_a_new_kubeconfig_replaces_nothing_and_another_cluster_is_refused(api, project, tmp_path):
+    prepare(api.attach(project), object=True).up()
+    uid = api.get("configmap", "note")["metadata"]["uid"]
+    assert "client-key-data" not in project.stored_text()
+
+    api.renew_kubeconfig()
+    assert project.up().changes == {"~ kubernetes cluster"}
+    assert api.get("configmap", "note")["metadata"]["uid"] == uid
+
+    with ApiServer(tmp_path / "other") as other:
+        assert "leads to another cluster" in other.attach(project).preview(ok=False)
+        assert other.get("configmap", "note") is None
+    assert f"no answer from {other.url}" in project.preview(ok=False)
+
+    api.attach(project).destroy()
+    assert api.get("configmap", "note") is None
+
+
+def test_a_wait_names_all_that_is_lacking_and_ends_when_it_is_there(api, project):
+    api.add_node("cp-1", control_plane=True, hold=True)
+    hook = {
+        "name": "buoys.example.net",
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+        "clientConfig": {"url": f"https://127.0.0.1:{free_port()}"},
+        "rules": [{"apiGroups": ["example.net"], "apiVersions": ["v1"], "operations": ["*"], "resources": ["*"]}],
+    }
+    kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration"}
+    api.apply(CRD, daemon_set("agent"), {**kind, "metadata": {"name": "buoys"}, "webhooks": [hook]})
+    eventually(lambda: api.get("pods"))
+    wait = {
+        "crds": ["buoys.example.net", "late.example.net"],
+        "api_services": ["v1.example.net"],
+        "workloads": [{"kind": "DaemonSet", "namespace": "kube-system", "name": "late"}],
+        "admits": [BUOY],
+        "nodes": {"selector": "node-role.kubernetes.io/control-plane", "count": 1, "ready": True},
+    }
+    failed = prepare(api.attach(project), wait={**wait, "timeout": "2s", "hint": "Look at the buoys."}).up(ok=False)
+    for line in (
+        "the CRD late.example.net does not exist",
+        "the DaemonSet kube-system/late does not exist",
+        "failed calling webhook",
+        "nodes with node-role.kubernetes.io/control-plane: 0 of 1 are Ready",
+        "Look at the buoys.",
+    ):
+        assert line in failed
+    assert "the CRD buoys" not in failed
+
+    def mend():
+        api.apply(daemon_set("late"))
+        api.kubectl("annotate", "node", "cp-1", "slipway.test/hold-")
+        api.kubectl("delete", "validatingwebhookconfiguration", "buoys")
+
+    (timer := threading.Timer(8, mend)).start()
+    prepare(project, wait={**wait, "crds": ["buoys.example.net"], "timeout": "2m"}).up()
+    assert api.get("daemonset", "late", "kube-system")["status"]["numberAvailable"] == 1
+    assert api.get("buoys") == []
+    timer.join()
+
+
+def test_the_pod_network_is_never_doubled_or_switched(api, project):
+    api.apply(daemon_set("calico-node"))
+    prepare(api.attach(project)).up()
+    refused = prepare(project, network="cilium").preview(ok=False)
+    assert "Cannot install cilium: this cluster runs calico (see the DaemonSet kube-system/calico-node)" in refused
+
+    api.kubectl("delete", "daemonset", "calico-node", "--namespace=kube-system")
+    project.up()
+    assert "(from cilium to calico)" in prepare(project, network="calico").preview(ok=False)
