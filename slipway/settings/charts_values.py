@@ -1,6 +1,7 @@
 """A chart's values and release options from all their sources, and the faults in those."""
 
 import pathlib
+import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -72,7 +73,9 @@ def _gather(
     chart: Chart, path: Path, variables: Mapping[str, str], on_set: Callable[[Any], Any]
 ) -> tuple[Values, list[Fault]]:
     arguments = charts_arguments.parse(chart.helm_args)
-    found = [Fault((*path, "helmArgs"), message) for message in arguments.faults]
+    # One argument that is encrypted makes nonsense of its neighbours.
+    words = ((*path, "helmArgs", "*"),)
+    found = [Fault((*path, "helmArgs"), message, words) for message in arguments.faults]
 
     def read(key: str, name: str | None) -> Values:
         try:
@@ -92,7 +95,7 @@ def _gather(
             for key, value in charts_set.assignments(flag, text):
                 values = charts_set.assign(values, key, on_set(value))
         except ValueError as error:
-            found.append(Fault((*path, "helmArgs"), str(error)))
+            found.append(Fault((*path, "helmArgs"), str(error), words))
     return values, found
 
 
@@ -111,9 +114,8 @@ def _source_faults(chart: Chart, path: Path) -> Iterator[Fault]:
             yield fault("chart", f"{place} is neither an archive nor a folder with a Chart.yaml; correct the path")
     elif "://" not in source.chart and not source.repository:
         yield fault("repository", "is missing; give the URL of the chart's repository, or start a path with ./")
-    elif not source.version and (source.repository or ":" not in source.chart.rpartition("/")[2]):
-        if not source.chart.startswith("http"):
-            yield fault("version", "is missing; without it, any run could upgrade the chart")
+    elif not source.version and not re.match(r"https?://|oci://.*/[^/]*:[^/]*$", source.chart):
+        yield fault("version", "is missing; without it, any run could upgrade the chart")
     if chart.repository and (source.local or "://" in (chart.chart or "")):
         yield fault("repository", "has no effect, since `chart` says where the chart is; remove one of the two")
     if bool(chart.username) != bool(chart.password):

@@ -10,6 +10,7 @@ from slipway.settings.backup import Backup
 from slipway.settings.base import Model, Path
 from slipway.settings.bgp import Bgp
 from slipway.settings.calico import Calico
+from slipway.settings.cilium import Cilium
 from slipway.settings.cluster import Cluster, Network
 from slipway.settings.kubeconfig import Kubeconfig
 from slipway.settings.lab import Lab
@@ -30,7 +31,7 @@ class Settings(Model):
     ssh: Ssh = Field(default_factory=Ssh, description="How Slipway logs in to machines.")
     bgp: Bgp = Field(default_factory=Bgp, description="The routers that nodes announce their networks to.")
     calico: Calico | None = Field(None, description="Calico as the pod network.")
-    cilium: Any = None
+    cilium: Cilium | None = Field(None, description="Cilium as the pod network.")
     load_balancer: LoadBalancer | None = Field(None, description="Addresses for Services of type LoadBalancer.")
     backup: Backup | None = Field(None, description="Encrypted archives of the cluster.")
     lab: Lab | None = Field(None, description="Makes the machines on this computer.")

@@ -1,6 +1,6 @@
 """The resource types of clusters and their add-ons. docs/architecture.md says how they fit together."""
 
-from slipway.provider.resources import cluster, existing, host, identity, node, pod_network, wait
+from slipway.provider.resources import cluster, existing, host, identity, ipsec_key, kube_proxy, node, pod_network, wait
 from slipway.provider.server import Handlers
 
 HANDLERS: Handlers = {
@@ -11,4 +11,6 @@ HANDLERS: Handlers = {
     "slipway:index:Connection": existing.Connection(),
     "slipway:index:PodNetwork": pod_network.PodNetwork(),
     "slipway:index:Wait": wait.Wait(),
+    "slipway:index:IpsecKey": ipsec_key.IpsecKey(),
+    "slipway:index:KubeProxyRemoval": kube_proxy.KubeProxyRemoval(),
 }

@@ -1,0 +1,41 @@
+"""Cilium as a cluster's pod network, and as what announces its addresses."""
+
+from collections.abc import Mapping
+
+import pulumi
+
+from slipway.components.cluster.handle import ClusterHandle
+from slipway.components.network.cilium.announcements import CiliumAnnouncements
+from slipway.components.network.cilium.release import CiliumRelease
+from slipway.components.network.peering import Peering, address_pools
+from slipway.settings import cilium_roles
+from slipway.settings.stack import Settings
+
+__all__ = ["CiliumAnnouncements", "CiliumRelease", "build"]
+
+
+def build(
+    settings: Settings, cluster: ClusterHandle, addresses: Mapping[str, pulumi.Input[str]] | None = None
+) -> CiliumRelease:
+    """`addresses` are the nodes' private ones, where the settings do not have them all."""
+    assert settings.cilium
+    around = cilium_roles.surroundings(settings)
+    written = {name: node.private_address or node.address or "" for name, node in settings.nodes.items()}
+    release = CiliumRelease(
+        "cilium",
+        cluster=cluster,
+        settings=settings.cilium,
+        surroundings=around,
+        etcd_members={name: (addresses or written)[name] for name in cilium_roles.etcd_nodes(settings)},
+    )
+    load_balancer = settings.load_balancer if cilium_roles.allocates(settings) else None
+    if around.bgp or load_balancer:
+        CiliumAnnouncements(
+            "cilium",
+            cluster=cluster,
+            cilium=release,
+            peering=Peering.of(settings) if around.bgp else None,
+            pools=address_pools(load_balancer) if load_balancer else None,
+            interfaces=load_balancer.interfaces if load_balancer else (),
+        )
+    return release

@@ -1,0 +1,92 @@
+"""Cilium's BGP objects, as data."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import pulumi
+
+from slipway.components.network.peering import BgpPeer
+from slipway.settings.cilium_cells import Cell
+
+Object = dict[str, Any]
+EVERYTHING = {"matchExpressions": [{"key": "slipway/never-set", "operator": "NotIn", "values": ["true"]}]}
+"""Where Cilium takes a missing selector for none."""
+
+# An override applies only under the instance name of the cluster configuration. Any other is silently ignored.
+_INSTANCE = "slipway"
+_ADVERTISED = {"slipway/advertise": "true"}
+
+
+def cilium_object(kind: str, name: str, spec: Object, version: str = "v2") -> Object:
+    return {"apiVersion": f"cilium.io/{version}", "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+
+def secret_name(peer: str) -> str:
+    return f"slipway-bgp-{peer}"
+
+
+def advertisement(ipam_mode: str, *, services: bool) -> Object:
+    entries: list[Object] = [{"advertisementType": "PodCIDR"}]
+    if ipam_mode == "multi-pool":
+        entries = [{"advertisementType": "CiliumPodIPPool", "selector": EVERYTHING}]
+    if services:
+        addresses = {"addresses": ["LoadBalancerIP"]}
+        entries.append({"advertisementType": "Service", "service": addresses, "selector": EVERYTHING})
+    made = cilium_object("CiliumBGPAdvertisement", "slipway", {"advertisements": entries})
+    made["metadata"]["labels"] = _ADVERTISED
+    return made
+
+
+def peer_config(name: str, peer: BgpPeer) -> Object:
+    spec: Object = {
+        "families": [{"afi": "ipv4", "safi": "unicast", "advertisements": {"matchLabels": _ADVERTISED}}],
+        # Traffic flows while an agent restarts, so the router should keep its routes for that long.
+        "gracefulRestart": {"enabled": True, "restartTimeSeconds": 30},
+        "timers": {"connectRetryTimeSeconds": 5},
+        "ebgpMultihop": pulumi.Output.from_input(peer.multihop).apply(lambda multihop: 255 if multihop else 1),
+    }
+    if peer.password is not None:
+        spec["authSecretRef"] = secret_name(name)
+    return cilium_object("CiliumBGPPeerConfig", f"slipway-{name}", spec)
+
+
+def cluster_config(cell: Cell, routers: Mapping[str, BgpPeer], asn: pulumi.Input[int]) -> Object:
+    # A node that is not listed in the settings may match two entries for one router. The first by name counts.
+    by_address = {routers[name].address: name for name in reversed(cell.peers)}
+    peers = [
+        {
+            "name": name,
+            "peerAddress": routers[name].address,
+            "peerASN": routers[name].asn,
+            "peerConfigRef": {"name": f"slipway-{name}"},
+        }
+        for name in sorted(by_address.values())
+    ]
+    spec: Object = {"bgpInstances": [{"name": _INSTANCE, "localASN": asn, "peers": peers}]}
+    selector = {
+        "matchLabels": dict(cell.labels),
+        "matchExpressions": [{"key": key, "operator": "NotIn", "values": v} for key, v in sorted(cell.without.items())],
+    }
+    if cell.labels or cell.without:
+        spec["nodeSelector"] = {key: part for key, part in selector.items() if part}
+    return cilium_object("CiliumBGPClusterConfig", _cell_name(cell.labels), spec)
+
+
+def override(node: str, asn: pulumi.Input[int] | None, sources: Mapping[str, pulumi.Input[str]]) -> Object:
+    """`sources` has the node's own address for each peer that needs one."""
+    peers = [{"name": name, "localAddress": address} for name, address in sorted(sources.items())]
+    given = {"name": _INSTANCE, "localASN": asn, "peers": peers or None}
+    instance = {key: value for key, value in given.items() if value is not None}
+    return cilium_object("CiliumBGPNodeConfigOverride", node, {"bgpInstances": [instance]})
+
+
+def _cell_name(labels: Mapping[str, str]) -> str:
+    """Follows from the labels alone, so that another peer for the same nodes leaves their sessions up."""
+    if not labels:
+        return "slipway"
+    words = " ".join(f"{key.rpartition('/')[2]} {value}" for key, value in sorted(labels.items()))
+    readable = re.sub(r"[^a-z0-9]+", "-", words.lower())[:40].strip("-")
+    return f"slipway-{readable}-{hashlib.sha256(json.dumps(dict(labels), sort_keys=True).encode()).hexdigest()[:6]}"

@@ -1,0 +1,101 @@
+"""An etcd cluster as Cilium's key-value store: an authority, two certificates, and a StatefulSet for each member."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pulumi
+import pulumi_tls as tls
+
+from slipway.components.cluster.handle import ClusterHandle
+from slipway.components.network import provider
+from slipway.components.network.cilium import etcd_objects
+from slipway.components.network.cilium.declare import declare, secret
+from slipway.settings.cilium import Etcd
+
+_YEAR = 365 * 24
+_LIFE: dict[str, Any] = {"validity_period_hours": 10 * _YEAR, "early_renewal_hours": _YEAR}
+_CLIENT_SECRET = "cilium-etcd-secrets"  # the chart fixes this name and the names of its keys
+
+
+class CiliumEtcd(pulumi.ComponentResource):
+    """`members` has the private address of each node that runs one."""
+
+    endpoints: pulumi.Output[list[str]]
+    ready: list[pulumi.Resource]
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        cluster: ClusterHandle,
+        settings: Etcd,
+        namespace: str,
+        members: Mapping[str, pulumi.Input[str]],
+        after: Sequence[pulumi.Resource] = (),
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        super().__init__("slipway:index:CiliumEtcd", name, None, opts)
+        self._name, self._child = name, pulumi.ResourceOptions(parent=self)
+        self._authority_key = self._key("ca")
+        self._authority = tls.SelfSignedCert(
+            f"{name}-ca",
+            private_key_pem=self._authority_key,
+            subject=tls.SelfSignedCertSubjectArgs(common_name="cilium-etcd-ca"),
+            is_ca_certificate=True,
+            allowed_uses=["cert_signing", "digital_signature"],
+            opts=self._child,
+            **_LIFE,
+        ).cert_pem
+        server = self._issue("server", etcd_objects.NAME, [members[node] for node in sorted(members)])
+        client = self._issue("client", "cilium", [])
+        secrets = {
+            "server": (etcd_objects.SERVER_SECRET, ("ca.crt", "tls.crt", "tls.key"), server),
+            "client": (_CLIENT_SECRET, ("etcd-client-ca.crt", "etcd-client.crt", "etcd-client.key"), client),
+        }
+        self.ready = [
+            declare(
+                f"{name}-{role}",
+                secret(secret_name, namespace, dict(zip(keys, texts, strict=True))),
+                provider.options(cluster, self, after),
+            )
+            for role, (secret_name, keys, texts) in secrets.items()
+        ]
+
+        addresses: pulumi.Output[Any] = pulumi.Output.all(**members)
+        for node in sorted(members):
+            body = {
+                "apiVersion": "apps/v1",
+                "kind": "StatefulSet",
+                "metadata": {"name": etcd_objects.object_name(node), "namespace": namespace},
+                "spec": addresses.apply(functools.partial(etcd_objects.member, settings, node)),
+            }
+            # Each follows the one before, so that an edit never restarts two members at once.
+            self.ready.append(declare(f"{name}-{node}", body, provider.options(cluster, self, self.ready)))
+        self.endpoints = addresses.apply(etcd_objects.endpoints)
+        self.register_outputs({})
+
+    def _key(self, role: str) -> pulumi.Output[str]:
+        key = tls.PrivateKey(f"{self._name}-{role}", algorithm="ECDSA", ecdsa_curve="P256", opts=self._child)
+        return key.private_key_pem
+
+    def _issue(self, role: str, common_name: str, addresses: list[pulumi.Input[str]]) -> list[pulumi.Output[str]]:
+        """The authority, a certificate and its key."""
+        key = self._key(role)
+        request = tls.CertRequest(
+            f"{self._name}-{role}",
+            private_key_pem=key,
+            subject=tls.CertRequestSubjectArgs(common_name=common_name),
+            ip_addresses=addresses or None,
+            opts=self._child,
+        )
+        certificate = tls.LocallySignedCert(
+            f"{self._name}-{role}",
+            cert_request_pem=request.cert_request_pem,
+            ca_private_key_pem=self._authority_key,
+            ca_cert_pem=self._authority,
+            allowed_uses=["digital_signature", "client_auth", *(["server_auth"] if addresses else [])],
+            opts=self._child,
+            **_LIFE,
+        )
+        return [self._authority, certificate.cert_pem, key]

@@ -1,0 +1,198 @@
+"""Creates Cilium's Helm release, with what must come before it and what may only come after."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import pulumi
+
+from slipway.components import charts, commands, configuration
+from slipway.components.cluster.access import ApiResource
+from slipway.components.cluster.handle import ClusterHandle
+from slipway.components.network import provider, waits
+from slipway.components.network.cilium import service_monitor
+from slipway.components.network.cilium.declare import declare, secret
+from slipway.settings import charts_values, cilium_checks, cilium_crd, cilium_values
+from slipway.settings.base import InvalidSettingsError
+from slipway.settings.cilium import Cilium
+from slipway.settings.cilium_ipsec import Key
+from slipway.settings.cilium_values import Surroundings
+
+
+class CiliumRelease(pulumi.ComponentResource):
+    """In this order: control planes, namespace, IPsec key, ServiceMonitor CRD, etcd, the first script, the release,
+    ready agents, the second script, and the removal of kube-proxy.
+
+    `etcd_members` has the private address of each node that runs a member, if the settings ask for etcd.
+    """
+
+    release: pulumi.Resource
+    ready: list[pulumi.Resource]
+    """What follows these finds a working pod network, unless the settings turn `wait` off."""
+    values: Mapping[str, Any]
+    """The user's chart values, from all their sources."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        cluster: ClusterHandle,
+        settings: Cilium | None = None,
+        surroundings: Surroundings | None = None,
+        etcd_members: Mapping[str, pulumi.Input[str]] | None = None,
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        super().__init__("slipway:index:CiliumRelease", name, None, opts)
+        self._name, self._cluster = name, cluster
+        self.settings = settings = settings or Cilium()
+        self.surroundings = around = surroundings or Surroundings()
+        found = cilium_checks.release_faults(settings, cluster.pod_cidr, around, has_endpoint=bool(cluster.endpoint))
+        if errors := [fault for fault in found if not fault.warning]:
+            raise pulumi.RunError(str(InvalidSettingsError(errors)))
+        if settings.etcd and not etcd_members:
+            raise pulumi.RunError(f"{name}: the settings ask for etcd; give its nodes' addresses as `etcd_members`")
+
+        self.values = charts_values.user_values(settings, cilium_values.variables(settings))
+        self._variables = self._guarded_variables()
+        self._masked: pulumi.Output[list[str]] | None = None
+        # Each step follows all that is here, and then adds itself.
+        self.ready = _dependencies(opts)
+        self._await_control_planes()
+        self._namespace()
+        self._ipsec_key()
+        self._service_monitor_crd()
+        endpoints = self._etcd(etcd_members or {})
+        self._script("pre-install", settings.pre_install_script)
+        self._install(endpoints)
+        self._script("post-install", settings.post_install_script)
+        if settings.kube_proxy.replace:
+            self._own("KubeProxyRemoval", {"namespace": settings.kube_proxy.namespace})
+        self.register_outputs({})
+
+    def _guarded_variables(self) -> dict[str, pulumi.Input[str]]:
+        variables: dict[str, pulumi.Input[str]] = {**cilium_values.variables(self.settings)}
+        # Encoded, a script that holds a secret would no longer be recognised.
+        for when, script in (("PRE", self.settings.pre_install_script), ("POST", self.settings.post_install_script)):
+            if script and configuration.is_concealed(script):
+                key = f"{when}_CILIUM_INSTALL_SCRIPT"
+                variables[key] = pulumi.Output.secret(variables[key])
+        return variables
+
+    def _options(self) -> pulumi.ResourceOptions:
+        return provider.options(self._cluster, self, self.ready)
+
+    def _declare(self, part: str, body: Mapping[str, Any], *, shared: bool = False) -> None:
+        self.ready.append(declare(f"{self._name}-{part}", body, self._options(), shared=shared))
+
+    def _wait(self, part: str, **wanted: Any) -> None:
+        self.ready.append(
+            waits.Wait(f"{self._name}-{part}", self._cluster, parent=self, depends_on=self.ready, **wanted)
+        )
+
+    def _own(self, kind: str, inputs: Mapping[str, Any], *outputs: str) -> ApiResource:
+        made = ApiResource(
+            f"index:{kind}", self._name, self._cluster, inputs, outputs, parent=self, depends_on=self.ready
+        )
+        self.ready.append(made)
+        return made
+
+    def _await_control_planes(self) -> None:
+        if waited := self.settings.wait_for_control_planes:
+            self._wait(
+                "control-planes",
+                nodes=waits.nodes(waited.selector, count=waited.count),
+                timeout=waited.timeout,
+                hint="Compare `cilium.waitForControlPlanes` with `kubectl get nodes --show-labels`.",
+            )
+
+    def _namespace(self) -> None:
+        if (namespace := self.settings.release_namespace) != "kube-system":
+            metadata = {"name": namespace, "labels": {"pod-security.kubernetes.io/enforce": "privileged"}}
+            self._declare("namespace", {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}, shared=True)
+
+    def _ipsec_key(self) -> None:
+        encryption = self.settings.encryption
+        if not encryption or not self.settings.uses_ipsec:
+            return
+        version = self.settings.source.version or self.settings.version
+        inputs = {"given": encryption.key, "revision": encryption.key_revision, "version": version}
+        key = pulumi.Output.secret(self._own("IpsecKey", inputs, "key", "keyId").output("key"))
+        self._variables["IPSEC_KEY"] = key
+        self._masked = key.apply(lambda text: list(Key.parse(str(text)).materials))
+        self._declare("ipsec-keys", secret(cilium_values.IPSEC_SECRET, self.settings.release_namespace, {"keys": key}))
+
+    def _service_monitor_crd(self) -> None:
+        if source := self.settings.service_monitor_crd:
+            self._declare("service-monitors", service_monitor.definition(source), shared=True)
+            self._wait("service-monitors", crds=[cilium_crd.NAME], timeout="2m")
+
+    def _etcd(self, members: Mapping[str, pulumi.Input[str]]) -> pulumi.Output[list[str]] | None:
+        if not self.settings.etcd:
+            return None
+        from slipway.components.network.cilium.etcd import CiliumEtcd  # only it needs pulumi-tls
+
+        etcd = CiliumEtcd(
+            f"{self._name}-etcd",
+            cluster=self._cluster,
+            settings=self.settings.etcd,
+            namespace=self.settings.release_namespace,
+            members=members,
+            after=self.ready,
+            opts=pulumi.ResourceOptions(parent=self),
+        )
+        self.ready += etcd.ready
+        return etcd.endpoints
+
+    def _script(self, when: str, script: str | None) -> None:
+        if script:
+            command = commands.local_script(
+                f"{self._name}-{when}",
+                script,
+                environment={**self.settings.environment, **self._variables},
+                files={"KUBECONFIG": self._cluster.kubeconfig},
+                masked=self._masked,
+                rerun_on=json.dumps(self.values, sort_keys=True),
+                opts=pulumi.ResourceOptions(parent=self, depends_on=[*self._cluster.nodes, *self.ready]),
+            )
+            self.ready.append(command)
+
+    def _install(self, etcd_endpoints: pulumi.Output[list[str]] | None) -> None:
+        settings, cluster = self.settings, self._cluster
+        defaults = cilium_values.defaults(cluster.pod_cidr, self.surroundings, self.values)
+        owned = cilium_values.owned(settings, cluster.pod_cidr, self.surroundings)
+        required = {key: value for key, (value, _) in owned.items()}
+        if etcd_endpoints is not None:
+            required["etcd.endpoints"] = etcd_endpoints
+        names_a_host = self.values.get("k8sServiceHostRef") or self.values.get("k8sServiceHost") == "auto"
+        if settings.kube_proxy.replace and cluster.endpoint and not names_a_host:
+            address = pulumi.Output.from_input(cluster.endpoint).apply(cilium_values.api_address)
+            unset = [key for key in ("k8sServiceHost", "k8sServicePort") if not self.values.get(key)]
+            required = {key: address[key] for key in unset} | required
+        self.release = release = charts.helm_release(
+            self._name,
+            settings,
+            defaults=cilium_values.nested(defaults),
+            required=cilium_values.nested(required),
+            variables=self._variables,
+            create_namespace=False,
+            opts=self._options(),
+        )
+        self.ready.append(release)
+
+        # Helm is content with as few ready agents as a rolling update may leave, so it is not asked.
+        options = charts_values.release_options(settings)
+        if options["wait"] or settings.post_install_script or settings.kube_proxy.replace:
+            namespace = settings.release_namespace
+            self._wait(
+                "agents",
+                workloads=[waits.workload("DaemonSet", namespace, self.values.get("name") or "cilium")],
+                triggers=release.status.revision,
+                timeout=f"{options['timeout']}s",
+                hint=f"See `kubectl --namespace {namespace} get pods --selector k8s-app=cilium`.",
+            )
+
+
+def _dependencies(opts: pulumi.ResourceOptions | None) -> list[pulumi.Resource]:
+    """A component's `depends_on` does not reach its children by itself."""
+    given: Any = (opts.depends_on if opts else None) or []
+    return list(given) if isinstance(given, list | tuple) else [given]

@@ -1,0 +1,165 @@
+"""Faults between the `cilium` section, its values and the rest of a stack."""
+
+import contextlib
+import dataclasses
+import itertools
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from slipway.settings import charts_values, cilium_crd, cilium_roles, cilium_value_checks, cilium_values
+from slipway.settings.base import Fault, InvalidSettingsError, Path
+from slipway.settings.charts_files import merged, read_text
+from slipway.settings.charts_values import lookup
+from slipway.settings.cilium import Cilium
+from slipway.settings.cilium_cells import cells
+from slipway.settings.cilium_value_checks import place
+from slipway.settings.cilium_values import Surroundings, is_on
+from slipway.settings.load_balancer import release_of
+from slipway.settings.load_balancer_addresses import bounds
+from slipway.settings.scalars import as_ip
+from slipway.settings.stack import Settings
+
+_MAX_CELLS = 1000
+_MAX_BLOCKS = 1024
+_HERE: Path = ("cilium",)
+_BEHIND_VALUES = (
+    *(("cilium", key) for key in (*charts_values.SOURCES, "encryption", "etcd")),
+    ("cilium", "helmArgs", "*"),
+    ("cilium", "kubeProxy", "replace"),
+    ("cilium", "kubeProxy", "apiEndpoint"),
+    ("*", "podCidr"),
+)
+
+
+def faults(settings: Settings) -> Iterator[Fault]:
+    if cilium := settings.cilium:
+        around = cilium_roles.surroundings(settings)
+        yield from release_faults(cilium, settings.pod_cidr, around, has_endpoint=settings.cluster is not None)
+        yield from _control_planes(settings, cilium)
+        yield from _etcd_nodes(settings)
+        yield from _announcements(settings, cilium, around)
+
+
+def release_faults(
+    cilium: Cilium, pod_cidr: str | None, around: Surroundings, *, has_endpoint: bool
+) -> Iterator[Fault]:
+    """Those that need no other section, so that CiliumRelease finds them in any program."""
+    variables = cilium_values.variables(cilium)
+    yield from charts_values.faults(cilium, _HERE, variables)
+    for name in sorted(cilium.environment.keys() & {*variables, "KUBECONFIG"}):
+        yield Fault((*_HERE, "environment", name), "Slipway's own value wins; remove this one", warning=True)
+    yield from _idle_settings(cilium)
+    yield from _crd_file(cilium)
+    with contextlib.suppress(InvalidSettingsError):  # reported above
+        theirs = charts_values.user_values(cilium, variables)
+        owned = cilium_values.owned(cilium, pod_cidr, around)
+        values = merged(theirs, cilium_values.nested({key: value for key, (value, _) in owned.items()}))
+        found = [
+            *charts_values.clashes(theirs, owned, _HERE),
+            *cilium_value_checks.faults(values),
+            *_encryption(cilium, values),
+            *_needs(cilium, values, around, has_endpoint),
+        ]
+        yield from (dataclasses.replace(fault, reads=(*fault.reads, *_BEHIND_VALUES)) for fault in found)
+
+
+def _idle_settings(cilium: Cilium) -> Iterator[Fault]:
+    """Settings that another one leaves without effect."""
+
+    def idle(section: str, key: str, cause: str, reason: str) -> Fault:
+        return Fault((*_HERE, section, key), f"has no effect {reason}; remove one", ((*_HERE, section, cause),))
+
+    if encryption := cilium.encryption:
+        if encryption.key and not cilium.uses_ipsec:
+            yield idle("encryption", "key", "type", "with `type: wireguard`, which makes its own keys")
+        if encryption.key_revision != 1 and not cilium.uses_ipsec:
+            yield idle("encryption", "keyRevision", "type", "with `type: wireguard`, which makes its own keys")
+        elif encryption.key_revision != 1 and encryption.key:
+            yield idle("encryption", "keyRevision", "key", "beside `key`, which is rotated by editing it")
+        if encryption.node_encryption and cilium.uses_ipsec:
+            yield idle("encryption", "nodeEncryption", "type", "with `type: ipsec`, since only WireGuard can do it")
+    if crd := cilium.service_monitor_crd:
+        given = [key for key in ("file", "url", "version") if key in crd.model_fields_set]
+        for key in given[1:]:
+            yield idle("serviceMonitorCrd", key, given[0], f"beside `{given[0]}`")
+    if etcd := cilium.etcd:
+        if etcd.storage_class and "host_path" in etcd.model_fields_set:
+            yield idle("etcd", "hostPath", "storageClass", "beside `storageClass`")
+        if not etcd.storage_class and "size" in etcd.model_fields_set:
+            message = "has no effect without `storageClass`; set that, or remove this"
+            yield Fault((*_HERE, "etcd", "size"), message, ((*_HERE, "etcd", "storageClass"),))
+
+
+def _crd_file(cilium: Cilium) -> Iterator[Fault]:
+    if cilium.service_monitor_crd and (file := cilium.service_monitor_crd.file):
+        try:
+            cilium_crd.definition(read_text(file), file)
+        except ValueError as error:
+            yield Fault((*_HERE, "serviceMonitorCrd", "file"), str(error))
+
+
+def _encryption(cilium: Cilium, values: Mapping[str, Any]) -> Iterator[Fault]:
+    kind = lookup(values, "encryption.type") or "ipsec"
+    if is_on(values, "encryption.enabled") and kind == "ipsec" and not cilium.encryption:
+        message = "agents will not start until you make their key's Secret; `cilium.encryption: ipsec` makes it"
+        yield Fault(place("encryption.enabled"), message, warning=True)
+    if kind == "wireguard" and lookup(values, "encryption.enabled") is None:
+        yield Fault(place("encryption.type"), "encrypts nothing by itself; set `cilium.encryption: wireguard` instead")
+
+
+def _needs(cilium: Cilium, values: Mapping[str, Any], around: Surroundings, has_endpoint: bool) -> Iterator[Fault]:
+    if cilium_values.ipam_mode(values) == "cluster-pool" and not lookup(values, cilium_values.POOL):
+        message = "is missing; Cilium needs the cluster's pod network, or it would take all of 10.0.0.0/8"
+        yield Fault(("kubeconfig", "podCidr"), message)
+    host = lookup(values, "k8sServiceHost") or lookup(values, "k8sServiceHostRef.name")
+    finds_the_api = has_endpoint or host == "auto" or (host and lookup(values, "k8sServicePort"))
+    if cilium.kube_proxy.replace and not finds_the_api:
+        message = "is missing; without kube-proxy, agents need the API's own address, as in api.example.net:6443"
+        yield Fault((*_HERE, "kubeProxy", "apiEndpoint"), message)
+    if around.layer2 and not is_on(values, "kubeProxyReplacement"):
+        message = "Cilium answers on layer 2 only in place of kube-proxy; set this, or `loadBalancer.speaker: metallb`"
+        yield Fault((*_HERE, "kubeProxy", "replace"), message, (("loadBalancer", "mode"), ("bgp", "peers")))
+    if cilium.etcd and lookup(values, "etcd.endpoints"):
+        yield Fault(place("etcd.endpoints"), "`cilium.etcd` sets these to its own members; remove one of the two")
+
+
+def _control_planes(settings: Settings, cilium: Cilium) -> Iterator[Fault]:
+    if settings.cluster and (waited := cilium.wait_for_control_planes):
+        there = len(settings.nodes if "selector" in waited.model_fields_set else settings.control_planes)
+        if 0 < there < waited.count:
+            message = f"waits for {waited.count}, but `nodes` has only {there}; lower it"
+            yield Fault((*_HERE, "waitForControlPlanes", "count"), message, (("nodes", "*", "role"),))
+
+
+def _etcd_nodes(settings: Settings) -> Iterator[Fault]:
+    if not (settings.cilium and settings.cilium.etcd):
+        return
+    path, members = (*_HERE, "etcd", "nodes"), cilium_roles.etcd_nodes(settings)
+    reads = (("nodes", "*", "role"), ("nodes", "*", "privateAddress"), (*path, "*"))
+    if not members:
+        message = "no node would run etcd; list some under `nodes` with their `privateAddress`, and name them here"
+        yield Fault(path, message, reads)
+    elif len(members) % 2 == 0:
+        message = f"{len(members)} members survive no more failures than {len(members) - 1}; name an odd number"
+        yield Fault(path, message, reads, warning=True)
+    for name in members:
+        if not (node := settings.nodes.get(name)):
+            yield Fault(path, f"{name} is not in `nodes`; add it there, or correct the name", reads)
+        elif not settings.cluster and not as_ip(node.private_address or node.address):
+            yield Fault(("nodes", name, "privateAddress"), "is missing; Cilium reaches this node's etcd by it", reads)
+
+
+def _announcements(settings: Settings, cilium: Cilium, around: Surroundings) -> Iterator[Fault]:
+    allocates = cilium_roles.allocates(settings)
+    if (around.bgp or allocates) and (release_of(cilium.source.version) or (1, 18)) < (1, 18):
+        yield Fault((*_HERE, "version"), "BGP and address pools need the cilium.io/v2 objects; use 1.18.0 or newer")
+    # Where all nodes are known, there are no more cells than nodes.
+    divided = cells({name: peer.node_selector for name, peer in settings.bgp.peers.items()})
+    if around.bgp and not settings.cluster and next(itertools.islice(divided, _MAX_CELLS, None), None):
+        message = f"their selectors combine in over {_MAX_CELLS} ways, each an object for Cilium; use fewer label keys"
+        yield Fault(("bgp", "peers"), message)
+    for name, pool in settings.load_balancer.pools.items() if settings.load_balancer and allocates else ():
+        size = sum(int(last) - int(first) + 1 for first, last in map(bounds, pool.addresses))
+        if pool.avoid_buggy_ips and size > _MAX_BLOCKS * 256:
+            message = f"Cilium needs a range for each /24 to skip them; use at most {_MAX_BLOCKS} of those"
+            yield Fault(("loadBalancer", "pools", name, "avoidBuggyIPs"), message)

@@ -1,0 +1,23 @@
+"""What a stack's other sections ask of Cilium."""
+
+from slipway.settings import load_balancer_roles
+from slipway.settings.cilium_values import Surroundings
+from slipway.settings.stack import Settings
+
+
+def allocates(settings: Settings) -> bool:
+    return load_balancer_roles.speaker_of(settings) == "cilium"
+
+
+def surroundings(settings: Settings) -> Surroundings:
+    return Surroundings(
+        bgp=bool(settings.bgp.peers) and load_balancer_roles.pod_network_speaks(settings),
+        layer2=allocates(settings) and load_balancer_roles.mode_of(settings) == "layer2",
+        node_cidr_mask_size=settings.cluster.node_cidr_mask_size if settings.cluster else None,
+        single_node=settings.cluster is not None and len(settings.nodes) == 1,
+    )
+
+
+def etcd_nodes(settings: Settings) -> list[str]:
+    etcd = settings.cilium.etcd if settings.cilium else None
+    return sorted(set(etcd.nodes or settings.control_planes)) if etcd else []

@@ -1,0 +1,123 @@
+"""The chart values and the variables that follow from the `cilium` section and its cluster."""
+
+import base64
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from slipway.settings import charts_set
+from slipway.settings.charts_files import Values
+from slipway.settings.charts_values import lookup
+from slipway.settings.cilium import Cilium, ControlPlanes, ServiceMonitorCrd
+
+IPSEC_SECRET = "cilium-ipsec-keys"
+POOL = "ipam.operator.clusterPoolIPv4PodCIDRList"
+_RESTARTS = (
+    "rollOutCiliumPods",
+    "operator.rollOutPods",
+    "envoy.rollOutPods",
+    "hubble.relay.rollOutPods",
+    "hubble.ui.rollOutPods",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Surroundings:
+    """What the rest of the stack asks of Cilium."""
+
+    bgp: bool = False
+    layer2: bool = False
+    node_cidr_mask_size: int | None = None
+    single_node: bool = False
+
+
+def nested(dotted: Mapping[str, Any]) -> Values:
+    values: Values = {}
+    for key, value in dotted.items():
+        values = charts_set.assign(values, tuple(key.split(".")), value)
+    return values
+
+
+def is_on(values: Mapping[str, Any], key: str) -> bool:
+    return str(lookup(values, key)).lower() == "true"
+
+
+def ipam_mode(theirs: Mapping[str, Any]) -> str:
+    return str(lookup(theirs, "ipam.mode") or "cluster-pool")
+
+
+def defaults(pod_cidr: str | None, around: Surroundings, theirs: Mapping[str, Any]) -> dict[str, Any]:
+    """By dotted key. The user's values win over these."""
+    values: dict[str, Any] = dict.fromkeys(_RESTARTS, True)
+    if around.single_node:
+        # Replicas of the operator refuse to share a node, so Helm would wait for the second in vain.
+        values["operator.replicas"] = 1
+    if pod_cidr and lookup(theirs, "routingMode") == "native":
+        values["ipv4NativeRoutingCIDR"] = pod_cidr
+    if around.layer2:
+        # Each announced Service renews a lease every two seconds. This is enough for 100 of them.
+        values |= {"k8sClientRateLimit.qps": 50, "k8sClientRateLimit.burst": 100}
+    return values
+
+
+def owned(cilium: Cilium, pod_cidr: str | None, around: Surroundings) -> dict[str, tuple[Any, str]]:
+    """By dotted key, each with the setting that it follows from. The user's values may only repeat these."""
+    values: dict[str, dict[str, Any]] = {}
+    if pod_cidr:
+        values["podCidr"] = {POOL: [pod_cidr]}
+    if around.node_cidr_mask_size:
+        values["cluster.nodeCidrMaskSize"] = {"ipam.operator.clusterPoolIPv4MaskSize": around.node_cidr_mask_size}
+    if encryption := cilium.encryption:
+        values["cilium.encryption"] = {"encryption.enabled": True, "encryption.type": encryption.type}
+        if cilium.uses_ipsec:
+            values["cilium.encryption"] |= {
+                "encryption.ipsec.secretName": IPSEC_SECRET,
+                "encryption.ipsec.keyFile": "keys",
+            }
+        if encryption.node_encryption:
+            values["cilium.encryption.nodeEncryption"] = {"encryption.nodeEncryption": True}
+    if cilium.kube_proxy.replace:
+        values["cilium.kubeProxy.replace"] = {"kubeProxyReplacement": True}
+    if endpoint := cilium.kube_proxy.api_endpoint:
+        values["cilium.kubeProxy.apiEndpoint"] = api_address(endpoint)
+    if cilium.etcd:
+        values["cilium.etcd"] = {"etcd.enabled": True, "etcd.ssl": True}
+    if around.bgp:
+        values["bgp.peers"] = {"bgpControlPlane.enabled": True}
+    if around.layer2:
+        values["loadBalancer.mode"] = {"l2announcements.enabled": True}
+    return {key: (value, setting) for setting, group in values.items() for key, value in group.items()}
+
+
+def api_address(endpoint: str) -> dict[str, str]:
+    host, _, port = endpoint.partition(":")
+    return {"k8sServiceHost": host, "k8sServicePort": port or "6443"}
+
+
+def variables(cilium: Cilium) -> dict[str, str]:
+    """Those of the Terraform module, under its names. The caller knows `IPSEC_KEY`, and scripts get `KUBECONFIG`."""
+    waited, crd = cilium.wait_for_control_planes or ControlPlanes(), cilium.service_monitor_crd or ServiceMonitorCrd()
+    switches = {
+        "DEPLOY_ETCD_CLUSTER": cilium.etcd,
+        "DISABLE_KUBE_PROXY": cilium.kube_proxy.replace,
+        "INSTALL_KUBE_PROMETHEUS_CRDS": cilium.service_monitor_crd,
+        "IPSEC_ENABLED": cilium.uses_ipsec,
+        "WAIT_FOR_TOTAL_CONTROL_PLANE_NODES": cilium.wait_for_control_planes,
+    }
+    return {
+        **{name: "true" if on else "false" for name, on in switches.items()},
+        "CILIUM_HELM_CHART": cilium.chart or "cilium/cilium",
+        "CILIUM_HELM_EXTRA_ARGS": " ".join(cilium.helm_args),
+        "CILIUM_HELM_RELEASE_NAME": cilium.release,
+        "CILIUM_HELM_VALUES_FILE": cilium.values_file or "",
+        "CILIUM_HELM_VALUES_OVERRIDE_FILE": cilium.override_file or "",
+        "CILIUM_HELM_VERSION": cilium.source.version or cilium.version or "",
+        "CILIUM_NAMESPACE": cilium.release_namespace,
+        "CONTROL_PLANE_NODES_LABEL_SELECTOR": waited.selector,
+        "IPSEC_KEY": "",
+        "KUBE_PROMETHEUS_CRDS_VERSION": crd.version,
+        "KUBE_PROXY_NAMESPACE": cilium.kube_proxy.namespace,
+        "POST_CILIUM_INSTALL_SCRIPT": base64.b64encode((cilium.post_install_script or "").encode()).decode(),
+        "PRE_CILIUM_INSTALL_SCRIPT": base64.b64encode((cilium.pre_install_script or "").encode()).decode(),
+        "TOTAL_CONTROL_PLANE_NODES": str(waited.count),
+    }
