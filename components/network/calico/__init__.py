@@ -1,0 +1,70 @@
+"""Calico: its installation, its BGP peers, and the `loopback` arrangement with MetalLB."""
+
+from dataclasses import replace
+
+import pulumi
+
+from slipway.components.cluster.handle import ClusterHandle
+from slipway.components.network.calico.bgp import CalicoBgpPeers
+from slipway.components.network.calico.loopback import CalicoLoopback
+from slipway.components.network.calico.release import CalicoRelease
+from slipway.components.network.peering import Peering, address_pools
+from slipway.settings.calico import Calico
+from slipway.settings.load_balancer_roles import mode_of, pod_network_speaks, speaker_of
+from slipway.settings.stack import Settings
+
+__all__ = ["CalicoBgpPeers", "CalicoLoopback", "CalicoNetwork", "CalicoRelease", "build"]
+
+
+class CalicoNetwork(pulumi.ComponentResource):
+    """All that a stack's settings ask of Calico."""
+
+    ready: list[pulumi.Resource]
+    """Once these exist, pods get addresses and routes."""
+
+    def __init__(
+        self, name: str, *, cluster: ClusterHandle, settings: Settings, opts: pulumi.ResourceOptions | None = None
+    ) -> None:
+        super().__init__("slipway:index:CalicoNetwork", name, None, opts)
+        calico, section = settings.calico or Calico(), settings.load_balancer
+        announces, loopback = speaker_of(settings) == "calico", mode_of(settings) == "loopback"
+        pools = address_pools(section) if section and announces else {}
+        peering = _peering(settings, calico) if pod_network_speaks(settings) else Peering(asn=settings.bgp.asn)
+        speaks = announces or (bool(settings.bgp.peers) and pod_network_speaks(settings))
+
+        child = pulumi.ResourceOptions(parent=self)
+        release = CalicoRelease(name, cluster=cluster, settings=calico, bgp=speaks, opts=child)
+        self.ready = [release]
+        if speaks or calico.bgp.node_to_node_mesh is not None:
+            # In the `loopback` mode the routes come from MetalLB, and Calico only passes them on.
+            peers = CalicoBgpPeers(
+                f"{name}-bgp",
+                cluster=cluster,
+                calico=release,
+                peering=peering,
+                pools=pools,
+                announce=not loopback,
+                opts=child,
+            )
+            self.ready.append(peers)
+            if loopback:
+                self.ready.append(
+                    CalicoLoopback(
+                        f"{name}-loopback", cluster=cluster, calico=release, pools=pools, after=[peers], opts=child
+                    )
+                )
+        self.register_outputs({})
+
+
+def build(settings: Settings, cluster: ClusterHandle) -> CalicoNetwork:
+    return CalicoNetwork("calico", cluster=cluster, settings=settings)
+
+
+def _peering(settings: Settings, calico: Calico) -> Peering:
+    peering = Peering.of(settings)
+    if calico.bgp.per_node:
+        listed = replace(peering, node_labels={name: node.labels for name, node in settings.nodes.items()})
+        return listed.per_node(list(peering.peers))
+    if calico.bgp.per_node is None and settings.cluster:
+        return peering.per_node([name for name, peer in peering.peers.items() if peer.node_selector])
+    return peering

@@ -1,0 +1,157 @@
+"""Creates Calico's BGPConfiguration and BGPPeers, with their filter, passwords and nodes' AS numbers."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pulumi
+import pulumi_kubernetes as k8s
+
+from slipway.components.cluster.handle import ClusterHandle
+from slipway.components.network import provider, waits
+from slipway.components.network.calico import objects
+from slipway.components.network.calico.release import CalicoRelease
+from slipway.components.network.peering import AddressPool, BgpPeer, Peering
+from slipway.settings.calico import PeerOptions
+from slipway.settings.load_balancer_addresses import networks
+
+_FILTER = "slipway-no-pod-routes"
+
+
+class CalicoBgpPeers(pulumi.ComponentResource):
+    """Any address, AS number, password or pool may be an output.
+
+    All that belongs to one node's peer is named `peer.node` and shared with no other, so a node's removal is
+    the removal of exactly those objects. With `announce`, Calico itself announces the `pools`.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        cluster: ClusterHandle,
+        calico: CalicoRelease,
+        peering: Peering,
+        pools: Mapping[str, AddressPool] | None = None,
+        announce: bool = True,
+        after: Sequence[pulumi.Resource] = (),
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        super().__init__("slipway:index:CalicoBgpPeers", name, None, opts)
+        self._name, self._cluster, self._calico = name, cluster, calico.settings
+        filtered = bool(peering.peers or peering.node_peers) and not self._calico.bgp.announce_pods
+        self._api = self._wait([*calico.ready, *after], filtered)
+
+        blocks = [block for _, pool in sorted((pools or {}).items()) for block in pool.addresses]
+        cidrs = pulumi.Output.all(*blocks).apply(lambda known: [cidr for block in known for cidr in networks(block)])
+        # A session must start with the right AS number, and must not leak routes until its filter arrives.
+        self._first = [self._configuration(peering.asn, cidrs if blocks and announce else None)]
+        self._filters = [_FILTER] if filtered else []
+        if filtered:
+            announced = pulumi.Output.from_input([]) if calico.pod_networks else cidrs
+            spec = announced.apply(lambda known: objects.without_pods(calico.pod_networks, known))
+            self._first.append(self._object("BGPFilter", _FILTER, spec, [self._api]))
+        numbers = {node: self._as_number(node, asn) for node, asn in peering.node_asns.items()}
+        for key, router in peering.peers.items():
+            self._peer(key, None, router, list(numbers.values()))
+        for node, routers in peering.node_peers.items():
+            for key, router in routers.items():
+                self._peer(key, node, router, [numbers[node]] if node in numbers else [])
+        self.register_outputs({})
+
+    def _wait(self, after: Sequence[pulumi.Resource], filtered: bool) -> pulumi.Resource:
+        group, _, version = self._calico.api.partition("/")
+        kinds = ["bgpconfigurations", "bgppeers", *(["bgpfilters"] if filtered else [])]
+        if group == "projectcalico.org":
+            wanted: dict[str, Any] = {"api_services": [f"{version}.{group}"]}
+            hint = "Without Calico's API server, set `calico.apiVersion: crd.projectcalico.org/v1`."
+        else:
+            wanted = {"crds": [f"{kind}.{group}" for kind in kinds]}
+            hint = "Calico must use the Kubernetes datastore. Before 3.26 it needs `calico.bgp.announcePods: true`."
+        return waits.Wait(
+            self._name, self._cluster, parent=self, depends_on=after, timeout=self._calico.timeout, hint=hint, **wanted
+        )
+
+    def _options(self, after: Sequence[pulumi.Resource]) -> pulumi.ResourceOptions:
+        return provider.options(self._cluster, self, after)
+
+    def _object(self, kind: str, name: str, spec: Any, after: Sequence[pulumi.Resource]) -> pulumi.Resource:
+        return k8s.apiextensions.CustomResource(
+            f"{self._name}-{name}",
+            api_version=self._calico.api,
+            kind=kind,
+            metadata={"name": name},
+            spec=spec,
+            opts=self._options(after),
+        )
+
+    def _configuration(self, asn: pulumi.Input[int], cidrs: pulumi.Output[list[str]] | None) -> pulumi.Resource:
+        """A Calico that was there first may have this object. Slipway then owns only the fields that it sets."""
+        spec: dict[str, Any] = {"asNumber": asn}
+        if self._calico.bgp.node_to_node_mesh is not None:
+            spec["nodeToNodeMeshEnabled"] = self._calico.bgp.node_to_node_mesh
+        if cidrs is not None:
+            spec["serviceLoadBalancerIPs"] = cidrs.apply(lambda known: [{"cidr": cidr} for cidr in known])
+        if not self._calico.attach:
+            return self._object("BGPConfiguration", "default", spec, [self._api])
+        return k8s.apiextensions.CustomResourcePatch(
+            f"{self._name}-default",
+            api_version=self._calico.api,
+            kind="BGPConfiguration",
+            metadata={"name": "default"},
+            spec=spec,
+            opts=self._options([self._api]),
+        )
+
+    def _as_number(self, node: str, asn: pulumi.Input[int]) -> pulumi.Resource:
+        """Calico keeps a node's settings in annotations of the Node. A patch of a missing Node would create it."""
+        present = waits.Wait(
+            f"{self._name}.{node}",
+            self._cluster,
+            parent=self,
+            depends_on=[self._api],
+            nodes=waits.nodes(names=[node]),
+            timeout=self._calico.timeout,
+            hint="The names in `nodes` must be those that `kubectl get nodes` shows.",
+        )
+        number = pulumi.Output.from_input(asn).apply(lambda known: str(int(known)))
+        return k8s.core.v1.NodePatch(
+            f"{self._name}-{node}",
+            metadata={"name": node, "annotations": {"projectcalico.org/ASNumber": number}},
+            opts=self._options([present]),
+        )
+
+    def _peer(self, key: str, node: str | None, router: BgpPeer, after: Sequence[pulumi.Resource]) -> None:
+        name = f"{key}.{node}" if node else key
+        options = self._calico.bgp.peers.get(key, PeerOptions())
+        password = options.password_secret.model_dump() if options.password_secret else None
+        after = [*self._first, *after]
+        if router.password is not None:
+            secret = k8s.core.v1.Secret(
+                f"{self._name}-{name}",
+                metadata={"name": f"{self._name}-{name}", "namespace": self._calico.node_namespace},
+                string_data={"password": pulumi.Output.secret(router.password)},
+                opts=self._options([self._api]),
+            )
+            password = {"name": f"{self._name}-{name}", "key": "password"}
+            after.append(secret)
+        if password:
+            after.append(self._let_calico_read(f"{self._name}-{name}", password["name"]))
+        spec = objects.peer(router, options, node=node, filters=self._filters, password=password)
+        self._object("BGPPeer", name, spec, after)
+
+    def _let_calico_read(self, name: str, secret: str) -> pulumi.Resource:
+        namespace = self._calico.node_namespace
+        verbs = ["get", "list", "watch"]
+        role = k8s.rbac.v1.Role(
+            name,
+            metadata={"name": name, "namespace": namespace},
+            rules=[{"api_groups": [""], "resources": ["secrets"], "resource_names": [secret], "verbs": verbs}],
+            opts=self._options([self._api]),
+        )
+        return k8s.rbac.v1.RoleBinding(
+            name,
+            metadata={"name": name, "namespace": namespace},
+            role_ref={"api_group": "rbac.authorization.k8s.io", "kind": "Role", "name": name},
+            subjects=[{"kind": "ServiceAccount", "name": "calico-node", "namespace": namespace}],
+            opts=self._options([role]),
+        )

@@ -1,0 +1,135 @@
+"""Lets MetalLB's speaker hand its routes to the Calico on its own node: a template, a patch, pools and a peer."""
+
+import hashlib
+import http.client
+import re
+import urllib.request
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pulumi
+import pulumi_kubernetes as k8s
+
+from slipway.components.cluster.handle import ClusterHandle
+from slipway.components.network import provider
+from slipway.components.network.calico import objects
+from slipway.components.network.calico.release import CalicoRelease
+from slipway.components.network.peering import AddressPool
+from slipway.settings import calico_bird
+from slipway.settings.calico import Calico
+from slipway.settings.charts_files import read_text
+from slipway.settings.load_balancer import LOOPBACK_ADDRESS, LOOPBACK_ASN, release_of
+from slipway.settings.load_balancer_addresses import networks
+from slipway.settings.scalars import seconds
+
+_FILE = "bird.cfg.template"
+
+
+class CalicoLoopback(pulumi.ComponentResource):
+    """For a Calico from manifests. The peer comes last and goes first, so BIRD never dials itself."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        cluster: ClusterHandle,
+        calico: CalicoRelease,
+        pools: Mapping[str, AddressPool],
+        after: Sequence[pulumi.Resource] = (),
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        super().__init__("slipway:index:CalicoLoopback", name, None, opts)
+        self._name, self._cluster, self._calico = name, cluster, calico.settings
+        if self._calico.attach != "manifest":
+            raise pulumi.RunError(f"{name}: Calico's operator would undo the patch; this needs `attach: manifest`")
+        after = [*calico.ready, *after]
+        patch = self._mount(_template(self._calico), after)
+        disabled = []
+        for key, pool in sorted(pools.items()):
+            cidrs = [
+                cidr for block in pool.addresses for cidr in (networks(block) if isinstance(block, str) else [block])
+            ]
+            for index, cidr in enumerate(cidrs):
+                spec = pulumi.Output.from_input(cidr).apply(objects.disabled_pool)
+                # Calico lets no pool change its network, or overlap another.
+                replacing = {"replace_on_changes": ["spec.cidr", "spec.blockSize"], "delete_before_replace": True}
+                pool_name = f"metallb-{key}.{index + 1}" if index else f"metallb-{key}"
+                disabled.append(self._object("IPPool", pool_name, spec, after, **replacing))
+        self._object("BGPPeer", "metallb", {"peerIP": LOOPBACK_ADDRESS, "asNumber": LOOPBACK_ASN}, [patch, *disabled])
+        self.register_outputs({})
+
+    def _object(
+        self, kind: str, name: str, spec: Any, after: Sequence[pulumi.Resource], **more: Any
+    ) -> pulumi.Resource:
+        return k8s.apiextensions.CustomResource(
+            f"{self._name}-{name}",
+            api_version=self._calico.api,
+            kind=kind,
+            metadata={"name": name},
+            spec=spec,
+            opts=provider.options(self._cluster, self, after, **more),
+        )
+
+    def _mount(self, template: str, after: Sequence[pulumi.Resource]) -> pulumi.Resource:
+        """A file mounted by `subPath` never changes. The ConfigMap's name follows its text, which restarts the pods."""
+        namespace = self._calico.node_namespace
+        name = f"calico-metallb-bird-{hashlib.sha256(template.encode()).hexdigest()[:10]}"
+        running = k8s.apps.v1.DaemonSet.get(
+            f"{self._name}-calico-node", f"{namespace}/calico-node", opts=provider.options(self._cluster, self, after)
+        )
+        config = k8s.core.v1.ConfigMap(
+            self._name,
+            metadata={"name": name, "namespace": namespace},
+            data={_FILE: template},
+            opts=provider.options(self._cluster, self, after),
+        )
+        mount = {"name": "bird-template", "mount_path": f"/etc/calico/confd/templates/{_FILE}", "sub_path": _FILE}
+        container = running.spec.apply(lambda spec: _container(spec, self._calico.version))
+        pod: Any = {
+            "containers": [{"name": container, "volume_mounts": [mount]}],
+            "volumes": [{"name": "bird-template", "config_map": {"name": name}}],
+        }
+        deadline = pulumi.CustomTimeouts(**dict.fromkeys(("create", "update"), f"{seconds(self._calico.timeout)}s"))
+        return k8s.apps.v1.DaemonSetPatch(
+            self._name,
+            metadata={"name": "calico-node", "namespace": namespace},
+            spec={"template": {"spec": pod}},
+            opts=provider.options(self._cluster, self, [config], custom_timeouts=deadline),
+        )
+
+
+def _container(spec: Any, version: str | None) -> str:
+    """The container to patch. Another version's template could stop BGP on every node, so that is refused."""
+    image = next(
+        (each["image"] for each in spec["template"]["spec"]["containers"] if each["name"] == "calico-node"), ""
+    )
+    if not image:
+        raise pulumi.RunError("The DaemonSet calico-node has no container of that name; use `loadBalancer.mode: bgp`.")
+    tag = re.search(r":(v\d+\.\d+\.\d+)", image)
+    if tag and version and release_of(tag[1]) != release_of(version):
+        raise pulumi.RunError(
+            f"calico.version is {version}, but calico-node runs {tag[1]}, whose BIRD template differs; "
+            f"set `version: {tag[1]}`, and give that version's `birdTemplate` if you give one."
+        )
+    return "calico-node"
+
+
+def _template(calico: Calico) -> str:
+    place = calico_bird.location(calico)
+    if place is None:
+        raise pulumi.RunError("The `loopback` mode needs `calico.version` or `calico.birdTemplate`.")
+    try:
+        if calico_bird.is_url(place):
+            with urllib.request.urlopen(place, timeout=30) as response:
+                stock = response.read().decode()
+        else:
+            stock = read_text(place)
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        raise pulumi.RunError(
+            f"Cannot read Calico's BIRD template from {place}: {error}. Copy /etc/calico/confd/templates/{_FILE} "
+            "out of an unpatched calico-node pod, and name the file in `calico.birdTemplate`."
+        ) from None
+    try:
+        return calico_bird.adapt(stock)
+    except ValueError as error:
+        raise pulumi.RunError(f"calico.birdTemplate: {place} {error}") from None

@@ -1,0 +1,86 @@
+"""The specs of Calico's objects, as data."""
+
+from collections.abc import Mapping, Sequence
+from ipaddress import IPv4Network
+from typing import Any
+
+import pulumi
+
+from slipway.components.network.peering import BgpPeer
+from slipway.settings.calico import Calico, IpPool, PeerOptions
+
+Spec = dict[str, Any]
+
+
+def selector(labels: Mapping[str, str]) -> str:
+    """In Calico's own syntax. Kubernetes allows no quote in a label."""
+    return " && ".join(f"{key} == '{value}'" for key, value in sorted(labels.items())) or "all()"
+
+
+def network(calico: Calico, pools: Mapping[str, IpPool]) -> Spec:
+    """The part of the Installation's `calicoNetwork` that settings decide."""
+    detection = calico.node_address_autodetection.model_dump(exclude_defaults=True)
+    return {
+        "ipPools": [
+            {
+                "name": name,
+                "cidr": pool.cidr,
+                "blockSize": pool.block_size,
+                "encapsulation": pool.encapsulation or calico.encapsulation,
+                "natOutgoing": "Enabled" if pool.nat_outgoing else "Disabled",
+                "nodeSelector": selector(pool.node_selector),
+            }
+            for name, pool in sorted(pools.items())
+        ],
+        "nodeAddressAutodetectionV4": detection or {"kubernetes": "NodeInternalIP"},
+        **({"mtu": calico.mtu} if calico.mtu else {}),
+    }
+
+
+def peer(
+    router: BgpPeer, options: PeerOptions, *, node: str | None, filters: Sequence[str], password: Spec | None
+) -> Spec:
+    """Calico's sessions are always multihop, so there is no flag for that."""
+    spec = {
+        "peerIP": router.address,
+        "asNumber": router.asn,
+        "node": node,
+        "nodeSelector": selector(router.node_selector) if router.node_selector and not node else None,
+        "sourceAddress": options.source_address,
+        "reachableBy": options.reachable_by or _gateway(router),
+        "filters": [*options.filters, *filters] or None,
+        "password": {"secretKeyRef": password} if password else None,
+    }
+    return {key: value for key, value in spec.items() if value is not None}
+
+
+def _gateway(router: BgpPeer) -> pulumi.Output[str | None] | None:
+    """Whether a router is a distant one may be known only once its machine exists."""
+    if router.gateway is None:
+        return None
+    known = pulumi.Output.all(gateway=router.gateway, multihop=router.multihop, address=router.address)
+    return known.apply(lambda it: it["gateway"] if it["multihop"] and it["gateway"] != it["address"] else None)
+
+
+def without_pods(pod_networks: Sequence[str], announced: Sequence[str]) -> Spec:
+    """A BGPFilter. Where the pod networks are not known, it lets nothing pass but what is announced."""
+    if pod_networks:
+        rules = [("Reject", cidr) for cidr in pod_networks]
+    else:
+        rules = [*(("Accept", cidr) for cidr in announced), ("Reject", "0.0.0.0/0")]
+    return {"exportV4": [{"action": action, "matchOperator": "In", "cidr": cidr} for action, cidr in rules]}
+
+
+def disabled_pool(cidr: str) -> Spec:
+    """Calico exports routes inside any pool, and gives pods no address from a disabled one.
+
+    The CRDs behind Calico's API fill no defaults in, so all are here.
+    """
+    return {
+        "cidr": cidr,
+        "disabled": True,
+        "blockSize": max(26, IPv4Network(cidr).prefixlen),
+        "ipipMode": "Never",
+        "vxlanMode": "Never",
+        "nodeSelector": "all()",
+    }

@@ -1,0 +1,81 @@
+"""Installs Calico through its operator, or attaches to one that is there, and waits until it serves."""
+
+from collections.abc import Sequence
+from ipaddress import IPv4Network
+from typing import Any
+
+import pulumi
+
+from slipway.components.charts import helm_release
+from slipway.components.cluster.handle import ClusterHandle
+from slipway.components.network import provider, waits
+from slipway.components.network.calico import objects
+from slipway.settings.calico import Calico, IpPool
+
+
+class CalicoRelease(pulumi.ComponentResource):
+    """`bgp` says that Calico will have peers. Without them, BIRD runs only if the encapsulation needs it."""
+
+    settings: Calico
+    pod_networks: list[str]
+    """Empty if they are not known."""
+    ready: list[pulumi.Resource]
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        cluster: ClusterHandle,
+        settings: Calico | None = None,
+        bgp: bool = True,
+        after: Sequence[pulumi.Resource] = (),
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        super().__init__("slipway:index:CalicoRelease", name, None, opts)
+        self.settings = calico = settings or Calico()
+        self.pod_networks = [cluster.pod_cidr] if cluster.pod_cidr else [p.cidr for p in calico.ip_pools.values()]
+        release = None if calico.attach else self._install(name, cluster, bgp, after)
+        wait = waits.Wait(
+            name,
+            cluster,
+            parent=self,
+            depends_on=[release] if release else after,
+            workloads=[waits.workload("DaemonSet", calico.node_namespace, "calico-node")],
+            triggers=release.status.revision if release else None,
+            timeout=calico.timeout,
+            hint=f"Is Calico in {calico.node_namespace}? If not, correct `calico.attach` or `calico.namespace`."
+            if calico.attach
+            else "The operator says what is missing: kubectl describe tigerastatus",
+        )
+        self.ready = [wait]
+        self.register_outputs({})
+
+    def _install(self, name: str, cluster: ClusterHandle, bgp: bool, after: Sequence[pulumi.Resource]) -> Any:
+        calico = self.settings
+        if not self.pod_networks:
+            raise pulumi.RunError(f"{name}: give the cluster handle a `pod_cidr`, or the settings `ip_pools`")
+        if crds := calico.crd_chart:
+            definitions = helm_release(f"{name}-crds", crds, opts=provider.options(cluster, self, after))
+            established = waits.Wait(
+                f"{name}-crds",
+                cluster,
+                parent=self,
+                depends_on=[definitions],
+                crds=["installations.operator.tigera.io"],
+                triggers=definitions.status.revision,
+                timeout=crds.timeout,
+                hint="`calico.crds` must be a chart with the operator's CRDs.",
+            )
+            after = [established]
+
+        # The operator's own name for the pool that it makes when given none.
+        whole = IpPool(cidr=self.pod_networks[0], block_size=max(26, IPv4Network(self.pod_networks[0]).prefixlen))
+        network = objects.network(calico, calico.ip_pools or {"default-ipv4-ippool": whole})
+        defaults = {
+            "installation": {"calicoNetwork": {"bgp": "Enabled" if bgp or calico.routes_by_bgp else "Disabled"}},
+            "goldmane": {"enabled": False},
+            "whisker": {"enabled": False},
+        }
+        required = {"installation": {"calicoNetwork": network}}
+        options = provider.options(cluster, self, after)
+        return helm_release(name, calico, defaults=defaults, required=required, opts=options)

@@ -1,0 +1,43 @@
+"""LoadBalancer addresses from MetalLB or kube-vip. Calico and Cilium announce theirs from their own packages."""
+
+from collections.abc import Sequence
+
+import pulumi
+
+from slipway.components.cluster.handle import ClusterHandle
+from slipway.components.network.load_balancer.kube_vip import KubeVip
+from slipway.components.network.load_balancer.metallb import MetalLb
+from slipway.components.network.peering import Peering, address_pools
+from slipway.settings.load_balancer_roles import mode_of, speaker_of
+from slipway.settings.stack import Settings
+
+__all__ = ["KubeVip", "MetalLb", "build"]
+
+
+def build(settings: Settings, cluster: ClusterHandle, after: Sequence[pulumi.Resource] = ()) -> pulumi.Resource | None:
+    """`after` is the pod network, without which no allocator starts."""
+    section, speaker, mode = settings.load_balancer, speaker_of(settings), mode_of(settings)
+    if section is None or mode is None or speaker == "cilium":
+        return None
+    pools, peering = address_pools(section), Peering.of(settings)
+    if speaker == "kube-vip":
+        return KubeVip(
+            "kube-vip",
+            cluster=cluster,
+            settings=section.kube_vip,
+            pools=pools,
+            peering=peering if mode == "bgp" else None,
+            interface=next(iter(section.interfaces), None),
+            after=after,
+        )
+    return MetalLb(
+        "metallb",
+        cluster=cluster,
+        settings=section.metallb,
+        pools=pools,
+        mode=None if (speaker, mode) == ("calico", "bgp") else mode,
+        peering=peering,
+        interfaces=section.interfaces,
+        from_control_planes=bool(settings.cluster) and len(settings.control_planes) == len(settings.nodes),
+        after=after,
+    )

@@ -1,0 +1,54 @@
+"""kube-vip has one configuration for a whole DaemonSet. This divides nodes into groups that can share one."""
+
+import hashlib
+import itertools
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from slipway.components.network.peering import HOSTNAME, Peering, Session
+
+
+@dataclass(frozen=True)
+class Group:
+    labels: Mapping[str, str]
+    """What its nodes have."""
+    without: Mapping[str, Sequence[str]]
+    """For every other key that matters, the values that they do not have."""
+    sessions: Sequence[Session]
+
+    @property
+    def suffix(self) -> str:
+        """Follows from the labels alone, so that a new peer edits a DaemonSet and makes no second one."""
+        if not self.labels:
+            return ""
+        words = re.sub(r"[^a-z0-9]+", "-", "-".join(self.labels.values()).lower())[:30].strip("-")
+        digest = hashlib.sha256(json.dumps(dict(self.labels)).encode()).hexdigest()[:6]
+        return f"-{words}-{digest}" if words else f"-{digest}"
+
+    @property
+    def requirements(self) -> list[tuple[str, str, list[str]]]:
+        """As key, operator and values."""
+        has = [(key, "In", [value]) for key, value in self.labels.items()]
+        return has + [(key, "NotIn", list(values)) for key, values in self.without.items()]
+
+
+def groups(peering: Peering) -> Iterator[Group]:
+    """Every node that has a session is in exactly one group, which has all of its sessions."""
+    sessions = list(peering.sessions())
+    mentioned: dict[str, set[str]] = {}
+    for session in sessions:
+        for key, value in [*session.labels.items(), *((HOSTNAME, node) for node in session.excluded)]:
+            mentioned.setdefault(key, set()).add(value)
+    values = {key: sorted(mentioned[key]) for key in sorted(mentioned)}
+    for choice in itertools.product(*([*named, None] for named in values.values())):
+        labels = {key: value for key, value in zip(values, choice, strict=True) if value is not None}
+        node = labels.get(HOSTNAME, "")
+        own = [each for each in sessions if each.labels.items() <= labels.items() and node not in each.excluded]
+        known = (peering.node_labels or {}).get(node)
+        if own and known is None:
+            yield Group(labels, {key: named for key, named in values.items() if key not in labels}, own)
+        elif own and labels == {HOSTNAME: node} | {k: v for k, v in (known or {}).items() if v in values.get(k, ())}:
+            # The name says it all, and the group then outlives a change of the node's other labels.
+            yield Group({HOSTNAME: node}, {}, own)

@@ -1,0 +1,121 @@
+"""The values through which any source of routers and addresses meets any speaker. They may hold outputs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import pulumi
+
+from slipway.settings.load_balancer import LoadBalancer
+from slipway.settings.stack import Settings
+
+HOSTNAME = "kubernetes.io/hostname"
+
+
+@dataclass(frozen=True, kw_only=True)
+class AddressPool:
+    addresses: Sequence[pulumi.Input[str]]
+    """Networks, and ranges as `first-last`. For Calico's `loopback` mode, an output must be a network."""
+    auto_assign: bool = True
+    avoid_buggy_ips: bool = False
+
+
+def address_pools(section: LoadBalancer) -> dict[str, AddressPool]:
+    return {
+        name: AddressPool(addresses=pool.addresses, auto_assign=pool.auto_assign, avoid_buggy_ips=pool.avoid_buggy_ips)
+        for name, pool in section.all_pools.items()
+    }
+
+
+@dataclass(frozen=True, kw_only=True)
+class BgpPeer:
+    address: pulumi.Input[str]
+    asn: pulumi.Input[int]
+    password: pulumi.Input[str] | None = None
+    multihop: pulumi.Input[bool] = False
+    node_selector: Mapping[str, str] = field(default_factory=dict)
+    source_address: pulumi.Input[str] | None = None
+    """For one node's peer. Calico knows only the node's own address, and uses that."""
+    gateway: pulumi.Input[str] | None = None
+    """Calico routes a multihop peer through it. For other speakers, the host needs that route."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Session:
+    """A peer with one local AS number, for the nodes that have all of `labels` and are not `excluded`."""
+
+    name: str
+    peer: BgpPeer
+    local_asn: pulumi.Input[int]
+    labels: Mapping[str, str]
+    excluded: Sequence[str] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Peering:
+    """Who speaks to whom. Peers' names have no dots, so `peer.node` is unique."""
+
+    asn: pulumi.Input[int] = 65000
+    peers: Mapping[str, BgpPeer] = field(default_factory=dict)
+    """By name, for every node that the peer's selector matches."""
+    node_peers: Mapping[str, Mapping[str, BgpPeer]] = field(default_factory=dict)
+    """By node, then by name."""
+    node_asns: Mapping[str, pulumi.Input[int]] = field(default_factory=dict)
+    """The nodes whose AS number is not `asn`."""
+    node_labels: Mapping[str, Mapping[str, str]] | None = None
+    """The labels of every node, where they are all known."""
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Peering":
+        bgp, nodes = settings.bgp, dict(sorted(settings.nodes.items()))
+        peers = {
+            name: BgpPeer(
+                address=peer.address,
+                asn=peer.asn,
+                password=pulumi.Output.secret(peer.password.get_secret_value()) if peer.password else None,
+                multihop=peer.multihop,
+                node_selector=peer.node_selector,
+            )
+            for name, peer in sorted(bgp.peers.items())
+        }
+        return cls(
+            asn=bgp.asn,
+            peers=peers,
+            node_asns={name: node.asn for name, node in nodes.items() if node.asn and node.asn != bgp.asn},
+            node_labels={name: node.labels for name, node in nodes.items()} if settings.cluster else None,
+        )
+
+    def selected(self, peer: BgpPeer) -> list[str]:
+        """Among the nodes whose labels are known."""
+        known = (self.node_labels or {}).items()
+        return [node for node, labels in known if peer.node_selector.items() <= {HOSTNAME: node, **labels}.items()]
+
+    def per_node(self, names: Sequence[str]) -> "Peering":
+        """The same sessions, with the peers of these names listed for each node that they select."""
+        node_peers = {node: dict(peers) for node, peers in self.node_peers.items()}
+        for name in names:
+            for node in self.selected(self.peers[name]):
+                node_peers.setdefault(node, {})[name] = replace(self.peers[name], node_selector={})
+        shared = {name: peer for name, peer in self.peers.items() if name not in names}
+        return replace(self, peers=shared, node_peers=node_peers)
+
+    def sessions(self) -> Iterator[Session]:
+        """For speakers that take the local AS number with each peer.
+
+        Editing a peer's selector restarts its sessions. So where the nodes are known, none is ever named in a
+        selector that others share, and adding or removing one disturbs no other.
+        """
+        mixed = [name for name, peer in self.peers.items() if self.node_asns.keys() & self.selected(peer)]
+        split = self.per_node(mixed)
+        special = sorted(self.node_asns) if self.node_labels is None else []
+        for name, peer in split.peers.items():
+            only = peer.node_selector.get(HOSTNAME)
+            excluded = [node for node in special if only in (None, node)]
+            if only not in excluded:
+                yield Session(name=name, peer=peer, local_asn=self.asn, labels=peer.node_selector, excluded=excluded)
+            yield from (self._session_of(node, name, peer) for node in excluded)
+        for node, peers in split.node_peers.items():
+            yield from (self._session_of(node, name, peer) for name, peer in peers.items())
+
+    def _session_of(self, node: str, name: str, peer: BgpPeer) -> Session:
+        labels = {**peer.node_selector, HOSTNAME: node}
+        return Session(name=f"{name}.{node}", peer=peer, local_asn=self.node_asns.get(node, self.asn), labels=labels)

@@ -1,0 +1,165 @@
+"""Faults that lie between the `calico` section and the others."""
+
+import itertools
+from collections.abc import Iterator
+from ipaddress import IPv4Network
+
+from slipway.settings import calico_bird, charts_values
+from slipway.settings.base import Fault, Path
+from slipway.settings.calico import Calico
+from slipway.settings.charts_files import read_text
+from slipway.settings.load_balancer import release_of
+from slipway.settings.load_balancer_roles import ROLES, mode_of, pod_network_speaks, speaker_of
+from slipway.settings.stack import Settings
+
+_PATH: Path = ("calico",)
+_ATTACH: Path = ("calico", "attach")
+_POD_CIDRS: tuple[Path, ...] = (("cluster", "podCidr"), ("kubeconfig", "podCidr"))
+_WHEN_ATTACHED = {"attach", "api_version", "namespace", "version", "timeout", "bgp", "bird_template"}
+_NETWORK = "installation.calicoNetwork"
+
+
+def faults(settings: Settings) -> Iterator[Fault]:
+    calico = settings.calico
+    if calico is None:
+        return
+    if calico.attach:
+        yield from _attached(settings, calico)
+    else:
+        yield from _charts(calico)
+        yield from _values(settings, calico)
+        yield from _pools(settings, calico)
+        yield from _pod_routes(settings, calico)
+    yield from _peers(settings, calico)
+    yield from _loopback(settings, calico)
+
+
+def _attached(settings: Settings, calico: Calico) -> Iterator[Fault]:
+    if settings.cluster:
+        yield Fault(_ATTACH, "a cluster that Slipway builds has no Calico yet; remove this, or use `kubeconfig`")
+    for name in sorted(calico.model_fields_set - _WHEN_ATTACHED):
+        message = "has no effect, since `attach` installs nothing; remove one of the two"
+        yield Fault((*_PATH, Calico.model_fields[name].alias or name), message)
+    filtered = settings.bgp.peers and pod_network_speaks(settings) and not calico.bgp.announce_pods
+    if filtered and (release_of(calico.version) or (3, 26)) < (3, 26):
+        message = "Calico can keep pod routes from routers only from 3.26; upgrade it, or set this to true"
+        yield Fault((*_PATH, "bgp", "announcePods"), message, ROLES)
+
+
+def _charts(calico: Calico) -> Iterator[Fault]:
+    yield from charts_values.faults(calico, _PATH)
+    if crds := calico.crd_chart:
+        source = tuple((*_PATH, key) for key in ("chart", "repository", "version"))
+        for fault in charts_values.faults(crds, (*_PATH, "crds")):
+            if calico.crds or fault.path[-1] == "repository":
+                yield Fault(fault.path, fault.message, (*fault.reads, *source))
+    if (release_of(calico.source.version) or (3, 28)) < (3, 28):
+        message = "the operator manages named IP pools only from 3.28; choose a later version, or use `attach`"
+        yield Fault((*_PATH, "version"), message)
+    if calico.namespace == "calico-system":
+        message = "the operator makes and removes calico-system itself, and cannot run there; choose another"
+        yield Fault((*_PATH, "namespace"), message, (_ATTACH,))
+
+
+def _values(settings: Settings, calico: Calico) -> Iterator[Fault]:
+    if any(charts_values.faults(calico, _PATH)):
+        return
+    values = charts_values.user_values(calico)
+    ours = {"ipPools": "ipPools", "mtu": "mtu", "nodeAddressAutodetectionV4": "nodeAddressAutodetection"}
+    for key, setting in ours.items():
+        if charts_values.lookup(values, f"{_NETWORK}.{key}") is not None:
+            path = (*_PATH, "values", *_NETWORK.split("."), key)
+            yield Fault(path, f"Slipway sets this chart value; use `calico.{setting}` in its place")
+    owned = {"installation.enabled": (True, "calico.attach")}
+    if calico.api == "projectcalico.org/v3":
+        owned["apiServer.enabled"] = (True, "calico.apiVersion")
+    yield from charts_values.clashes(values, owned, _PATH)
+    if settings.bgp.peers and pod_network_speaks(settings):
+        yield from charts_values.clashes(values, {f"{_NETWORK}.bgp": ("Enabled", "bgp.peers")}, _PATH)
+    methods = calico.node_address_autodetection.model_dump(exclude_defaults=True)
+    if len(methods) > 1:
+        yield Fault((*_PATH, "nodeAddressAutodetection"), f"has {' and '.join(methods)}; keep one of them")
+
+
+def _pools(settings: Settings, calico: Calico) -> Iterator[Fault]:
+    pods = IPv4Network(settings.pod_cidr) if settings.pod_cidr else None
+    if not calico.ip_pools and pods is None:
+        message = "is missing; Calico's pool comes from it, unless you give `calico.ipPools`"
+        yield Fault(("kubeconfig", "podCidr"), message, (_ATTACH, (*_PATH, "ipPools"), (*_PATH, "ipPools", "*")))
+    if len(calico.ip_pools) > 25:
+        yield Fault((*_PATH, "ipPools"), "the operator manages at most 25 pools; join some")
+    for name, pool in calico.ip_pools.items():
+        path, network = (*_PATH, "ipPools", name), IPv4Network(pool.cidr)
+        if pods and not network.subnet_of(pods):
+            message = f"{network} is not inside the pod network ({pods}), so kube-proxy would not know its pods"
+            yield Fault((*path, "cidr"), f"{message}; use a part of that", _POD_CIDRS)
+        if pool.block_size < network.prefixlen:
+            message = f"a /{pool.block_size} does not fit into {network}; use {network.prefixlen} or more"
+            yield Fault((*path, "blockSize"), message, ((*path, "cidr"),))
+    for (first, one), (second, other) in itertools.combinations(calico.ip_pools.items(), 2):
+        if IPv4Network(one.cidr).overlaps(IPv4Network(other.cidr)):
+            message = f"{other.cidr} overlaps the pool {first} ({one.cidr}); move one of them"
+            yield Fault((*_PATH, "ipPools", second, "cidr"), message, ((*_PATH, "ipPools", first, "cidr"),))
+
+
+def _pod_routes(settings: Settings, calico: Calico) -> Iterator[Fault]:
+    """Without VXLAN, nodes learn of each other's pods by BGP."""
+    through_routers = bool(settings.bgp.peers) and pod_network_speaks(settings) and calico.bgp.announce_pods
+    reads = (*ROLES, (*_PATH, "encapsulation"), (*_PATH, "bgp", "announcePods"), (*_PATH, "ipPools", "*", "*"))
+    if calico.routes_by_bgp and calico.bgp.node_to_node_mesh is False and not through_routers:
+        message = "nothing would carry pod routes between nodes; use VXLAN, or `announcePods` with `bgp.peers`"
+        yield Fault((*_PATH, "bgp", "nodeToNodeMesh"), message, reads)
+    racks = any(peer.node_selector for peer in settings.bgp.peers.values())
+    if "None" in calico.encapsulations and racks and not through_routers:
+        message = "pods cannot cross routers that do not learn their routes; if yours must, set `bgp.announcePods`"
+        yield Fault((*_PATH, "encapsulation"), message, reads, warning=True)
+
+
+def _peers(settings: Settings, calico: Calico) -> Iterator[Fault]:
+    path = (*_PATH, "bgp")
+    if settings.bgp.peers and not pod_network_speaks(settings):
+        for key, used in {"announcePods": calico.bgp.announce_pods, "peers": calico.bgp.peers}.items():
+            if used:
+                yield Fault(
+                    (*path, key),
+                    f"Calico and {speaker_of(settings)} would both speak to `bgp.peers`, but a node and a router "
+                    "share one session; remove this, or set `loadBalancer.speaker: calico`",
+                    ROLES,
+                )
+    if calico.bgp.per_node and not settings.nodes:
+        yield Fault((*path, "perNode"), "needs the nodes' names; list them in `nodes`", (("nodes", "*"),))
+    for name, options in calico.bgp.peers.items():
+        theirs: Path = ("bgp", "peers", name)
+        if (peer := settings.bgp.peers.get(name)) is None:
+            known = ", ".join(settings.bgp.peers) or "it has none"
+            yield Fault((*path, "peers", name), f"is not one of `bgp.peers` ({known}); correct the name", (theirs,))
+            continue
+        if options.password_secret and peer.password:
+            message = f"bgp.peers.{name}.password is set too; keep one of them"
+            yield Fault((*path, "peers", name, "passwordSecret"), message)
+        if options.reachable_by and not peer.multihop:
+            message = f"is for a router beyond the node's network; set bgp.peers.{name}.multihop, or remove this"
+            yield Fault((*path, "peers", name, "reachableBy"), message, ((*theirs, "multihop"),))
+
+
+def _loopback(settings: Settings, calico: Calico) -> Iterator[Fault]:
+    path = (*_PATH, "birdTemplate")
+    if mode_of(settings) != "loopback":
+        if calico.bird_template:
+            yield Fault(path, "has no effect without `loadBalancer.mode: loopback`; remove it", ROLES)
+    elif calico.attach != "manifest":
+        message = "Calico's operator would undo the patch of calico-node; use `bgp`, or `calico.attach: manifest`"
+        yield Fault(("loadBalancer", "mode"), message, (_ATTACH,))
+    elif (place := calico_bird.location(calico)) is None:
+        message = "is missing; the `loopback` mode adapts the template of the Calico that runs, such as v3.28.1"
+        yield Fault((*_PATH, "version"), message, (path,))
+    elif not calico_bird.is_url(place):
+        try:
+            stock = read_text(place)
+        except ValueError as error:
+            yield Fault(path, str(error))
+            return
+        try:
+            calico_bird.adapt(stock)
+        except ValueError as error:
+            yield Fault(path, f"{place} {error}")

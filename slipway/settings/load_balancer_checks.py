@@ -1,0 +1,178 @@
+"""Faults that lie between the `loadBalancer` section and the others."""
+
+import itertools
+from collections.abc import Iterator
+from ipaddress import IPv4Address
+
+from slipway.settings import charts_values
+from slipway.settings.base import Fault, Path, dotted
+from slipway.settings.load_balancer import LOOPBACK_ASN, LoadBalancer, object_name, release_of
+from slipway.settings.load_balancer_addresses import bounds, overlap
+from slipway.settings.load_balancer_roles import ROLES, mode_of, speaker_of
+from slipway.settings.scalars import as_ip
+from slipway.settings.stack import Settings
+
+_PATH: Path = ("loadBalancer",)
+_MODE: Path = ("loadBalancer", "mode")
+_SPEAKER: Path = ("loadBalancer", "speaker")
+_METALLB: Path = ("loadBalancer", "metallb")
+
+
+def faults(settings: Settings) -> Iterator[Fault]:
+    section = settings.load_balancer
+    if settings.calico or settings.cilium or mode_of(settings) == "bgp":
+        yield from _peers(settings)
+    if section is None:
+        return
+    for check in (_pools, _overlaps, _speaker, _unused):
+        yield from check(settings, section)
+    if speaker_of(settings) in ("metallb", "calico"):
+        yield from _metallb(settings, section)
+    if speaker_of(settings) == "kube-vip":
+        yield from _kube_vip(settings, section)
+
+
+def _peers(settings: Settings) -> Iterator[Fault]:
+    for name, peer in settings.bgp.peers.items():
+        try:
+            object_name(name)
+        except ValueError as error:
+            yield Fault(("bgp", "peers", name), str(error))
+        if IPv4Address(peer.address).is_loopback:
+            message = "is the node itself; to let MetalLB speak to Calico, use `loadBalancer.mode: loopback`"
+            yield Fault(("bgp", "peers", name, "address"), message)
+
+
+def _pools(_: Settings, section: LoadBalancer) -> Iterator[Fault]:
+    if not section.all_pools:
+        message = "is missing; give the addresses for Services, as in `addresses: [203.0.113.0/28]`, or `pools`"
+        reads = ((*_PATH, "addresses", "*"), (*_PATH, "pools", "*"))
+        yield Fault((*_PATH, "addresses"), message, reads)
+    if section.addresses and "default" in section.pools:
+        yield Fault((*_PATH, "pools", "default"), "`addresses` is short for this pool; keep one, or rename it")
+    for name, pool in section.pools.items():
+        path = (*_PATH, "pools", name, "addresses")
+        if not pool.addresses:
+            yield Fault(path, "is missing; give networks or ranges, as in [203.0.113.0/28]", ((*path, "*"),))
+
+
+def _blocks(section: LoadBalancer) -> Iterator[tuple[Path, str]]:
+    yield from (((*_PATH, "addresses"), block) for block in section.addresses)
+    for name, pool in section.pools.items():
+        yield from (((*_PATH, "pools", name, "addresses"), block) for block in pool.addresses)
+
+
+def _taken(settings: Settings) -> Iterator[tuple[Path, str]]:
+    yield from ((path, str(network)) for path, network in settings.networks.items())
+    if settings.calico and not settings.pod_cidr:
+        yield from ((("calico", "ipPools", name, "cidr"), pool.cidr) for name, pool in settings.calico.ip_pools.items())
+    for name, node in settings.nodes.items():
+        for key, address in {"address": node.address, "privateAddress": node.private_address}.items():
+            if address and as_ip(address):
+                yield ("nodes", name, key), address
+    if cluster := settings.cluster:
+        ends = {"virtualIp": cluster.virtual_ip, "endpoint": cluster.endpoint}
+        for key, end in ends.items():
+            if address := str(as_ip((end or "").partition(":")[0]) or ""):
+                yield ("cluster", key), address
+    yield from ((("bgp", "peers", name, "address"), peer.address) for name, peer in settings.bgp.peers.items())
+
+
+def _overlaps(settings: Settings, section: LoadBalancer) -> Iterator[Fault]:
+    blocks = list(_blocks(section))
+    for (first, one), (second, other) in itertools.combinations(blocks, 2):
+        if overlap(one, other):
+            yield Fault(second, f"{other} overlaps {one} in {dotted(first)}; list each address once")
+    for (path, block), (holder, taken) in itertools.product(blocks, _taken(settings)):
+        if overlap(block, taken):
+            yield Fault(path, f"{block} overlaps {dotted(holder)} ({taken}); choose free addresses", (holder,))
+    for name, pool in section.pools.items():
+        ends = [bounds(block) for block in pool.addresses]
+        usable = any(int(last) - int(first) > 1 or {first.packed[3], last.packed[3]} - {0, 255} for first, last in ends)
+        if ends and pool.avoid_buggy_ips and not usable:
+            yield Fault((*_PATH, "pools", name, "avoidBuggyIPs"), "leaves this pool no address; remove it")
+
+
+def _speaker(settings: Settings, section: LoadBalancer) -> Iterator[Fault]:
+    speaker, mode = speaker_of(settings), mode_of(settings)
+    if speaker in ("calico", "cilium") and not getattr(settings, speaker):
+        message = f"needs the `{speaker}` section; add that, or choose otherwise"
+        yield Fault(_SPEAKER if section.speaker else _MODE, message, ((speaker,), *ROLES))
+    elif mode == "loopback" and speaker != "calico":
+        yield Fault(_MODE, f"`loopback` is Calico's, not {speaker}'s; remove `speaker`, or use `bgp`", ROLES)
+    elif mode == "layer2" and speaker == "calico":
+        yield Fault(_MODE, "Calico announces only by BGP; use `bgp`, or `speaker: metallb`", ROLES)
+    elif mode != "layer2" and not settings.bgp.peers:
+        if speaker == "calico" and settings.calico and settings.calico.attach:
+            message = "there are none, so only BGPPeers that the cluster already has will learn the addresses"
+            yield Fault(("bgp", "peers"), message, ROLES, warning=True)
+        else:
+            message = "no router would learn the addresses; add `bgp.peers`, or use `layer2`"
+            yield Fault(_MODE if section.mode else _SPEAKER, message, ROLES)
+    if mode == "loopback":
+        numbers: dict[Path, int | None] = {("nodes", name, "asn"): node.asn for name, node in settings.nodes.items()}
+        numbers |= {("bgp", "peers", name, "asn"): peer.asn for name, peer in settings.bgp.peers.items()}
+        for path, asn in {("bgp", "asn"): settings.bgp.asn, **numbers}.items():
+            if asn == LOOPBACK_ASN:
+                yield Fault(path, f"{asn} is MetalLB's own in the `loopback` mode; choose another")
+    elif mode == "bgp" and settings.cluster and speaker in ("metallb", "calico"):
+        yield from _silent_peers(settings, speaker)
+
+
+def _silent_peers(settings: Settings, speaker: str) -> Iterator[Fault]:
+    """kubeadm labels control planes so that they announce no Service."""
+    if speaker == "metallb" and len(settings.control_planes) == len(settings.nodes):
+        return
+    for name, peer in settings.bgp.peers.items():
+        roles = {node.role for key, node in settings.nodes.items() if peer.selects(key, node)}
+        if roles == {"control-plane"}:
+            message = "only control planes speak to it, and those announce no LoadBalancer address; add a worker"
+            reads = (*ROLES, ("nodes", "*", "labels"), ("bgp", "peers", name, "nodeSelector"))
+            yield Fault(("bgp", "peers", name), message, reads, warning=True)
+
+
+def _unused(settings: Settings, section: LoadBalancer) -> Iterator[Fault]:
+    speaker = speaker_of(settings)
+    if section.interfaces and mode_of(settings) != "layer2":
+        yield Fault((*_PATH, "interfaces"), "is for `mode: layer2`; set that, or remove this", ROLES)
+    if section.metallb.model_fields_set and speaker not in ("metallb", "calico"):
+        yield Fault(_METALLB, f"has no effect with {speaker}; remove it, or set `speaker: metallb`", ROLES)
+    if "kube_vip" in section.model_fields_set and speaker != "kube-vip":
+        yield Fault((*_PATH, "kubeVip"), f"has no effect with {speaker}; remove it, or set `speaker: kube-vip`", ROLES)
+
+
+def _metallb(settings: Settings, section: LoadBalancer) -> Iterator[Fault]:
+    chart = section.metallb
+    release = release_of(chart.source.version)
+    if release and chart.is_legacy != (release < (0, 13)):
+        message = "MetalLB reads a ConfigMap up to 0.12.1 and custom resources from 0.13; set `version` to match"
+        yield Fault((*_METALLB, "legacy"), message, ((*_METALLB, "version"),))
+    if chart.is_legacy and section.interfaces:
+        message = "legacy MetalLB answers on every interface; remove this, or upgrade it"
+        yield Fault((*_PATH, "interfaces"), message)
+    if chart.is_legacy and mode_of(settings) == "bgp" and speaker_of(settings) == "metallb":
+        for name in (name for name, peer in settings.bgp.peers.items() if peer.password):
+            message = "legacy MetalLB keeps it in a ConfigMap, which is no Secret; from 0.13 it does not"
+            yield Fault(("bgp", "peers", name, "password"), message, warning=True)
+    if found := list(charts_values.faults(chart, _METALLB)):
+        yield from found
+        return
+    values = charts_values.user_values(chart)
+    speaks = (speaker_of(settings), mode_of(settings)) != ("calico", "bgp")
+    owned = {"speaker.enabled": (speaks, "loadBalancer.speaker")}
+    if not speaks or mode_of(settings) == "loopback":
+        owned["frrk8s.enabled"] = owned["speaker.frr.enabled"] = (False, "loadBalancer.speaker")
+    yield from charts_values.clashes(values, owned, _METALLB)
+    for key in ("configInline.address-pools", "configInline.peers", "existingConfigMap"):
+        if charts_values.lookup(values, key):
+            message = "Slipway writes MetalLB's configuration; use `loadBalancer.pools` and `bgp.peers` in its place"
+            yield Fault((*_METALLB, "values", *key.split(".")), message)
+
+
+def _kube_vip(settings: Settings, section: LoadBalancer) -> Iterator[Fault]:
+    if len(section.interfaces) > 1:
+        yield Fault((*_PATH, "interfaces"), "kube-vip answers on one interface; keep one", ROLES)
+    for name, peer in settings.bgp.peers.items() if mode_of(settings) == "bgp" else ():
+        if peer.password and set(peer.password.get_secret_value()) & set(":,"):
+            message = "kube-vip splits its list of peers at `:` and `,`; choose a password without them"
+            yield Fault(("bgp", "peers", name, "password"), message, ROLES)

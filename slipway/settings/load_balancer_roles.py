@@ -1,0 +1,32 @@
+"""Which program announces a stack's LoadBalancer addresses, how, and so which one speaks to the routers."""
+
+from slipway.settings.base import Path
+from slipway.settings.load_balancer import Mode, Speaker
+from slipway.settings.stack import Settings
+
+ROLES: tuple[Path, ...] = (("loadBalancer", "speaker"), ("loadBalancer", "mode"), ("bgp", "peers", "*"))
+"""The settings that these answers rest on."""
+
+
+def mode_of(settings: Settings) -> Mode | None:
+    section = settings.load_balancer
+    if section is None:
+        return None
+    return section.mode or ("bgp" if settings.bgp.peers or section.speaker == "calico" else "layer2")
+
+
+def speaker_of(settings: Settings) -> Speaker | None:
+    if settings.load_balancer is None:
+        return None
+    if settings.load_balancer.speaker:
+        return settings.load_balancer.speaker
+    mode = mode_of(settings)
+    if mode == "loopback" or (settings.calico and mode == "bgp"):
+        return "calico"
+    # Cilium answers ARP only where it stands in for kube-proxy.
+    return "cilium" if settings.cilium and (mode == "bgp" or settings.cilium.kube_proxy.replace) else "metallb"
+
+
+def pod_network_speaks(settings: Settings) -> bool:
+    """A node and a router share one session. MetalLB's speaker or kube-vip holds it if it announces by BGP."""
+    return not (mode_of(settings) == "bgp" and speaker_of(settings) in ("metallb", "kube-vip"))
