@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from ipaddress import IPv4Address, IPv4Network
 
-from slipway.settings import cilium_checks, combinations, patches, routing
+from slipway.settings import calico_checks, cilium_checks, combinations, load_balancer_checks, patches, routing
 from slipway.settings.base import Fault, Path, dotted
 from slipway.settings.cluster import Cluster
 from slipway.settings.scalars import as_ip, is_dns_name, seconds
@@ -18,7 +18,11 @@ _SERVICE_CIDR: Path = ("cluster", "serviceCidr")
 _MASK: Path = ("cluster", "nodeCidrMaskSize")
 _VIRTUAL_IP: Path = ("cluster", "virtualIp")
 _LAB_CIDR: Path = ("lab", "cidr")
-_ADD_ONS: tuple[Callable[[Settings], Iterator[Fault]], ...] = (cilium_checks.faults,)
+_ADD_ONS: tuple[Callable[[Settings], Iterator[Fault]], ...] = (
+    calico_checks.faults,
+    cilium_checks.faults,
+    load_balancer_checks.faults,
+)
 
 
 def cross_check(settings: Settings) -> list[Fault]:
