@@ -40,7 +40,9 @@ def adapt(stock: str) -> str:
         for opening, address, neighbor in _FORMS
         for found in re.finditer(rf"^{opening}[ \t]*$(?=\n(?:(?!\}}).*\n)*?.*{neighbor}.*\n(?:.*\n)*?\}})", text, re.M)
     ]
-    if len(places) != 1 or not text.rstrip().endswith("}}"):
+    # A copy that was cut short leaves blocks open.
+    opened = len(re.findall(r"\{\{-?\s*(?:if|range|with|define|block)\b", text))
+    if len(places) != 1 or opened != len(re.findall(r"\{\{-?\s*end\b", text)):
         raise ValueError(
             "is not a whole bird.cfg.template of a form that Slipway knows (Calico 3.21 to 3.32); "
             "give the stock one, or use `loadBalancer.mode: bgp`, which needs no template"

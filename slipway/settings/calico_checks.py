@@ -85,7 +85,7 @@ def _pools(settings: Settings, calico: Calico) -> Iterator[Fault]:
     pods = IPv4Network(settings.pod_cidr) if settings.pod_cidr else None
     if not calico.ip_pools and pods is None:
         message = "is missing; Calico's pool comes from it, unless you give `calico.ipPools`"
-        yield Fault(("kubeconfig", "podCidr"), message, (_ATTACH, (*_PATH, "ipPools"), (*_PATH, "ipPools", "*")))
+        yield Fault(("kubeconfig", "podCidr"), message, (_ATTACH, (*_PATH, "ipPools", "*", "cidr")))
     if len(calico.ip_pools) > 25:
         yield Fault((*_PATH, "ipPools"), "the operator manages at most 25 pools; join some")
     for name, pool in calico.ip_pools.items():

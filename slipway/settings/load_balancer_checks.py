@@ -46,7 +46,7 @@ def _peers(settings: Settings) -> Iterator[Fault]:
 def _pools(_: Settings, section: LoadBalancer) -> Iterator[Fault]:
     if not section.all_pools:
         message = "is missing; give the addresses for Services, as in `addresses: [203.0.113.0/28]`, or `pools`"
-        reads = ((*_PATH, "addresses", "*"), (*_PATH, "pools", "*"))
+        reads = ((*_PATH, "addresses", "*"), (*_PATH, "pools", "*", "addresses", "*"))
         yield Fault((*_PATH, "addresses"), message, reads)
     if section.addresses and "default" in section.pools:
         yield Fault((*_PATH, "pools", "default"), "`addresses` is short for this pool; keep one, or rename it")

@@ -1,0 +1,5 @@
+apiVersion: operator.tigera.io/v1
+kind: Installation
+metadata:
+  name: default
+spec: {{ toJson .Values.installation }}

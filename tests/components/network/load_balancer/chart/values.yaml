@@ -1,0 +1,5 @@
+speaker:
+  enabled: true
+configInline: {}
+# Registers a webhook that nothing serves.
+deafWebhook: false

@@ -1,0 +1,90 @@
+import pytest
+
+from slipway.settings import calico_bird, reading
+from slipway.settings.calico import Calico
+from tests.support.addressing import POOL, RACKS, TEMPLATE, existing, own
+
+OLD = TEMPLATE.read_text()
+NEW = """\
+{{- range $config.Peers}}
+protocol bgp {{.Name}} from bgp_template {
+{{- if .TTLSecurity}}
+  multihop;
+{{- end}}
+  neighbor {{.IP}} as {{.ASNumber}};
+}
+{{- end}}
+"""
+LOOPBACK = {"bgp": RACKS, "loadBalancer": {**POOL, "mode": "loopback"}}
+
+
+@pytest.mark.parametrize(
+    ("sections", "words"),
+    [
+        (own(calico={"encapsulation": "geneve"}), "'geneve' is not known"),
+        (own(calico={"attach": "operator"}), "has no Calico yet"),
+        (existing(calico={"attach": "manifest", "mtu": 1400}), "calico.mtu: has no effect"),
+        (existing(calico={"attach": "manifest", "version": "v3.25.0"}, bgp=RACKS), "only from 3.26"),
+        (own(calico={"version": "v3.27.5"}), "only from 3.28"),
+        (own(calico={"namespace": "calico-system"}), "cannot run there"),
+        ({"kubeconfig": {"file": "x"}, "calico": {}}, "kubeconfig.podCidr: is missing"),
+        (own(calico={"ipPools": {"a": "10.0.0.0/16"}}), "is not inside the pod network"),
+        (own(calico={"ipPools": {"a": "10.244.0.0/27"}}), "a /26 does not fit"),
+        (own(calico={"ipPools": {"a": "10.244.0.0/17", "b": "10.244.1.0/24"}}), "overlaps the pool a"),
+        (own(calico={"nodeAddressAutodetection": {"interface": "eth.*", "firstFound": True}}), "keep one"),
+        (own(calico={"values": {"installation": {"calicoNetwork": {"mtu": 1400}}}}), "use `calico.mtu`"),
+        (own(calico={"values": {"apiServer": {"enabled": False}}}), "contradicts `calico.apiVersion`"),
+        (own(calico={"encapsulation": "none", "bgp": {"nodeToNodeMesh": False}}), "nothing would carry pod routes"),
+        (own(calico={"bgp": {"peers": {"tor-c": {}}}}, bgp=RACKS), "is not one of `bgp.peers` (tor-a, tor-b)"),
+        (own(calico={"bgp": {"peers": {"tor-a": {"reachableBy": "192.0.2.9"}}}}, bgp=RACKS), "tor-a.multihop"),
+        (existing(calico={"bgp": {"perNode": True}}, bgp=RACKS), "list them in `nodes`"),
+        (own(calico={}, **LOOPBACK), "would undo the patch"),
+        (existing(calico={"attach": "manifest"}, **LOOPBACK), "calico.version: is missing"),
+        (existing(calico={"attach": "manifest", "birdTemplate": "nowhere"}, **LOOPBACK), "cannot read nowhere"),
+        (
+            existing(
+                calico={"attach": "manifest", "birdTemplate": str(TEMPLATE.parent / "chart/Chart.yaml")}, **LOOPBACK
+            ),
+            "manifest",
+        ),
+        (existing(calico={"attach": "manifest", "birdTemplate": "x"}), "has no effect without"),
+    ],
+)
+def test_one_mistake_gives_one_fault(sections, words):
+    (fault,) = reading.read(sections).errors
+    assert words in str(fault)
+
+
+@pytest.mark.parametrize(("stock", "opening", "address"), [(OLD, "Global_", "$data.ip"), (NEW, "{{.Name}}", ".IP")])
+def test_adapting_adds_three_lines_and_changes_no_other(stock, opening, address):
+    lines = calico_bird.adapt(stock).splitlines()
+    start = next(index for index, line in enumerate(lines) if opening in line) + 1
+    assert lines[start] == "{{- if eq " + address + ' "127.0.0.1"}}'
+    assert lines[start + 1].startswith("  passive on;")
+    assert lines[:start] + lines[start + 3 :] == stock.splitlines()
+
+
+def test_a_template_saved_on_windows_gives_the_same():
+    assert calico_bird.adapt("\ufeff" + OLD.replace("\n", "\r\n")) == calico_bird.adapt(OLD)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("", "form that Slipway knows"),
+        ("<html>Not found</html>", "form that Slipway knows"),
+        (OLD + NEW, "form that Slipway knows"),
+        (OLD.replace("$data.ip", "$data.address", 1), "form that Slipway knows"),
+        (OLD[: OLD.index("  neighbor")], "form that Slipway knows"),
+        (OLD[: OLD.index("{{end}}")] + "{{end}}\n{{if .More}}", "form that Slipway knows"),
+        (calico_bird.adapt(OLD), "already has a rule"),
+        ('include "bird6_ipam.cfg";\n' + OLD, "IPv6"),
+    ],
+)
+def test_any_other_template_is_refused(text, words):
+    with pytest.raises(ValueError, match=words):
+        calico_bird.adapt(text)
+
+
+def test_the_stock_template_is_that_of_the_version():
+    assert "/calico/v3.28.1/confd/" in calico_bird.location(Calico(attach="manifest", version="3.28.1"))

@@ -1,0 +1,124 @@
+import pathlib
+import random
+from ipaddress import IPv4Address, IPv4Network
+
+import pytest
+from ruamel.yaml import YAML
+
+from slipway.settings import load_balancer_addresses, reading
+from slipway.settings.load_balancer_roles import mode_of, pod_network_speaks, speaker_of
+from tests.support.addressing import POOL, RACKS, existing, own
+
+
+def peer(name="tor", **keys):
+    return {"peers": {name: {"address": "192.0.2.1", "asn": 65530, **keys}}}
+
+
+@pytest.mark.parametrize(
+    ("sections", "expected"),
+    [
+        ({}, ("metallb", "layer2", True)),
+        ({"bgp": RACKS}, ("metallb", "bgp", False)),
+        ({"calico": {}}, ("metallb", "layer2", True)),
+        ({"calico": {}, "bgp": RACKS}, ("calico", "bgp", True)),
+        ({"cilium": {}, "bgp": RACKS}, ("cilium", "bgp", True)),
+        ({"cilium": {}}, ("metallb", "layer2", True)),
+        ({"cilium": {"kubeProxy": {"replace": True}}}, ("cilium", "layer2", True)),
+        ({"bgp": RACKS, "loadBalancer": {**POOL, "mode": "Layer-2"}}, ("metallb", "layer2", True)),
+        ({"calico": {}, "bgp": RACKS, "loadBalancer": {**POOL, "speaker": "KubeVIP"}}, ("kube-vip", "bgp", False)),
+    ],
+)
+def test_the_default_suits_the_network(sections, expected):
+    settings = reading.read(own(**{"loadBalancer": POOL, **sections})).require()
+    assert (speaker_of(settings), mode_of(settings), pod_network_speaks(settings)) == expected
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("203.0.113.7", ["203.0.113.7/32"]),
+        (" 203.0.113.1 \u2013 203.0.113.9 ", ["203.0.113.1-203.0.113.9"]),
+        ("203.0.113.0/255.255.255.240, 203.0.113.64/30,", ["203.0.113.0/28", "203.0.113.64/30"]),
+    ],
+)
+def test_addresses_are_read_as_people_type_them(typed, meant):
+    settings = reading.read(own(loadBalancer={"addresses": typed})).require()
+    assert settings.load_balancer.summary == {"default": meant}
+
+
+def test_a_range_becomes_networks_with_exactly_its_addresses():
+    rng = random.Random(5)
+    for _ in range(200):
+        first = rng.randrange(2**24, 2**31)
+        last = first + rng.randrange(300)
+        networks = load_balancer_addresses.networks(f"{IPv4Address(first)}-{IPv4Address(last)}")
+        assert [int(each) for network in networks for each in IPv4Network(network)] == list(range(first, last + 1))
+
+
+@pytest.mark.parametrize(
+    ("section", "others", "words"),
+    [
+        ({}, {}, "loadBalancer.addresses: is missing"),
+        ({"pools": {"a": {}}}, {}, "pools.a.addresses: is missing"),
+        ({"addresses": "203.0.113.5/28"}, {}, "did you mean 203.0.113.0/28?"),
+        ({"addresses": "203.0.113.9-203.0.113.1"}, {}, "runs backwards"),
+        ({"addresses": "203.0.113.1-9"}, {}, "did you mean 203.0.113.1-203.0.113.9?"),
+        ({"addresses": "2001:db8::/120"}, {}, "is not an IPv4 network or range"),
+        ({"pools": {"a": ["nonsense"]}}, {}, "is not an IPv4 network or range"),
+        ({"addresses": "224.0.0.0/28"}, {}, "multicast"),
+        ({"pools": {"My Pool": POOL}}, {}, "as in my-pool"),
+        ({**POOL, "pools": {"default": "198.51.100.0/28"}}, {}, "`addresses` is short for this pool"),
+        (
+            {**POOL, "pools": {"b": "203.0.113.15-203.0.113.20"}},
+            {},
+            "overlaps 203.0.113.0/28 in loadBalancer.addresses",
+        ),
+        ({"addresses": "10.244.9.0/24"}, {}, "overlaps cluster.podCidr"),
+        ({"addresses": "10.95.255.250-10.96.0.0"}, {}, "overlaps cluster.serviceCidr"),
+        ({"addresses": "192.0.2.30-192.0.2.40"}, {}, "overlaps nodes.b1.address"),
+        ({"addresses": "192.0.2.2"}, {"bgp": RACKS}, "overlaps bgp.peers.tor-b.address"),
+        ({"pools": {"a": {"addresses": "203.0.113.0", "avoidBuggyIPs": True}}}, {}, "leaves this pool no address"),
+        ({**POOL, "mode": "bgp"}, {}, "no router would learn"),
+        ({**POOL, "speaker": "calico"}, {"bgp": RACKS}, "needs the `calico` section"),
+        ({**POOL, "speaker": "calico", "mode": "layer2"}, {"calico": {}}, "Calico announces only by BGP"),
+        ({**POOL, "speaker": "metallb", "mode": "loopback"}, {"bgp": RACKS}, "`loopback` is Calico's"),
+        ({**POOL, "interfaces": "eth0"}, {"bgp": RACKS}, "is for `mode: layer2`"),
+        ({**POOL, "kubeVip": {"timeout": "1m"}}, {}, "has no effect with metallb"),
+        ({**POOL, "speaker": "kube-vip", "interfaces": ["a", "b"]}, {}, "one interface"),
+        ({**POOL, "speaker": "kube-vip"}, {"bgp": peer(password="a:b")}, "choose a password without them"),
+        ({**POOL, "metallb": {"legacy": True}}, {}, "set `version` to match"),
+        ({**POOL, "metallb": {"values": {"configInline": {"peers": [1]}}}}, {}, "Slipway writes MetalLB's"),
+        (POOL, {"bgp": peer("ToR_1")}, "as in tor-1"),
+        (POOL, {"bgp": peer(address="127.0.0.1")}, "use `loadBalancer.mode: loopback`"),
+        (POOL, {"bgp": {"peers": peer("a")["peers"] | peer("b")["peers"]}}, "already speaks to 192.0.2.1"),
+        (
+            {**POOL, "metallb": {"values": {"speaker": {"enabled": True}}}},
+            {"calico": {}, "bgp": RACKS},
+            "speaker.enabled contradicts `loadBalancer.speaker`",
+        ),
+        (
+            {**POOL, "speaker": "metallb"},
+            {"calico": {"bgp": {"announcePods": True}}, "bgp": RACKS},
+            "Calico and metallb would both speak",
+        ),
+    ],
+)
+def test_one_mistake_gives_one_fault(section, others, words):
+    (fault,) = reading.read(own(loadBalancer=section, **others)).errors
+    assert words in str(fault)
+
+
+def test_pools_are_checked_against_an_existing_clusters_networks():
+    (fault,) = reading.read(existing(loadBalancer={"addresses": "10.244.0.0/28"})).errors
+    assert "overlaps kubeconfig.podCidr" in fault.message
+
+
+def test_a_password_in_the_legacy_configmap_is_warned_of():
+    result = reading.read(own(bgp=peer(password="x"), loadBalancer={**POOL, "metallb": {"version": "0.12.1"}}))
+    assert [(fault.path[-1], fault.warning) for fault in result.faults] == [("password", True)]
+
+
+@pytest.mark.parametrize("name", ["bgp", "calico", "calico-loopback", "load-balancer-layer2", "load-balancer-kube-vip"])
+def test_the_examples_have_no_fault(name):
+    config = YAML(typ="safe", pure=True).load(pathlib.Path(__file__).parents[2] / "examples" / f"{name}.yaml")["config"]
+    assert reading.read({key.removeprefix("slipway:"): value for key, value in config.items()}).faults == []
