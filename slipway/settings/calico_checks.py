@@ -40,6 +40,9 @@ def _attached(settings: Settings, calico: Calico) -> Iterator[Fault]:
     for name in sorted(calico.model_fields_set - _WHEN_ATTACHED):
         message = "has no effect, since `attach` installs nothing; remove one of the two"
         yield Fault((*_PATH, Calico.model_fields[name].alias or name), message)
+    if settings.bgp.peers and not pod_network_speaks(settings):
+        message = f"{speaker_of(settings)} cannot reach a router that this Calico peers with; remove any such BGPPeer"
+        yield Fault(_ATTACH, message, ROLES, warning=True)
     filtered = settings.bgp.peers and pod_network_speaks(settings) and not calico.bgp.announce_pods
     if filtered and (release_of(calico.version) or (3, 26)) < (3, 26):
         message = "Calico can keep pod routes from routers only from 3.26; upgrade it, or set this to true"

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from ipaddress import IPv4Network
-from typing import Any
 
 import pulumi
+from pulumi_kubernetes.helm.v3 import Release
 
 from slipway.components.charts import helm_release
+from slipway.components.cluster.access import ApiResource
 from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.network import provider, waits
 from slipway.components.network.calico import objects
@@ -50,11 +51,19 @@ class CalicoRelease(pulumi.ComponentResource):
         self.ready = [wait]
         self.register_outputs({})
 
-    def _install(self, name: str, cluster: ClusterHandle, bgp: bool, after: Sequence[pulumi.Resource]) -> Any:
+    def _install(self, name: str, cluster: ClusterHandle, bgp: bool, after: Sequence[pulumi.Resource]) -> Release:
         calico = self.settings
         if not self.pod_networks:
             raise pulumi.RunError(f"{name}: give the cluster handle a `pod_cidr`, or the settings `ip_pools`")
-        if crds := calico.crd_chart:
+        whole = IpPool(cidr=self.pod_networks[0], block_size=max(26, IPv4Network(self.pod_networks[0]).prefixlen))
+        # The operator's own name for the pool that it makes when given none.
+        pools, crds = calico.ip_pools or {"default-ipv4-ippool": whole}, calico.crd_chart
+        permanent = {
+            "crdRelease": f"{crds.release_namespace}/{crds.release}" if crds else "",
+            "pools": {key: f"{pool.cidr} in blocks of /{pool.block_size}" for key, pool in pools.items()},
+        }
+        after = [ApiResource("index:CalicoRecord", name, cluster, permanent, parent=self, depends_on=after)]
+        if crds:
             definitions = helm_release(f"{name}-crds", crds, opts=provider.options(cluster, self, after))
             established = waits.Wait(
                 f"{name}-crds",
@@ -68,14 +77,11 @@ class CalicoRelease(pulumi.ComponentResource):
             )
             after = [established]
 
-        # The operator's own name for the pool that it makes when given none.
-        whole = IpPool(cidr=self.pod_networks[0], block_size=max(26, IPv4Network(self.pod_networks[0]).prefixlen))
-        network = objects.network(calico, calico.ip_pools or {"default-ipv4-ippool": whole})
         defaults = {
             "installation": {"calicoNetwork": {"bgp": "Enabled" if bgp or calico.routes_by_bgp else "Disabled"}},
             "goldmane": {"enabled": False},
             "whisker": {"enabled": False},
         }
-        required = {"installation": {"calicoNetwork": network}}
+        required = {"installation": {"calicoNetwork": objects.network(calico, pools)}}
         options = provider.options(cluster, self, after)
         return helm_release(name, calico, defaults=defaults, required=required, opts=options)

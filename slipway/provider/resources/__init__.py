@@ -1,6 +1,17 @@
 """The resource types of clusters and their add-ons. docs/architecture.md says how they fit together."""
 
-from slipway.provider.resources import cluster, existing, host, identity, ipsec_key, kube_proxy, node, pod_network, wait
+from slipway.provider.resources import (
+    calico,
+    cluster,
+    existing,
+    host,
+    identity,
+    ipsec_key,
+    kube_proxy,
+    node,
+    pod_network,
+    wait,
+)
 from slipway.provider.server import Handlers
 
 HANDLERS: Handlers = {
@@ -10,6 +21,7 @@ HANDLERS: Handlers = {
     "slipway:index:Node": node.Node(),
     "slipway:index:Connection": existing.Connection(),
     "slipway:index:PodNetwork": pod_network.PodNetwork(),
+    "slipway:index:CalicoRecord": calico.CalicoRecord(),
     "slipway:index:Wait": wait.Wait(),
     "slipway:index:IpsecKey": ipsec_key.IpsecKey(),
     "slipway:index:KubeProxyRemoval": kube_proxy.KubeProxyRemoval(),

@@ -89,6 +89,9 @@ def test_the_operator_installs_and_calico_announces(api, stack, data, tmp_path):
     kinds = ("BGPPeer", "Secret", "Role", "RoleBinding")
     assert stack.preview().changes == {f"- {kind} calico-bgp-tor-a.a2" for kind in kinds}
 
+    stack.config["calico"]["crds"]["releaseName"] = "renamed"
+    assert "and with its CRDs every Calico object" in stack.preview(ok=False)
+
     stack.destroy()
     assert api.get("crds") == []
     assert "projectcalico.org/ASNumber" not in api.get("node", "b1")["metadata"].get("annotations", {})
