@@ -1,5 +1,8 @@
 """Slipway's ComponentResources. They declare, and never act."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from slipway.components.cluster.existing import ExistingCluster
 from slipway.components.cluster.guard import DestroyGuard
 from slipway.components.cluster.handle import ClusterHandle
@@ -7,4 +10,45 @@ from slipway.components.cluster.kubeadm import KubeadmCluster
 from slipway.components.machines.lab import LabMachines
 from slipway.components.machines.machine import Machine
 
-__all__ = ["ClusterHandle", "DestroyGuard", "ExistingCluster", "KubeadmCluster", "LabMachines", "Machine"]
+# Add-ons are imported on first use, so that a stack without them loads none of their SDKs.
+_ADD_ONS = {
+    "CalicoBgpPeers": "network.calico.bgp",
+    "CalicoLoopback": "network.calico.loopback",
+    "CalicoRelease": "network.calico.release",
+    "CiliumAnnouncements": "network.cilium.announcements",
+    "CiliumRelease": "network.cilium.release",
+    "KubeVip": "network.load_balancer.kube_vip",
+    "MetalLb": "network.load_balancer.metallb",
+}
+
+if TYPE_CHECKING:
+    from slipway.components.network.calico.bgp import CalicoBgpPeers
+    from slipway.components.network.calico.loopback import CalicoLoopback
+    from slipway.components.network.calico.release import CalicoRelease
+    from slipway.components.network.cilium.announcements import CiliumAnnouncements
+    from slipway.components.network.cilium.release import CiliumRelease
+    from slipway.components.network.load_balancer.kube_vip import KubeVip
+    from slipway.components.network.load_balancer.metallb import MetalLb
+else:
+
+    def __getattr__(name: str) -> type:
+        if name not in _ADD_ONS:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"{__name__}.{_ADD_ONS[name]}"), name)
+
+
+__all__ = [
+    "CalicoBgpPeers",
+    "CalicoLoopback",
+    "CalicoRelease",
+    "CiliumAnnouncements",
+    "CiliumRelease",
+    "ClusterHandle",
+    "DestroyGuard",
+    "ExistingCluster",
+    "KubeVip",
+    "KubeadmCluster",
+    "LabMachines",
+    "Machine",
+    "MetalLb",
+]

@@ -12,7 +12,8 @@ from slipway.components.cluster.kubeadm import KubeadmCluster
 from slipway.components.machines.lab import LabMachines
 from slipway.components.machines.machine import Machine
 from slipway.components.network import record
-from slipway.settings import load_balancer_roles
+from slipway.settings import charts_values, cilium_values, load_balancer_roles
+from slipway.settings.cilium import Cilium
 from slipway.settings.cluster import Cluster
 from slipway.settings.kubeconfig import Kubeconfig
 from slipway.settings.stack import Settings
@@ -84,17 +85,19 @@ def _add_ons(settings: Settings, base: _Base) -> list[pulumi.Resource]:
     cluster = base.handle
     installs = settings.installed_network in ("calico", "cilium")
     if settings.kubeconfig or settings.calico or settings.cilium:
-        cluster = record.keep(cluster, settings.network, installs=installs)
+        chained = bool(settings.cilium and _is_chained(settings.cilium))
+        cluster = record.keep(cluster, settings.network, installs=installs, chained=chained)
+        parts += cluster.nodes
     if settings.cilium:
         from slipway.components.network import cilium
 
         release = cilium.build(settings, cluster, base.addresses)
-        parts, ready = [release], list(release.ready)
+        parts, ready = [*parts, release], list(release.ready)
     elif settings.calico:
         from slipway.components.network import calico
 
         network = calico.build(settings, cluster)
-        parts, ready = [network], list(network.ready)
+        parts, ready = [*parts, network], list(network.ready)
     if settings.cluster and installs:
         ready.append(record.ready_nodes(cluster, settings.nodes, ready))
     if settings.load_balancer:
@@ -103,3 +106,10 @@ def _add_ons(settings: Settings, base: _Base) -> list[pulumi.Resource]:
         balancer = load_balancer.build(settings, cluster, after=ready)
         parts += [balancer] if balancer else []
     return [*parts, *ready]
+
+
+def _is_chained(cilium: Cilium) -> bool:
+    """Whether the user's values put Cilium on top of another pod network."""
+    values = charts_values.user_values(cilium, cilium_values.variables(cilium))
+    mode, target = (charts_values.lookup(values, f"cni.{key}") for key in ("chainingMode", "chainingTarget"))
+    return bool(target) or mode in ("aws-cni", "flannel", "generic-veth")

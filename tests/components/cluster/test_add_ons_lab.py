@@ -1,0 +1,70 @@
+"""The life of a kubeadm cluster whose pod network is a chart. The chart is a stand-in for Cilium's."""
+
+import json
+import os
+import pathlib
+
+import pytest
+
+from slipway.lab import conda, plugins
+
+pytestmark = pytest.mark.e2e
+
+
+@pytest.fixture
+def stack(project):
+    project.env["PATH"] = os.pathsep.join([str(plugins.kubernetes_plugin()), project.env["PATH"]])
+    chart = pathlib.Path(__file__).parent / "charts/bridge"
+    project.config = {
+        "cluster": {"version": "1.33.4"},
+        "lab": {},
+        "nodes": {"cp-1": {"role": "control-plane"}, "w-1": {}},
+        "cilium": {"chart": str(chart), "kubeProxy": {"replace": True}},
+    }
+    return project
+
+
+def get(project, *arguments):
+    (path := project.folder / "kubeconfig").write_text(project.outputs()["kubeconfig"])
+    listed = project.run(conda.kubectl("1.34.3"), f"--kubeconfig={path}", "get", *arguments, "--output=json")
+    return {item["metadata"]["name"]: item for item in json.loads(listed.stdout)["items"]}
+
+
+def test_a_first_preview_needs_no_cluster(stack):
+    planned = stack.preview().changes
+    assert {"+ Cluster cluster", "+ PodNetwork cluster", "+ Release cilium", "+ Wait cluster-ready"} <= planned
+
+
+@pytest.mark.slow
+def test_from_nothing_to_ready_nodes_without_kube_proxy(stack):
+    def daemon_sets():
+        return get(stack, "daemonsets", "--namespace=kube-system")
+
+    try:
+        stack.up()
+        for node in get(stack, "nodes").values():
+            assert {"type": "Ready", "status": "True"}.items() <= node["status"]["conditions"][-1].items()
+        assert set(daemon_sets()) == {"cilium"}
+        assert all("bird" not in host["inputs"]["needs"] for host in stack.resources("index:Host"))
+        stack.assert_settled()
+
+        cilium = stack.config.pop("cilium")
+        stack.config["calico"] = {}
+        assert "cannot change on a running cluster (from cilium to calico)" in stack.preview(ok=False)
+        del stack.config["calico"]
+
+        # A new name issues a new kubeconfig, as a renewal does.
+        before = stack.outputs()["kubeconfig"]
+        stack.config |= {"cilium": cilium, "cluster": {"version": "1.34.3", "name": "renamed"}}
+        changes = stack.up().changes
+        assert stack.outputs()["kubeconfig"] != before
+        assert all(change.startswith("~ ") and "cilium" not in change for change in changes), changes
+        assert set(daemon_sets()) == {"cilium"}
+
+        cilium["kubeProxy"]["replace"] = False
+        stack.up()
+        assert set(daemon_sets()) == {"cilium", "kube-proxy"}
+        assert stack.resources(":Release")[0]["deletedWith"] == stack.urn("Cluster", "cluster")
+    finally:
+        stack.destroy()
+    assert stack.resources() == []
