@@ -136,7 +136,9 @@ class Chart(Model):
         if "/" in chart and not repository and pathlib.Path(chart, "Chart.yaml").is_file():
             return Source(chart, local=True)
         # In `cilium/cilium`, the first part is a nickname that only `helm repo add` on one computer gives a meaning.
-        repository = repository or (usual.repository if name == usual.chart else None)
+        repository = repository or (
+            usual.repository if chart in (usual.chart, f"{usual.chart}/{usual.chart}") else None
+        )
         if repository and repository.startswith("oci://"):
             return Source(f"{repository}/{name}", None, version)
         return Source(name, repository, version)

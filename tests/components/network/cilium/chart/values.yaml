@@ -1,0 +1,3 @@
+# A test removes this default with a null.
+removable: default
+podAnnotations: {}

@@ -1,0 +1,383 @@
+"""Cilium on a real API server with the real kubernetes plugin. The chart is a stand-in, and kwok simulates pods."""
+
+import base64
+import contextlib
+import functools
+import hashlib
+import http.server
+import io
+import json
+import os
+import pathlib
+import shutil
+import ssl
+import subprocess
+import threading
+
+import pytest
+
+from slipway.lab import conda, debian, plugins
+from slipway.settings.cilium_ipsec import Key
+from slipway.settings.versions import LAB_VERSION
+from tests.support.addressing import RACKS
+from tests.support.apiserver import HOLD, ApiServer, eventually, free_port
+from tests.support.standins import add_command_and_tls
+
+pytestmark = pytest.mark.e2e
+CHART = pathlib.Path(__file__).with_name("chart")
+CONTROL_PLANES = {f"cp-{n}": {"role": "control-plane", "privateAddress": f"192.0.2.1{n}"} for n in (1, 2, 3)}
+REPLACE = {"replace": True, "apiEndpoint": "api.example.net"}
+MONITORS = "servicemonitors.monitoring.coreos.com"
+OUR_KINDS = ",".join(
+    ["ciliumloadbalancerippools", "ciliuml2announcementpolicies"]
+    + [f"ciliumbgp{kind}" for kind in ("advertisements", "clusterconfigs", "peerconfigs", "nodeconfigoverrides")]
+)
+
+
+@pytest.fixture
+def api(tmp_path, project):
+    with ApiServer(tmp_path / "api", kwok=True) as server:
+        server.attach(project)
+        add_command_and_tls(project)
+        yield server
+
+
+def installed_values(api, namespace="kube-system"):
+    return json.loads(api.get("configmap", "cilium-config", namespace)["data"]["values"])
+
+
+def secret_data(api, name, namespace):
+    return {key: base64.b64decode(text).decode() for key, text in api.get("secret", name, namespace)["data"].items()}
+
+
+def add_kube_proxy(api, namespace):
+    labels, metadata = {"k8s-app": "kube-proxy"}, {"name": "kube-proxy", "namespace": namespace}
+    pod = {"containers": [{"name": "kube-proxy", "image": "example.invalid/kube-proxy"}]}
+    spec = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}}
+    api.apply(
+        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}},
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"config.conf": "mode: iptables"}},
+        {"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": metadata, "spec": spec},
+    )
+
+
+@contextlib.contextmanager
+def finishing_cleanup_pods(api, namespace):
+    """kwok would leave them running. Gives the nodes that had one."""
+    nodes, done = set(), threading.Event()
+
+    def finish():
+        while not done.wait(2):
+            for pod in api.get("pods", namespace=namespace):
+                if "--cleanup" in pod["spec"]["containers"][0].get("command", []):
+                    nodes.add(pod["spec"]["nodeName"])
+                    change = ["--subresource=status", "--type=merge", '--patch={"status": {"phase": "Succeeded"}}']
+                    api.kubectl("patch", "pod", pod["metadata"]["name"], "-n", namespace, *change, ok=False)
+
+    (thread := threading.Thread(target=finish)).start()
+    try:
+        yield nodes
+    finally:
+        done.set()
+        thread.join()
+
+
+def check_etcd(api, folder, endpoints):
+    """Runs the members' commands with a real etcd and their Secrets, in a network namespace of their own."""
+    folder.mkdir()
+    for name in ("cilium-etcd-server", "cilium-etcd-secrets"):
+        for key, text in secret_data(api, name, "cilium").items():
+            (folder / key).write_text(text)
+    holder = api.spawn("network", "unshare", "--net", "sleep", "600")
+    eventually(lambda: os.readlink(f"/proc/{holder.pid}/ns/net") != os.readlink("/proc/self/ns/net"))  # noqa: PTH115
+    inside = ["nsenter", f"--net=/proc/{holder.pid}/ns/net"]
+    subprocess.run([*inside, "ip", "link", "set", "lo", "up"], check=True)
+
+    def curl(*arguments):
+        return subprocess.run([*inside, "curl", "-sf", "-m5", "--noproxy", "*", *arguments], capture_output=True).stdout
+
+    members = []
+    for name, node in CONTROL_PLANES.items():
+        address = node["privateAddress"]
+        subprocess.run([*inside, "ip", "address", "add", address, "dev", "lo"], check=True)
+        (container,) = api.get("statefulset", f"cilium-etcd-{name}", "cilium")["spec"]["template"]["spec"]["containers"]
+        flags = "\n".join(container["command"][1:]).replace("/etc/etcd/tls", str(folder)).replace("127.0.0.1", address)
+        flags = flags.replace("/var/lib/etcd", str(folder / name)).split("\n")
+        members.append(api.spawn(name, *inside, debian.supplies(print) / "etcd/usr/bin/etcd", *flags))
+        probe = container["readinessProbe"]["httpGet"]
+        # The first passes its probe alone, or the second would never be made.
+        eventually(functools.partial(curl, f"http://{address}:{probe['port']}{probe['path']}"))
+    trust = ["--cacert", folder / "etcd-client-ca.crt"]
+    login = ["--cert", folder / "etcd-client.crt", "--key", folder / "etcd-client.key"]
+    assert len(endpoints) == 3
+    for endpoint in endpoints:
+        assert json.loads(eventually(functools.partial(curl, *trust, *login, f"{endpoint}/health")))["health"] == "true"
+        assert not curl(*trust, f"{endpoint}/health")
+    for process in [*members, holder]:
+        process.kill()
+
+
+def test_all_that_the_terraform_module_did(api, project, data, tmp_path):
+    api.add_node("cp-1", control_plane=True)
+    add_kube_proxy(api, "proxy")
+    (project.folder / "values.yaml").write_text(
+        "ipsec: ${IPSEC_ENABLED}\nword: pa$word\ntoken: t-${TOKEN}\nlayer: first"
+    )
+    (override := project.folder / "override.yaml").write_text("layer: second\nremovable: null")
+    log, kubectl = tmp_path / "scripts.log", conda.kubectl(LAB_VERSION)
+    script = f'set -ex; : "$IPSEC_KEY"; echo $({kubectl} get ds -A -o name) >>"$LOG"'
+    cilium = {
+        "chart": str(CHART),
+        "namespace": "cilium",
+        "valuesFile": "values.yaml",
+        "overrideFile": "override.yaml",
+        "values": {"podAnnotations": {HOLD: "true"}},
+        "environment": {"TOKEN": project.secret("hunter2-token"), "LOG": str(log)},
+        "helmArgs": ["--wait=false", project.secret("--set hidden=hunter2-argument")],
+        "timeout": "3s",
+        "waitForControlPlanes": {"count": 3, "timeout": "2s"},
+        "serviceMonitorCrd": {"file": str(data / "prometheus/servicemonitor-crd-kube-prometheus-v0.13.0.yaml")},
+        "encryption": "ipsec",
+        "etcd": True,
+        "kubeProxy": REPLACE | {"namespace": "proxy"},
+        "preInstallScript": script,
+        "postInstallScript": script + " # after",
+    }
+    project.config |= {"cilium": cilium, "nodes": CONTROL_PLANES}
+
+    assert "Still waiting after 2s" in project.up(ok=False)
+    assert api.get("namespace", "cilium") is None
+
+    api.add_node("cp-2", control_plane=True)
+    api.add_node("cp-3", control_plane=True)
+    assert "the DaemonSet cilium/cilium" in project.up(ok=False)
+    assert api.get("daemonset", "kube-proxy", "proxy")
+    assert log.read_text() == "daemonset.apps/kube-proxy\n"
+
+    del cilium["values"], cilium["timeout"]
+    cilium["helmArgs"].remove("--wait=false")
+    with finishing_cleanup_pods(api, "proxy") as cleaned:
+        assert "rules may remain" not in project.up()
+    assert cleaned == set(CONTROL_PLANES)
+    assert log.read_text().splitlines()[-1] == "daemonset.apps/cilium daemonset.apps/kube-proxy"
+    assert api.get("daemonset", "kube-proxy", "proxy") is api.get("configmap", "kube-proxy", "proxy") is None
+    values = installed_values(api, "cilium")
+    expected = {"ipsec": True, "word": "pa$word", "token": "t-hunter2-token", "hidden": "hunter2-argument"}
+    assert (expected | {"layer": "second", "k8sServiceHost": "api.example.net"}).items() <= values.items()
+    assert "removable" not in values
+    assert api.get("configmap", "cilium-config", "cilium")["data"]["serviceMonitors"] == "true"
+    first = Key.parse(secret_data(api, "cilium-ipsec-keys", "cilium")["keys"])
+    project.assert_settled()
+    check_etcd(api, tmp_path / "etcd", values["etcd"]["endpoints"])
+
+    def identities(kind):
+        return {each["metadata"]["name"]: each["metadata"]["uid"] for each in api.get(kind, namespace="cilium")}
+
+    pods, secrets = identities("pods"), identities("secrets")
+    override.write_text("layer: third\nremovable: null")
+    cilium["encryption"] = {"keyRevision": 2}
+    assert 'layer: "second" => "third"' in project.up("--diff")
+    assert set(pods) & set(identities("pods")) == {f"cilium-etcd-{name}-0" for name in CONTROL_PLANES}
+    second = Key.parse(secret_data(api, "cilium-ipsec-keys", "cilium")["keys"])
+    assert (first.id, second.id) == (1, 2)
+    assert identities("secrets")["cilium-ipsec-keys"] == secrets["cilium-ipsec-keys"]
+
+    seen = project.stored_text() + (project.folder / "commands.log").read_text()
+    assert "[secret]" in seen
+    for hidden in ("hunter2", "PRIVATE KEY", *first.materials, *second.materials):
+        assert hidden not in seen
+
+    project.destroy()
+    assert api.get("daemonsets,statefulsets,secrets", namespace="cilium") == []
+    assert api.get("daemonset", "kube-proxy", "proxy")
+    assert api.get("configmap", "kube-proxy", "proxy")["data"] == {"config.conf": "mode: iptables"}
+    assert api.get("crd", MONITORS)
+
+
+def bgp_stack(project):
+    peers = RACKS["peers"] | {"core": {"address": "198.51.100.1", "asn": 65000, "multihop": True}}
+    peers["tor-a"] = peers["tor-a"] | {"password": project.secret("hunter2 $pw")}
+    pools = {"open": "203.0.113.0/28", "kept": {"addresses": "203.0.113.32-203.0.113.40", "autoAssign": False}}
+    return {
+        "cilium": {"chart": str(CHART), "encryption": "wireguard"},
+        "nodes": {"b1": {"labels": {"rack": "b"}, "asn": 4200000002}},
+        "bgp": {"asn": 65001, "peers": peers},
+        "loadBalancer": {"pools": pools},
+    }
+
+
+def kinds(api):
+    return {each["kind"].removeprefix("Cilium") for each in api.get(OUR_KINDS)}
+
+
+def test_every_way_of_announcing(api, project, data):
+    api.add_node("b1")
+    project.config |= bgp_stack(project)
+    api.add_crds(*(data / "cilium").glob("cilium*.yaml"))
+    project.up()
+    speaking = {"BGPAdvertisement", "BGPClusterConfig", "BGPPeerConfig", "BGPNodeConfigOverride"}
+    assert kinds(api) == speaking | {"LoadBalancerIPPool"}
+    assert secret_data(api, "slipway-bgp-tor-a", "kube-system") == {"password": "hunter2 $pw"}
+    assert "hunter2" not in project.stored_text()
+    project.assert_settled()
+
+    del project.config["bgp"]
+    project.config["cilium"]["kubeProxy"] = REPLACE
+    project.config["loadBalancer"]["interfaces"] = ["eth0"]
+    project.up()
+    assert kinds(api) == {"L2AnnouncementPolicy", "LoadBalancerIPPool"}
+    assert installed_values(api)["l2announcements"] == {"enabled": True}
+    project.assert_settled()
+
+    project.destroy()
+    assert kinds(api) == set()
+    assert api.get("daemonsets") == []
+
+
+@pytest.mark.slow
+def test_the_real_operator_allocates_and_finds_no_fault(api, project):
+    racks = {"a1": {"rack": "a"}, "b1": {"rack": "b"}, "c1": {}}
+    for name, labels in racks.items():
+        api.add_node(name, labels=labels)
+    options = {
+        "enable-bgp-control-plane": "true",
+        "enable-bgp-control-plane-status-report": "true",
+        "bgp-secrets-namespace": "kube-system",
+        "ipam": "kubernetes",
+        "enable-gops": "false",
+        "enable-metrics": "false",
+        "operator-api-serve-addr": f"127.0.0.1:{free_port()}",
+        "shell-sock-path": str(api.folder / "shell"),
+    }
+    (folder := api.folder / "operator").mkdir()
+    for key, value in options.items():
+        (folder / key).write_text(value)
+    operator = plugins.cilium_operator()
+    project.config |= bgp_stack(project)
+
+    # As in a real cluster, the CRDs appear only some time after the release.
+    running = project.start_up()
+    eventually(lambda: api.get("daemonset", "cilium", "kube-system") or running.poll() is not None, 600)
+    api.spawn("operator", operator, f"--k8s-kubeconfig-path={api.kubeconfig}", f"--config-dir={folder}")
+    assert running.wait(900) == 0, (project.folder / "commands.log").read_text()
+
+    for name, labels in racks.items():
+        metadata = {"name": name, "labels": {"kubernetes.io/hostname": name, **labels}}
+        api.apply({"apiVersion": "cilium.io/v2", "kind": "CiliumNode", "metadata": metadata, "spec": {}})
+    for name, labels in {"any": {}, "picky": {"slipway/pool": "kept"}}.items():
+        metadata = {"name": name, "namespace": "default", "labels": labels}
+        spec = {"type": "LoadBalancer", "ports": [{"port": 80}]}
+        api.apply({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec})
+
+    def address(name):
+        return eventually(lambda: api.get("service", name, "default")["status"]["loadBalancer"].get("ingress"))[0]["ip"]
+
+    def sessions(node):
+        (instance,) = eventually(lambda: api.get("ciliumbgpnodeconfig", node))["spec"]["bgpInstances"]
+        return instance["localASN"], sorted(peer["peerAddress"] for peer in instance["peers"])
+
+    assert (address("any"), address("picky")) == ("203.0.113.0", "203.0.113.32")
+    assert sessions("a1") == (65001, ["192.0.2.1", "198.51.100.1"])
+    assert sessions("b1") == (4200000002, ["192.0.2.2", "198.51.100.1"])
+    assert sessions("c1") == (65001, ["198.51.100.1"])
+
+    def verdicts():
+        conditions = (each for made in api.get(OUR_KINDS) for each in made.get("status", {}).get("conditions", []))
+        return {
+            (each["type"].removeprefix("cilium.io/"), each["status"])
+            for each in conditions
+            if each["status"] != "Unknown"
+        }
+
+    faults = ("PoolConflict", "ConflictingClusterConfig", "MissingPeerConfigs", "NoMatchingNode", "MissingAuthSecret")
+    with contextlib.suppress(AssertionError):
+        eventually(lambda: verdicts() == {(fault, "False") for fault in faults})
+    assert verdicts() == {(fault, "False") for fault in faults}
+    project.assert_settled()
+    project.destroy()
+    assert kinds(api) == set()
+
+
+@contextlib.contextmanager
+def serving_charts(api, folder, data):
+    """A chart repository, an OCI registry and the ServiceMonitor CRD, over HTTPS under the API's certificate."""
+    (blobs := folder / "v2/charts/cilium/blobs").mkdir(parents=True)
+    archive = pathlib.Path(shutil.make_archive(folder / "cilium", "gztar", CHART.parent, CHART.name)).read_bytes()
+    chart = {"apiVersion": "v2", "name": "cilium", "version": "0.1.0"}
+    (folder / "cilium-0.1.0.tgz").write_bytes(archive)
+    index = {"apiVersion": "v1", "entries": {"cilium": [chart | {"urls": ["cilium-0.1.0.tgz"]}]}}
+    (folder / "index.yaml").write_text(json.dumps(index))
+    shutil.copy(data / "prometheus/servicemonitor-crd-kube-prometheus-v0.18.0.yaml", folder / "crd.yaml")
+
+    def blob(content, kind):
+        (blobs / (digest := f"sha256:{hashlib.sha256(content).hexdigest()}")).write_bytes(content)
+        return {"mediaType": f"application/vnd.cncf.helm.{kind}", "digest": digest, "size": len(content)}
+
+    parts = {"config": blob(json.dumps(chart).encode(), "config.v1+json"), "schemaVersion": 2}
+    manifest = json.dumps(parts | {"layers": [blob(archive, "chart.content.v1.tar+gzip")]}).encode()
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def send_head(self):
+            if "/manifests/" not in self.path:
+                return super().send_head()
+            self.send_response(200)
+            self.send_header("Content-Type", "application/vnd.oci.image.manifest.v1+json")
+            self.send_header("Docker-Content-Digest", f"sha256:{hashlib.sha256(manifest).hexdigest()}")
+            self.send_header("Content-Length", str(len(manifest)))
+            self.end_headers()
+            return io.BytesIO(manifest)
+
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(api.folder / "server.crt", api.folder / "server.key")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=folder)) as server:
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+@pytest.mark.slow
+def test_sources_given_keys_and_refusals(api, project, data, tmp_path):
+    api.add_node("w-1")
+    add_kube_proxy(api, "proxy")
+    project.env |= {"SSL_CERT_FILE": str(api.folder / "ca.crt"), "NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
+
+    def key(number, digits):
+        return {"key": project.secret(f"{number} rfc4106(gcm(aes)) {digits * 20} 128\n")}
+
+    with serving_charts(api, tmp_path / "site", data) as host:
+        project.config["cilium"] = cilium = {
+            "repository": f"https://{host}",
+            "version": "0.1.0",
+            "serviceMonitorCrd": {"url": f"https://{host}/absent.yaml"},
+            "encryption": key(15, "ab"),
+            "kubeProxy": REPLACE,
+        }
+        assert "cannot download" in project.preview(ok=False)
+        cilium["serviceMonitorCrd"] = {"url": f"https://{host}/crd.yaml"}
+        assert "kube-proxy runs in the namespace proxy, not in kube-system" in project.up(ok=False)
+        assert secret_data(api, "cilium-ipsec-keys", "kube-system") == {
+            "keys": f"15+ rfc4106(gcm(aes)) {'ab' * 20} 128"
+        }
+
+        del cilium["kubeProxy"]
+        cilium["encryption"] = key(15, "cd")
+        assert "so agents would ignore it. Use 1." in project.preview(ok=False)
+        cilium |= {"encryption": "ipsec", "repository": f"oci://{host}/charts"}
+        project.up()
+        assert Key.parse(secret_data(api, "cilium-ipsec-keys", "kube-system")["keys"]).id == 1
+        project.refresh()
+        project.assert_settled()
+        project.destroy()
+
+    # A later stack takes up the CRD that this one left, at another version.
+    shutil.copytree(CHART, project.folder / "chart")
+    older = data / "prometheus/servicemonitor-crd-kube-prometheus-v0.13.0.yaml"
+    project.config["cilium"] = {"chart": "./chart", "serviceMonitorCrd": {"file": str(older)}}
+    project.up()
+    (project.folder / "chart/templates/NOTES.txt").write_text("edited")
+    assert "~ Release cilium" in project.preview().changes
+    project.destroy()
+    assert "ab" * 20 not in project.stored_text()

@@ -1,0 +1,35 @@
+"""A local script's resource is declared under mocks, and its inputs are then run as the plugin runs them."""
+
+import os
+import subprocess
+
+from pulumi.runtime import rpc
+
+from slipway.components.commands import local_script
+from tests.support.addressing import declare, is_secret
+
+
+def run(script, tmp_path, **options):
+    inputs = declare(lambda: local_script("hook", script, **options))["Command hook"].inputs
+    assert is_secret(inputs["stdin"])
+    return subprocess.run(
+        [*inputs["interpreter"], inputs["create"]],
+        input=rpc.unwrap_rpc_secret(inputs["stdin"]),
+        env=os.environ | inputs["environment"] | {"TMPDIR": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+
+
+def test_a_script_gets_its_text_and_private_files_that_then_vanish(tmp_path):
+    odd = 'it\'s $HOME `id` \\n "é"\n*'
+    script = 'cat\nstat -c %a "$CONFIG"\ncat "$CONFIG"\nprintf %s "$ODD"'
+    done = run(script, tmp_path, environment={"ODD": odd}, files={"CONFIG": odd * 5000})
+    assert (done.returncode, done.stdout) == (0, f"600\n{odd * 5001}\n")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_failure_is_passed_on_with_secrets_masked(tmp_path):
+    done = run('set -x\n: "$KEY"\nexit 7', tmp_path, environment={"KEY": "a1b2"}, masked=["a1b2"], files={"F": "x"})
+    assert (done.returncode, done.stdout + done.stderr) == (7, "+ : [secret]\n+ exit 7\n")
+    assert list(tmp_path.iterdir()) == []
