@@ -37,5 +37,6 @@ def build(
             peering=Peering.of(settings) if around.bgp else None,
             pools=address_pools(load_balancer) if load_balancer else None,
             interfaces=load_balancer.interfaces if load_balancer else (),
+            opts=pulumi.ResourceOptions(parent=release),
         )
     return release
