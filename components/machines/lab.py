@@ -1,6 +1,6 @@
 """Creates a lab: its network, a mirror, a router for each BGP peer, and a machine for each node."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pulumi
@@ -21,13 +21,13 @@ def _under(defaults: Any, own: Any) -> Any:
     return sorted({*defaults, *own}) if isinstance(defaults, list) else own
 
 
-def settings_for_lab_machines(cluster: Cluster, gateway: str) -> Cluster:
+def settings_for_lab_machines(cluster: Cluster, gateway: str, registries: Iterable[str] = ()) -> Cluster:
     """The ordinary settings that lab machines need, beneath the user's own. docs/lab.md gives the reasons."""
     mirror = f"http://{gateway}"
     needed = {
         "mirrors": {
             "kubernetes": f"{mirror}/release",
-            "registries": {"registry.k8s.io": mirror, "docker.io": mirror},
+            "registries": dict.fromkeys(["registry.k8s.io", "docker.io", *registries], mirror),
         },
         "ignorePreflightErrors": ["NumCPU", "SystemVerification"],
         "kubelet": {
@@ -64,11 +64,11 @@ class LabMachines(pulumi.ComponentResource):
         self._provider = plugin.Provider(name, self)
         network = self._part("Network", name, {"cidr": settings.cidr}, ["lab", "privateKey"])
         lab = {"lab": network.output("lab")}
-        parts = [self._part("Mirror", name, {**lab, "version": cluster.version})]
+        stock = {"version": cluster.version, "registries": settings.registries or None}
+        parts = [self._part("Mirror", name, {**lab, **stock})]
         for address, peer in {peer.address: peer for peer in bgp.peers.values()}.items():
-            parts.append(
-                self._part("Router", f"{name}-{address}", {**lab, "peer": peer, "internal": peer.asn == bgp.asn})
-            )
+            internal = peer.asn in {node.asn or bgp.asn for key, node in nodes.items() if peer.selects(key, node)}
+            parts.append(self._part("Router", f"{name}-{address}", {**lab, "peer": peer, "internal": internal}))
 
         # The lab plays the user's load balancer, and the DNS record for it.
         host, _, port = (cluster.endpoint or "").partition(":")
@@ -113,7 +113,7 @@ class LabMachines(pulumi.ComponentResource):
             inside = [self._part("Balancer", f"{name}-endpoint", inputs)]
         api = self._part("Balancer", f"{name}-api", {**lab, "name": "api", "targets": targets}, ["endpoint"], inside)
         self.external_endpoint = api.output("endpoint")
-        self.cluster = settings_for_lab_machines(cluster, settings.gateway)
+        self.cluster = settings_for_lab_machines(cluster, settings.gateway, settings.registries)
         self.register_outputs({})
 
     def _part(

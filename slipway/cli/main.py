@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from slipway.cli import backup, kubeconfig, lab, status, validate
+from slipway.cli import backup, kubeconfig, lab, rehearse, status, validate
 from slipway.errors import SlipwayError
 from slipway.settings.base import InvalidSettingsError
 
@@ -15,6 +15,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
 )
 app.command()(validate.validate)
+app.command()(rehearse.rehearse)
 app.command()(status.status)
 app.command()(kubeconfig.kubeconfig)
 app.command()(backup.backup)

@@ -4,8 +4,9 @@ import http.server
 import json
 import pathlib
 import re
+import socket
 import sys
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 _SHELVES = pathlib.Path(sys.argv[1])
 
@@ -19,6 +20,18 @@ def _find(relative: str) -> pathlib.Path | None:
     )
 
 
+def _from_upstream(url: str) -> dict[str, str]:
+    """Has the file put on a shelf, if the lab has upstream registries. containerd names the registry in `ns`."""
+    parts, door = urlsplit(url), _SHELVES.parent / "upstream.sock"
+    registry = parse_qs(parts.query).get("ns")
+    if not registry or not door.exists():
+        return {}
+    with socket.socket(socket.AF_UNIX) as link:
+        link.connect(str(door))
+        link.sendall(json.dumps([registry[0], unquote(parts.path).removeprefix("/v2/")]).encode() + b"\n")
+        return dict(json.load(link.makefile()))
+
+
 class Handler(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
@@ -29,11 +42,15 @@ class Handler(http.server.BaseHTTPRequestHandler):
             digest = tag.read_text() if tag else request[3]
             path = f"blobs/{digest}"
         file = _find(re.sub(r"^/debian/", "repository/", path))
+        if file is None and request and (fetched := _from_upstream(self.path)):
+            file, digest, media_type = _find(f"blobs/{fetched['digest']}"), fetched["digest"], fetched["type"]
+        elif file and request and request[2] == "manifests":
+            manifest = json.loads(file.read_bytes())
+            kind = "index" if "manifests" in manifest else "manifest"  # only OCI's may leave their type out
+            media_type = manifest.get("mediaType", f"application/vnd.oci.image.{kind}.v1+json")
         if file is None:
             self.send_error(404)
             return None
-        if request and request[2] == "manifests":
-            media_type = json.loads(file.read_bytes())["mediaType"]
         self.send_response(200)
         self.send_header("Content-Type", media_type)
         self.send_header("Content-Length", str(file.stat().st_size))

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 from pydantic import SecretStr
 
 from slipway.errors import SlipwayError
-from slipway.lab import debian, images, system
+from slipway.lab import debian, images, system, upstream
 from slipway.lab.machine import Machine
 from slipway.lab.network import Lab
 from slipway.lab.router import Router
@@ -17,6 +17,7 @@ from slipway.provider.properties import Change, Properties
 from slipway.provider.server import Handlers
 from slipway.provider.specs import Record
 from slipway.settings.bgp import Peer
+from slipway.settings.cluster import Registry
 
 
 class PartSpec(Record):
@@ -117,15 +118,17 @@ class NetworkPart(Part[NetworkSpec, NetworkState]):
 
 class MirrorSpec(PartSpec):
     version: str
+    registries: dict[str, Registry] = {}
 
 
 class MirrorPart(Part[MirrorSpec, PartState]):
     spec, state = MirrorSpec, PartState
-    updated_by = ("version",)
+    updated_by = ("version", "registries")
 
     def start(self, spec: MirrorSpec, earlier: PartState | None, say: system.Say) -> PartState:
         supplies = debian.supplies(say)
-        Lab(spec.lab).stock(supplies, images.release(spec.version, supplies, say))
+        Lab(spec.lab).stock(supplies, images.release(spec.version, supplies, say), upstream.store())
+        upstream.connect(Lab(spec.lab), spec.registries)
         return PartState()
 
     def running(self, spec: MirrorSpec, state: PartState) -> bool:
@@ -133,6 +136,7 @@ class MirrorPart(Part[MirrorSpec, PartState]):
 
     def remove(self, spec: MirrorSpec, state: PartState) -> None:
         Lab(spec.lab).unit("mirror").stop()
+        upstream.connect(Lab(spec.lab), {})
 
 
 class MachineSpec(PartSpec):

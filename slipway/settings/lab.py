@@ -1,11 +1,13 @@
 """The `lab` section: machines on this computer."""
 
 import ipaddress
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from slipway.settings.base import Model
-from slipway.settings.scalars import Cidr
+from slipway.settings.cluster import Registry, registry_name
+from slipway.settings.scalars import Cidr, Word, short_for
 
 
 class Lab(Model):
@@ -13,6 +15,9 @@ class Lab(Model):
         "10.250.0.0/24",
         description="The machines' network, which exists only inside the lab. Its last address is the gateway.",
     )
+    registries: dict[
+        Annotated[Word, AfterValidator(registry_name)], Annotated[Registry, BeforeValidator(short_for("url"))]
+    ] = Field({}, description="Where the lab's mirror fetches images that it lacks, as in `quay.io: https://quay.io`.")
 
     @property
     def gateway(self) -> str:

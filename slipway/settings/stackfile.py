@@ -14,7 +14,7 @@ from slipway.settings import reading, shape
 from slipway.settings.base import Fault, InvalidSettingsError, Path
 
 NAMESPACE = "slipway:"
-_ENCRYPTED = "(encrypted)"
+ENCRYPTED = "(encrypted)"
 _MAX_VALUES = 200_000  # far above 5,000 nodes, and low enough to stop aliases that multiply
 
 
@@ -87,7 +87,7 @@ class StackFile:
             entries = self._entries(node, path)
             if set(entries) == {"secure"}:
                 self.encrypted.add(path)
-                return _ENCRYPTED
+                return ENCRYPTED
             return {key: self._value(item, (*path, key)) for key, item in entries.items()}
         assert isinstance(node, ScalarNode)
         return self._scalar(node, path)

@@ -9,13 +9,16 @@ import sys
 NAMES = ("command", "tls")
 
 
+def pulumi_home() -> pathlib.Path:
+    return pathlib.Path(os.environ.get("PULUMI_HOME") or "~/.pulumi").expanduser().absolute()
+
+
 def installed(name: str) -> pathlib.Path | None:
     """The real plugin, from the places where Pulumi looks: the PATH, then its own folder."""
     program = f"pulumi-resource-{name}"
     if on_path := shutil.which(program):
         return pathlib.Path(on_path).absolute()
-    home = pathlib.Path(os.environ.get("PULUMI_HOME") or "~/.pulumi").expanduser()
-    found = home.absolute().glob(f"plugins/resource-{name}-v*/{program}")
+    found = pulumi_home().glob(f"plugins/resource-{name}-v*/{program}")
     return max(found, key=lambda path: path.stat().st_mtime, default=None)
 
 
@@ -30,5 +33,12 @@ def provide(folder: pathlib.Path) -> list[str]:
     """Puts each plugin into `folder`, the real one if it is installed. Returns the names of those that stand in."""
     real = {name: installed(name) for name in NAMES}
     for name, program in real.items():
-        write_launcher(folder, name, *([program] if program else [sys.executable, "-m", __name__, name]))
+        mark = folder / f"{name}.used"
+        write_launcher(folder, name, *([program] if program else [sys.executable, "-m", __name__, name, mark]))
+        mark.unlink(missing_ok=True)
     return [name for name, program in real.items() if not program]
+
+
+def used(folder: pathlib.Path) -> list[str]:
+    """The stand-ins that Pulumi has started since `provide`."""
+    return [name for name in NAMES if (folder / f"{name}.used").exists()]

@@ -1,7 +1,8 @@
-"""The entry point of every stand-in: `python -m slipway.lab.standins NAME ENGINE`."""
+"""The entry point of every stand-in: `python -m slipway.lab.standins NAME MARK ENGINE`."""
 
 import asyncio
 import importlib
+import pathlib
 import sys
 
 from slipway.lab.standins.server import Offered, StandIn
@@ -9,5 +10,6 @@ from slipway.provider import server
 
 if __name__ == "__main__":
     name = sys.argv[1]
+    pathlib.Path(sys.argv[2]).touch()
     handlers = Offered(name, importlib.import_module(f"slipway.lab.standins.{name}").HANDLERS)
     asyncio.run(server.serve(sys.argv[-1], handlers, StandIn))

@@ -1,0 +1,108 @@
+"""`slipway rehearse`."""
+
+import importlib.metadata
+import os
+import pathlib
+import shlex
+from typing import Annotated
+
+import typer
+
+from slipway.errors import SlipwayError
+from slipway.lab import debian, images, metallb, plugins, standins, system, upstream
+from slipway.lab.rehearsal.draft import Draft
+from slipway.lab.rehearsal.translate import translate
+from slipway.lab.rehearsal.workspace import Workspace
+from slipway.settings.stackfile import StackFile
+
+_MEBIBYTES = {"control-plane": 720, "worker": 250}
+
+
+def _say(text: str) -> None:
+    print(f"==> {text}", flush=True)
+
+
+def rehearse(
+    file: Annotated[pathlib.Path, typer.Argument(help="A stack file, such as Pulumi.prod.yaml.")],
+    preview: Annotated[bool, typer.Option("--preview", help="Only show the plan.")] = False,
+    destroy: Annotated[bool, typer.Option("--destroy", help="Remove this file's rehearsal.")] = False,
+    run_scripts: Annotated[
+        bool, typer.Option("--run-scripts", help="Run the file's scripts, which can reach whatever this computer can.")
+    ] = False,
+    registry: Annotated[
+        list[str] | None, typer.Option(metavar="NAME[=URL]", help="One more registry to fill the lab's mirror from.")
+    ] = None,
+) -> None:
+    """Run a stack file in the lab, under a stack of its own. Run it again after an edit to rehearse that edit."""
+    if preview and destroy:
+        raise SlipwayError("--preview and --destroy do not go together.", "Choose one.")
+    system.require_root()
+    workspace = Workspace.of(file)
+    if destroy:
+        _destroy(workspace, file)
+        return
+
+    layout, seed = workspace.recall()
+    draft = translate(StackFile.load(file), layout, seed, run_scripts=run_scripts, registries=registry or ())
+    if not preview:
+        _get_supplies(draft)
+    workspace.prepare(_say, add_ons=draft.has_add_ons)
+    workspace.configure(draft.sections)
+    if not preview:
+        workspace.remember(layout, seed)
+    _say(f"{'Previewing' if preview else 'Rehearsing'} {file} in the lab")
+    status = workspace.pulumi("preview") if preview else workspace.pulumi("up", "--refresh", "--yes", "--skip-preview")
+
+    draft.stand_ins += [f"Slipway's own `{name}` plugin" for name in standins.used(workspace.folder / "plugins")]
+    if draft.has_add_ons and upstream.offline():
+        usual = importlib.metadata.version("pulumi-kubernetes")
+        draft.versions.append(
+            f"Pulumi's kubernetes plugin, built at about {plugins.KUBERNETES_PLUGIN_VERSION}, not {usual}"
+        )
+    if not preview:
+        _show_ways_in(workspace, file, finished=status == 0)
+    print(f"\nHow {'the' if preview else 'this'} rehearsal differs from the real stack\n\n{draft.report()}")
+    raise typer.Exit(1 if status else 0)
+
+
+def _get_supplies(draft: Draft) -> None:
+    needed = sum(_MEBIBYTES[node.get("role", "worker")] for node in draft.sections["nodes"].values())
+    present = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
+    if needed > present:
+        raise SlipwayError(
+            f"These nodes need about {needed} MiB of memory, and this computer has {present}.",
+            "Rehearse a copy of the file with fewer nodes, or use --preview.",
+        )
+    system.install_packages(_say)
+    images.release(draft.sections["cluster"]["version"], debian.supplies(_say), _say)
+    if draft.builds_metallb:
+        metallb.stock(_say)
+
+
+def _show_ways_in(workspace: Workspace, file: pathlib.Path, *, finished: bool) -> None:
+    run = shlex.quote(os.path.relpath(workspace.runner))
+    ways = [f"{run} slipway lab shell NODE", f"slipway rehearse --destroy {shlex.quote(str(file))}"]
+    if finished:
+        workspace.kubeconfig.parent.mkdir(exist_ok=True)
+        workspace.kubeconfig.touch(mode=0o600)
+        workspace.kubeconfig.write_text(
+            system.run(workspace.runner, "pulumi", "stack", "output", "kubeconfig", "--show-secrets")
+        )
+        ways.insert(0, f"{run} kubectl get pods --all-namespaces")
+    print(f"\nThe rehearsal {'is running' if finished else 'failed, and what it made is still there'}. Next:")
+    print("\n".join(f"  {way}" for way in ways))
+    for lab in [] if finished else workspace.labs:
+        if (log := lab.unit("upstream").log).exists() and log.stat().st_size:
+            print(f"Some images could not be fetched. {log} says why.")
+
+
+def _destroy(workspace: Workspace, file: pathlib.Path) -> None:
+    if not workspace.folder.exists():
+        others = sorted(path.name for path in workspace.folder.parent.glob("*/"))
+        print(f"This folder has no rehearsal of {file}." + f" It has {', '.join(others)}." * bool(others))
+        return
+    # Everything that a rehearsal makes is inside its lab, so this works however broken the cluster is.
+    for lab in workspace.labs:
+        lab.destroy()
+    workspace.remove()
+    print(f"The rehearsal of {file} is gone.")

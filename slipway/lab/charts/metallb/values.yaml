@@ -1,0 +1,7 @@
+labImages:
+  controller: ""
+  speaker: ""
+speaker:
+  enabled: true
+  ignoreExcludeLB: false
+  tolerations: []

@@ -1,0 +1,1 @@
+"""Running any stack file in the lab: `translate` rewrites its settings, and `workspace` runs them."""

@@ -1,0 +1,46 @@
+"""A stack's sections while they are being rewritten for the lab, and the record of how they differ from the file."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from slipway.settings.base import Path
+
+
+@dataclass
+class Draft:
+    sections: dict[str, Any]
+    stand_ins: list[str] = field(default_factory=list)
+    not_run: list[str] = field(default_factory=list)
+    versions: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
+    builds_metallb: bool = False
+
+    def take(self, *path: str) -> Any:
+        """Removes a setting, and returns it. None if it was not there."""
+        holder = self.get(*path[:-1])
+        return holder.pop(path[-1], None) if isinstance(holder, dict) else None
+
+    def get(self, *path: str) -> Any:
+        found: Any = self.sections
+        for key in path:
+            found = found.get(key) if isinstance(found, dict) else None
+        return found
+
+    @property
+    def charts(self) -> dict[Path, dict[str, Any]]:
+        places = [("calico",), ("calico", "crds"), ("cilium",), ("loadBalancer", "metallb")]
+        return {path: chart for path in places if (chart := self.get(*path)) is not None}
+
+    @property
+    def has_add_ons(self) -> bool:
+        return bool(self.sections.keys() & {"calico", "cilium", "loadBalancer"})
+
+    def report(self) -> str:
+        lists = {
+            "Stand-ins": self.stand_ins,
+            "Changed for the lab": self.changed,
+            "Ran at another version": self.versions,
+            "Could not run": self.not_run,
+        }
+        lines = [[f"{title}:", *(f"  - {note}" for note in notes)] for title, notes in lists.items() if notes]
+        return "\n".join(line for group in lines for line in group)

@@ -1,0 +1,47 @@
+"""Generated values in place of a file's secrets, none of which a rehearsal ever decrypts."""
+
+import hashlib
+import hmac
+from collections.abc import Callable, Collection
+from typing import Any
+
+from pydantic import SecretStr
+
+from slipway.lab.rehearsal.draft import Draft
+from slipway.settings.base import Path, dotted
+from slipway.settings.stackfile import ENCRYPTED
+
+
+def rewritten(value: Any, rewrite: Callable[[Path, Any], Any], path: Path = ()) -> Any:
+    if isinstance(value, dict):
+        return {key: rewritten(item, rewrite, (*path, key)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [rewritten(item, rewrite, (*path, index)) for index, item in enumerate(value)]
+    return rewrite(path, value)
+
+
+def generate(draft: Draft, seed: bytes) -> None:
+    """The same `seed` gives the same values. So does the same key: one router may be listed as two peers."""
+    replaced = []
+
+    def generated(path: Path, value: Any) -> Any:
+        if not isinstance(value, SecretStr) and value != ENCRYPTED:
+            return value
+        replaced.append(dotted(path))
+        return SecretStr("g" + hmac.new(seed, str(path[-1]).encode(), hashlib.sha256).hexdigest()[:31])
+
+    draft.sections = rewritten(draft.sections, generated)
+    if replaced:
+        draft.stand_ins.append(f"generated values for the secrets {', '.join(replaced)}")
+
+
+def set_aside(sections: dict[str, Any], encrypted: Collection[Path]) -> list[Path]:
+    """The encrypted values that reading the file dropped because they must have a form, as an address must."""
+    kept: list[Path] = []
+
+    def note(path: Path, value: Any) -> None:
+        if isinstance(value, SecretStr) or value == ENCRYPTED:
+            kept.append(path)
+
+    rewritten(sections, note)
+    return sorted((path for path in encrypted if not any(each[: len(path)] == path for each in kept)), key=dotted)

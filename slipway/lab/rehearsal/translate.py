@@ -1,0 +1,89 @@
+"""Any stack file's settings, rewritten so that they name the lab and nothing real."""
+
+import pathlib
+from collections.abc import Sequence
+from typing import Any
+
+from slipway.errors import SlipwayError
+from slipway.lab.rehearsal import add_ons, machines, secrets
+from slipway.lab.rehearsal.addresses import Layout
+from slipway.lab.rehearsal.draft import Draft
+from slipway.settings.base import Path, dotted
+from slipway.settings.lab import Lab
+from slipway.settings.stackfile import StackFile
+
+KNOWN_SECTIONS = frozenset(
+    {"backup", "bgp", "calico", "cilium", "cluster", "kubeconfig", "lab", "loadBalancer", "nodes", "ssh"}
+)
+"""Each has been looked through for ways to reach something real. A new section is refused until it has been too."""
+_PUBLIC_REGISTRIES = {
+    "docker.io": "https://registry-1.docker.io",
+    "ghcr.io": "https://ghcr.io",
+    "quay.io": "https://quay.io",
+    "registry.k8s.io": "https://registry.k8s.io",
+}
+
+
+def translate(
+    file: StackFile, layout: Layout, seed: bytes, *, run_scripts: bool = False, registries: Sequence[str] = ()
+) -> Draft:
+    settings = file.read().require()
+    draft = Draft(settings.model_dump(exclude_unset=True))
+    if unknown := sorted(draft.sections.keys() - KNOWN_SECTIONS):
+        raise SlipwayError(f"A rehearsal has nothing to put in the place of {', '.join(unknown)}.")
+    unreadable = secrets.set_aside(draft.sections, file.encrypted)
+
+    if settings.kubeconfig:
+        machines.invent_cluster(draft, settings)
+    if not settings.lab:
+        machines.move_to_lab(draft, settings, layout)
+    machines.describe(draft)
+    _cut_off(draft)
+    add_ons.adapt(draft, settings, run_scripts=run_scripts)
+    _open_registries(draft, _parse_registries(registries), own=bool(settings.lab))
+
+    for path in unreadable:
+        if path[0] in draft.sections and path[:2] != ("cluster", "proxy") and path[:2] != ("backup", "s3"):
+            draft.changed.append(f"{dotted(path)} is encrypted, and the rehearsal did without its value")
+    secrets.generate(draft, seed)
+    draft.sections = secrets.rewritten(draft.sections, _anchored)
+    return draft
+
+
+def _cut_off(draft: Draft) -> None:
+    draft.take("cluster", "protect")  # it would stop --destroy
+    if draft.take("cluster", "proxy"):
+        draft.not_run.append("cluster.proxy: lab machines reach only the lab's mirror")
+    if draft.take("backup", "s3"):
+        draft.not_run.append("scheduled backups: backup.s3 is real storage")
+
+
+def _parse_registries(options: Sequence[str]) -> dict[str, Any]:
+    pairs = (option.partition("=") for option in options)
+    try:
+        lab = Lab.model_validate({"registries": {name: url or f"https://{name}" for name, _, url in pairs}})
+    except ValueError:
+        raise SlipwayError(
+            "--registry takes a registry's host name, and optionally a URL without a login.",
+            "Write it as in `gcr.io` or `quay.io=https://mirror.example.net`.",
+        ) from None
+    return {name: registry.model_dump(exclude_none=True) for name, registry in lab.registries.items()}
+
+
+def _open_registries(draft: Draft, given: dict[str, Any], *, own: bool) -> None:
+    """Machines get everything from the lab's mirror, which gets add-ons' images from where the real nodes would."""
+    mirrors = {} if own else draft.take("cluster", "mirrors") or {}
+    if mirrors.get("kubernetes"):
+        draft.not_run.append("cluster.mirrors.kubernetes: the binaries come from the lab's mirror")
+    public = {name: {"url": url} for name, url in _PUBLIC_REGISTRIES.items() if draft.has_add_ons}
+    lab = draft.sections["lab"]
+    if registries := public | mirrors.get("registries", {}) | lab.get("registries", {}) | given:
+        lab["registries"] = registries
+
+
+def _anchored(path: Path, value: Any) -> Any:
+    """The rehearsal has another folder and home. Links lead to what is in the project's folder, but not beyond."""
+    if isinstance(value, str) and value.startswith(("../", "~/")) and not {"values", "cluster"} & {*path}:
+        place = pathlib.Path(value).expanduser()
+        return str(place.resolve()) if place.exists() else value
+    return value

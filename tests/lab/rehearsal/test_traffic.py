@@ -1,0 +1,62 @@
+"""Traffic from behind a rack's router to a LoadBalancer address, in a real cluster."""
+
+import os
+import secrets
+
+import pytest
+
+from slipway.lab import conda, proof, units
+from slipway.settings.versions import LAB_VERSION
+from tests.support.rehearsal import Rehearsal, answers
+
+pytestmark = [pytest.mark.e2e, pytest.mark.slow]
+ROUTER_A, ROUTER_B = "192.0.2.1", "192.0.2.2"
+WORKER_A1, WORKER_A2, WORKER_B1 = "192.0.2.21", "192.0.2.22", "192.0.2.31"
+
+
+def assert_routed(rehearsal, address, wanted):
+    def learnt():
+        return {router: rehearsal.next_hops(router, address) for router in wanted}
+
+    assert units.wait_until(lambda: learnt() == wanted, 120, 1), learnt()
+
+
+def assert_answered(clients, address, word):
+    assert units.wait_until(lambda: all(answers(client, address, word) for client in clients), 120, 1)
+
+
+def test_metallb_announces_to_each_racks_router_and_outlives_a_worker(project):
+    with Rehearsal(project) as rehearsal:
+        rehearsal.load("bgp.yaml")
+        assert "with the real controller and speaker" in rehearsal.run()
+        address = rehearsal.serve(word := secrets.token_hex(8))
+        assert address.startswith("203.0.113.")
+        assert_routed(rehearsal, address, {ROUTER_A: {WORKER_A1, WORKER_A2}, ROUTER_B: {WORKER_B1}})
+        clients = [rehearsal.client_behind(router, number) for number, router in enumerate([ROUTER_A, ROUTER_B])]
+        assert_answered(clients, address, word)
+        assert "10.244." not in rehearsal.inside("slipway", "lab", "routes")
+
+        del rehearsal.config["nodes"]["worker-a1"]
+        changes = rehearsal.run().changes
+        assert {"- Node cluster-worker-a1", "- Machine lab-worker-a1"} <= changes
+        assert_routed(rehearsal, address, {ROUTER_A: {WORKER_A2}, ROUTER_B: {WORKER_B1}})
+        assert_answered(clients, address, word)
+        assert rehearsal.run("--preview").changes == set()
+
+
+@pytest.mark.skipif(
+    not os.environ.get("SLIPWAY_TEST_UPSTREAM"),
+    reason="it downloads upstream's charts and images; set SLIPWAY_TEST_UPSTREAM=1 where those can be reached",
+)
+@pytest.mark.parametrize("network", ["calico", "cilium"])
+def test_the_real_pod_network_carries_traffic_and_announces(project, network):
+    project.env["SLIPWAY_OFFLINE"] = ""
+    with Rehearsal(project) as rehearsal:
+        rehearsal.load("bgp.yaml")
+        del rehearsal.config["cluster"]["network"]
+        rehearsal.config[network] = {}
+        assert "the routed network" not in rehearsal.run()
+        proof.call_across_nodes(conda.kubectl(LAB_VERSION), rehearsal.workspace.kubeconfig)
+        address = rehearsal.serve(word := secrets.token_hex(8))
+        assert_routed(rehearsal, address, {ROUTER_A: {WORKER_A1, WORKER_A2}, ROUTER_B: {WORKER_B1}})
+        assert_answered([rehearsal.client_behind(ROUTER_A, 0), rehearsal.client_behind(ROUTER_B, 1)], address, word)

@@ -1,0 +1,203 @@
+import json
+import random
+from ipaddress import IPv4Address, IPv4Network
+
+import pytest
+from pydantic import SecretStr
+
+from slipway.errors import SlipwayError
+from slipway.lab.rehearsal import secrets, workspace
+from slipway.lab.rehearsal.addresses import Layout
+from slipway.lab.rehearsal.translate import KNOWN_SECTIONS, translate
+from slipway.settings import reading, shape
+from slipway.settings.stack import Settings
+from slipway.settings.stackfile import StackFile
+from tests.support.project import ROOT
+
+SECURE = {"secure": "v1:abc"}
+NODES = {"cp": {"role": "control-plane", "address": "192.0.2.11"}, "w": {"address": "192.0.2.21"}}
+OWN = {"cluster": {"version": "1.34.3"}, "nodes": NODES}
+PEERS = {"peers": {"tor": {"address": "192.0.2.1", "asn": 65530, "nodeSelector": {"rack": "a"}}}}
+POOL = {"addresses": "203.0.113.0/28"}
+
+
+def checked(draft):
+    """The settings that the rehearsal's program will read."""
+    plain = secrets.rewritten(draft.sections, lambda _, v: v.get_secret_value() if isinstance(v, SecretStr) else v)
+    draft.text = json.dumps(plain)
+    draft.settings = reading.read(json.loads(draft.text)).require()
+    assert draft.settings.lab
+    return draft
+
+
+@pytest.fixture
+def rehearsed(tmp_path):
+    def run(sections, layout=None, seed=b"seed", **options):
+        file = tmp_path / "stack.yaml"
+        file.write_text(json.dumps({"config": {f"slipway:{name}": value for name, value in sections.items()}}))
+        return checked(translate(StackFile.load(file), layout or Layout(), seed, **options))
+
+    return run
+
+
+@pytest.fixture
+def online(monkeypatch):
+    """Translating downloads nothing either way."""
+    monkeypatch.delenv("SLIPWAY_OFFLINE")
+
+
+@pytest.mark.parametrize("offline", ["1", "0"])
+@pytest.mark.parametrize(
+    "example", [ROOT / "Pulumi.dev.yaml", *sorted(ROOT.glob("examples/*.yaml"))], ids=lambda p: p.stem
+)
+def test_every_example_becomes_a_valid_lab_stack(example, offline, monkeypatch):
+    monkeypatch.setenv("SLIPWAY_OFFLINE", offline)
+    monkeypatch.chdir(ROOT)
+    file = StackFile.load(example)
+    draft = checked(translate(file, Layout(), b"seed"))
+    original = file.read().require()
+    assert draft.settings.nodes.keys() >= original.nodes.keys()
+    assert draft.settings.bgp.peers.keys() == original.bgp.peers.keys()
+    if offline == "0" and (original.calico or original.cilium):
+        assert draft.settings.network == original.network
+
+
+def test_every_section_has_been_looked_through():
+    assert shape.fields(Settings).keys() == KNOWN_SECTIONS
+
+
+def test_a_rehearsal_runs_the_real_program():
+    assert workspace.PROGRAM.read_text() == (ROOT / "__main__.py").read_text()
+
+
+def test_nothing_real_is_left(rehearsed):
+    draft = rehearsed(
+        {
+            "cluster": {
+                "version": "1.36.4",
+                "externalEndpoint": "real.example.net",
+                "proxy": {"http": "http://real.example.net"},
+                "mirrors": {"kubernetes": "https://real.example.net"},
+                "kubeadmPatches": {"clusterConfiguration": {"imageRepository": "real.example.net"}},
+                "protect": True,
+            },
+            "ssh": {"bastion": "real.example.net", "privateKey": "real"},
+            "nodes": NODES | {"db": {"address": "real.example.net", "ssh": {"user": "real"}}},
+            "backup": {
+                "recipients": "age1" + "q" * 58,
+                "s3": {
+                    "endpoint": "https://real.test",
+                    "bucket": "real",
+                    "accessKeyId": "real",
+                    "secretAccessKey": SECURE,
+                },
+            },
+        }
+    )
+    assert "real" not in draft.text
+    assert not draft.settings.cluster.protect
+    assert draft.settings.nodes["w"].private_address == "192.0.2.21"
+    assert draft.settings.lab.cidr == "192.0.2.0/24"
+    for words in ("Kubernetes 1.34.3, not 1.36.4", "backup.s3", "cluster.proxy", "imageRepository"):
+        assert words in draft.report()
+
+
+def test_secrets_are_generated_and_stay_the_same(rehearsed):
+    peers = {
+        "a": {"address": "192.0.2.1", "asn": 1, "password": "in-plain"},
+        "b": {"address": "192.0.2.2", "asn": 2, "password": SECURE},
+    }
+    cluster = {"version": "1.34.3", "apiServer": {"extraArgs": {"token": SECURE}}, "podCidr": SECURE}
+    sections = {**OWN, "cluster": cluster, "bgp": {"peers": peers}}
+    draft = rehearsed(sections)
+    assert "in-plain" not in draft.text
+    assert "encrypted" not in draft.text
+    assert isinstance(draft.sections["cluster"]["apiServer"]["extraArgs"]["token"], SecretStr)
+    assert all(peer.password for peer in draft.settings.bgp.peers.values())
+    assert draft.text == rehearsed(sections).text != rehearsed(sections, seed=b"other").text
+    assert draft.changed == ["cluster.podCidr is encrypted, and the rehearsal did without its value"]
+
+
+def test_an_existing_cluster_becomes_one_with_a_worker_for_each_router(rehearsed):
+    draft = rehearsed(
+        {"kubeconfig": {"content": SECURE, "serviceCidr": "10.244.0.0/20"}, "bgp": PEERS, "loadBalancer": POOL}
+    )
+    assert draft.settings.kubeconfig is None
+    assert {name: node.labels for name, node in draft.settings.nodes.items()} == {
+        "cp-1": {},
+        "worker-tor-1": {"rack": "a"},
+    }
+    assert (draft.settings.service_cidr, draft.settings.pod_cidr) == ("10.244.0.0/20", "100.64.0.0/16")
+    assert "MetalLB 0.16.2, not 0.16.1" in draft.versions
+
+
+@pytest.mark.parametrize("network", ["calico", "cilium"])
+def test_offline_a_pod_network_is_replaced_and_listed(rehearsed, network):
+    draft = rehearsed({**OWN, network: {}, "bgp": PEERS, "loadBalancer": POOL})
+    assert (draft.settings.network, draft.settings.load_balancer.speaker) == ("routed", "metallb")
+    assert f"all of `{network}`: SLIPWAY_OFFLINE forbids downloading its chart" in draft.not_run
+
+
+@pytest.mark.usefixtures("online")
+def test_cilium_keeps_its_settings_but_not_its_ways_out(rehearsed):
+    cilium = {
+        "preInstallScript": "ssh real",
+        "username": "real",
+        "password": SECURE,
+        "encryption": {"key": f"3+ rfc4106(gcm(aes)) {'ab' * 20} 128"},
+        "kubeProxy": {"replace": True, "apiEndpoint": "real.example.net:6443"},
+        "values": {"k8sServiceHost": "real.example.net", "debug": {"enabled": True}},
+        "waitForControlPlanes": 3,
+    }
+    sections = {"kubeconfig": {"content": SECURE, "podCidr": "10.8.0.0/16"}, "cilium": cilium}
+    draft = rehearsed(sections)
+    assert "real" not in draft.text
+    assert "abab" not in draft.text
+    assert draft.settings.cilium.uses_ipsec
+    assert draft.settings.cilium.values["debug"] == {"enabled": True}
+    assert draft.settings.lab.registries["quay.io"].url == "https://quay.io"
+    assert "cilium.preInstallScript" in draft.report()
+    assert rehearsed(sections, run_scripts=True).settings.cilium.pre_install_script == "ssh real"
+
+
+@pytest.mark.usefixtures("online")
+def test_images_come_from_where_the_real_nodes_get_them(rehearsed):
+    cluster = {"version": "1.34.3", "mirrors": {"registries": {"quay.io": "https://mirror.example.net/v2/quay"}}}
+    settings = rehearsed({**OWN, "cluster": cluster, "calico": {}}).settings
+    assert settings.lab.registries["quay.io"].url == "https://mirror.example.net/v2/quay"
+    assert not settings.cluster.mirrors.registries
+    given = rehearsed(OWN, registries=["gcr.io", "quay.io=http://127.0.0.1:5000"]).settings.lab.registries
+    assert {name: each.url for name, each in given.items()} == {
+        "gcr.io": "https://gcr.io",
+        "quay.io": "http://127.0.0.1:5000",
+    }
+    with pytest.raises(SlipwayError, match="--registry takes"):
+        rehearsed(OWN, registries=["https://quay.io"])
+
+
+def test_addresses_that_do_not_fit_move_once_and_stay(rehearsed):
+    far = {"peers": {"tor": {"address": "169.254.255.1", "asn": 65530, "multihop": True}}}
+    layout, nodes = Layout(), NODES | {"x": {"address": "198.51.100.7"}}
+    first = rehearsed({**OWN, "nodes": nodes, "bgp": far}, layout)
+    assert first.changed == [
+        "node x is at 192.0.2.252, not 198.51.100.7",
+        "router tor is at 192.0.2.253, not 169.254.255.1",
+    ]
+    more = {f"y{n}": {"address": f"198.51.100.{n}"} for n in range(1, 5)} | {"z": {"address": "192.0.2.252"}}
+    second = rehearsed({**OWN, "nodes": nodes | more, "bgp": far}, layout).settings
+    assert second.lab.cidr == first.settings.lab.cidr
+    assert all(second.nodes[name] == node for name, node in first.settings.nodes.items())
+
+
+def test_any_addresses_get_distinct_free_places_outside_the_clusters_networks():
+    chance, avoid = random.Random(5), [IPv4Network("10.244.0.0/16"), IPv4Network("10.0.3.0/28")]
+    for _ in range(60):
+        stems = chance.sample(["10.0.0", "10.0.1", "10.0.4", "10.245.0", "169.254.255", "192.168.9"], 2)
+        wanted = {f"{chance.choice(stems)}.{chance.choice([0, 1, 2, 9, 253, 254, 255])}" for _ in range(8)}
+        layout = Layout()
+        placed = layout.place(wanted, avoid, len(wanted))
+        network = IPv4Network(layout.cidr)
+        assert len(set(placed.values())) == len(wanted)
+        assert all(network[0] < IPv4Address(address) < network[-2] for address in placed.values())
+        assert not any(map(network.overlaps, avoid))
+        assert layout.place(wanted, avoid, len(wanted)) == placed
