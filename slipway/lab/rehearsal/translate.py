@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from slipway.errors import SlipwayError
+from slipway.lab import upstream
 from slipway.lab.rehearsal import add_ons, machines, secrets
 from slipway.lab.rehearsal.addresses import Layout
 from slipway.lab.rehearsal.draft import Draft
@@ -77,8 +78,11 @@ def _open_registries(draft: Draft, given: dict[str, Any], *, own: bool) -> None:
         draft.not_run.append("cluster.mirrors.kubernetes: the binaries come from the lab's mirror")
     public = {name: {"url": url} for name, url in _PUBLIC_REGISTRIES.items() if draft.has_add_ons}
     lab = draft.sections["lab"]
-    if registries := public | mirrors.get("registries", {}) | lab.get("registries", {}) | given:
-        lab["registries"] = registries
+    wanted = public | mirrors.get("registries", {}) | lab.pop("registries", {}) | given
+    if allowed := {name: registry for name, registry in wanted.items() if upstream.may_fetch(registry["url"])}:
+        lab["registries"] = allowed
+    for name in sorted(name for name in wanted.keys() - allowed.keys() if wanted[name] != public.get(name)):
+        draft.not_run.append(f"images from {wanted[name]['url']}: SLIPWAY_OFFLINE forbids downloading them")
 
 
 def _anchored(path: Path, value: Any) -> Any:

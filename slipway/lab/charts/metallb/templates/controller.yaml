@@ -28,11 +28,11 @@ spec:
       containers:
         - name: controller
           image: {{ .Values.labImages.controller | quote }}
-          args: [--disable-cert-rotation, --cert-dir=/certificate]
+          args: [--disable-cert-rotation]
           env:
             - {name: METALLB_POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
           volumeMounts:
-            - {name: certificate, mountPath: /certificate}
+            - {name: certificate, mountPath: /tmp/k8s-webhook-server/serving-certs}
           readinessProbe: {tcpSocket: {port: 9443}, periodSeconds: 2}
 ---
 apiVersion: v1
