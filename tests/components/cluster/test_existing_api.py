@@ -54,7 +54,13 @@ def daemon_set(name):
 
 @pytest.fixture(scope="module")
 def api(tmp_path_factory):
-    with ApiServer(tmp_path_factory.mktemp("api"), kwok=True) as server:
+    with ApiServer(tmp_path_factory.mktemp("api")) as server:
+        yield server
+
+
+@pytest.fixture
+def simulated(tmp_path):
+    with ApiServer(tmp_path / "api", kwok=True) as server:
         yield server
 
 
@@ -82,7 +88,8 @@ def test_a_new_kubeconfig_replaces_nothing_and_another_cluster_is_refused(api, p
     assert api.get("configmap", "note") is None
 
 
-def test_a_wait_names_all_that_is_lacking_and_ends_when_it_is_there(api, project):
+def test_a_wait_names_all_that_is_lacking_and_ends_when_it_is_there(simulated, project):
+    api = simulated
     api.add_node("cp-1", control_plane=True, hold=True)
     hook = {
         "name": "buoys.example.net",
