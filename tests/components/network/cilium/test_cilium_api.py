@@ -23,7 +23,7 @@ from tests.support.addressing import RACKS
 from tests.support.apiserver import HOLD, ApiServer, eventually, free_port
 from tests.support.standins import add_command_and_tls
 
-pytestmark = pytest.mark.e2e
+pytestmark = [pytest.mark.e2e, pytest.mark.slow]
 CHART = pathlib.Path(__file__).with_name("chart")
 CONTROL_PLANES = {f"cp-{n}": {"role": "control-plane", "privateAddress": f"192.0.2.1{n}"} for n in (1, 2, 3)}
 REPLACE = {"replace": True, "apiEndpoint": "api.example.net"}
@@ -35,8 +35,9 @@ OUR_KINDS = ",".join(
 
 
 @pytest.fixture
-def api(tmp_path, project):
-    with ApiServer(tmp_path / "api", kwok=True) as server:
+def api(tmp_path, project, request):
+    """Without kwok a test adds no nodes, and so the agents count as ready."""
+    with ApiServer(tmp_path / "api", kwok=hasattr(request, "param")) as server:
         server.attach(project)
         add_command_and_tls(project)
         yield server
@@ -117,6 +118,7 @@ def check_etcd(api, folder, endpoints):
         process.kill()
 
 
+@pytest.mark.parametrize("api", ["kwok"], indirect=True)
 def test_all_that_the_terraform_module_did(api, project, data, tmp_path):
     api.add_node("cp-1", control_plane=True)
     add_kube_proxy(api, "proxy")
@@ -211,7 +213,6 @@ def kinds(api):
 
 
 def test_every_way_of_announcing(api, project, data):
-    api.add_node("b1")
     project.config |= bgp_stack(project)
     api.add_crds(*(data / "cilium").glob("cilium*.yaml"))
     project.up()
@@ -234,11 +235,8 @@ def test_every_way_of_announcing(api, project, data):
     assert api.get("daemonsets") == []
 
 
-@pytest.mark.slow
 def test_the_real_operator_allocates_and_finds_no_fault(api, project):
     racks = {"a1": {"rack": "a"}, "b1": {"rack": "b"}, "c1": {}}
-    for name, labels in racks.items():
-        api.add_node(name, labels=labels)
     options = {
         "enable-bgp-control-plane": "true",
         "enable-bgp-control-plane-status-report": "true",
@@ -262,6 +260,7 @@ def test_the_real_operator_allocates_and_finds_no_fault(api, project):
     assert running.wait(900) == 0, (project.folder / "commands.log").read_text()
 
     for name, labels in racks.items():
+        api.add_node(name, labels=labels)  # or the operator would collect its CiliumNode
         metadata = {"name": name, "labels": {"kubernetes.io/hostname": name, **labels}}
         api.apply({"apiVersion": "cilium.io/v2", "kind": "CiliumNode", "metadata": metadata, "spec": {}})
     for name, labels in {"any": {}, "picky": {"slipway/pool": "kept"}}.items():
@@ -338,9 +337,7 @@ def serving_charts(api, folder, data):
             server.shutdown()
 
 
-@pytest.mark.slow
 def test_sources_given_keys_and_refusals(api, project, data, tmp_path):
-    api.add_node("w-1")
     add_kube_proxy(api, "proxy")
     project.env |= {"SSL_CERT_FILE": str(api.folder / "ca.crt"), "NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
 
