@@ -1,7 +1,6 @@
 """The one place where a chart's settings become a Helm release."""
 
 import hashlib
-import json
 import pathlib
 import re
 from collections.abc import Mapping
@@ -46,10 +45,6 @@ def helm_release(
     repository = {"repo": source.repository, **login, **{key: options.pop(key, None) for key in _REPOSITORY_OPTIONS}}
     given: dict[str, Any] = {key: value for key, value in repository.items() if value is not None}
     description = " ".join(filter(None, [options.pop("description", None), _digest(source)]))
-    values = merged(defaults or {}, _resolved(theirs, pending), required or {})
-    if removed := _nulls(values):
-        # A null removes a default of the chart. Among `values` it would be lost on the way to the plugin.
-        options |= {"value_yaml_files": [pulumi.StringAsset(json.dumps(removed))], "allow_null_values": True}
     return helm.Release(
         name,
         name=chart.release or name,
@@ -57,7 +52,7 @@ def helm_release(
         chart=source.chart,
         version=source.version,
         repository_opts=helm.RepositoryOptsArgs(**given) if given else None,
-        values=values,
+        values=merged(defaults or {}, _resolved(theirs, pending), required or {}),
         description=description or None,
         skip_await=not options.pop("wait"),
         create_namespace=options.pop("create_namespace", create_namespace),
@@ -69,11 +64,6 @@ def helm_release(
 
 def _secret(value: Any) -> Any:
     return None if value is None else pulumi.Output.secret(value)
-
-
-def _nulls(values: Mapping[str, Any]) -> dict[str, Any]:
-    below = {key: _nulls(value) for key, value in values.items() if isinstance(value, dict)}
-    return {key: below.get(key) for key in sorted(values) if values[key] is None or below.get(key)}
 
 
 def _split(variables: Mapping[str, pulumi.Input[str]]) -> tuple[dict[str, str], dict[str, pulumi.Input[str]]]:

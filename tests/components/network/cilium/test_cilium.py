@@ -110,10 +110,9 @@ def test_without_kube_proxy_agents_get_the_address_of_the_api(stack, section, ad
     assert (found["kubeProxyReplacement"], found["k8sServiceHost"], found["k8sServicePort"]) == (True, *address)
 
 
-def test_nulls_travel_in_a_file_since_values_would_lose_them():
+def test_nulls_reach_the_plugin():
     graph = build(own(cilium={"values": {"a": {"b": None, "c": 1}, "d": {}}, "helmArgs": "--set e=null"}))
-    (file,) = graph["Release cilium"].inputs["valueYamlFiles"]
-    assert json.loads(file["text"]) == {"a": {"b": None}, "e": None}
+    assert (values(graph)["a"], values(graph)["e"]) == ({"b": None, "c": 1}, None)
 
 
 def test_a_lone_node_gets_one_operator():

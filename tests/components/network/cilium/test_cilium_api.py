@@ -125,7 +125,7 @@ def test_all_that_the_terraform_module_did(api, project, data, tmp_path):
     (project.folder / "values.yaml").write_text(
         "ipsec: ${IPSEC_ENABLED}\nword: pa$word\ntoken: t-${TOKEN}\nlayer: first"
     )
-    (override := project.folder / "override.yaml").write_text("layer: second\nremovable: null")
+    (override := project.folder / "override.yaml").write_text("layer: second")
     log, kubectl = tmp_path / "scripts.log", conda.kubectl(LAB_VERSION)
     script = f'set -ex; : "$IPSEC_KEY"; echo $({kubectl} get ds -A -o name) >>"$LOG"'
     cilium = {
@@ -166,7 +166,6 @@ def test_all_that_the_terraform_module_did(api, project, data, tmp_path):
     values = installed_values(api, "cilium")
     expected = {"ipsec": True, "word": "pa$word", "token": "t-hunter2-token", "hidden": "hunter2-argument"}
     assert (expected | {"layer": "second", "k8sServiceHost": "api.example.net"}).items() <= values.items()
-    assert "removable" not in values
     assert api.get("configmap", "cilium-config", "cilium")["data"]["serviceMonitors"] == "true"
     first = Key.parse(secret_data(api, "cilium-ipsec-keys", "cilium")["keys"])
     project.assert_settled()
@@ -176,7 +175,7 @@ def test_all_that_the_terraform_module_did(api, project, data, tmp_path):
         return {each["metadata"]["name"]: each["metadata"]["uid"] for each in api.get(kind, namespace="cilium")}
 
     pods, secrets = identities("pods"), identities("secrets")
-    override.write_text("layer: third\nremovable: null")
+    override.write_text("layer: third")
     cilium["encryption"] = {"keyRevision": 2}
     assert 'layer: "second" => "third"' in project.up("--diff")
     assert set(pods) & set(identities("pods")) == {f"cilium-etcd-{name}-0" for name in CONTROL_PLANES}

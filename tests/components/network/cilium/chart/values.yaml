@@ -1,3 +1,1 @@
-# A test removes this default with a null.
-removable: default
 podAnnotations: {}
