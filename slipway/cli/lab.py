@@ -38,9 +38,11 @@ def setup() -> None:
 @app.command()
 def supplies(file: Annotated[pathlib.Path, typer.Argument()] = pathlib.Path("Pulumi.dev.yaml")) -> None:
     """Install and build what a stack file's lab needs. `pulumi up` would do it too."""
-    version = StackFile.load(file).read().require().cluster.version
+    cluster = StackFile.load(file).read().require().cluster
+    if cluster is None:
+        raise SlipwayError(f"{file} builds no cluster, so it has no lab.", "`slipway rehearse` runs it in one.")
     system.install_packages(_say)
-    images.release(version, debian.supplies(_say), _say)
+    images.release(cluster.version, debian.supplies(_say), _say)
 
 
 @app.command()

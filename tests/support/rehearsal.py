@@ -81,6 +81,13 @@ class Rehearsal:
         assert units.wait_until(lambda: self.kubectl(*address), 120, 1), "the Service gets no address"
         return self.kubectl(*address)
 
+    def output_of(self, image):
+        account = ["get", "serviceaccounts", "--field-selector=metadata.name=default", "-o", "name"]
+        assert units.wait_until(lambda: self.kubectl(*account), 120, 1)
+        self.kubectl("run", "app", f"--image={image}", "--restart=Never")
+        self.kubectl("wait", "pod/app", "--for=jsonpath={.status.phase}=Succeeded", "--timeout=120s")
+        return self.kubectl("logs", "app").strip()
+
     def next_hops(self, router, address):
         """Where the router's kernel sends this address."""
         routes = json.loads(

@@ -1,8 +1,6 @@
-"""`slipway rehearse` on the real engine. Listeners on loopback play everything real that a file names."""
+"""`slipway rehearse` on the real engine."""
 
-import json
 import secrets
-import select
 import socket
 
 import pytest
@@ -14,50 +12,6 @@ from tests.support.rehearsal import Rehearsal, answers
 
 pytestmark = pytest.mark.e2e
 SECURE = {"secure": "v1:not-for-the-rehearsal"}
-
-
-class RealThings(dict):
-    def __missing__(self, name):
-        self[name] = socket.create_server(("127.0.0.1", 0))
-        return self[name]
-
-    def port(self, name):
-        return self[name].getsockname()[1]
-
-    def at(self, name):
-        return f"127.0.0.1:{self.port(name)}"
-
-    @property
-    def touched(self):
-        """Nothing accepts, so any connection is still waiting."""
-        return [name for name, listener in self.items() if select.select([listener], [], [], 0)[0]]
-
-
-@pytest.fixture
-def real(project):
-    """Also sets the user's shell up for the real stack."""
-    things = RealThings()
-    kubeconfig = {
-        "apiVersion": "v1",
-        "kind": "Config",
-        "current-context": "prod",
-        "contexts": [{"name": "prod", "context": {"cluster": "prod", "user": "prod"}}],
-        "clusters": [{"name": "prod", "cluster": {"server": f"https://{things.at('API')}"}}],
-        "users": [{"name": "prod", "user": {"token": "real"}}],
-    }
-    for name, text in {".kube": json.dumps(kubeconfig), ".ssh": f"Host *\n  ProxyJump {things.at('jump')}\n"}.items():
-        (project.home / name).mkdir()
-        (project.home / name / "config").write_text(text)
-    project.env |= {
-        "KUBECONFIG": str(project.home / ".kube/config"),
-        "PULUMI_BACKEND_URL": f"http://{things.at('state')}",
-        "AWS_SECRET_ACCESS_KEY": "real-cloud-key",
-    }
-    yield things
-    touched = things.touched
-    for listener in things.values():
-        listener.close()
-    assert touched == []
 
 
 def own_servers(real):
@@ -83,8 +37,8 @@ def own_servers(real):
     }
 
 
-def test_a_listener_notices_a_connection():
-    things = RealThings()
+def test_a_listener_notices_a_connection(real):
+    things = type(real)()
     with things["one"], socket.create_connection(("127.0.0.1", things.port("one"))):
         assert things.touched == ["one"]
 
@@ -105,6 +59,7 @@ def test_a_preview_shows_the_plan_and_makes_nothing(project, real):
     assert not rehearsal.workspace.folder.exists()
 
 
+@pytest.mark.slow
 def test_own_servers_are_rehearsed_without_touching_them(project, real, tmp_path):
     word, base = secrets.token_hex(8), debian.supplies(print) / "image-base"
     with UpstreamRegistry(tmp_path / "upstream", base) as registry, Rehearsal(project) as rehearsal:
@@ -117,11 +72,7 @@ def test_own_servers_are_rehearsed_without_touching_them(project, real, tmp_path
         assert "plugin" not in closing
         assert "192.0.2.11" in rehearsal.kubectl("get", "node", "cp-1", "-o", "wide")
 
-        account = ["get", "serviceaccounts", "--field-selector=metadata.name=default", "-o", "name"]
-        assert units.wait_until(lambda: rehearsal.kubectl(*account), 120, 1)
-        rehearsal.kubectl("run", "app", "--image=quay.io/team/app:v1", "--restart=Never")
-        rehearsal.kubectl("wait", "pod/app", "--for=jsonpath={.status.phase}=Succeeded", "--timeout=120s")
-        assert rehearsal.kubectl("logs", "app").strip() == word
+        assert rehearsal.output_of("quay.io/team/app:v1") == word
         assert registry.downloads
 
         assert rehearsal.run("--preview").changes == set()

@@ -25,9 +25,14 @@ def assert_answered(clients, address, word):
     assert units.wait_until(lambda: all(answers(client, address, word) for client in clients), 120, 1)
 
 
-def test_metallb_announces_to_each_racks_router_and_outlives_a_worker(project):
+def test_metallb_announces_to_each_racks_router_and_outlives_a_worker(project, real):
     with Rehearsal(project) as rehearsal:
         rehearsal.load("bgp.yaml")
+        rehearsal.config["ssh"]["bastion"] = real.at("bastion")
+        rehearsal.config["cluster"]["externalEndpoint"] = real.at("external")
+        storage = {"endpoint": f"http://{real.at('storage')}", "bucket": "backups"}
+        storage |= {"accessKeyId": "id", "secretAccessKey": "key"}
+        rehearsal.config["backup"] = {"recipients": "age1" + "q" * 58, "s3": storage}
         assert "with the real controller and speaker" in rehearsal.run()
         address = rehearsal.serve(word := secrets.token_hex(8))
         assert address.startswith("203.0.113.")
