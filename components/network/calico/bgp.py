@@ -75,14 +75,7 @@ class CalicoBgpPeers(pulumi.ComponentResource):
         return provider.options(self._cluster, self, after)
 
     def _object(self, kind: str, name: str, spec: Any, after: Sequence[pulumi.Resource]) -> pulumi.Resource:
-        return k8s.apiextensions.CustomResource(
-            f"{self._name}-{name}",
-            api_version=self._calico.api,
-            kind=kind,
-            metadata={"name": name},
-            spec=spec,
-            opts=self._options(after),
-        )
+        return objects.declare(self._name, self._calico, kind, name, spec, self._options(after))
 
     def _configuration(self, asn: pulumi.Input[int], cidrs: pulumi.Output[list[str]] | None) -> pulumi.Resource:
         """A Calico that was there first may have this object. Slipway then owns only the fields that it sets."""

@@ -61,13 +61,8 @@ class CalicoLoopback(pulumi.ComponentResource):
     def _object(
         self, kind: str, name: str, spec: Any, after: Sequence[pulumi.Resource], **more: Any
     ) -> pulumi.Resource:
-        return k8s.apiextensions.CustomResource(
-            f"{self._name}-{name}",
-            api_version=self._calico.api,
-            kind=kind,
-            metadata={"name": name},
-            spec=spec,
-            opts=provider.options(self._cluster, self, after, **more),
+        return objects.declare(
+            self._name, self._calico, kind, name, spec, provider.options(self._cluster, self, after, **more)
         )
 
     def _mount(self, template: str, after: Sequence[pulumi.Resource]) -> pulumi.Resource:

@@ -1,15 +1,24 @@
-"""The specs of Calico's objects, as data."""
+"""Calico's objects: their specs as data, and their declaration."""
 
 from collections.abc import Mapping, Sequence
 from ipaddress import IPv4Network
 from typing import Any
 
 import pulumi
+import pulumi_kubernetes as k8s
 
 from slipway.components.network.peering import BgpPeer
 from slipway.settings.calico import Calico, IpPool, PeerOptions
 
 Spec = dict[str, Any]
+
+
+def declare(
+    prefix: str, calico: Calico, kind: str, name: str, spec: Any, opts: pulumi.ResourceOptions
+) -> pulumi.Resource:
+    return k8s.apiextensions.CustomResource(
+        f"{prefix}-{name}", api_version=calico.api, kind=kind, metadata={"name": name}, spec=spec, opts=opts
+    )
 
 
 def selector(labels: Mapping[str, str]) -> str:

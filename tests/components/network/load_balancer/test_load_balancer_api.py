@@ -34,6 +34,7 @@ def specs(api, kind):
     return {each["metadata"]["name"]: each["spec"] for each in api.get(kind)}
 
 
+@pytest.mark.slow
 def test_metallb_by_bgp_then_by_layer2(api, stack, data, tmp_path):
     chart = addressing.chart("load_balancer", tmp_path / "chart", (data / "metallb").glob("*.yaml"))
     pools = {"spare": {"addresses": "203.0.113.100 - 203.0.113.110", "autoAssign": False}}
