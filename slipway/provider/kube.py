@@ -34,7 +34,7 @@ def _client(kubeconfig: str) -> Any:
     # The library puts keys in files. They move into memory at once, since a plugin ends by being killed.
     with _LOADING, tempfile.TemporaryDirectory() as folder:
         try:
-            config.load_kube_config_from_dict(
+            config.load_kube_config_from_dict(  # type: ignore[no-untyped-call]
                 document, client_configuration=settings, persist_config=False, temp_file_path=folder
             )
             tls = ssl.create_default_context(cafile=settings.ssl_ca_cert)

@@ -50,7 +50,7 @@ def test_what_cannot_work_is_refused(sections, fault):
         (own(network="none", kubeProxy=False), "none", "none"),
         ({**OWN, "cilium": None}, "cilium", "cilium"),
         ({**own(network="calico"), "calico": {}}, "calico", "calico"),
-        ({**own(network="none"), "calico": {"attach": "operator"}}, "calico", "none"),
+        ({**EXISTING, "calico": {"attach": "operator"}}, "calico", "none"),
         ({**EXISTING, "kubeconfig": "~/.kube/prod"}, "none", "none"),
         ({**EXISTING, "bgp": racks({"rack": "a"}, {"rack": "b"})}, "none", "none"),
         ({**EXISTING, "cilium": {}, "nodes": {"w-1": {"asn": 65001, "labels": {"rack": "a"}}}}, "cilium", "cilium"),
