@@ -4,6 +4,7 @@ import base64
 import hashlib
 from collections.abc import Mapping, Sequence
 from importlib import resources
+from typing import Any
 
 import pulumi
 
@@ -35,7 +36,8 @@ def local_script(
         ]
         return "".join(f"{kind} {key} {base64.b64encode(text.encode()).decode()}\n" for kind, key, text in records)
 
-    given = pulumi.Output.all(dict(files or {}), masked or [])
+    given: Any = pulumi.Output.all(dict(files or {}), masked or [])
+    stdin: pulumi.Output[str] = pulumi.Output.secret(given.apply(lambda both: lines(*both)))
     variables = {**(environment or {}), "SLIPWAY_SCRIPT": script}
     own = pulumi.ResourceOptions(additional_secret_outputs=["stdout", "stderr"])
     return local.Command(
@@ -43,7 +45,7 @@ def local_script(
         interpreter=["bash", "-c"],
         create=resources.files("slipway").joinpath("scripts/run-script.sh").read_text(),
         environment={key: _guarded(value) for key, value in variables.items()},
-        stdin=pulumi.Output.secret(given.apply(lambda both: lines(*both))),
+        stdin=stdin,
         add_previous_output_in_env=False,
         opts=pulumi.ResourceOptions.merge(own, opts),
     )

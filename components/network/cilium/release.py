@@ -116,7 +116,7 @@ class CiliumRelease(pulumi.ComponentResource):
             return
         version = self.settings.source.version or self.settings.version
         inputs = {"given": encryption.key, "revision": encryption.key_revision, "version": version}
-        key = pulumi.Output.secret(self._own("IpsecKey", inputs, "key", "keyId").output("key"))
+        key: pulumi.Output[Any] = pulumi.Output.secret(self._own("IpsecKey", inputs, "key", "keyId").output("key"))
         self._variables["IPSEC_KEY"] = key
         self._masked = key.apply(lambda text: list(Key.parse(str(text)).materials))
         self._declare("ipsec-keys", secret(cilium_values.IPSEC_SECRET, self.settings.release_namespace, {"keys": key}))
