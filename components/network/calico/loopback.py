@@ -2,6 +2,7 @@
 
 import hashlib
 import http.client
+import itertools
 import re
 import urllib.request
 from collections.abc import Mapping, Sequence
@@ -78,12 +79,7 @@ class CalicoLoopback(pulumi.ComponentResource):
             data={_FILE: template},
             opts=provider.options(self._cluster, self, after),
         )
-        mount = {"name": "bird-template", "mount_path": f"/etc/calico/confd/templates/{_FILE}", "sub_path": _FILE}
-        container = running.spec.apply(lambda spec: _container(spec, self._calico.version))
-        pod: Any = {
-            "containers": [{"name": container, "volume_mounts": [mount]}],
-            "volumes": [{"name": "bird-template", "config_map": {"name": name}}],
-        }
+        pod: Any = running.spec.apply(lambda spec: _patch(spec, name, self._calico.version))
         deadline = pulumi.CustomTimeouts(**dict.fromkeys(("create", "update"), f"{seconds(self._calico.timeout)}s"))
         return k8s.apps.v1.DaemonSetPatch(
             self._name,
@@ -93,20 +89,38 @@ class CalicoLoopback(pulumi.ComponentResource):
         )
 
 
-def _container(spec: Any, version: str | None) -> str:
-    """The container to patch. Another version's template could stop BGP on every node, so that is refused."""
-    image = next(
-        (each["image"] for each in spec["template"]["spec"]["containers"] if each["name"] == "calico-node"), ""
-    )
-    if not image:
+def _patch(spec: Any, config_map: str, version: str | None) -> dict[str, Any]:
+    """The plugin compares a patch's lists with the live ones by position, and would see a change in every preview.
+
+    So each list names the entries that stand before ours. Their other fields stay their owner's alone.
+    """
+    pod = spec["template"]["spec"]
+    container = next((each for each in pod["containers"] if each["name"] == "calico-node"), None)
+    if container is None:
         raise pulumi.RunError("The DaemonSet calico-node has no container of that name; use `loadBalancer.mode: bgp`.")
+    _check_version(container["image"], version)
+
+    def placed(ours: dict[str, Any], live: Any) -> list[dict[str, Any]]:
+        before = itertools.takewhile(lambda each: each["name"] != ours["name"], live or [])
+        keys = [{"name": each["name"], "mountPath": each.get("mount_path")} for each in before]
+        return [*({key: value for key, value in each.items() if value} for each in keys), ours]
+
+    mount = {"name": "bird-template", "mountPath": f"/etc/calico/confd/templates/{_FILE}", "subPath": _FILE}
+    mounts = placed(mount, container.get("volume_mounts"))
+    return {
+        "containers": placed({"name": "calico-node", "volumeMounts": mounts}, pod["containers"]),
+        "volumes": placed({"name": "bird-template", "configMap": {"name": config_map}}, pod.get("volumes")),
+    }
+
+
+def _check_version(image: str, version: str | None) -> None:
+    """Another version's template could stop BGP on every node."""
     tag = re.search(r":(v\d+\.\d+\.\d+)", image)
     if tag and version and release_of(tag[1]) != release_of(version):
         raise pulumi.RunError(
             f"calico.version is {version}, but calico-node runs {tag[1]}, whose BIRD template differs; "
             f"set `version: {tag[1]}`, and give that version's `birdTemplate` if you give one."
         )
-    return "calico-node"
 
 
 def _template(calico: Calico) -> str:

@@ -155,6 +155,16 @@ def test_the_loopback_mode_goes_from_template_to_patch_to_peer_to_metallb():
     assert graph.of("IPPool")["metallb-default"]["apiVersion"] == "crd.projectcalico.org/v1"
 
 
+def test_the_patch_lines_up_with_the_live_lists_so_that_a_second_preview_is_empty():
+    graph = build(loopback())
+    (config_map,) = graph.of("ConfigMap")
+    pod = graph.specs("DaemonSetPatch")["calico-node"]["template"]["spec"]
+    assert pod["volumes"] == [{"name": "run"}, {"name": "bird-template", "configMap": {"name": config_map}}]
+    theirs, ours = pod["containers"][0]["volumeMounts"]
+    assert theirs == {"name": "run", "mountPath": "/run"}
+    assert ours["mountPath"] == "/etc/calico/confd/templates/bird.cfg.template"
+
+
 def test_the_template_of_another_version_is_refused():
     with pytest.raises(pulumi.RunError, match=r"calico-node runs v3\.30\.2"):
         build(loopback(version="v3.28.1"), image="registry.example.net:5000/calico/node:v3.30.2")
