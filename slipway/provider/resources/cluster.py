@@ -18,6 +18,7 @@ from slipway.settings.scalars import seconds
 _STORED = [
     "externalEndpoint",
     "settings.kubeadmPatches.kubeProxyConfiguration",
+    "settings.kubeProxy",
     "settings.kubelet.config",
     *(f"settings.{path}" for path in plan.RESTARTS_CONTROL_PLANE),
 ]
