@@ -8,7 +8,7 @@ import pytest
 
 from slipway.lab import conda, plugins
 
-pytestmark = pytest.mark.e2e
+pytestmark = [pytest.mark.e2e, pytest.mark.slow]
 
 
 @pytest.fixture
@@ -35,7 +35,6 @@ def test_a_first_preview_needs_no_cluster(stack):
     assert {"+ Cluster cluster", "+ PodNetwork cluster", "+ Release cilium", "+ Wait cluster-ready"} <= planned
 
 
-@pytest.mark.slow
 def test_from_nothing_to_ready_nodes_without_kube_proxy(stack):
     def daemon_sets():
         return get(stack, "daemonsets", "--namespace=kube-system")

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.apiserver import ApiServer, eventually, free_port
 
-pytestmark = pytest.mark.e2e
+pytestmark = [pytest.mark.e2e, pytest.mark.slow]
 
 PROGRAM = """
 import json, pathlib

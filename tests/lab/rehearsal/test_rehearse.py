@@ -10,7 +10,7 @@ from tests.support.project import ROOT
 from tests.support.registry import UpstreamRegistry
 from tests.support.rehearsal import Rehearsal, answers
 
-pytestmark = pytest.mark.e2e
+pytestmark = [pytest.mark.e2e, pytest.mark.slow]
 SECURE = {"secure": "v1:not-for-the-rehearsal"}
 
 
@@ -59,7 +59,6 @@ def test_a_preview_shows_the_plan_and_makes_nothing(project, real):
     assert not rehearsal.workspace.folder.exists()
 
 
-@pytest.mark.slow
 def test_own_servers_are_rehearsed_without_touching_them(project, real, tmp_path):
     word, base = secrets.token_hex(8), debian.supplies(print) / "image-base"
     with UpstreamRegistry(tmp_path / "upstream", base) as registry, Rehearsal(project) as rehearsal:
@@ -81,7 +80,6 @@ def test_own_servers_are_rehearsed_without_touching_them(project, real, tmp_path
     assert not lab.cgroup.exists()
 
 
-@pytest.mark.slow
 def test_an_existing_cluster_is_rehearsed_without_touching_it(project, real):
     with Rehearsal(project) as rehearsal:
         rehearsal.config = {
@@ -95,7 +93,6 @@ def test_an_existing_cluster_is_rehearsed_without_touching_it(project, real):
         assert units.wait_until(lambda: answers(rehearsal.lab.enter(), address, "by-layer-2"), 90, 1)
 
 
-@pytest.mark.slow
 def test_a_preview_names_the_stand_in_plugins_that_it_used(project, real):
     (project.folder / "chart").mkdir()
     (project.folder / "chart/Chart.yaml").write_text("{apiVersion: v2, name: cilium, version: 1.20.0}")

@@ -7,7 +7,7 @@ import pytest
 from tests.support import addressing
 from tests.support.apiserver import HOLD, ApiServer, eventually
 
-pytestmark = pytest.mark.e2e
+pytestmark = [pytest.mark.e2e, pytest.mark.slow]
 PASSWORD = "Sesame-0pen"
 
 
@@ -97,7 +97,6 @@ def test_the_operator_installs_and_calico_announces(api, stack, data, tmp_path):
     assert "projectcalico.org/ASNumber" not in api.get("node", "b1")["metadata"].get("annotations", {})
 
 
-@pytest.mark.slow
 def test_attaching_leaves_the_rest_of_a_configuration_alone(api, stack, data):
     api.add_crds(*(data / "calico").glob("projectcalico.org_*"))
     api.kubectl("create", "namespace", "calico-system")
@@ -119,7 +118,6 @@ def test_attaching_leaves_the_rest_of_a_configuration_alone(api, stack, data):
     assert api.get("bgppeers.projectcalico.org") == api.get("bgpfilters") == []
 
 
-@pytest.mark.slow
 def test_the_loopback_mode_is_applied_restarted_and_undone(api, stack, data):
     api.add_crds(*(data / "calico").glob("crd.projectcalico.org_*"))
     api.apply(addressing.calico_node("kube-system"))

@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 from tests.support import addressing
 from tests.support.apiserver import ApiServer
 
-pytestmark = pytest.mark.e2e
+pytestmark = [pytest.mark.e2e, pytest.mark.slow]
 PASSWORD = "pa$$(word) #1"
 
 
@@ -34,7 +34,6 @@ def specs(api, kind):
     return {each["metadata"]["name"]: each["spec"] for each in api.get(kind)}
 
 
-@pytest.mark.slow
 def test_metallb_by_bgp_then_by_layer2(api, stack, data, tmp_path):
     chart = addressing.chart("load_balancer", tmp_path / "chart", (data / "metallb").glob("*.yaml"))
     pools = {"spare": {"addresses": "203.0.113.100 - 203.0.113.110", "autoAssign": False}}
@@ -68,7 +67,6 @@ def test_metallb_by_bgp_then_by_layer2(api, stack, data, tmp_path):
     assert api.get("crds") == []
 
 
-@pytest.mark.slow
 def test_nothing_is_sent_to_a_webhook_that_does_not_answer(api, stack, data, tmp_path):
     chart = addressing.chart("load_balancer", tmp_path / "chart", (data / "metallb").glob("*.yaml"))
     metallb = {"chart": chart, "values": {"deafWebhook": True}, "timeout": "5s", "wait": False}
@@ -83,7 +81,6 @@ def test_nothing_is_sent_to_a_webhook_that_does_not_answer(api, stack, data, tmp
     stack.destroy()
 
 
-@pytest.mark.slow
 def test_legacy_metallb_in_a_namespace_that_stays(api, stack, tmp_path):
     api.kubectl("create", "namespace", "edge")
     metallb = {"chart": addressing.chart("load_balancer", tmp_path / "chart"), "legacy": True, "namespace": "edge"}
@@ -111,7 +108,6 @@ def speakers(api):
     return dict(found)
 
 
-@pytest.mark.slow
 def test_kube_vip_by_bgp_then_by_arp(api, stack):
     stack.config["loadBalancer"] = {**addressing.POOL, "speaker": "kube-vip"}
     stack.up()
