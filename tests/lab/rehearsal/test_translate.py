@@ -81,7 +81,7 @@ def test_nothing_real_is_left(rehearsed):
                 "kubeadmPatches": {"clusterConfiguration": {"imageRepository": "real.example.net"}},
                 "protect": True,
             },
-            "ssh": {"bastion": "real.example.net", "privateKey": "real"},
+            "ssh": {"bastion": "real.example.net", "privateKey": "-----BEGIN PRIVATE KEY-----real"},
             "nodes": NODES | {"db": {"address": "real.example.net", "ssh": {"user": "real"}}},
             "backup": {
                 "recipients": "age1" + "q" * 58,
