@@ -4,6 +4,7 @@ import asyncio
 import pathlib
 import re
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,7 +33,8 @@ def _text(stream: Any) -> str:
 
 
 class ScriptError(SlipwayError):
-    pass
+    complaints: Sequence[str] = ()
+    """All that the script complained of. The cause is the last of it."""
 
 
 @dataclass
@@ -111,9 +113,11 @@ class Remote:
             line.strip() for line in lines if line.strip() and not (line.startswith("next: ") or _NOISE.search(line))
         ]
         telling = list(dict.fromkeys(filter(_TELLING.search, lines))) or lines
-        raise ScriptError(
+        error = ScriptError(
             "\n".join(line.removeprefix("error: ")[:400] for line in telling[-3:])
             or f"exit status {result.returncode}",
             remedies[-1] if remedies else f"See {LOG} on the host, mend the cause, and run `pulumi up` again.",
             host=self.label,
         )
+        error.complaints = telling
+        raise error

@@ -234,7 +234,7 @@ def test_certificates_renew_on_the_host_and_a_run_renews_the_kubeconfig(stack):
     scheduler = host.run("pidof", "kube-scheduler")
     host.run("systemctl", "start", "slipway-renew-certificates.service")
     assert host.run("pidof", "kube-scheduler") != scheduler
-    assert " 1y\n" not in host.run("kubeadm", "certs", "check-expiration")
+    assert "364d" not in host.run("kubeadm", "certs", "check-expiration")
     stack.refresh()
     assert int(stack.outputs()["certificatesExpire"][:4]) > int(published[:4])
     assert kube.uids() == uids

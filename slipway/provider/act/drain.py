@@ -42,9 +42,10 @@ async def drain(op: Operation, api: Api, name: str, timeout: str, *, responsive:
     except ScriptError as error:
         # Nothing else would undo the cordon if the user now takes the edit back.
         await uncordon(api, name)
-        blocked = "disruption budget" in error.cause
+        blocked = [line for line in error.complaints if "disruption budget" in line][:3]
+        cause = "\n".join(blocked) or error.cause
         raise SlipwayError(
-            f"the drain did not finish in {timeout}, and the node is back in service\n{error.cause}",
+            f"the drain did not finish in {timeout}, and the node is back in service\n{cause}",
             "Give those pods room elsewhere, or relax their PodDisruptionBudget."
             if blocked
             else "See why those pods stay, or raise cluster.upgrade.drainTimeout.",

@@ -52,6 +52,9 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         )
         if state["version"] != news["version"]:
             changes.append(Change(("version",), of_input=False))
+        # The engine asks with a wholly unknown roster whether replacing one machine would replace the Cluster.
+        if news["roster"] == UNKNOWN:
+            return changes
         if op.session.restoring:
             return [*changes, Change(("kubeconfig",), of_input=False)]
         # Against the outputs, so that an upgrade which failed before it began can be taken back.
