@@ -53,8 +53,16 @@ def _program(script: str, folder: str = _BIN, **values: shell.Value) -> File:
     return File(f"{folder}/{script}", shell.compose(script, values), "700")
 
 
+def _with_port(url: str) -> str:
+    """Without one, curl would try a proxy at port 1080, and everything else at the scheme's."""
+    parts = urlsplit(url)
+    if re.search(r":\d+$", parts.netloc):
+        return url
+    return parts._replace(netloc=f"{parts.netloc}:{443 if parts.scheme == 'https' else 80}").geturl()
+
+
 def proxy_values(proxy: Proxy) -> dict[str, str]:
-    http, https = (url.get_secret_value() if url else "" for url in (proxy.http, proxy.https))
+    http, https = (_with_port(url.get_secret_value()) if url else "" for url in (proxy.http, proxy.https))
     bypass = ",".join(["localhost", "127.0.0.1", *proxy.no_proxy]) if http or https else ""
     return {"proxy_http": http, "proxy_https": https or http, "proxy_bypass": bypass}
 

@@ -77,7 +77,7 @@ def test_mirrors_and_proxy_reach_containerd():
     assert cri["containerd"]["runtimes"]["runc"]["options"]["SystemdCgroup"] is True
     proxy = files["/etc/slipway/proxy.env"]
     assert proxy.mode == "600"
-    assert 'HTTPS_PROXY="http://u:p$w@p.test"\nNO_PROXY="localhost,127.0.0.1,m.test"\n' in proxy.content
+    assert 'HTTPS_PROXY="http://u:p$w@p.test:80"\nNO_PROXY="localhost,127.0.0.1,m.test"\n' in proxy.content
 
 
 def test_a_kubelet_flag_stays_one_argument_for_systemd():
