@@ -235,7 +235,7 @@ def test_certificates_renew_on_the_host_and_a_run_renews_the_kubeconfig(stack):
     host.run("systemctl", "start", "slipway-renew-certificates.service")
     assert host.run("pidof", "kube-scheduler") != scheduler
     assert "364d" not in host.run("kubeadm", "certs", "check-expiration")
-    stack.refresh()
+    stack.up("--refresh")
     assert int(stack.outputs()["certificatesExpire"][:4]) > int(published[:4])
     assert kube.uids() == uids
     kube.prove()
