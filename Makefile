@@ -20,8 +20,8 @@ down: root setup ## Remove the dev stack's cluster and machines
 	@rm -f .lab/kubeconfig
 
 test: setup-dev ## The tests that need no root and no compiler
-	@echo "==> Running the tests (about 4 minutes)"
-	@$(PYTEST) --numprocesses 3 $(ARGS)
+	@echo "==> Running the tests (5 to 10 minutes)"
+	@$(PYTEST) --numprocesses 3 --dist worksteal $(ARGS)
 
 e2e: root setup-dev ## The real-cluster tests that CI has time for
 	@$(PYTEST) -m 'e2e and not slow' --verbose --durations 15 $(ARGS)
