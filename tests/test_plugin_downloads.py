@@ -17,6 +17,7 @@ def downloads(project):
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Refuse) as proxy:
         threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        (project.folder / "pip.py").unlink()
         del project.env["PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION"]
         for name in ("https_proxy", "http_proxy", "no_proxy"):
             value = "127.0.0.1" if name == "no_proxy" else f"http://127.0.0.1:{proxy.server_port}"

@@ -15,6 +15,7 @@ from ruamel.yaml import YAML
 from slipway.lab import conda, system
 
 ROOT = pathlib.Path(__file__).parents[2]
+_NOT_INHERITED = ("PULUMI_", "SSH_", "KUBECONFIG", "PYTHONDONTWRITEBYTECODE")
 _STEP = re.compile(r"^\s*(\+-|\+\+|--|[-+~])\s+(\S+:\S+:\S+) (\S+) ", re.MULTILINE)
 
 
@@ -60,9 +61,11 @@ class Project:
             shutil.copy(ROOT / name, self.folder)
         shutil.copytree(ROOT / "plugin", self.folder / "plugin")
         (self.folder / ".venv").symlink_to(sys.prefix)
+        # Before each run Pulumi asks `python -m pip list` which plugins to download, which takes a second.
+        (self.folder / "pip.py").write_text("print([])\n")
         path = os.pathsep.join([f"{sys.prefix}/bin", os.environ["PATH"]])
         cli = os.environ.get("SLIPWAY_TEST_PULUMI") or shutil.which("pulumi", path=path) or conda.pulumi()
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("PULUMI_", "SSH_", "KUBECONFIG"))}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
         self.env = inherited | {
             "PATH": os.pathsep.join([str(pathlib.Path(cli).resolve().parent), path]),
             "HOME": str(self.home),
