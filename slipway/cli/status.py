@@ -47,7 +47,7 @@ def print_nodes(report: health.Report) -> None:
     table = Table("NODE", "ROLE", "ADDRESS", "VERSION", "STATUS", "ETCD", "CERTIFICATES", box=None, pad_edge=False)
     for node in report.nodes:
         expiry = node.certificates_expire and node.certificates_expire[:10]
-        cells = (node.name, node.role, node.address, node.version, node.status, node.etcd, expiry)
+        cells = (node.name, f"{node.role} ({node.pool})" if node.pool else node.role, node.address, node.version, node.status, node.etcd, expiry)
         table.add_row(*(cell or "-" for cell in cells))
     Console(markup=False, width=200).print(table)
 
@@ -71,5 +71,7 @@ def status(
         if report.newest_backup_age_seconds is not None:
             hours, minutes = divmod(report.newest_backup_age_seconds // 60, 60)
             print(f"The newest backup is {hours}h{minutes:02}m old.")
+        if report.outdated:
+            print(f"Not yet on {report.version}: {', '.join(report.outdated)}. They stay so until they are replaced.")
         print("\n".join(f"unhealthy: {problem}" for problem in report.problems) or "Healthy.")
     raise typer.Exit(0 if report.healthy else 1)

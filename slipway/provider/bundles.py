@@ -3,13 +3,14 @@
 import hashlib
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import urlsplit
 
 from slipway.provider import shell
 from slipway.provider.facts import Interface
-from slipway.provider.specs import NodeSpec, Routing
+from slipway.provider.specs import NodeSpec, Routing, Uplink
 from slipway.rendering import render
 from slipway.settings.backup import S3
 from slipway.settings.cluster import Cluster, Proxy
@@ -118,6 +119,23 @@ def virtual_ip(settings: Cluster, address: str, interface: Interface) -> Bundle:
         router_id=settings.virtual_router_id or int(settings.virtual_ip.rpartition(".")[2]) or 255,
     )
     return Bundle("node", [check, File("/etc/keepalived/keepalived.conf", config)], "keepalived")
+
+
+def announcement(announced: str, address: str, uplink: Uplink, bird_config: str) -> list[Bundle]:
+    """Every control plane whose API server is ready announces the address, and the routers spread the traffic."""
+    program = _program("announce", _BIN, address=announced)
+    unit = File(f"{_UNITS}/slipway-announce.service", render("host/announce.service", program=program.path))
+    bird = render("host/announce.conf", announced=announced, address=address, uplink=uplink)
+    return [
+        Bundle("node", [File(bird_config, bird, "640:bird")], "bird", "reload-or-restart"),
+        Bundle("node", [program, unit], "slipway-announce"),
+    ]
+
+
+def router_routes(routers: Sequence[str], gateway: str) -> Bundle:
+    program = _program("router-routes", _BIN, routers=routers, gateway=gateway)
+    unit = File(f"{_UNITS}/slipway-router-routes.service", render("host/router-routes.service", program=program.path))
+    return Bundle("host", [program, unit], "slipway-router-routes")
 
 
 def routed_network(spec: NodeSpec, node_cidr: str, interface: Interface, bird_config: str) -> list[Bundle]:

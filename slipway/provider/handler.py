@@ -88,6 +88,9 @@ class Handler(ABC, Generic[Spec, State]):
         """The outputs that are known beforehand. The preview of an update keeps all old outputs."""
         return {}
 
+    async def preview_update(self, op: Operation, news: Properties) -> None:
+        """Refuses an update for what only the world outside can tell."""
+
     @abstractmethod
     async def create(self, op: Operation, spec: Spec) -> State: ...
 

@@ -2,11 +2,14 @@
 
 import base64
 import json
+import secrets
+import string
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from slipway.provider.decide import edits
+from slipway.provider.specs import Uplink
 from slipway.settings.cluster import Cluster
 from slipway.settings.nodes import parse_taint
 from slipway.settings.patches import merge
@@ -16,6 +19,13 @@ Document = dict[str, Any]
 CRI_SOCKET = "unix:///run/containerd/containerd.sock"
 ENCRYPTION_FOLDER = "/etc/kubernetes/encryption"
 DISCOVERY_FILE = "/run/slipway/discovery.conf"
+TOKEN_GROUP = "system:bootstrappers:kubeadm:default-node-token"
+
+
+def new_token() -> tuple[str, str]:
+    """A bootstrap token's id and secret."""
+    public, private = ("".join(secrets.choice(string.ascii_lowercase + string.digits) for _ in range(n)) for n in (6, 16))
+    return public, private
 
 
 def as_file(*documents: Document) -> str:
@@ -56,6 +66,10 @@ class Configuration:
     name: str
     address: str
     taints: Sequence[str] = ()
+    provider_id: str | None = None
+    uplink: Uplink | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """For a node that labels itself."""
 
     def cluster(self, version: str | None = None) -> Document:
         settings = self.settings
@@ -118,6 +132,11 @@ class Configuration:
         )
         return dict(merge(ours, self.settings.kubeadm_patches.join_configuration))
 
+    def unattended_join(self, token: str, authority_hash: str) -> Document:
+        """For a worker that nobody hands the authority to. It trusts only the one with this hash."""
+        source = {"apiServerEndpoint": self.endpoint, "token": token, "caCertHashes": [authority_hash]}
+        return self.join(token, control_plane=False) | {"discovery": {"bootstrapToken": source}}
+
     def upgrade(self) -> Document:
         # Hosts renew their own certificates. Renewing here would restart etcd on every change.
         shared = {"certificateRenewal": False, "ignorePreflightErrors": self.settings.ignore_preflight_errors}
@@ -145,11 +164,13 @@ class Configuration:
         return {"advertiseAddress": self.address, "bindPort": self.settings.api_port}
 
     def _registration(self) -> Document:
+        labels = ",".join(f"{key}={value}" for key, value in sorted(self.labels.items()))
+        flags = {"node-ip": self.address, "provider-id": self.provider_id, "node-labels": labels}
         return {
             "name": self.name,
             "criSocket": CRI_SOCKET,
             "taints": [parse_taint(taint) for taint in self.taints],
-            "kubeletExtraArgs": _flags({"node-ip": self.address}),
+            "kubeletExtraArgs": _flags({name: value for name, value in flags.items() if value}),
             "ignorePreflightErrors": self.settings.ignore_preflight_errors,
         }
 

@@ -128,9 +128,10 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
             return pb.ReadResponse(id=request.id, properties=_outputs(state), inputs=request.inputs)
 
     async def Update(self, request: pb.UpdateRequest, context: Any) -> pb.UpdateResponse:
-        if request.preview:
-            return pb.UpdateResponse(properties=request.olds)
         async with self._operation(request.urn, context) as (handler, op):
+            if request.preview:
+                await handler.preview_update(op, self._decode(request.news))
+                return pb.UpdateResponse(properties=request.olds)
             spec, old = (handler.spec.model_validate(self._decode(each)) for each in (request.news, request.old_inputs))
             state = await handler.update(op, spec, handler.state.model_validate(self._decode(request.olds)), old)
             return pb.UpdateResponse(properties=_outputs(state))

@@ -28,12 +28,24 @@ class Access(Record):
     """Keys seen earlier: the machine's under `host`, and each jump host's under `address:port`."""
 
 
+class Uplink(Record):
+    """A machine's BGP routers, as its source tells them."""
+
+    asn: int
+    router_asn: int
+    routers: list[str]
+    password: SecretStr | None = None
+
+
 class Member(Access):
     """One node, as the roster holds it."""
 
     role: Role
     private_address: str
     machine_id: str | None = None
+    provider_id: str | None = None
+    uplink: Uplink | None = None
+    """For a control plane that announces the endpoint's address."""
 
 
 class IdentitySpec(Record):
@@ -57,6 +69,9 @@ class HostSpec(Record):
     """Programs beyond those of every node: `bird`, `keepalived`, `age`."""
     images: dict[str, Any] = {}
     """The part of the ClusterConfiguration that names images."""
+    routers: list[str] = []
+    """BGP routers that it reaches through `gateway`."""
+    gateway: str = ""
 
 
 class HostState(Record):

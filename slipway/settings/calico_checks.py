@@ -40,10 +40,10 @@ def _attached(settings: Settings, calico: Calico) -> Iterator[Fault]:
     for name in sorted(calico.model_fields_set - _WHEN_ATTACHED):
         message = "has no effect, since `attach` installs nothing; remove one of the two"
         yield Fault((*_PATH, Calico.model_fields[name].alias or name), message)
-    if settings.bgp.peers and not pod_network_speaks(settings):
+    if settings.has_routers and not pod_network_speaks(settings):
         message = f"{speaker_of(settings)} cannot reach a router that this Calico peers with; remove any such BGPPeer"
         yield Fault(_ATTACH, message, ROLES, warning=True)
-    filtered = settings.bgp.peers and pod_network_speaks(settings) and not calico.bgp.announce_pods
+    filtered = settings.has_routers and pod_network_speaks(settings) and not calico.bgp.announce_pods
     if filtered and (release_of(calico.version) or (3, 26)) < (3, 26):
         message = "Calico can keep pod routes from routers only from 3.26; upgrade it, or set this to true"
         yield Fault((*_PATH, "bgp", "announcePods"), message, ROLES)
@@ -77,7 +77,7 @@ def _values(settings: Settings, calico: Calico) -> Iterator[Fault]:
     if calico.api == "projectcalico.org/v3":
         owned["apiServer.enabled"] = (True, "calico.apiVersion")
     yield from charts_values.clashes(values, owned, _PATH)
-    if settings.bgp.peers and pod_network_speaks(settings):
+    if settings.has_routers and pod_network_speaks(settings):
         yield from charts_values.clashes(values, {f"{_NETWORK}.bgp": ("Enabled", "bgp.peers")}, _PATH)
     methods = calico.node_address_autodetection.model_dump(exclude_defaults=True)
     if len(methods) > 1:
@@ -120,7 +120,7 @@ def _pod_routes(settings: Settings, calico: Calico) -> Iterator[Fault]:
 
 def _peers(settings: Settings, calico: Calico) -> Iterator[Fault]:
     path = (*_PATH, "bgp")
-    if settings.bgp.peers and not pod_network_speaks(settings):
+    if settings.has_routers and not pod_network_speaks(settings):
         for key, used in {"announcePods": calico.bgp.announce_pods, "peers": calico.bgp.peers}.items():
             if used:
                 yield Fault(

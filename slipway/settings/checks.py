@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from ipaddress import IPv4Address, IPv4Network
 
-from slipway.settings import calico_checks, cilium_checks, combinations, load_balancer_checks, patches, routing
+from slipway.settings import calico_checks, cilium_checks, combinations, load_balancer_checks, metal_checks, metal_roles, patches, pool_checks, routing
 from slipway.settings.base import Fault, Path, dotted
 from slipway.settings.cluster import Cluster
 from slipway.settings.scalars import as_ip, is_dns_name, seconds
@@ -22,19 +22,23 @@ _ADD_ONS: tuple[Callable[[Settings], Iterator[Fault]], ...] = (
     calico_checks.faults,
     cilium_checks.faults,
     load_balancer_checks.faults,
+    metal_checks.faults,
+    pool_checks.faults,
 )
 
 
 def cross_check(settings: Settings) -> list[Fault]:
     faults = [fault for check in (combinations.faults, _names, _networks, _addresses) for fault in check(settings)]
     if (cluster := settings.cluster) and not settings.kubeconfig:
-        faults += [*_roles(settings, cluster), *_pod_room(settings, cluster), *_machines(settings), *_logins(settings)]
+        faults += [*_roles(settings, cluster), *_pod_room(settings, cluster), *_logins(settings)]
+        faults += [] if settings.metal else _machines(settings)
         faults += [*_certificates(cluster), *patches.clashes(cluster)]
-    return faults + [fault for check in (routing.faults, *_ADD_ONS) for fault in check(settings)]
+    faults += [fault for check in (routing.faults, *_ADD_ONS) for fault in check(settings)]
+    return pool_checks.in_the_files_terms(settings, faults)
 
 
 def _names(settings: Settings) -> Iterator[Fault]:
-    for name in settings.nodes:
+    for name in settings.listed_nodes:
         # The name also becomes the value of the hostname label, which holds 63 characters.
         if not is_dns_name(name) or len(name) > 63:
             better = re.sub(r"[^a-z0-9]+", "-", name.lower())[:63].strip("-") or "node-1"
@@ -48,11 +52,11 @@ def _roles(settings: Settings, cluster: Cluster) -> Iterator[Fault]:
     count = len(settings.control_planes)
     if count == 0:
         yield Fault(("nodes",), "there is no control plane; give a node `role: control-plane`", (_ROLES,))
-    if count > 1 and not (cluster.endpoint or cluster.virtual_ip):
+    if count > 1 and not (cluster.endpoint or cluster.virtual_ip or metal_roles.reserves_endpoint(settings)):
         yield Fault(
             ("cluster", "endpoint"),
             f"{count} control planes need one address; set `endpoint` to your load balancer, or `virtualIp`",
-            (_VIRTUAL_IP,),
+            (_VIRTUAL_IP, ("metal",)),
         )
     host = (cluster.endpoint or "").partition(":")[0]
     for name in settings.control_planes if count > 1 else []:
@@ -62,7 +66,8 @@ def _roles(settings: Settings, cluster: Cluster) -> Iterator[Fault]:
     if count and count % 2 == 0:
         message = f"{count} control planes survive no more failures than {count - 1}; use an odd number"
         yield Fault(("nodes",), message, (_ROLES,), warning=True)
-    if count and not any(node.role == "worker" or node.schedulable for node in settings.nodes.values()):
+    working = any(node.role == "worker" or node.schedulable for node in settings.nodes.values())
+    if count and not working and not settings.autoscaled_pools:
         message = "no node takes workloads; add a worker, or set `schedulable: true` on a control plane"
         yield Fault(("nodes",), message, (("nodes", "*", "schedulable"),), warning=True)
     if cluster.virtual_router_id and not cluster.virtual_ip:
@@ -90,11 +95,11 @@ def _networks(settings: Settings) -> Iterator[Fault]:
 def _pod_room(settings: Settings, cluster: Cluster) -> Iterator[Fault]:
     pods, mask = IPv4Network(cluster.pod_cidr), cluster.node_cidr_mask_size
     room = 2 ** (mask - pods.prefixlen) if mask >= pods.prefixlen else 0
-    if room < len(settings.nodes):
-        wanted = mask - (len(settings.nodes) - 1).bit_length()
+    if room < settings.most_nodes:
+        wanted = mask - (settings.most_nodes - 1).bit_length()
         yield Fault(
             _POD_CIDR,
-            f"{pods} is too small: it has room for {room} of the {len(settings.nodes)} nodes at a /{mask} each; "
+            f"{pods} is too small: it has room for {room} of the {settings.most_nodes} nodes at a /{mask} each; "
             f"use a /{wanted} or a larger network, or raise `nodeCidrMaskSize`",
             (_MASK,),
         )
@@ -137,13 +142,13 @@ def _addresses(settings: Settings) -> Iterator[Fault]:
 
 def _machines(settings: Settings) -> Iterator[Fault]:
     logins: dict[object, str] = {}
-    for name, node in settings.nodes.items():
+    for name, node in settings.listed_nodes.items():
         path = ("nodes", name, "address")
         if settings.lab:
             if node.address:
                 yield Fault(path, "the lab makes this machine; remove its address, or the `lab` section")
         elif not node.address:
-            yield Fault(path, "is missing; say how SSH reaches the node, or add a `lab` section", (("lab",),))
+            yield Fault(path, "is missing; say how SSH reaches the node, or add a `lab` section", (("lab",), ("metal",)))
         else:
             route = (
                 node.address.lower(),

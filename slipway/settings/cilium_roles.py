@@ -11,10 +11,10 @@ def allocates(settings: Settings) -> bool:
 
 def surroundings(settings: Settings) -> Surroundings:
     return Surroundings(
-        bgp=bool(settings.bgp.peers) and load_balancer_roles.pod_network_speaks(settings),
+        bgp=settings.has_routers and load_balancer_roles.pod_network_speaks(settings),
         layer2=allocates(settings) and load_balancer_roles.mode_of(settings) == "layer2",
         node_cidr_mask_size=settings.cluster.node_cidr_mask_size if settings.cluster else None,
-        single_node=settings.cluster is not None and len(settings.nodes) == 1,
+        single_node=settings.cluster is not None and settings.most_nodes == 1,
     )
 
 

@@ -43,8 +43,8 @@ def _peers(settings: Settings) -> Iterator[Fault]:
             yield Fault(("bgp", "peers", name, "address"), message)
 
 
-def _pools(_: Settings, section: LoadBalancer) -> Iterator[Fault]:
-    if not section.all_pools:
+def _pools(settings: Settings, section: LoadBalancer) -> Iterator[Fault]:
+    if not section.all_pools and not settings.metal:
         message = "is missing; give the addresses for Services, as in `addresses: [203.0.113.0/28]`, or `pools`"
         reads = ((*_PATH, "addresses", "*"), (*_PATH, "pools", "*", "addresses", "*"))
         yield Fault((*_PATH, "addresses"), message, reads)
@@ -52,8 +52,9 @@ def _pools(_: Settings, section: LoadBalancer) -> Iterator[Fault]:
         yield Fault((*_PATH, "pools", "default"), "`addresses` is short for this pool; keep one, or rename it")
     for name, pool in section.pools.items():
         path = (*_PATH, "pools", name, "addresses")
-        if not pool.addresses:
-            yield Fault(path, "is missing; give networks or ranges, as in [203.0.113.0/28]", ((*path, "*"),))
+        if not pool.addresses and not (settings.metal and name in settings.metal.reserved_ips):
+            reads = ((*path, "*"), ("metal", "reservedIps", name))
+            yield Fault(path, "is missing; give networks or ranges, as in [203.0.113.0/28]", reads)
 
 
 def _blocks(section: LoadBalancer) -> Iterator[tuple[Path, str]]:
@@ -102,7 +103,7 @@ def _speaker(settings: Settings, section: LoadBalancer) -> Iterator[Fault]:
         yield Fault(_MODE, f"`loopback` is Calico's, not {speaker}'s; remove `speaker`, or use `bgp`", ROLES)
     elif mode == "layer2" and speaker == "calico":
         yield Fault(_MODE, "Calico announces only by BGP; use `bgp`, or `speaker: metallb`", ROLES)
-    elif mode != "layer2" and not settings.bgp.peers:
+    elif mode != "layer2" and not settings.has_routers:
         if speaker == "calico" and settings.calico and settings.calico.attach:
             message = "there are none, so only BGPPeers that the cluster already has will learn the addresses"
             yield Fault(("bgp", "peers"), message, ROLES, warning=True)

@@ -1,5 +1,6 @@
 """Which program announces a stack's LoadBalancer addresses, how, and so which one speaks to the routers."""
 
+from slipway.settings import metal_roles
 from slipway.settings.base import Path
 from slipway.settings.load_balancer import Mode, Speaker
 from slipway.settings.stack import Settings
@@ -12,7 +13,7 @@ def mode_of(settings: Settings) -> Mode | None:
     section = settings.load_balancer
     if section is None:
         return None
-    return section.mode or ("bgp" if settings.bgp.peers or section.speaker == "calico" else "layer2")
+    return section.mode or ("bgp" if settings.has_routers or section.speaker == "calico" else "layer2")
 
 
 def speaker_of(settings: Settings) -> Speaker | None:
@@ -21,6 +22,8 @@ def speaker_of(settings: Settings) -> Speaker | None:
     if settings.load_balancer.speaker:
         return settings.load_balancer.speaker
     mode = mode_of(settings)
+    if mode != "loopback" and metal_roles.controller_reserves(settings):
+        return "metallb"
     if mode == "loopback" or (settings.calico and mode == "bgp"):
         return "calico"
     # Cilium answers ARP only where it stands in for kube-proxy.

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from slipway.settings.base import Model
+from slipway.settings.metal import DeviceOptions
 from slipway.settings.scalars import Asn, Ip, Listed, SshAddress, Word, is_dns_name, spelled
 from slipway.settings.ssh import NodeSsh
 
@@ -57,9 +58,17 @@ def _distinct(taints: list[str]) -> list[str]:
     return sorted(taints)
 
 
+def _size(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", name, re.ASCII):
+        raise ValueError(f"{name!r} is not the name of a size, such as c3.medium.x86")
+    return name
+
+
 LabelValue = Annotated[Word, AfterValidator(_label_value), BeforeValidator(lambda v: "" if v is None else v)]
 Labels = dict[Annotated[Word, AfterValidator(_label_key)], LabelValue]
 Taint = Annotated[Word, BeforeValidator(_taint_from_map), AfterValidator(lambda text: format_taint(parse_taint(text)))]
+Taints = Annotated[list[Taint], Listed, AfterValidator(_distinct)]
+Size = Annotated[Word, AfterValidator(_size)]
 
 
 class Node(Model):
@@ -71,10 +80,12 @@ class Node(Model):
         None,
         description="How the cluster reaches it; by default where SSH does. Changing it replaces the node.",
     )
+    size: Size | None = Field(
+        None, description="In place of `address`, where Slipway makes the machine. Changing it replaces the node."
+    )
+    metal: DeviceOptions = Field(default_factory=DeviceOptions, description="Overrides the `metal` section.")
     ssh: NodeSsh = Field(default_factory=NodeSsh, description="Overrides the `ssh` section for this node.")
     schedulable: bool = Field(False, description="Lets a control plane run workloads.")
     labels: Labels = Field({}, description="Node labels. Those of other owners are left alone.")
-    taints: Annotated[list[Taint], Listed, AfterValidator(_distinct)] = Field(
-        [], description="Node taints, as `key=value:Effect`."
-    )
+    taints: Taints = Field([], description="Node taints, as `key=value:Effect`.")
     asn: Asn | None = Field(None, description="Its AS number; by default `bgp.asn`.")

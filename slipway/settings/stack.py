@@ -1,11 +1,14 @@
 """All sections of a stack."""
 
+import functools
 from ipaddress import IPv4Network
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, model_validator
+from pydantic.alias_generators import to_camel
 
 from slipway.settings import versions
+from slipway.settings.autoscaler import Autoscaler
 from slipway.settings.backup import Backup
 from slipway.settings.base import Model, Path
 from slipway.settings.bgp import Bgp
@@ -14,8 +17,10 @@ from slipway.settings.cilium import Cilium
 from slipway.settings.cluster import Cluster, Network
 from slipway.settings.kubeconfig import Kubeconfig
 from slipway.settings.lab import Lab
-from slipway.settings.load_balancer import LoadBalancer
+from slipway.settings.load_balancer import LoadBalancer, ObjectName
+from slipway.settings.metal import DEFAULT_NETWORKS, Metal
 from slipway.settings.nodes import Node
+from slipway.settings.pools import Pool
 from slipway.settings.scalars import Text, short_for
 from slipway.settings.ssh import Ssh
 
@@ -25,15 +30,20 @@ class Settings(Model):
     kubeconfig: Annotated[Kubeconfig, BeforeValidator(short_for("file"))] | None = Field(
         None, description="A cluster that exists already, which only gets add-ons. A lone path is short for `file`."
     )
-    nodes: dict[Text, Node] = Field(
-        {}, description="The cluster's nodes, by name. With `kubeconfig` they are optional, and only described."
+    listed_nodes: dict[Text, Node] = Field(
+        {},
+        alias="nodes",
+        description="The cluster's nodes, by name. With `kubeconfig` they are optional, and only described.",
     )
+    pools: dict[ObjectName, Pool] = Field({}, description="Many alike nodes, where Slipway makes the machines.")
     ssh: Ssh = Field(default_factory=Ssh, description="How Slipway logs in to machines.")
     bgp: Bgp = Field(default_factory=Bgp, description="The routers that nodes announce their networks to.")
     calico: Calico | None = Field(None, description="Calico as the pod network.")
     cilium: Cilium | None = Field(None, description="Cilium as the pod network.")
     load_balancer: LoadBalancer | None = Field(None, description="Addresses for Services of type LoadBalancer.")
     backup: Backup | None = Field(None, description="Encrypted archives of the cluster.")
+    autoscaler: Autoscaler | None = Field(None, description="Grows and shrinks the pools that have a `max`.")
+    metal: Metal | None = Field(None, description="Makes the machines on Equinix Metal.")
     lab: Lab | None = Field(None, description="Makes the machines on this computer.")
 
     @model_validator(mode="before")
@@ -45,6 +55,34 @@ class Settings(Model):
         if isinstance(cluster, dict) and cluster.get("version") is None:
             return {**data, "cluster": {**cluster, "version": versions.LAB_VERSION}}
         return data
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_networks_on_metal(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or data.get("metal") is None or not isinstance(data.get("cluster"), dict):
+            return data
+        given = {to_camel(key) for key, value in data["cluster"].items() if value is not None}
+        defaults = {key: cidr for key, cidr in DEFAULT_NETWORKS.items() if key not in given}
+        return {**data, "cluster": data["cluster"] | defaults}
+
+    @functools.cached_property
+    def nodes(self) -> dict[str, Node]:
+        """The fixed nodes: those that are listed, and those of counted pools."""
+        counted = {name: node for key, pool in self.pools.items() for name, node in pool.nodes(key).items()}
+        return self.listed_nodes | {name: node for name, node in counted.items() if name not in self.listed_nodes}
+
+    @property
+    def autoscaled_pools(self) -> dict[str, Pool]:
+        return {name: pool for name, pool in sorted(self.pools.items()) if pool.is_autoscaled}
+
+    @property
+    def most_nodes(self) -> int:
+        return len(self.nodes) + sum(pool.max or 0 for pool in self.autoscaled_pools.values())
+
+    @property
+    def has_routers(self) -> bool:
+        """Metal's accept nothing but LoadBalancer addresses."""
+        return bool(self.bgp.peers or (self.metal and self.load_balancer))
 
     @property
     def network(self) -> Network:
@@ -82,11 +120,12 @@ class Settings(Model):
     @property
     def summary(self) -> str:
         add_ons = {"Calico": self.calico, "Cilium": self.cilium, "LoadBalancer addresses": self.load_balancer}
-        chosen = " and ".join(name for name, section in add_ons.items() if section)
+        chosen = " and ".join(name for name, section in {**add_ons, "the autoscaler": self.autoscaler}.items() if section)
         tail = f", with {chosen}" if chosen else ""
         if not self.cluster:
             return f"an existing cluster{tail}"
         leaders = len(self.control_planes)
         counts = {"control plane": leaders, "worker": len(self.nodes) - leaders}
         nodes = " and ".join(f"{count} {role}{'' if count == 1 else 's'}" for role, count in counts.items())
-        return f"Kubernetes {self.cluster.version} on {nodes}{' in the lab' if self.lab else ''}{tail}"
+        place = " in the lab" if self.lab else f" in Metal's metro {self.metal.metro}" if self.metal else ""
+        return f"Kubernetes {self.cluster.version} on {nodes}{place}{tail}"

@@ -29,6 +29,8 @@ def configuration(spec: ClusterSpec, name: str) -> kubeadm.Configuration:
         name,
         spec.roster[name].private_address,
         marks.reserved(control_plane=True, schedulable=False).taints,
+        spec.roster[name].provider_id,
+        spec.roster[name].uplink,
     )
 
 
@@ -106,7 +108,9 @@ async def update(op: Operation, spec: ClusterSpec, api: Api) -> None:
 
 
 async def _check_before_upgrade(op: Operation, spec: ClusterSpec, api: Api) -> None:
-    for name, node in sorted((await api.nodes()).items()):
+    nodes = await api.nodes()
+    edits.check_skew([node for name, node in nodes.items() if name not in spec.roster], spec.version)
+    for name, node in sorted(nodes.items()):
         if name in spec.roster and node.version:
             edits.check_version(str(min(node.version, Version.parse(spec.version))), spec.version, name)
     await roll.await_room(op, api, None, spec.roster[api.remote.name].private_address)

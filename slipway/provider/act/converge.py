@@ -29,6 +29,8 @@ class Convergence:
             spec.name,
             spec.private_address,
             self.marks.taints,
+            spec.provider_id,
+            spec.uplink,
         )
         self.began = False
         """Whether anything may have changed."""

@@ -4,7 +4,6 @@ import base64
 import contextlib
 import json
 import secrets
-import string
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime, timedelta
 
@@ -12,7 +11,7 @@ from slipway.errors import SlipwayError
 from slipway.provider import bundles, kubeadm
 from slipway.provider.act import hosts
 from slipway.provider.act.api import Api
-from slipway.provider.decide import plan
+from slipway.provider.decide import fitness, plan
 from slipway.provider.facts import HostFacts, Phase, timestamp
 from slipway.provider.handler import Operation
 from slipway.provider.remote import Remote, ScriptError
@@ -31,6 +30,9 @@ async def hold_virtual_ip(remote: Remote, config: kubeadm.Configuration, facts: 
     if config.settings.virtual_ip:
         interface = hosts.interface(remote, facts, config.address)
         await hosts.install(remote, bundles.virtual_ip(config.settings, config.address, interface))
+    elif config.uplink:
+        announced, bird_config = config.endpoint.partition(":")[0], fitness.platform(facts).bird_config
+        await hosts.install(remote, *bundles.announcement(announced, config.address, config.uplink, bird_config))
 
 
 async def _begin(remote: Remote, config: kubeadm.Configuration, role: str, phase: Phase) -> None:
@@ -96,9 +98,7 @@ async def join(op: Operation, api: Api, remote: Remote, config: kubeadm.Configur
 @contextlib.asynccontextmanager
 async def _token(api: Api, node: str) -> AsyncIterator[str]:
     """A bootstrap token for one join. It is deleted when the join ends. A join that outlives us still needs it."""
-    public, private = (
-        "".join(secrets.choice(string.ascii_lowercase + string.digits) for _ in range(n)) for n in (6, 16)
-    )
+    public, private = kubeadm.new_token()
     api.remote.redactor.learn(private)
     # The control plane's clock decides when it expires, and ours may differ from it.
     now = datetime.fromtimestamp(int(await api.remote.run("clock")), UTC)
@@ -114,7 +114,7 @@ async def _token(api: Api, node: str) -> AsyncIterator[str]:
             "token-secret": private,
             "expiration": timestamp(now + _TOKEN_LIFE),
             "usage-bootstrap-authentication": "true",
-            "auth-extra-groups": "system:bootstrappers:kubeadm:default-node-token",
+            "auth-extra-groups": kubeadm.TOKEN_GROUP,
         },
     }
     await api.kubectl("apply", "--server-side", "--validate=false", "--filename=-", stdin=json.dumps(secret))

@@ -14,7 +14,8 @@ _WORKER_IMAGES = ("pause", "kube-proxy")
 
 def digest(spec: HostSpec) -> str:
     sources = spec.settings.model_dump(include={"mirrors", "proxy"}, exclude_defaults=True)
-    return plan.digest([spec.version, spec.role, sorted(spec.needs), spec.images, sources])
+    routes = [spec.routers, spec.gateway] if spec.routers else []
+    return plan.digest([spec.version, spec.role, sorted(spec.needs), spec.images, sources, *routes])
 
 
 def what_is_missing(spec: HostSpec, facts: HostFacts) -> str | None:
@@ -31,6 +32,8 @@ async def prepare(op: Operation, remote: Remote, spec: HostSpec, facts: HostFact
     platform, settings = fitness.platform(facts), spec.settings
     proxy = bundles.proxy_values(settings.proxy)
     await hosts.install(remote, bundles.host(settings))
+    if spec.routers:
+        await hosts.install(remote, bundles.router_routes(spec.routers, spec.gateway))
 
     await op.step("installing packages")
     packages = fitness.packages(facts, spec.needs)

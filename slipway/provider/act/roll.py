@@ -33,7 +33,7 @@ async def await_room(op: Operation, api: Api, name: str | None, etcd_address: st
 async def _without_virtual_ip(
     op: Operation, api: Api, remote: Remote, config: kubeadm.Configuration, facts: HostFacts
 ) -> AsyncIterator[None]:
-    if not config.settings.virtual_ip or api.remote.name == remote.name:
+    if not (config.settings.virtual_ip or config.uplink) or api.remote.name == remote.name:
         yield
         return
     await remote.run("step-aside", leaving=False)

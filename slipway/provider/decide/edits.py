@@ -1,14 +1,16 @@
 """Edits that are refused before anything is touched."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from slipway.errors import SlipwayError
+from slipway.provider.facts import NodeFacts
 from slipway.provider.properties import Properties, at, is_known
 from slipway.settings.cluster import Cluster
 from slipway.settings.versions import Version
 
 RESTORE = "`slipway restore` rebuilds the cluster from a backup"
+_KUBELET_SKEW = 3
 _MOVABLE_BY_RESTORE = ("api_port", "virtual_ip", "virtual_router_id")
 _FIXED = ("pod_cidr", "service_cidr", "node_cidr_mask_size", "dns_domain", "network")
 
@@ -24,6 +26,16 @@ def check_version(running: str, wanted: str, what: str = "the cluster") -> None:
         raise SlipwayError(
             f"Cannot upgrade {what} from {old} to {new}, which skips a minor version.",
             f"Upgrade to 1.{old.minor + 1} first, and let that run finish.",
+        )
+
+
+def check_skew(nodes: Iterable[NodeFacts], wanted: str) -> None:
+    """For nodes that Slipway does not upgrade, such as the autoscaler's."""
+    oldest = Version.parse(wanted).minor - _KUBELET_SKEW
+    if behind := sorted(f"{node.name} ({node.version})" for node in nodes if node.version and node.version.minor < oldest):
+        raise SlipwayError(
+            f"Kubernetes {wanted} needs kubelets of 1.{oldest} or newer, and would leave behind {', '.join(behind)}.",
+            "Drain and remove them first. Nodes that the autoscaler makes in their place run the current version.",
         )
 
 

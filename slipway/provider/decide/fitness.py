@@ -41,14 +41,18 @@ def platform(facts: HostFacts) -> Platform:
 
 def packages(facts: HostFacts, needs: list[str]) -> list[str]:
     """A containerd that is there already stays, wherever it came from."""
-    if platform(facts).family == "debian":
+    return packages_of(platform(facts).family, [*needs, *([] if facts.containerd else ["containerd"])])
+
+
+def packages_of(family: str, needs: list[str]) -> list[str]:
+    if family == "debian":
         base = ["ca-certificates", "containernetworking-plugins", "curl", "iptables", "openssl"]
         names = {"containerd": "containerd", "bird": "bird2"}
     else:
         # RHEL 9 has curl-minimal, which conflicts with the package curl; dnf takes a path for either.
         base = ["/usr/bin/curl", "containernetworking-plugins", "iptables-nft", "openssl", "tar"]
         names = {"containerd": "containerd.io"}
-    return base + [names.get(need, need) for need in [*needs, *([] if facts.containerd else ["containerd"])]]
+    return base + [names.get(need, need) for need in needs]
 
 
 def private_address(spec: HostSpec, facts: HostFacts, earlier: str | None = None) -> str:

@@ -9,6 +9,7 @@ from slipway.provider.decide import quorum
 from slipway.provider.facts import EtcdMember, HostFacts, NodeFacts, timestamp
 from slipway.provider.specs import ClusterSpec, ClusterState, Record
 from slipway.settings.backup import Backup
+from slipway.settings.pools import POOL_LABEL
 from slipway.settings.scalars import seconds
 
 
@@ -30,12 +31,16 @@ class NodeReport(Record):
     status: str
     etcd: str | None = None
     certificates_expire: str | None = None
+    pool: str | None = None
+    """For a node that the autoscaler made."""
 
 
 class Report(Record):
     healthy: bool
     problems: list[str]
     version: str
+    outdated: list[str] = []
+    """Nodes that Slipway does not upgrade, and that run another version. That alone is not unhealthy."""
     nodes: list[NodeReport]
     kubeconfig_expires: str
     newest_backup: str | None = None
@@ -58,6 +63,7 @@ def _row(name: str, spec: ClusterSpec, seen: Observed) -> NodeReport:
         version=str(node.version) if node and node.version else None,
         status=status + (",Cordoned" if node and node.cordoned else ""),
         etcd=etcd,
+        pool=node.labels.get(POOL_LABEL) if node else None,
         certificates_expire=host.certificates_expire or None if isinstance(host, HostFacts) else None,
     )
 
@@ -97,6 +103,7 @@ def assess(spec: ClusterSpec, state: ClusterState, backup: Backup | None, seen: 
         healthy=not problems,
         problems=problems,
         version=spec.version,
+        outdated=[row.name for row in rows if row.name not in spec.roster and row.version not in (None, spec.version)],
         nodes=rows,
         kubeconfig_expires=state.kubeconfig_expires,
         newest_backup=newest,

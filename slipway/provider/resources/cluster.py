@@ -64,6 +64,8 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         endpoint = edits.endpoint(settings, news.get("endpoint"), [s.private_address for s in seats if s.control_plane])
         if UNKNOWN not in endpoint:
             edits.check_endpoint(state["endpoint"], endpoint)
+        elif news.get("endpoint") == UNKNOWN and not olds.get("endpoint"):
+            edits.check_endpoint(state["endpoint"], "an address that is yet to be made")
         if _renewal_is_due(state["kubeconfigExpires"], settings):
             changes.append(Change(("kubeconfigExpires",), of_input=False))
         return changes

@@ -14,7 +14,7 @@ from slipway.provider.specs import Access, HostSpec, HostState
 from slipway.settings.versions import Version
 
 _LOGIN = ("login.address", "login.port", "login.user", "login.hostKey", "login.bastion.address")
-_PREPARATION = ("version", "role", "needs", "images", "settings.mirrors", "settings.proxy")
+_PREPARATION = ("version", "role", "needs", "images", "routers", "settings.mirrors", "settings.proxy")
 
 
 def _remote(op: Operation, spec: HostSpec, state: HostState | None) -> Remote:

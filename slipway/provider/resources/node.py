@@ -13,7 +13,7 @@ from slipway.provider.specs import Access, NodeSpec, NodeState
 from slipway.settings.versions import Version
 
 _REPLACES = ("role", "privateAddress", "machineId")
-_IN_PLACE = ("labels", "taints", "schedulable", "bgp", "backup", "settings.certificates")
+_IN_PLACE = ("labels", "taints", "schedulable", "bgp", "uplink", "backup", "settings.certificates")
 
 
 class Node(Handler[NodeSpec, NodeState]):

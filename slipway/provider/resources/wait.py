@@ -75,6 +75,10 @@ class Wait(Handler[WaitSpec, Record]):
 
     def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
         watched = ("clusterId", "crds", "apiServices", "workloads", "admits", "nodes", "triggers")
+        # Fewer nodes are nothing to wait for, and a node's removal should preview as that alone.
+        before, after = (properties.at(each, "nodes.names") for each in (olds, news))
+        if isinstance(before, list) and isinstance(after, list) and {*after} <= {*before}:
+            olds = {**olds, "nodes": {**olds["nodes"], "names": after}}
         return properties.changes(olds, news, watched)
 
     async def create(self, op: Operation, spec: WaitSpec) -> Record:

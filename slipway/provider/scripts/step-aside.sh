@@ -6,7 +6,9 @@
 : "${leaving?}"
 exclusive
 
-[[ ! -e $state/units/keepalived ]] || systemctl stop keepalived
+for holder in keepalived slipway-announce; do
+  [[ ! -e $state/units/$holder ]] || systemctl stop "$holder"
+done
 if $leaving && [[ -e /etc/kubernetes/manifests/kube-apiserver.yaml ]]; then
   stamp phase joining
   server=$(local_server)

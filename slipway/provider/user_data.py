@@ -1,0 +1,81 @@
+"""The script with which a blank machine joins by itself. It is made of the very steps that prepare fixed nodes."""
+
+import base64
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from slipway.provider import bundles, kubeadm, shell
+from slipway.provider.decide import fitness
+from slipway.settings.cluster import Cluster
+
+_MARK = "slipway-found-at-boot"
+
+
+def _found(name: str) -> str:
+    """Stands for what only the machine can know. user-data.sh fills it in."""
+    return f"{_MARK}-{name}-"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recruit:
+    """A machine that is yet to be made."""
+
+    settings: Cluster
+    authority_hash: str
+    labels: Mapping[str, str]
+    taints: Sequence[str]
+    private_network: str
+    """Its private address is the one that it has in this network."""
+    provider_prefix: str = ""
+    """With cloud-init's instance id, this makes its Node's `providerID`."""
+    routers: Sequence[str] = ()
+    """BGP routers that it reaches through its gateway to `private_network`."""
+
+
+def _steps(recruit: Recruit) -> Iterator[tuple[str, str, Mapping[str, shell.Value]]]:
+    settings = recruit.settings
+    version, proxy = settings.version, bundles.proxy_values(settings.proxy)
+    yield "host", "files", bundles.host(settings).values
+    if recruit.routers:
+        yield "host", "files", bundles.router_routes(recruit.routers, _found("gateway")).values
+    for family in ("debian", "rhel"):
+        packages = fitness.packages_of(family, ["containerd"])
+        yield f"packages-{family}", "packages", {"family": family, "packages": packages, **proxy}
+    yield "kernel", "kernel", {"keep_swap": settings.kubelet.config.get("failSwapOn") is False}
+    url = f"{settings.mirrors.kubernetes}/v{version}/bin/linux/{_found('architecture')}"
+    yield "binaries", "binaries", {"version": version, "url": url, **proxy}
+    images = kubeadm.images_configuration(version, kubeadm.image_settings(settings))
+    yield "image-names", "image-names", {"version": version, "config": kubeadm.as_file(images)}
+    for bundle in (bundles.containerd(settings, _found("pause")), bundles.kubelet(settings)):
+        yield "runtime", "files", bundle.values
+
+    config = kubeadm.Configuration(
+        settings,
+        _found("endpoint"),
+        None,
+        _found("name"),
+        _found("address"),
+        recruit.taints,
+        provider_id=_found("provider"),
+        labels=recruit.labels,
+    )
+    document = kubeadm.as_file(config.unattended_join(_found("token"), recruit.authority_hash))
+    yield "join", "join", {"version": version, "config": document, "discovery": "", "authorities": ""}
+    yield "reset", "undo-join", {}
+
+
+def script(recruit: Recruit, *, token: str, endpoint: str) -> str:
+    """All of the users' text is in base64, so only `token` and `endpoint` can mean something to a template."""
+    steps = [(name, shell.compose(source, values)) for name, source, values in _steps(recruit)]
+    return shell.compose(
+        "user-data",
+        {
+            "token": token,
+            "endpoint": endpoint,
+            "private_network": recruit.private_network,
+            "provider_prefix": recruit.provider_prefix,
+            "mark": _MARK,
+            "step_names": [name for name, _ in steps],
+            "steps": [base64.b64encode(text.encode()).decode() for _, text in steps],
+        },
+    )

@@ -1,0 +1,40 @@
+"""The `pools` section: many alike nodes in one entry."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from slipway.settings.base import Model
+from slipway.settings.metal import DeviceOptions
+from slipway.settings.nodes import Labels, Node, Role, Size, Taints
+from slipway.settings.scalars import Count, Listed, Word
+
+POOL_LABEL = "slipway/node-pool"
+AUTOSCALED = {"slipway/autoscaled": "true"}
+"""Nodes that the autoscaler made have this label, and the one before with their pool's name."""
+
+_Amount = Annotated[Count, Field(ge=0, le=5000)]
+
+
+class Pool(Model):
+    count: _Amount | None = Field(None, description="Stands for the nodes `NAME-1` to `NAME-count`.")
+    exclude: Annotated[list[Word], Listed] = Field([], description="Nodes of a counted pool to leave out, by name.")
+    min: _Amount | None = Field(None, description="The fewest nodes that the autoscaler keeps; by default 0.")
+    max: _Amount | None = Field(None, description="In place of `count`: the most nodes that the autoscaler makes.")
+    role: Role = Field("worker", description="What a counted pool's nodes do.")
+    size: Size | None = Field(None, description="The machines' size. Changing it replaces a counted pool's nodes.")
+    labels: Labels = Field({}, description="Node labels.")
+    taints: Taints = Field([], description="Node taints, as `key=value:Effect`.")
+    metal: DeviceOptions = Field(default_factory=DeviceOptions, description="Overrides the `metal` section.")
+
+    @property
+    def is_autoscaled(self) -> bool:
+        return self.max is not None and self.count is None
+
+    def names(self, pool: str) -> list[str]:
+        """Those of a counted pool, with the excluded ones."""
+        return [f"{pool}-{number}" for number in range(1, (self.count or 0) + 1)]
+
+    def nodes(self, pool: str) -> dict[str, Node]:
+        node = Node(role=self.role, size=self.size, labels=self.labels, taints=self.taints, metal=self.metal)
+        return {name: node for name in self.names(pool) if name not in self.exclude}
