@@ -128,16 +128,16 @@ def declare(program, image="calico/node:v3.28.1"):
 
     async def run():
         pulumi.runtime.set_mocks(doubles, preview=False, monitor=Monitor(doubles))
-        try:
-            program()
-            await stack.wait_for_rpcs()
-        finally:
-            # All programs of a process share these, and one that fails leaves them full.
-            SETTINGS.outputs.clear()
-            SETTINGS.rpc_manager.clear()
+        program()
+        await stack.wait_for_rpcs()
 
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(asyncio.run, run()).result()
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(asyncio.run, run()).result()
+    finally:
+        # All programs of a process share these, and one that fails fills them until its loop has closed.
+        SETTINGS.outputs.clear()
+        SETTINGS.rpc_manager.clear()
     return graph
 
 
