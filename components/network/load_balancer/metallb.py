@@ -58,6 +58,8 @@ class MetalLb(pulumi.ComponentResource):
                 defaults["speaker"]["ignoreExcludeLB"] = True
         options = provider.options(cluster, self, [self._privileged_namespace(), *after])
         release = helm_release(name, chart, defaults=defaults, required=required, create_namespace=False, opts=options)
+        # A renamed release takes its CRDs with it. Objects that get their namespace from it are then made again.
+        self._release_namespace: pulumi.Output[Any] = release.namespace
         if not chart.is_legacy:
             self._configure(self._webhook(release, chart), pools, mode, sessions, interfaces)
         self.register_outputs({})
@@ -87,7 +89,7 @@ class MetalLb(pulumi.ComponentResource):
             depends_on=[release],
             crds=[f"{kind}.{_GROUP}" for kind in _KINDS],
             admits=[probe],
-            triggers=release.status.revision,
+            triggers=[chart.release, release.status.revision],
             timeout=chart.timeout,
             hint=f"Look at MetalLB's controller: kubectl -n {self._namespace} describe pods",
         )
@@ -132,7 +134,7 @@ class MetalLb(pulumi.ComponentResource):
             f"{self._name}-{name}",
             api_version=f"{_GROUP}/{version}",
             kind=kind,
-            metadata={"name": name, "namespace": self._namespace},
+            metadata={"name": name, "namespace": self._release_namespace},
             spec=spec,
             opts=provider.options(self._cluster, self, after),
         )

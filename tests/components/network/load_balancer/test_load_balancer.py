@@ -91,6 +91,15 @@ def test_kube_vip_shows_its_peers_and_hides_their_passwords():
     assert graph.of("ConfigMap")["kubevip"]["data"] == {"range-global": ranges}
 
 
+def test_kube_vip_elects_a_node_to_answer_arp_on_the_chosen_interface():
+    graph = build(own(loadBalancer={**POOL, "speaker": "kube-vip", "interfaces": "eth1"}))
+    pod = graph.specs("DaemonSet")["kube-vip"]["template"]["spec"]
+    variables = {each["name"]: each.get("value") for each in pod["containers"][0]["env"]}
+    assert {"vip_arp": "true", "svc_election": "true", "vip_interface": "eth1"}.items() <= variables.items()
+    assert not [name for name in variables if name.startswith("bgp")]
+    assert "affinity" not in pod
+
+
 def test_both_speakers_take_peers_and_pools_that_are_outputs():
     def program():
         later, cluster = pulumi.Output.from_input, handle()

@@ -67,7 +67,7 @@ def test_metallb_by_bgp_then_by_layer2(api, stack, data, tmp_path):
     assert api.get("crds") == []
 
 
-def test_nothing_is_sent_to_a_webhook_that_does_not_answer(api, stack, data, tmp_path):
+def test_objects_wait_for_the_webhook_and_come_back_after_a_renamed_release(api, stack, data, tmp_path):
     chart = addressing.chart("load_balancer", tmp_path / "chart", (data / "metallb").glob("*.yaml"))
     metallb = {"chart": chart, "values": {"deafWebhook": True}, "timeout": "5s", "wait": False}
     stack.config["loadBalancer"] = {**addressing.POOL, "metallb": metallb}
@@ -77,7 +77,15 @@ def test_nothing_is_sent_to_a_webhook_that_does_not_answer(api, stack, data, tmp
 
     metallb |= {"values": {}, "timeout": "2m"}
     stack.up()
-    assert list(specs(api, "ipaddresspools")) == ["default"]
+    before = specs(api, "ipaddresspools"), specs(api, "bgppeers")
+    assert list(before[0]) == ["default"]
+
+    metallb["values"] = {"controller": {"logLevel": "debug"}}
+    assert stack.preview().changes == {"~ Release metallb", "~ Wait metallb-webhook"}
+
+    metallb["releaseName"] = "renamed"
+    stack.up()
+    assert (specs(api, "ipaddresspools"), specs(api, "bgppeers")) == before
     stack.destroy()
 
 
