@@ -129,6 +129,10 @@ def _peers(settings: Settings, calico: Calico) -> Iterator[Fault]:
                     "share one session; remove this, or set `loadBalancer.speaker: calico`",
                     ROLES,
                 )
+    announces = (speaker_of(settings), mode_of(settings)) == ("calico", "bgp")
+    if announces and calico.version in ("3.32.0", "v3.32.0"):
+        message = "3.32.0 rejects a server-side apply of the addresses to announce; use v3.32.1 or later"
+        yield Fault((*_PATH, "version"), message, ROLES)
     if calico.bgp.per_node and not settings.nodes:
         yield Fault((*path, "perNode"), "needs the nodes' names; list them in `nodes`", (("nodes", "*"),))
     for name, options in calico.bgp.peers.items():

@@ -26,6 +26,7 @@ LOOPBACK = {"bgp": RACKS, "loadBalancer": {**POOL, "mode": "loopback"}}
         (existing(calico={"attach": "manifest", "mtu": 1400}), "calico.mtu: has no effect"),
         (existing(calico={"attach": "manifest", "version": "v3.25.0"}, bgp=RACKS), "only from 3.26"),
         (own(calico={"version": "v3.27.5"}), "only from 3.28"),
+        (own(calico={"version": "v3.32.0"}, bgp=RACKS, loadBalancer=POOL), "use v3.32.1 or later"),
         (own(calico={"namespace": "calico-system"}), "cannot run there"),
         ({"kubeconfig": {"file": "x"}, "calico": {}}, "kubeconfig.podCidr: is missing"),
         (own(calico={"ipPools": {"a": "10.0.0.0/16"}}), "is not inside the pod network"),

@@ -59,6 +59,7 @@ class CalicoRelease(pulumi.ComponentResource):
         # The operator's own name for the pool that it makes when given none.
         pools, crds = calico.ip_pools or {"default-ipv4-ippool": whole}, calico.crd_chart
         permanent = {
+            "release": f"{calico.release_namespace}/{calico.release}",
             "crdRelease": f"{crds.release_namespace}/{crds.release}" if crds else "",
             "pools": {key: f"{pool.cidr} in blocks of /{pool.block_size}" for key, pool in pools.items()},
         }

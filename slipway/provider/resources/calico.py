@@ -1,5 +1,7 @@
 """The record of what an installed Calico cannot change. It acts on nothing, and refuses such edits at preview."""
 
+from ipaddress import IPv4Network
+
 from slipway.errors import SlipwayError
 from slipway.provider import properties
 from slipway.provider.handler import Handler, Operation
@@ -8,10 +10,28 @@ from slipway.provider.specs import ApiSpec, Record
 
 
 class CalicoRecordSpec(ApiSpec):
+    release: str = ""
+    """`namespace/name` of the operator's release."""
     crd_release: str = ""
-    """`namespace/name` of the release that owns the CRDs, if one does."""
+    """The same for the release that owns the CRDs, if one does."""
     pools: dict[str, str] = {}
     """Each pool's network and block size, in words."""
+
+
+def _check_pools(olds: dict[str, str], news: dict[str, str]) -> None:
+    for name, old in olds.items():
+        if (new := news.get(name, old)) != old:
+            raise SlipwayError(
+                f"Calico cannot change the pool {name} from {old} to {new}.",
+                "Add a pool with another name and network to `calico.ipPools`, and move the pods to it.",
+            )
+        # The operator creates before it deletes, so it would stay at the overlap while `pulumi up` succeeds.
+        for other, new in news.items():
+            if other != name and IPv4Network(new.split()[0]).overlaps(IPv4Network(old.split()[0])):
+                raise SlipwayError(
+                    f"Calico cannot put the pool {other} ({new}) in the place of {name} ({old}).",
+                    f"Keep the name {name} and its network in `calico.ipPools`, or choose a network outside it.",
+                )
 
 
 class CalicoRecord(Handler[CalicoRecordSpec, Record]):
@@ -23,15 +43,15 @@ class CalicoRecord(Handler[CalicoRecordSpec, Record]):
                 f"This edit would uninstall the release {owner}, and with its CRDs every Calico object.",
                 "Keep `calico.version` at 3.32 or later, and keep that release's name and namespace in `calico.crds`.",
             )
-        for name, old in olds.get("pools", {}).items():
-            if (new := news["pools"].get(name, old)) != old:
-                raise SlipwayError(
-                    f"Calico cannot change the pool {name} from {old} to {new}.",
-                    "Add a pool with another name and network to `calico.ipPools`, and move the pods to it.",
-                )
+        if (owner := olds.get("release")) and owner != news.get("release"):
+            raise SlipwayError(
+                f"This edit would uninstall the release {owner}, which takes the pod network down.",
+                "Put `calico.namespace` and `calico.releaseName` back.",
+            )
+        _check_pools(olds.get("pools", {}), news["pools"])
 
     def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
-        return properties.changes(olds, news, ("crdRelease", "pools"))
+        return properties.changes(olds, news, ("release", "crdRelease", "pools"))
 
     async def create(self, op: Operation, spec: CalicoRecordSpec) -> Record:
         return Record()

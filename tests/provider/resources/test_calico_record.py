@@ -4,7 +4,7 @@ from slipway.errors import SlipwayError
 from slipway.provider.resources.calico import CalicoRecord
 
 POOLS = {"main": "10.244.0.0/17 in blocks of /26"}
-INSTALLED = {"crdRelease": "tigera-operator/calico-crds", "pools": POOLS}
+INSTALLED = {"release": "tigera-operator/calico", "crdRelease": "tigera-operator/calico-crds", "pools": POOLS}
 
 
 @pytest.mark.parametrize(
@@ -13,6 +13,9 @@ INSTALLED = {"crdRelease": "tigera-operator/calico-crds", "pools": POOLS}
         ({"crdRelease": ""}, "every Calico object"),
         ({"crdRelease": "elsewhere/calico-crds"}, "every Calico object"),
         ({"pools": {"main": "10.244.0.0/17 in blocks of /24"}}, "cannot change the pool main"),
+        ({"release": "tigera-operator/renamed"}, "takes the pod network down"),
+        ({"pools": {"renamed": POOLS["main"]}}, "cannot put the pool renamed"),
+        ({"pools": {"part": "10.244.64.0/18 in blocks of /26"}}, "in the place of main"),
     ],
 )
 def test_what_calico_would_not_survive_is_refused(edit, words):
@@ -21,8 +24,13 @@ def test_what_calico_would_not_survive_is_refused(edit, words):
 
 
 @pytest.mark.parametrize(
-    "olds", [INSTALLED | {"crdRelease": ""}, INSTALLED | {"pools": {"old": "10.244.128.0/17 in blocks of /26"}}]
+    "olds",
+    [
+        INSTALLED | {"crdRelease": ""},
+        INSTALLED | {"pools": {"old": "10.244.128.0/17 in blocks of /26"}},
+        {key: value for key, value in INSTALLED.items() if key != "release"},
+    ],
 )
-def test_an_upgrade_to_the_crd_chart_and_a_new_pool_are_updates(olds):
+def test_the_crd_chart_a_new_pool_and_an_older_record_are_updates(olds):
     CalicoRecord().check(None, olds, INSTALLED)
     assert CalicoRecord().diff(None, {}, olds, INSTALLED)
