@@ -27,11 +27,13 @@ def helm_release(
     required: Mapping[str, Any] | None = None,
     variables: Mapping[str, pulumi.Input[str]] | None = None,
     create_namespace: bool = True,
+    wait: bool = True,
     opts: pulumi.ResourceOptions | None = None,
 ) -> helm.Release:
     """The user's values lie over `defaults` and under `required`. `variables` are for the values files.
 
     Files are read here and passed on as values, so the preview shows which value an edit changes.
+    `wait=False` keeps Helm from waiting whatever the settings say, for a caller that waits by itself.
     """
     known, pending = _split({**chart.environment, **(variables or {})})
     if found := list(charts_values.faults(chart, (name,), known)):
@@ -54,7 +56,7 @@ def helm_release(
         repository_opts=helm.RepositoryOptsArgs(**given) if given else None,
         values=merged(defaults or {}, _resolved(theirs, pending), required or {}),
         description=description or None,
-        skip_await=not options.pop("wait"),
+        skip_await=not (options.pop("wait") and wait),
         create_namespace=options.pop("create_namespace", create_namespace),
         # Two releases cannot own the same objects, so a renamed one goes first.
         opts=pulumi.ResourceOptions.merge(pulumi.ResourceOptions(delete_before_replace=True), opts),

@@ -59,6 +59,7 @@ def release_faults(
             *cilium_value_checks.faults(values),
             *_encryption(cilium, values),
             *_needs(cilium, values, around, has_endpoint),
+            *_endless_waits(cilium, values),
         ]
         yield from (dataclasses.replace(fault, reads=(*fault.reads, *_BEHIND_VALUES)) for fault in found)
 
@@ -111,6 +112,7 @@ def _needs(cilium: Cilium, values: Mapping[str, Any], around: Surroundings, has_
     if cilium_values.ipam_mode(values) == "cluster-pool" and not lookup(values, cilium_values.POOL):
         message = "is missing; Cilium needs the cluster's pod network, or it would take all of 10.0.0.0/8"
         yield Fault(("kubeconfig", "podCidr"), message)
+    yield from _pod_pool(values)
     host = lookup(values, "k8sServiceHost") or lookup(values, "k8sServiceHostRef.name")
     finds_the_api = has_endpoint or host == "auto" or (host and lookup(values, "k8sServicePort"))
     if cilium.kube_proxy.replace and not finds_the_api:
@@ -121,6 +123,32 @@ def _needs(cilium: Cilium, values: Mapping[str, Any], around: Surroundings, has_
         yield Fault((*_HERE, "kubeProxy", "replace"), message, (("loadBalancer", "mode"), ("bgp", "peers")))
     if cilium.etcd and lookup(values, "etcd.endpoints"):
         yield Fault(place("etcd.endpoints"), "`cilium.etcd` sets these to its own members; remove one of the two")
+
+
+def _pod_pool(values: Mapping[str, Any]) -> Iterator[Fault]:
+    """The chart takes any size, and the operator then stops."""
+    pool, size = lookup(values, cilium_values.POOL), str(lookup(values, cilium_values.MASK_SIZE) or 24)
+    if cilium_values.ipam_mode(values) != "cluster-pool" or not size.isdecimal():
+        return
+    for network in map(str, pool if isinstance(pool, list) else [pool]):
+        if (prefix := network.partition("/")[2]).isdecimal() and int(prefix) > int(size):
+            message = f"each node gets a /{size}, which does not fit in {network}; raise this value, or widen the pool"
+            yield Fault(place(cilium_values.MASK_SIZE), message, (("cluster", "nodeCidrMaskSize"),))
+
+
+def _endless_waits(cilium: Cilium, values: Mapping[str, Any]) -> Iterator[Fault]:
+    if cilium_values.awaits_agents(cilium):
+        for key, without_agents in (("agent", False), ("preflight.enabled", True)):
+            if lookup(values, key) is without_agents:
+                message = "the chart would remove the agents that this run waits for; remove the value"
+                yield Fault(place(key), message, ((*_HERE, "wait"),))
+    if charts_values.release_options(cilium)["atomic"]:
+        for key in cilium_values.load_balancer_services(values):
+            message = (
+                "an atomic release is rolled back unless this LoadBalancer Service gets an address, and "
+                "`loadBalancer` gives none before the release; leave `atomic` off for the first run"
+            )
+            yield Fault(place(key), message, ((*_HERE, "atomic"),), warning=True)
 
 
 def _control_planes(settings: Settings, cilium: Cilium) -> Iterator[Fault]:

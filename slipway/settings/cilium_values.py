@@ -7,11 +7,12 @@ from typing import Any
 
 from slipway.settings import charts_set
 from slipway.settings.charts_files import Values
-from slipway.settings.charts_values import lookup
+from slipway.settings.charts_values import lookup, release_options
 from slipway.settings.cilium import Cilium, ControlPlanes, ServiceMonitorCrd
 
 IPSEC_SECRET = "cilium-ipsec-keys"
 POOL = "ipam.operator.clusterPoolIPv4PodCIDRList"
+MASK_SIZE = "ipam.operator.clusterPoolIPv4MaskSize"
 _RESTARTS = (
     "rollOutCiliumPods",
     "operator.rollOutPods",
@@ -19,6 +20,13 @@ _RESTARTS = (
     "hubble.relay.rollOutPods",
     "hubble.ui.rollOutPods",
 )
+# The values that turn a Service of the chart on, and where its type is.
+_SERVICES = {
+    "clustermesh.useAPIServer": "clustermesh.apiserver.service.type",
+    "hubble.relay.enabled": "hubble.relay.service.type",
+    "hubble.ui.enabled": "hubble.ui.service.type",
+    "authentication.mutual.spire.enabled": "authentication.mutual.spire.install.server.service.type",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +54,18 @@ def ipam_mode(theirs: Mapping[str, Any]) -> str:
     return str(lookup(theirs, "ipam.mode") or "cluster-pool")
 
 
+def load_balancer_services(theirs: Mapping[str, Any]) -> list[str]:
+    """The values that turn on a Service of type LoadBalancer."""
+    types = {switch: lookup(theirs, key) for switch, key in _SERVICES.items()}
+    if not is_on(theirs, "ingressController.hostNetwork.enabled"):
+        types["ingressController.enabled"] = lookup(theirs, "ingressController.service.type") or "LoadBalancer"
+    return [switch for switch, kind in types.items() if kind == "LoadBalancer" and is_on(theirs, switch)]
+
+
+def awaits_agents(cilium: Cilium) -> bool:
+    return bool(release_options(cilium)["wait"] or cilium.post_install_script or cilium.kube_proxy.replace)
+
+
 def defaults(pod_cidr: str | None, around: Surroundings, theirs: Mapping[str, Any]) -> dict[str, Any]:
     """By dotted key. The user's values win over these."""
     values: dict[str, Any] = dict.fromkeys(_RESTARTS, True)
@@ -66,7 +86,7 @@ def owned(cilium: Cilium, pod_cidr: str | None, around: Surroundings) -> dict[st
     if pod_cidr:
         values["podCidr"] = {POOL: [pod_cidr]}
     if around.node_cidr_mask_size:
-        values["cluster.nodeCidrMaskSize"] = {"ipam.operator.clusterPoolIPv4MaskSize": around.node_cidr_mask_size}
+        values["cluster.nodeCidrMaskSize"] = {MASK_SIZE: around.node_cidr_mask_size}
     if encryption := cilium.encryption:
         values["cilium.encryption"] = {"encryption.enabled": True, "encryption.type": encryption.type}
         if cilium.uses_ipsec:

@@ -175,19 +175,20 @@ class CiliumRelease(pulumi.ComponentResource):
             required=cilium_values.nested(required),
             variables=self._variables,
             create_namespace=False,
+            # Helm would wait for their addresses, and whatever gives those out can only follow the release.
+            wait=not cilium_values.load_balancer_services(self.values),
             opts=self._options(),
         )
         self.ready.append(release)
 
         # Helm is content with as few ready agents as a rolling update may leave, so it is not asked.
-        options = charts_values.release_options(settings)
-        if options["wait"] or settings.post_install_script or settings.kube_proxy.replace:
+        if cilium_values.awaits_agents(settings):
             namespace = settings.release_namespace
             self._wait(
                 "agents",
                 workloads=[waits.workload("DaemonSet", namespace, self.values.get("name") or "cilium")],
                 triggers=release.status.revision,
-                timeout=f"{options['timeout']}s",
+                timeout=f"{charts_values.release_options(settings)['timeout']}s",
                 hint=f"See `kubectl --namespace {namespace} get pods --selector k8s-app=cilium`.",
             )
 

@@ -115,6 +115,23 @@ def test_nulls_reach_the_plugin():
     assert (values(graph)["a"], values(graph)["e"]) == ({"b": None, "c": 1}, None)
 
 
+@pytest.mark.parametrize(
+    ("sets", "helm_waits"),
+    [
+        ("ingressController.enabled=true", False),
+        ("ingressController.enabled=true,ingressController.service.type=NodePort", True),
+        ("ingressController.enabled=true,ingressController.hostNetwork.enabled=true", True),
+        ("clustermesh.useAPIServer=true", True),
+        ("clustermesh.useAPIServer=true,clustermesh.apiserver.service.type=LoadBalancer", False),
+        ("hubble.ui.service.type=LoadBalancer", True),
+    ],
+)
+def test_helm_does_not_wait_for_an_address_that_only_a_later_step_can_give(sets, helm_waits):
+    graph = build(own(cilium={"helmArgs": f"--set {sets}"}))
+    assert graph["Release cilium"].inputs["skipAwait"] is not helm_waits
+    assert graph.follows("Wait cilium-agents", "Release cilium")
+
+
 def test_a_lone_node_gets_one_operator():
     assert values(build(own(cilium={}) | {"nodes": {"cp": addressing.NODES["cp"]}}))["operator"]["replicas"] == 1
 
