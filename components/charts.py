@@ -57,6 +57,8 @@ def helm_release(
         values=merged(defaults or {}, _resolved(theirs, pending), required or {}),
         description=description or None,
         skip_await=not (options.pop("wait") and wait),
+        # The plugin has one switch for the hooks of an installation, and this one for those of an upgrade.
+        disable_crd_hooks=options.get("disable_webhooks"),
         create_namespace=options.pop("create_namespace", create_namespace),
         # Two releases cannot own the same objects, so a renamed one goes first.
         opts=pulumi.ResourceOptions.merge(pulumi.ResourceOptions(delete_before_replace=True), opts),
