@@ -16,17 +16,20 @@ import threading
 
 import pytest
 
+from slipway.components.network.cilium import etcd_objects
 from slipway.lab import conda, debian, plugins
+from slipway.settings.cilium import Etcd
 from slipway.settings.cilium_ipsec import Key
 from slipway.settings.versions import LAB_VERSION
 from tests.support.addressing import RACKS
 from tests.support.apiserver import HOLD, ApiServer, eventually, free_port
 from tests.support.standins import add_command_and_tls
 
-pytestmark = [pytest.mark.e2e, pytest.mark.slow]
+pytestmark = pytest.mark.e2e
 CHART = pathlib.Path(__file__).with_name("chart")
 CONTROL_PLANES = {f"cp-{n}": {"role": "control-plane", "privateAddress": f"192.0.2.1{n}"} for n in (1, 2, 3)}
 REPLACE = {"replace": True, "apiEndpoint": "api.example.net"}
+LOGIN = base64.b64encode(b"reader:hunter2 $pw").decode()
 MONITORS = "servicemonitors.monitoring.coreos.com"
 OUR_KINDS = ",".join(
     ["ciliumloadbalancerippools", "ciliuml2announcementpolicies"]
@@ -170,6 +173,9 @@ def test_all_that_the_terraform_module_did(api, project, data, tmp_path):
     first = Key.parse(secret_data(api, "cilium-ipsec-keys", "cilium")["keys"])
     project.assert_settled()
     check_etcd(api, tmp_path / "etcd", values["etcd"]["endpoints"])
+    claiming = etcd_objects.member(Etcd(storage_class="local"), "a", {"a": "192.0.2.11"})
+    member = {"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "a"}, "spec": claiming}
+    api.kubectl("create", "--dry-run=server", "--filename=-", stdin=json.dumps(member))
 
     def identities(kind):
         return {each["metadata"]["name"]: each["metadata"]["uid"] for each in api.get(kind, namespace="cilium")}
@@ -211,6 +217,7 @@ def kinds(api):
     return {each["kind"].removeprefix("Cilium") for each in api.get(OUR_KINDS)}
 
 
+@pytest.mark.slow
 def test_every_way_of_announcing(api, project, data):
     project.config |= bgp_stack(project)
     api.add_crds(*(data / "cilium").glob("cilium*.yaml"))
@@ -229,32 +236,39 @@ def test_every_way_of_announcing(api, project, data):
     assert installed_values(api)["l2announcements"] == {"enabled": True}
     project.assert_settled()
 
+    add_kube_proxy(api, "kube-system")  # as `kubeadm upgrade` may
+    assert "~ KubeProxyRemoval cilium" in project.up("--refresh").changes
+    assert api.get("daemonset", "kube-proxy", "kube-system") is None
+
     project.destroy()
     assert kinds(api) == set()
-    assert api.get("daemonsets") == []
+    assert [each["metadata"]["name"] for each in api.get("daemonsets")] == ["kube-proxy"]
 
 
+@pytest.mark.slow
 def test_the_real_operator_allocates_and_finds_no_fault(api, project):
     racks = {"a1": {"rack": "a"}, "b1": {"rack": "b"}, "c1": {}}
     options = {
         "enable-bgp-control-plane": "true",
         "enable-bgp-control-plane-status-report": "true",
         "bgp-secrets-namespace": "kube-system",
-        "ipam": "kubernetes",
+        "ipam": "cluster-pool",
+        "enable-ipv6": "false",
         "enable-gops": "false",
         "enable-metrics": "false",
         "operator-api-serve-addr": f"127.0.0.1:{free_port()}",
         "shell-sock-path": str(api.folder / "shell"),
     }
-    (folder := api.folder / "operator").mkdir()
-    for key, value in options.items():
-        (folder / key).write_text(value)
     operator = plugins.cilium_operator()
     project.config |= bgp_stack(project)
 
     # As in a real cluster, the CRDs appear only some time after the release.
     running = project.start_up()
     eventually(lambda: api.get("daemonset", "cilium", "kube-system") or running.poll() is not None, 600)
+    pod_pool = installed_values(api)["ipam"]["operator"]["clusterPoolIPv4PodCIDRList"]
+    (folder := api.folder / "operator").mkdir()
+    for key, value in (options | {"cluster-pool-ipv4-cidr": " ".join(pod_pool)}).items():
+        (folder / key).write_text(value)
     api.spawn("operator", operator, f"--k8s-kubeconfig-path={api.kubeconfig}", f"--config-dir={folder}")
     assert running.wait(900) == 0, (project.folder / "commands.log").read_text()
 
@@ -274,6 +288,11 @@ def test_the_real_operator_allocates_and_finds_no_fault(api, project):
         (instance,) = eventually(lambda: api.get("ciliumbgpnodeconfig", node))["spec"]["bgpInstances"]
         return instance["localASN"], sorted(peer["peerAddress"] for peer in instance["peers"])
 
+    def pod_network(node):
+        (network,) = eventually(lambda: api.get("ciliumnode", node)["spec"].get("ipam", {}).get("podCIDRs"))
+        return network
+
+    assert set(map(pod_network, racks)) == {f"10.244.{number}.0/24" for number in range(3)}
     assert (address("any"), address("picky")) == ("203.0.113.0", "203.0.113.32")
     assert sessions("a1") == (65001, ["192.0.2.1", "198.51.100.1"])
     assert sessions("b1") == (4200000002, ["192.0.2.2", "198.51.100.1"])
@@ -316,6 +335,8 @@ def serving_charts(api, folder, data):
 
     class Handler(http.server.SimpleHTTPRequestHandler):
         def send_head(self):
+            if self.path.endswith(("index.yaml", ".tgz")) and self.headers["Authorization"] != f"Basic {LOGIN}":
+                return self.send_error(401)
             if "/manifests/" not in self.path:
                 return super().send_head()
             self.send_response(200)
@@ -336,6 +357,7 @@ def serving_charts(api, folder, data):
             server.shutdown()
 
 
+@pytest.mark.slow
 def test_sources_given_keys_and_refusals(api, project, data, tmp_path):
     add_kube_proxy(api, "proxy")
     project.env |= {"SSL_CERT_FILE": str(api.folder / "ca.crt"), "NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
@@ -346,7 +368,10 @@ def test_sources_given_keys_and_refusals(api, project, data, tmp_path):
     with serving_charts(api, tmp_path / "site", data) as host:
         project.config["cilium"] = cilium = {
             "repository": f"https://{host}",
+            "username": "reader",
+            "password": project.secret("hunter2 $pw"),
             "version": "0.1.0",
+            "helmArgs": "--atomic --timeout 1m30s --history-max 3 --no-hooks",
             "serviceMonitorCrd": {"url": f"https://{host}/absent.yaml"},
             "encryption": key(15, "ab"),
             "kubeProxy": REPLACE,
@@ -362,6 +387,7 @@ def test_sources_given_keys_and_refusals(api, project, data, tmp_path):
         cilium["encryption"] = key(15, "cd")
         assert "so agents would ignore it. Use 1." in project.preview(ok=False)
         cilium |= {"encryption": "ipsec", "repository": f"oci://{host}/charts"}
+        del cilium["username"], cilium["password"]
         project.up()
         assert Key.parse(secret_data(api, "cilium-ipsec-keys", "kube-system")["keys"]).id == 1
         project.refresh()
@@ -373,7 +399,19 @@ def test_sources_given_keys_and_refusals(api, project, data, tmp_path):
     older = data / "prometheus/servicemonitor-crd-kube-prometheus-v0.13.0.yaml"
     project.config["cilium"] = {"chart": "./chart", "serviceMonitorCrd": {"file": str(older)}}
     project.up()
+
+    # A release that others installed is left alone, and is taken over in place once Helm's record of it is gone.
+    agents = api.get("daemonset", "cilium", "kube-system")["metadata"]
+    project.pulumi("state", "delete", "--yes", "--target-dependents", project.urn("Release", "cilium"))
+    assert "name that is still in use" in project.up(ok=False)
+    api.kubectl("delete", "secret", "--namespace=kube-system", "--selector=owner=helm,name=cilium")
+    project.up()
+    adopted = api.get("daemonset", "cilium", "kube-system")["metadata"]
+    assert (adopted["uid"], adopted["generation"]) == (agents["uid"], agents["generation"])
+
     (project.folder / "chart/templates/NOTES.txt").write_text("edited")
     assert "~ Release cilium" in project.preview().changes
     project.destroy()
+    assert api.get("daemonset", "cilium", "kube-system") is None
     assert "ab" * 20 not in project.stored_text()
+    assert "hunter2" not in project.stored_text()
