@@ -17,6 +17,8 @@ class ClusterHandle:
     service_cidr: str | None = None
     endpoint: pulumi.Input[str] | None = None
     """`host:port`, where nodes reach the API."""
+    authority_hash: pulumi.Input[str] | None = None
+    """What a node that joins by itself checks the API against, as kubeadm writes it."""
     nodes: Sequence[pulumi.Resource] = ()
     """What must exist before pods can run."""
     owner: pulumi.Resource | None = None

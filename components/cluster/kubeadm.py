@@ -21,7 +21,8 @@ _CLUSTER_OUTPUTS = ("endpoint", "url", "kubeconfig", "kubeconfigExpires", "autho
 class KubeadmCluster(pulumi.ComponentResource):
     """`nodes` says what each of the `machines` is, by name. `endpoint` and `external_endpoint` stand in for the
     settings of those names when the machines' source supplies them. The built-in routed network speaks to
-    the peers of `bgp`; leave that out if another program on the nodes does.
+    the peers of `bgp`; leave that out if another program on the nodes does. With `announce_endpoint`, the
+    control planes announce the `endpoint`'s address to their machines' `neighbours`.
     """
 
     kubeconfig: pulumi.Output[str]
@@ -44,6 +45,7 @@ class KubeadmCluster(pulumi.ComponentResource):
         backup: Backup | None = None,
         endpoint: pulumi.Input[str] | None = None,
         external_endpoint: pulumi.Input[str] | None = None,
+        announce_endpoint: bool = False,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         super().__init__("slipway:index:KubeadmCluster", name, None, opts)
@@ -56,6 +58,14 @@ class KubeadmCluster(pulumi.ComponentResource):
             backup = backup.model_copy(update={"s3": backup.s3.model_copy(update={"prefix": cluster_name})})
         self._name, self._specs, self._bgp, self._backup = name, nodes, bgp or Bgp(), backup
         self._settings = settings.model_copy(update={"network": settings.network or "routed"})
+        self._announcers = {key for key, node in nodes.items() if announce_endpoint and node.role == "control-plane"}
+        if announce_endpoint:
+            lacking = any(machine.neighbours is None for machine in machines if machine.name in self._announcers)
+            if lacking or endpoint is None or settings.virtual_ip or self._settings.network == "routed":
+                raise pulumi.RunError(
+                    f"{name}: `announce_endpoint` needs an `endpoint` and control planes with `neighbours`, "
+                    "and goes with neither `virtualIp` nor the routed network"
+                )
         self._provider = plugin.Provider(name, self, ssh)
         self._after = (opts.depends_on if opts else None) or []
 
@@ -103,6 +113,7 @@ class KubeadmCluster(pulumi.ComponentResource):
             pod_cidr=settings.pod_cidr,
             service_cidr=settings.service_cidr,
             endpoint=self._cluster.output("endpoint"),
+            authority_hash=self._cluster.output("authorityHash"),
             nodes=list(members.values()),
             owner=self._cluster,
         )
@@ -115,7 +126,7 @@ class KubeadmCluster(pulumi.ComponentResource):
         role = self._specs[machine.name].role
         needs = {
             "age": role == "control-plane" and self._backup and self._backup.s3,
-            "bird": self._settings.network == "routed",
+            "bird": self._settings.network == "routed" or machine.name in self._announcers,
             "keepalived": role == "control-plane" and self._settings.virtual_ip,
         }
         inputs = {
@@ -128,17 +139,24 @@ class KubeadmCluster(pulumi.ComponentResource):
             "needs": [program for program, needed in needs.items() if needed],
             "images": image_settings(self._settings),
         }
+        if machine.neighbours:
+            inputs |= {"routers": machine.neighbours.distant, "gateway": machine.neighbours.gateway}
         outputs = ("privateAddress", "hostKeys", "claim")
         return plugin.Resource("index:Host", f"{self._name}-{machine.name}", inputs, outputs, self._options())
 
     def _member(self, machine: Machine) -> dict[str, Any]:
-        host = self._hosts[machine.name]
+        host, near = self._hosts[machine.name], machine.neighbours
+        uplink = None
+        if near and machine.name in self._announcers:
+            uplink = {"asn": near.asn, "routerAsn": near.router_asn, "routers": near.routers, "password": near.password}
         return {
             "role": self._specs[machine.name].role,
             "login": machine.login(),
             "hostKeys": host.output("hostKeys"),
             "machineId": machine.id,
+            "providerId": machine.provider_id,
             "privateAddress": host.output("privateAddress"),
+            "uplink": uplink,
         }
 
     def _node(self, name: str, external: pulumi.Input[str] | None, after: list[plugin.Resource]) -> plugin.Resource:

@@ -1,5 +1,6 @@
 """The value through which any source of machines meets any installer."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +10,24 @@ from slipway.components.plugin import as_input
 from slipway.settings.nodes import Node
 from slipway.settings.scalars import as_ip
 from slipway.settings.ssh import Bastion, NodeSsh
+
+
+@dataclass(frozen=True, kw_only=True)
+class Neighbours:
+    """The BGP routers that a machine's source gives it."""
+
+    asn: pulumi.Input[int]
+    router_asn: pulumi.Input[int]
+    routers: pulumi.Input[Sequence[str]]
+    multihop: pulumi.Input[bool]
+    gateway: pulumi.Input[str]
+    """The way to multihop routers."""
+    password: pulumi.Output[str | None] | None = None
+
+    @property
+    def distant(self) -> pulumi.Output[list[str]]:
+        """The routers that the machine needs a route to."""
+        return pulumi.Output.all(self.routers, self.multihop).apply(lambda it: list(it[0]) if it[1] else [])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +41,9 @@ class Machine:
     """How the cluster reaches it; by default where SSH does."""
     id: pulumi.Input[str] | None = None
     """Set by whatever makes the machine. When it changes, the node is replaced."""
+    provider_id: pulumi.Input[str] | None = None
+    """Its Node's `providerID`."""
+    neighbours: Neighbours | None = None
     user: pulumi.Input[str] | None = None
     port: pulumi.Input[int] | None = None
     private_key: pulumi.Input[str] | None = None

@@ -63,6 +63,8 @@ class Peering:
     """The nodes whose AS number is not `asn`."""
     node_labels: Mapping[str, Mapping[str, str]] | None = None
     """The labels of every node, where they are all known."""
+    unnamed_nodes: Sequence[Mapping[str, str]] = ()
+    """Beside those, the labels of nodes that come and go by themselves."""
 
     @classmethod
     def of(cls, settings: Settings) -> "Peering":
@@ -119,3 +121,18 @@ class Peering:
     def _session_of(self, node: str, name: str, peer: BgpPeer) -> Session:
         labels = {**peer.node_selector, HOSTNAME: node}
         return Session(name=f"{name}.{node}", peer=peer, local_asn=self.node_asns.get(node, self.asn), labels=labels)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Announcing:
+    """A stack's routers and addresses, from its settings or from its cloud."""
+
+    peering: Peering
+    pools: Mapping[str, AddressPool]
+    annotations: str | None = None
+    """Set where a cloud controller allocates and configures. It is the prefix of that one's annotations on Nodes."""
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Announcing":
+        pools = address_pools(settings.load_balancer) if settings.load_balancer else {}
+        return cls(peering=Peering.of(settings), pools=pools)

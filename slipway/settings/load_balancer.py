@@ -13,6 +13,8 @@ from slipway.settings.scalars import Duration, Listed, Word, spelled
 Speaker = Literal["metallb", "kube-vip", "calico", "cilium"]
 Mode = Literal["bgp", "layer2", "loopback"]
 
+LEGACY_CONFIG_MAP = "config"
+"""Where a cloud controller writes legacy MetalLB's configuration."""
 LOOPBACK_ADDRESS = "127.0.0.1"
 LOOPBACK_ASN = 65480
 """MetalLB's own AS number in the `loopback` mode."""

@@ -14,6 +14,8 @@ PRIVATE_NETWORK = "10.0.0.0/8"
 DEFAULT_NETWORKS = {"podCidr": "172.16.0.0/12", "serviceCidr": "192.168.0.0/16"}
 CLUSTER_TAG, POOL_TAG = "k8s-cluster-", "k8s-nodepool-"
 """The autoscaler takes a device that has both for its own."""
+PROVIDER_PREFIX = "equinixmetal://"
+FIXED_LABEL = "slipway/fixed"
 
 _UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 # Facilities from before metros, whose codes do not start with their metro's.

@@ -1,0 +1,111 @@
+"""Creates the autoscaler: its rights, its Secrets, its Deployment, and a record of each pool's Nodes."""
+
+from collections.abc import Sequence
+
+import pulumi
+import pulumi_kubernetes as k8s
+from pulumi_kubernetes.core import v1 as core
+
+from slipway.components import workloads
+from slipway.components.autoscaler import rights
+from slipway.components.autoscaler.groups import NodeGroups
+from slipway.components.cluster.access import ApiResource
+from slipway.components.cluster.handle import ClusterHandle
+from slipway.components.network import provider
+from slipway.components.workloads import CONTROL_PLANE, NAMESPACE
+from slipway.settings.autoscaler import Autoscaler
+from slipway.settings.scalars import seconds
+
+_NAME = "cluster-autoscaler"
+_CONFIG, _ENVIRONMENT = f"{_NAME}-cloud-config", f"{_NAME}-environment"
+
+
+class ClusterAutoscaler(pulumi.ComponentResource):
+    """`version` is the cluster's. `after` is its cloud controller and its pod network.
+
+    It runs on a control plane, so it never removes its own node.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        cluster: ClusterHandle,
+        version: str,
+        cloud: NodeGroups,
+        settings: Autoscaler | None = None,
+        drain_timeout: str = "10m",
+        after: Sequence[pulumi.Resource] = (),
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        super().__init__("slipway:index:ClusterAutoscaler", name, None, opts)
+        settings, options = settings or Autoscaler(), provider.options(cluster, self, after)
+        first = workloads.account(_NAME, everywhere=rights.EVERYWHERE, at_home=rights.AT_HOME, opts=options)
+        files = {} if cloud.cloud_config is None else {"cloud-config": cloud.cloud_config}
+        first += [workloads.secret(_CONFIG, files, options), workloads.secret(_ENVIRONMENT, cloud.environment, options)]
+        # When a pool goes, the autoscaler lets go of it first, then its Nodes leave, and then its machines.
+        for pool, group in cloud.groups.items():
+            inputs = {"name": pool, "version": version, "drainTimeout": drain_timeout}
+            after_these = [group.owner, *after]
+            first.append(ApiResource("index:NodePool", f"{name}-{pool}", cluster, inputs, parent=self, depends_on=after_these))
+
+        labels = {"app.kubernetes.io/name": _NAME}
+        pod = core.PodTemplateSpecArgs(
+            metadata=k8s.meta.v1.ObjectMetaArgs(labels=labels, annotations=workloads.restarting(files, cloud.environment)),
+            spec=core.PodSpecArgs(
+                service_account_name=_NAME,
+                priority_class_name="system-cluster-critical",
+                node_selector={CONTROL_PLANE: ""},
+                tolerations=[core.TolerationArgs(operator="Exists", effect="NoSchedule")],
+                security_context=core.PodSecurityContextArgs(
+                    run_as_non_root=True, run_as_user=65534, seccomp_profile=core.SeccompProfileArgs(type="RuntimeDefault")
+                ),
+                containers=[_container(settings, version, cloud), *cloud.sidecars],
+                volumes=[core.VolumeArgs(name="config", secret=core.SecretVolumeSourceArgs(secret_name=_CONFIG))],
+            ),
+        )
+        deadline = {"pulumi.com/timeoutSeconds": str(seconds(settings.timeout))}
+        k8s.apps.v1.Deployment(
+            name,
+            metadata=k8s.meta.v1.ObjectMetaArgs(name=_NAME, namespace=NAMESPACE, annotations=deadline),
+            spec=k8s.apps.v1.DeploymentSpecArgs(
+                replicas=1,
+                # Once the run goes on, no pod with the old token or the old pools is left.
+                strategy=k8s.apps.v1.DeploymentStrategyArgs(type="Recreate"),
+                selector=k8s.meta.v1.LabelSelectorArgs(match_labels=labels),
+                template=pod,
+            ),
+            opts=provider.options(cluster, self, [*after, *first]),
+        )
+        self.register_outputs({})
+
+
+def container(name: str, image: str, command: Sequence[pulumi.Input[str]]) -> core.ContainerArgs:
+    """One of the pod's, with the cloud's environment and no privilege."""
+    return core.ContainerArgs(
+        name=name,
+        image=image,
+        # The kubelet would take `$(NAME)` for a variable, and `$$` for one dollar sign.
+        command=[word.replace("$", "$$") if isinstance(word, str) else word for word in command],
+        env_from=[core.EnvFromSourceArgs(secret_ref=core.SecretEnvSourceArgs(name=_ENVIRONMENT))],
+        security_context=core.SecurityContextArgs(
+            allow_privilege_escalation=False, capabilities=core.CapabilitiesArgs(drop=["ALL"])
+        ),
+    )
+
+
+def _container(settings: Autoscaler, version: str, cloud: NodeGroups) -> core.ContainerArgs:
+    flags = {"cloud-provider": cloud.provider, **settings.flags, **settings.extra_args}
+    flags |= {} if cloud.cloud_config is None else {"cloud-config": "/config/cloud-config"}
+    groups = [
+        pulumi.Output.format("--nodes={}:{}:{}", group.min, group.max, group.id) for _, group in sorted(cloud.groups.items())
+    ]
+    command = [f"./{_NAME}", *(f"--{flag}={value}" for flag, value in sorted(flags.items())), *groups]
+    made = container("autoscaler", settings.image_for(version), command)
+    made.resources = core.ResourceRequirementsArgs(requests={"cpu": "100m", "memory": "300Mi"})
+    made.volume_mounts = [core.VolumeMountArgs(name="config", mount_path="/config", read_only=True)]
+    port = int(flags.get("address", ":8085").rpartition(":")[2])
+    made.liveness_probe = core.ProbeArgs(
+        http_get=core.HTTPGetActionArgs(path="/health-check", port=port), initial_delay_seconds=30, timeout_seconds=5
+    )
+    return made

@@ -1,0 +1,46 @@
+"""Creates the lasting bootstrap token with which autoscaled nodes join."""
+
+import pulumi
+import pulumi_kubernetes as k8s
+
+from slipway.components import plugin
+from slipway.components.cluster.handle import ClusterHandle
+from slipway.components.network import provider
+from slipway.components.workloads import NAMESPACE
+from slipway.provider.kubeadm import TOKEN_GROUP
+
+
+class JoinToken(pulumi.ComponentResource):
+    """Another `revision` makes a new token. The old one ends last in that run, once its users have the new one."""
+
+    token_id: pulumi.Output[str]
+    token_secret: pulumi.Output[str]
+
+    def __init__(
+        self, name: str, *, cluster: ClusterHandle, revision: int = 1, opts: pulumi.ResourceOptions | None = None
+    ) -> None:
+        super().__init__("slipway:index:AutoscalerToken", name, None, opts)
+        options = pulumi.ResourceOptions(parent=self, provider=plugin.Provider(name, self))
+        drawn = plugin.Resource("index:JoinToken", name, {"revision": revision}, ["tokenId", "tokenSecret"], options)
+        token_id, token_secret = drawn.output("tokenId"), pulumi.Output.secret(drawn.output("tokenSecret"))
+        # With the revision in its name this is another resource. A replacement would be deleted first.
+        secret = k8s.core.v1.Secret(
+            f"{name}-token-{revision}",
+            metadata=k8s.meta.v1.ObjectMetaArgs(
+                name=pulumi.Output.concat("bootstrap-token-", token_id), namespace=NAMESPACE
+            ),
+            type="bootstrap.kubernetes.io/token",
+            string_data={
+                "description": "Slipway's autoscaled nodes join with this",
+                "token-id": token_id,
+                "token-secret": token_secret,
+                "usage-bootstrap-authentication": "true",
+                "usage-bootstrap-signing": "true",
+                "auth-extra-groups": TOKEN_GROUP,
+            },
+            opts=provider.options(cluster, self),
+        )
+        # Whatever is given the token follows its Secret.
+        self.token_id = pulumi.Output.all(token_id, secret.urn).apply(lambda known: str(known[0]))
+        self.token_secret = token_secret
+        self.register_outputs({})

@@ -1,0 +1,61 @@
+"""What a stack asks of a cloud. A cloud is a folder beside this file, and a line in `chosen`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import pulumi
+
+from slipway.components.cluster.handle import ClusterHandle
+from slipway.components.machines.machine import Machine
+from slipway.components.network.peering import AddressPool, Announcing
+from slipway.settings.cluster import Cluster
+from slipway.settings.nodes import Node
+from slipway.settings.stack import Settings
+
+if TYPE_CHECKING:
+    from slipway.components.autoscaler import JoinToken, NodeGroups
+
+
+@dataclass(frozen=True, kw_only=True)
+class Supply:
+    """Machines for a kubeadm cluster, and the settings with what those machines need."""
+
+    machines: Sequence[Machine]
+    cluster: Cluster
+    nodes: Mapping[str, Node]
+    endpoint: pulumi.Input[str] | None = None
+    announce_endpoint: bool = False
+    external_endpoint: pulumi.Input[str] | None = None
+    parts: Sequence[pulumi.Resource] = field(default_factory=list)
+
+
+class Cloud(ABC):
+    parts: list[pulumi.Resource]
+    """All that it has declared so far."""
+    pools: Mapping[str, AddressPool]
+    """The stack's LoadBalancer addresses, with those that it reserves."""
+
+    @abstractmethod
+    def supply(self, cluster: Cluster) -> Supply: ...
+
+    @abstractmethod
+    def announcing(self) -> pulumi.Output[Announcing]:
+        """It is known in every preview, since it decides which resources there are."""
+
+    @abstractmethod
+    def controller(self, cluster: ClusterHandle) -> pulumi.Resource:
+        """Nodes take no ordinary pod until it runs."""
+
+    @abstractmethod
+    def node_groups(self, cluster: ClusterHandle, token: "JoinToken") -> "NodeGroups": ...
+
+
+def chosen(settings: Settings) -> Cloud | None:
+    """Each is imported only by a stack that has it."""
+    if settings.metal:
+        from slipway.components.machines.metal.cloud import MetalCloud
+
+        return MetalCloud(settings)
+    return None

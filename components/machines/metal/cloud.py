@@ -1,0 +1,161 @@
+"""All that a stack's settings ask of Metal."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import pulumi
+
+from slipway.components.cluster.handle import ClusterHandle
+from slipway.components.machines.cloud import Cloud, Supply
+from slipway.components.machines.metal.addresses import ReservedIps
+from slipway.components.machines.metal.device import Device, ExistingDevice
+from slipway.components.machines.metal.neighbours import Routers, Site
+from slipway.components.machines.metal.project import MetalProject
+from slipway.components.network.peering import AddressPool, Announcing, Peering, address_pools
+from slipway.settings import load_balancer_roles, metal_roles
+from slipway.settings.cluster import Cluster
+from slipway.settings.load_balancer import LEGACY_CONFIG_MAP
+from slipway.settings.metal import FIXED_LABEL
+from slipway.settings.pools import AUTOSCALED
+from slipway.settings.stack import Settings
+
+if TYPE_CHECKING:
+    from slipway.components.autoscaler import JoinToken, NodeGroups
+
+_NOT_CONTROL_PLANES = "!node-role.kubernetes.io/control-plane"
+
+
+class MetalCloud(Cloud):
+    def __init__(self, settings: Settings) -> None:
+        assert settings.metal
+        self._settings, self._metal = settings, settings.metal
+        self._project = MetalProject(
+            "metal", settings=settings.metal, asn=settings.bgp.asn, ssh_key=settings.cluster is not None
+        )
+        self.parts = [self._project]
+        self._routers: dict[str, Routers] = {}
+        self.pools = self._address_pools()
+        for name in metal_roles.speakers(settings) if settings.kubeconfig else ():
+            self.parts.append(found := ExistingDevice(f"metal-{name}", project=self._project, hostname=name))
+            self._routers[name] = found.routers
+
+    def _reserve(self, name: str, quantity: int) -> ReservedIps:
+        self.parts.append(block := ReservedIps(name, project=self._project, quantity=quantity))
+        return block
+
+    def _address_pools(self) -> dict[str, AddressPool]:
+        pools = address_pools(self._settings.load_balancer) if self._settings.load_balancer else {}
+        for name, quantity in self._metal.reserved_ips.items():
+            block = self._reserve(f"metal-pool-{name}", quantity)
+            pools[name] = replace(pools.get(name, AddressPool(addresses=[])), addresses=[block.cidr])
+        return dict(sorted(pools.items()))
+
+    def supply(self, cluster: Cluster) -> Supply:
+        settings, project = self._settings, self._project
+        self._owners = {
+            name: project.own(
+                "AutoscaledDevices",
+                f"metal-{name}",
+                project,
+                {"pool": name, "cluster": cluster.name or pulumi.get_stack()},
+                ["clusterName"],
+            )
+            for name in settings.autoscaled_pools
+        }
+        address = self._reserve("metal-endpoint", 1).address if metal_roles.reserves_endpoint(settings) else None
+        machines = {}
+        for name, node in settings.nodes.items():
+            # The autoscaler runs on a control plane. So a destroy has surely stopped it before its devices go.
+            after = list(self._owners.values()) if node.role == "control-plane" else []
+            device = Device(
+                f"metal-{name}", project=project, hostname=name, plan=node.size, options=node.metal, after=after
+            )
+            self.parts.append(device)
+            machines[name], self._routers[name] = device.machine, device.routers
+
+        flags = {**cluster.kubelet.extra_args, "cloud-provider": "external"}
+        self._cluster = cluster.model_copy(update={"kubelet": cluster.kubelet.model_copy(update={"extra_args": flags})})
+        # Nodes reach a lone control plane at its private address, which people cannot.
+        alone = not (address is not None or cluster.endpoint or cluster.external_endpoint)
+        return Supply(
+            machines=list(machines.values()),
+            cluster=self._cluster,
+            nodes={
+                name: node.model_copy(update={"labels": {**node.labels, FIXED_LABEL: "true"}})
+                for name, node in settings.nodes.items()
+            },
+            endpoint=address,
+            announce_endpoint=address is not None,
+            external_endpoint=machines[settings.control_planes[0]].address if alone else None,
+        )
+
+    def announcing(self) -> pulumi.Output[Announcing]:
+        settings = self._settings
+        plain = Announcing(peering=Peering(asn=settings.bgp.asn), pools=self.pools)
+        if metal_roles.controller_reserves(settings):
+            return pulumi.Output.from_input(replace(plain, annotations="metal.equinix.com"))
+        if not settings.load_balancer:
+            return pulumi.Output.from_input(plain)
+        sites = pulumi.Output.all(**{name: routers.site for name, routers in self._routers.items()})
+        return sites.apply(lambda known: replace(plain, peering=self._peering(known)))
+
+    def _peering(self, known: Mapping[str, Site | None]) -> Peering:
+        """A preview takes a new device to be like the others, or else to be at a multihop site."""
+        settings = self._settings
+        usual = next(filter(None, known.values()), Site(2, True, self._metal.bgp_password is not None))
+        speakers = {name: self._routers[name].peers(known[name] or usual) for name in metal_roles.speakers(settings)}
+        labels = {name: node.labels for name, node in sorted(settings.nodes.items())}
+        peering = Peering(asn=settings.bgp.asn, node_peers=speakers, node_labels=labels)
+        if not settings.autoscaled_pools:
+            return peering
+        sample = settings.control_planes[0]
+        if not (site := known[sample] or usual).multihop:
+            pulumi.log.warn(
+                "At this Metal site each device peers with a gateway of its own, which cannot be known beforehand. "
+                "Autoscaled nodes therefore announce no address, and get their traffic through the fixed workers."
+            )
+            return peering
+        # Multihop routers have the same addresses for every device, whose user data routes them.
+        shared = {
+            f"{name}-autoscaled": replace(peer, node_selector=AUTOSCALED, source_address=None, gateway=None)
+            for name, peer in self._routers[sample].peers(site).items()
+        }
+        return replace(peering, peers=shared, unnamed_nodes=[AUTOSCALED])
+
+    def controller(self, cluster: ClusterHandle) -> pulumi.Resource:
+        from slipway.components.machines.metal.controller import MetalCloudController
+
+        return MetalCloudController(
+            "metal-controller",
+            cluster=cluster,
+            project=self._project,
+            load_balancer=self._controllers_speaker(),
+            speakers=_NOT_CONTROL_PLANES if metal_roles.reserves_endpoint(self._settings) else "",
+        )
+
+    def _controllers_speaker(self) -> str:
+        section = self._settings.load_balancer
+        if section is None or not metal_roles.controller_reserves(self._settings):
+            return ""
+        if load_balancer_roles.speaker_of(self._settings) == "kube-vip":
+            return "kube-vip://"
+        namespace = section.metallb.release_namespace
+        if section.metallb.is_legacy:
+            return f"metallb:///{namespace}/{LEGACY_CONFIG_MAP}?crdConfiguration=false"
+        return f"metallb:///{namespace}?crdConfiguration=true"
+
+    def node_groups(self, cluster: ClusterHandle, token: "JoinToken") -> "NodeGroups":
+        from slipway.components.machines.metal import scaling
+
+        settings = self._settings
+        return scaling.node_groups(
+            cluster=cluster,
+            settings=self._cluster,
+            project=self._project,
+            pools=settings.autoscaled_pools,
+            owners=self._owners,
+            token=token,
+            routers=self._routers[settings.control_planes[0]].neighbours.distant,
+            open_sessions=bool(settings.load_balancer) and not metal_roles.controller_reserves(settings),
+        )

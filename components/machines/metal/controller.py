@@ -1,0 +1,114 @@
+"""Creates Metal's cloud controller, which ties Nodes to devices, and may reserve an address for each Service."""
+
+import json
+
+import pulumi
+import pulumi_kubernetes as k8s
+from pulumi_kubernetes.core import v1 as core
+
+from slipway.components import workloads
+from slipway.components.cluster.handle import ClusterHandle
+from slipway.components.machines.metal.project import MetalProject
+from slipway.components.network import provider
+from slipway.components.workloads import CONTROL_PLANE, NAMESPACE, READ, Rule
+
+_NAME = "cloud-provider-equinix-metal"
+_SECRET = "metal-cloud-config"
+_WRITE = (*READ, "create", "update", "patch")
+_EVERYWHERE = [
+    Rule("", ["namespaces"], ["get"]),
+    Rule("", ["nodes"], [*READ, "update", "patch", "delete"]),
+    Rule("", ["nodes/status"], ["patch"]),
+    Rule("", ["services", "services/status"], [*READ, "update", "patch"]),
+    Rule("", ["events"], ["create", "update", "patch"]),
+]
+_AT_HOME = [
+    Rule("coordination.k8s.io", ["leases"], _WRITE),
+    Rule("", ["configmaps"], READ, ["extension-apiserver-authentication"]),
+]
+_FOR_METALLB = [
+    Rule("", ["configmaps"], ["get", "patch"]),
+    Rule("metallb.io", ["ipaddresspools", "bgppeers", "bgpadvertisements"], [*_WRITE, "delete"]),
+]
+
+
+class MetalCloudController(pulumi.ComponentResource):
+    """With `load_balancer`, such as `kube-vip://`, it reserves and releases Services' addresses, and configures that
+    speaker on the nodes that `speakers` selects. Without, it leaves Services alone.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        cluster: ClusterHandle,
+        project: MetalProject,
+        load_balancer: str = "",
+        speakers: str = "",
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        super().__init__("slipway:index:MetalCloudController", name, None, opts)
+        options = provider.options(cluster, self)
+        config = {
+            "apiKey": project.auth_token,
+            "projectId": project.id,
+            "metro": project.settings.metro,
+            "localASN": project.asn,
+            "loadbalancer": load_balancer,
+            "bgpNodeSelector": speakers,
+        }
+        entries = {"cloud-sa.json": pulumi.Output.from_input(config).apply(json.dumps)}
+        rules = _EVERYWHERE + (_FOR_METALLB if load_balancer.startswith("metallb:") else [])
+        after = workloads.account(_NAME, everywhere=rules, at_home=_AT_HOME, opts=options)
+        after.append(workloads.secret(_SECRET, entries, options))
+        if load_balancer:
+            access = {"kubeconfig": pulumi.Output.secret(cluster.kubeconfig), "clusterId": cluster.identity}
+            after.append(project.own("ControllerAddresses", name, self, access, after=cluster.nodes))
+
+        labels = {"app.kubernetes.io/name": _NAME}
+        pod = core.PodTemplateSpecArgs(
+            metadata=k8s.meta.v1.ObjectMetaArgs(labels=labels, annotations=workloads.restarting(entries)),
+            spec=_pod(project.settings.cloud_controller.image, cluster.endpoint),
+        )
+        k8s.apps.v1.DaemonSet(
+            name,
+            metadata=k8s.meta.v1.ObjectMetaArgs(name=_NAME, namespace=NAMESPACE),
+            spec=k8s.apps.v1.DaemonSetSpecArgs(selector=k8s.meta.v1.LabelSelectorArgs(match_labels=labels), template=pod),
+            opts=provider.options(cluster, self, after),
+        )
+        self.register_outputs({})
+
+
+def _pod(image: str, endpoint: pulumi.Input[str] | None) -> core.PodSpecArgs:
+    """It needs neither a pod network nor Services, since those may be waiting for it."""
+    variables = []
+    if endpoint is not None:
+        parts = pulumi.Output.from_input(endpoint).apply(lambda known: known.split(":"))
+        variables = [
+            core.EnvVarArgs(name="KUBERNETES_SERVICE_HOST", value=parts[0]),
+            core.EnvVarArgs(name="KUBERNETES_SERVICE_PORT", value=parts[1]),
+        ]
+    container = core.ContainerArgs(
+        name="controller",
+        image=image,
+        command=[
+            f"./{_NAME}",
+            "--cloud-provider=equinixmetal",
+            "--cloud-config=/etc/cloud-sa/cloud-sa.json",
+            "--authentication-skip-lookup=true",
+            "--bind-address=127.0.0.1",
+        ],
+        env=variables,
+        resources=core.ResourceRequirementsArgs(requests={"cpu": "100m", "memory": "64Mi"}),
+        volume_mounts=[core.VolumeMountArgs(name="config", mount_path="/etc/cloud-sa", read_only=True)],
+    )
+    return core.PodSpecArgs(
+        service_account_name=_NAME,
+        host_network=True,
+        dns_policy="Default",
+        priority_class_name="system-cluster-critical",
+        node_selector={CONTROL_PLANE: ""},
+        tolerations=[core.TolerationArgs(operator="Exists")],
+        containers=[container],
+        volumes=[core.VolumeArgs(name="config", secret=core.SecretVolumeSourceArgs(secret_name=_SECRET))],
+    )

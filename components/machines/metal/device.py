@@ -1,0 +1,106 @@
+"""Creates a Metal device with its BGP session, or finds one that exists."""
+
+from collections.abc import Sequence
+
+import pulumi
+
+from slipway.components.machines.machine import Machine
+from slipway.components.machines.metal import neighbours
+from slipway.components.machines.metal.project import MetalProject
+from slipway.components.machines.metal.sdk import metal
+from slipway.settings.metal import PROVIDER_PREFIX, DeviceOptions
+
+# The provider replaces a device for any of these, though they matter only when it is made.
+_ONLY_AT_CREATION = ["billingCycle", "projectSshKeyIds", "userData"]
+
+
+class Device(pulumi.ComponentResource):
+    """The `hostname` is its node's name, which the cloud controller relies on; by default it is `name`.
+
+    What is not given comes from the project's settings. Another plan, system or reservation replaces the device.
+    """
+
+    machine: Machine
+    routers: neighbours.Routers
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        project: MetalProject,
+        hostname: str | None = None,
+        plan: str | None = None,
+        options: DeviceOptions | None = None,
+        user_data: pulumi.Input[str] | None = None,
+        after: Sequence[pulumi.Resource] = (),
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        super().__init__("slipway:index:Device", name, None, opts)
+        if project.key_id is None:
+            raise pulumi.RunError(f"{name}: its project has no SSH key; make that with `ssh_key=True`")
+        host, options = hostname or name, project.settings.device(options or DeviceOptions())
+        device = metal.Device(
+            name,
+            project_id=project.id,
+            hostname=host,
+            metro=project.settings.metro,
+            plan=(plan or project.settings.size).lower(),
+            operating_system=options.operating_system,
+            billing_cycle=options.billing_cycle,
+            hardware_reservation_id=options.hardware_reservation_id,
+            tags=options.tags,
+            # Without a list, every member of the organisation could log in.
+            project_ssh_key_ids=[project.key_id],
+            user_data=None if user_data is None else pulumi.Output.secret(user_data),
+            opts=project.options(
+                self,
+                depends_on=list(after),
+                ignore_changes=_ONLY_AT_CREATION,
+                additional_secret_outputs=["rootPassword", "userData", "customData"],
+                # One server cannot hold the old device and the new one.
+                delete_before_replace=options.hardware_reservation_id not in (None, "next-available"),
+            ),
+        )
+        session = metal.BgpSession(name, device_id=device.id, address_family="ipv4", opts=project.options(self))
+        self.routers = neighbours.Routers(project, host, device.id, device.networks, session.id)
+
+        def address(public: bool) -> pulumi.Output[str]:
+            return device.networks.apply(lambda entries: str(neighbours.address(host, entries, public=public).address))
+
+        self.machine = Machine(
+            name=host,
+            address=address(public=True),
+            private_address=address(public=False),
+            id=device.id,
+            provider_id=pulumi.Output.concat(PROVIDER_PREFIX, device.id),
+            user="root",
+            private_key=project.private_key,
+            neighbours=self.routers.neighbours,
+        )
+        self.register_outputs({})
+
+
+class ExistingDevice(pulumi.ComponentResource):
+    """Found by its hostname. It gets a BGP session if it has none."""
+
+    routers: neighbours.Routers
+
+    def __init__(
+        self, name: str, *, project: MetalProject, hostname: str, opts: pulumi.ResourceOptions | None = None
+    ) -> None:
+        super().__init__("slipway:index:ExistingDevice", name, None, opts)
+
+        def find(project_id: str) -> metal.GetDeviceResult:
+            options = pulumi.InvokeOptions(provider=project.provider)
+            try:
+                return metal.get_device(project_id=project_id, hostname=hostname, opts=options)
+            except Exception as error:  # the SDK raises nothing narrower
+                raise pulumi.RunError(
+                    f"Cannot find the device {hostname} in the project {project_id}: {error}\n"
+                    "Each name in `nodes` must be the hostname of exactly one device."
+                ) from None
+
+        found = project.id.apply(find)
+        session = project.own("DeviceSession", name, self, {"deviceId": found.device_id})
+        self.routers = neighbours.Routers(project, hostname, found.device_id, found.networks, session.id)
+        self.register_outputs({})

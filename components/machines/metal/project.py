@@ -1,0 +1,107 @@
+"""Creates or finds a Metal project with BGP, and gives it an SSH key."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import pulumi
+import pulumi_tls as tls
+
+from slipway.components import plugin
+from slipway.components.machines.metal.sdk import metal
+from slipway.settings.metal import Metal
+
+_PERMANENT = (
+    "Metal cannot change a project's owner or its BGP, nor move devices to another project or metro. "
+    "Put it back, or move your workloads to a new stack."
+)
+
+
+class MetalProject(pulumi.ComponentResource):
+    """`asn` is the devices' AS number. Without `ssh_key`, it serves only for addresses and for devices that exist."""
+
+    id: pulumi.Output[str]
+    """Known once BGP is on."""
+    auth_token: pulumi.Output[str]
+    key_id: pulumi.Output[str] | None = None
+    private_key: pulumi.Output[str] | None = None
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        settings: Metal,
+        asn: int = 65000,
+        ssh_key: bool = True,
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        super().__init__("slipway:index:MetalProject", name, None, opts)
+        self.settings, self.asn = settings, asn
+        self.auth_token = pulumi.Output.secret(settings.auth_token.get_secret_value())
+        child = pulumi.ResourceOptions(parent=self)
+        self.provider = metal.Provider(name, auth_token=self.auth_token, opts=child)
+        self._own_provider = plugin.Provider(name, self)
+
+        fixed: dict[str, Any] = {"metal.metro": settings.metro, "metal.projectId": settings.project_id}
+        if settings.project_id:
+            self.id = self._enable_bgp(name, self.permanent(name, self, fixed, _PERMANENT))
+        else:
+            fixed |= {"metal.organizationId": settings.organization_id, "bgp.asn": asn}
+            secrets = {"metal.bgpPassword": settings.bgp_password}
+            self.id = self._create(name, self.permanent(name, self, fixed, _PERMANENT, secrets))
+        if ssh_key:
+            key = tls.PrivateKey(name, algorithm="ED25519", opts=child)
+            self.private_key = pulumi.Output.secret(key.private_key_openssh)
+            self.key_id = metal.ProjectSshKey(
+                name,
+                name=f"slipway-{pulumi.get_stack()}",
+                project_id=self.id,
+                public_key=key.public_key_openssh.apply(str.strip),
+                opts=self.options(self),
+            ).id
+        self.register_outputs({})
+
+    def options(self, parent: pulumi.Resource, **more: Any) -> pulumi.ResourceOptions:
+        return pulumi.ResourceOptions(parent=parent, provider=self.provider, **more)
+
+    def own(
+        self,
+        kind: str,
+        name: str,
+        parent: pulumi.Resource,
+        inputs: Mapping[str, Any],
+        outputs: Iterable[str] = (),
+        after: Sequence[pulumi.Resource] = (),
+    ) -> plugin.Resource:
+        """A resource of Slipway's plugin that calls Metal's API for this project."""
+        access = {"authToken": self.auth_token, "projectId": inputs.get("projectId") or self.id}
+        options = pulumi.ResourceOptions(parent=parent, provider=self._own_provider, depends_on=list(after))
+        return plugin.Resource(f"metal:{kind}", name, {**inputs, **access}, outputs, options)
+
+    def permanent(
+        self,
+        name: str,
+        parent: pulumi.Resource,
+        settings: Mapping[str, Any],
+        reason: str,
+        secrets: Mapping[str, Any] | None = None,
+    ) -> pulumi.Resource:
+        inputs = {"settings": settings, "secrets": secrets or {}, "reason": reason}
+        options = pulumi.ResourceOptions(parent=parent, provider=self._own_provider)
+        return plugin.Resource("index:Permanent", name, inputs, (), options)
+
+    def _create(self, name: str, guard: pulumi.Resource) -> pulumi.Output[str]:
+        password = self.settings.bgp_password
+        md5 = pulumi.Output.secret(password.get_secret_value()) if password else None
+        return metal.Project(
+            name,
+            name=self.settings.project_name or pulumi.get_stack(),
+            organization_id=self.settings.organization_id,
+            bgp_config=metal.ProjectBgpConfigArgs(asn=self.asn, deployment_type="local", md5=md5),
+            opts=self.options(self, depends_on=[guard], additional_secret_outputs=["bgpConfig"]),
+        ).id
+
+    def _enable_bgp(self, name: str, guard: pulumi.Resource) -> pulumi.Output[str]:
+        """The SDK can do this only for a project that it would also delete."""
+        project_id = str(self.settings.project_id)
+        inputs = {"projectId": project_id, "asn": self.asn, "password": self.settings.bgp_password}
+        return self.own("ProjectBgp", name, self, inputs, after=[guard]).id.apply(lambda _: project_id)

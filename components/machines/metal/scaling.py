@@ -1,0 +1,96 @@
+"""Metal's part of the autoscaler: its configuration file, and the BGP sessions of the devices that it makes."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from importlib import resources
+from typing import Any
+
+import pulumi
+
+from slipway.components import plugin
+from slipway.components.autoscaler import JoinToken, NodeGroup, NodeGroups, deployment
+from slipway.components.cluster.handle import ClusterHandle
+from slipway.components.machines.metal.project import MetalProject
+from slipway.provider import user_data
+from slipway.rendering import render
+from slipway.settings.cluster import Cluster
+from slipway.settings.metal import FIXED_LABEL, PRIVATE_NETWORK, PROVIDER_PREFIX, Metal
+from slipway.settings.pools import AUTOSCALED, POOL_LABEL, Pool
+
+_RESERVATIONS = {"next-available": "require", "prefer": "prefer"}
+
+
+def _section(metal: Metal, cluster: Cluster, name: str, pool: Pool, known: Mapping[str, Any]) -> dict[str, str]:
+    """A section inherits nothing, so each is whole."""
+    recruit = user_data.Recruit(
+        settings=cluster,
+        authority_hash=known["authority_hash"],
+        labels={**pool.labels, **AUTOSCALED, POOL_LABEL: name, "pool": name},
+        taints=pool.taints,
+        private_network=PRIVATE_NETWORK,
+        provider_prefix=PROVIDER_PREFIX,
+        routers=known["routers"],
+    )
+    script = user_data.script(
+        recruit, token="{{.BootstrapTokenID}}.{{.BootstrapTokenSecret}}", endpoint="{{.APIServerEndpoint}}"
+    )
+    options = metal.device(pool.metal)
+    section = {
+        "cluster-name": known["cluster_names"][name],
+        "project-id": known["project_id"],
+        "api-server-endpoint": known["endpoint"],
+        "metro": metal.metro,
+        "plan": (pool.size or metal.size).lower(),
+        "os": options.operating_system,
+        "billing": options.billing_cycle,
+        "reservation": _RESERVATIONS.get(options.hardware_reservation_id or ""),
+        "hostname-pattern": "{{.NodeGroup}}-{{.RandString8}}",
+        "cloudinit": base64.b64encode(script.encode()).decode(),
+    }
+    return {key: value for key, value in section.items() if value}
+
+
+def node_groups(
+    *,
+    cluster: ClusterHandle,
+    settings: Cluster,
+    project: MetalProject,
+    pools: Mapping[str, Pool],
+    owners: Mapping[str, plugin.Resource],
+    token: JoinToken,
+    routers: pulumi.Input[Sequence[str]],
+    open_sessions: bool,
+) -> NodeGroups:
+    """`routers` are those that a new device needs a route to."""
+
+    def config(known: Mapping[str, Any]) -> str:
+        sections = {name: _section(project.settings, settings, name, pool, known) for name, pool in pools.items()}
+        # The project and the endpoint are read from `default` alone, which need not be a pool.
+        shared = {key: next(iter(sections.values()))[key] for key in ("cluster-name", "project-id", "api-server-endpoint")}
+        return render("metal/cloud-config", sections={"default": shared} | sections)
+
+    facts = pulumi.Output.all(
+        authority_hash=cluster.authority_hash,
+        endpoint=cluster.endpoint,
+        project_id=project.id,
+        routers=routers,
+        cluster_names={name: owner.output("clusterName") for name, owner in owners.items()},
+    )
+    script = (resources.files("slipway") / "scripts/metal-sessions.sh").read_text()
+    sidecar = deployment.container("bgp-sessions", project.settings.curl_image, ["/bin/sh", "-c", script])
+    return NodeGroups(
+        provider="equinixmetal",
+        groups={
+            name: NodeGroup(id=name, min=pool.min or 0, max=pool.max or 0, owner=owners[name])
+            for name, pool in pools.items()
+        },
+        cloud_config=facts.apply(config),
+        environment={
+            "METAL_AUTH_TOKEN": project.auth_token,
+            "BOOTSTRAP_TOKEN_ID": token.token_id,
+            "BOOTSTRAP_TOKEN_SECRET": token.token_secret,
+            # It takes nodes with this label for none of its business, and fails on any other that has no pool.
+            "METAL_CONTROLLER_NODE_IDENTIFIER_LABEL": FIXED_LABEL,
+        },
+        sidecars=[sidecar] if open_sessions else [],
+    )

@@ -1,0 +1,67 @@
+"""What Slipway's own controllers in `kube-system` share: an account, and a configuration that restarts them."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import pulumi
+import pulumi_kubernetes as k8s
+
+NAMESPACE = "kube-system"
+READ = ("get", "list", "watch")
+CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
+
+
+class Rule(NamedTuple):
+    group: str
+    resources: Sequence[str]
+    verbs: Sequence[str]
+    names: Sequence[str] = ()
+
+
+def _policy(rules: Sequence[Rule]) -> list[k8s.rbac.v1.PolicyRuleArgs]:
+    return [
+        k8s.rbac.v1.PolicyRuleArgs(
+            api_groups=[rule.group],
+            resources=list(rule.resources),
+            verbs=list(rule.verbs),
+            resource_names=list(rule.names) or None,
+        )
+        for rule in rules
+    ]
+
+
+def account(
+    name: str, *, everywhere: Sequence[Rule], at_home: Sequence[Rule], opts: pulumi.ResourceOptions
+) -> list[pulumi.Resource]:
+    """A ServiceAccount with rights in the whole cluster, and more in its own namespace."""
+    wide, own = k8s.meta.v1.ObjectMetaArgs(name=name), k8s.meta.v1.ObjectMetaArgs(name=name, namespace=NAMESPACE)
+    subjects = [k8s.rbac.v1.SubjectArgs(kind="ServiceAccount", name=name, namespace=NAMESPACE)]
+
+    def role(kind: str) -> k8s.rbac.v1.RoleRefArgs:
+        return k8s.rbac.v1.RoleRefArgs(api_group="rbac.authorization.k8s.io", kind=kind, name=name)
+
+    return [
+        k8s.core.v1.ServiceAccount(name, metadata=own, opts=opts),
+        k8s.rbac.v1.ClusterRole(name, metadata=wide, rules=_policy(everywhere), opts=opts),
+        k8s.rbac.v1.ClusterRoleBinding(name, metadata=wide, role_ref=role("ClusterRole"), subjects=subjects, opts=opts),
+        k8s.rbac.v1.Role(name, metadata=own, rules=_policy(at_home), opts=opts),
+        k8s.rbac.v1.RoleBinding(name, metadata=own, role_ref=role("Role"), subjects=subjects, opts=opts),
+    ]
+
+
+def secret(name: str, entries: Mapping[str, pulumi.Input[str]], opts: pulumi.ResourceOptions) -> pulumi.Resource:
+    return k8s.core.v1.Secret(
+        name,
+        metadata=k8s.meta.v1.ObjectMetaArgs(name=name, namespace=NAMESPACE),
+        string_data={key: pulumi.Output.secret(value) for key, value in entries.items()},
+        opts=opts,
+    )
+
+
+def restarting(*entries: Mapping[str, pulumi.Input[str]]) -> dict[str, pulumi.Output[str]]:
+    """A pod's annotations, which change with these Secrets' entries. Each must hold a long random value."""
+    whole = pulumi.Output.from_input([dict(each) for each in entries])
+    digest = whole.apply(lambda known: hashlib.sha256(json.dumps(known, sort_keys=True).encode()).hexdigest())
+    return {"slipway/configuration": pulumi.Output.secret(digest)}
