@@ -10,18 +10,30 @@ from slipway.components.cluster.kubeadm import KubeadmCluster
 from slipway.components.machines.lab import LabMachines
 from slipway.components.machines.machine import Machine
 
-# Add-ons are imported on first use, so that a stack without them loads none of their SDKs.
+# Clouds and add-ons are imported on first use, so that a stack without them loads none of their SDKs.
 _ADD_ONS = {
     "CalicoBgpPeers": "network.calico.bgp",
     "CalicoLoopback": "network.calico.loopback",
     "CalicoRelease": "network.calico.release",
     "CiliumAnnouncements": "network.cilium.announcements",
     "CiliumRelease": "network.cilium.release",
+    "ClusterAutoscaler": "autoscaler",
+    "Device": "machines.metal.device",
+    "ExistingDevice": "machines.metal.device",
+    "JoinToken": "autoscaler",
     "KubeVip": "network.load_balancer.kube_vip",
+    "MetalCloudController": "machines.metal.controller",
     "MetalLb": "network.load_balancer.metallb",
+    "MetalProject": "machines.metal.project",
+    "ReservedIps": "machines.metal.addresses",
 }
 
 if TYPE_CHECKING:
+    from slipway.components.autoscaler import ClusterAutoscaler, JoinToken
+    from slipway.components.machines.metal.addresses import ReservedIps
+    from slipway.components.machines.metal.controller import MetalCloudController
+    from slipway.components.machines.metal.device import Device, ExistingDevice
+    from slipway.components.machines.metal.project import MetalProject
     from slipway.components.network.calico.bgp import CalicoBgpPeers
     from slipway.components.network.calico.loopback import CalicoLoopback
     from slipway.components.network.calico.release import CalicoRelease
@@ -43,12 +55,19 @@ __all__ = [
     "CalicoRelease",
     "CiliumAnnouncements",
     "CiliumRelease",
+    "ClusterAutoscaler",
     "ClusterHandle",
     "DestroyGuard",
+    "Device",
     "ExistingCluster",
+    "ExistingDevice",
+    "JoinToken",
     "KubeVip",
     "KubeadmCluster",
     "LabMachines",
     "Machine",
+    "MetalCloudController",
     "MetalLb",
+    "MetalProject",
+    "ReservedIps",
 ]

@@ -10,7 +10,7 @@ from typing import Any
 import pulumi
 from pulumi.runtime import config as runtime_config
 
-from slipway.lab.facts import PASSPHRASE
+from slipway.lab.facts import PASSPHRASE, REHEARSAL_VARIABLE
 from slipway.settings import reading
 from slipway.settings.base import InvalidSettingsError
 from slipway.settings.stack import Settings
@@ -45,7 +45,10 @@ def load_settings() -> Settings:
         settings = result.require()
     except InvalidSettingsError as error:
         raise pulumi.RunError(str(error)) from None
-    if not settings.lab and os.environ.get("PULUMI_CONFIG_PASSPHRASE") == PASSPHRASE:
+    if (
+        not (settings.lab or os.environ.get(REHEARSAL_VARIABLE))
+        and os.environ.get("PULUMI_CONFIG_PASSPHRASE") == PASSPHRASE
+    ):
         raise pulumi.RunError(
             f"This stack has {'a real cluster' if settings.kubeconfig else 'real machines'}, "
             "but uses the lab's backend, whose passphrase is public.\n"

@@ -9,10 +9,14 @@ from slipway.components.cluster.existing import ExistingCluster
 from slipway.components.cluster.guard import DestroyGuard
 from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.cluster.kubeadm import KubeadmCluster
+from slipway.components.machines import cloud as clouds
+from slipway.components.machines.cloud import Cloud, Supply
 from slipway.components.machines.lab import LabMachines
 from slipway.components.machines.machine import Machine
 from slipway.components.network import record
+from slipway.components.network.peering import Announcing, address_pools
 from slipway.settings import charts_values, cilium_values, load_balancer_roles
+from slipway.settings.autoscaler import Autoscaler
 from slipway.settings.cilium import Cilium
 from slipway.settings.cluster import Cluster
 from slipway.settings.kubeconfig import Kubeconfig
@@ -34,11 +38,24 @@ def build(settings: Settings) -> dict[str, Any]:
     """Returns the stack's outputs."""
     section = settings.cluster or settings.kubeconfig
     assert section
-    base = _kubeadm(settings, section) if isinstance(section, Cluster) else _existing(section)
-    add_ons = _add_ons(settings, base)
-    guard = "cluster.protect" if settings.cluster else "kubeconfig.protect"
-    DestroyGuard(guard, guarded=[*base.parts, *add_ons], enabled=section.protect)
-    return base.outputs | ({"loadBalancerAddresses": settings.load_balancer.summary} if settings.load_balancer else {})
+    cloud = clouds.chosen(settings)
+    base = _kubeadm(settings, section, cloud) if isinstance(section, Cluster) else _existing(section)
+
+    def finish(announcing: Announcing) -> None:
+        parts = [*(cloud.parts if cloud else ()), *base.parts, *_add_ons(settings, base, cloud, announcing)]
+        DestroyGuard(
+            f"{'cluster' if settings.cluster else 'kubeconfig'}.protect", guarded=parts, enabled=section.protect
+        )
+
+    if cloud:
+        # How many routers a machine has is known only once it exists.
+        cloud.announcing().apply(finish)
+    else:
+        finish(Announcing.of(settings))
+    if not settings.load_balancer:
+        return base.outputs
+    pools = cloud.pools if cloud else address_pools(settings.load_balancer)
+    return base.outputs | {"loadBalancerAddresses": {name: list(pool.addresses) for name, pool in pools.items()}}
 
 
 def _existing(section: Kubeconfig) -> _Base:
@@ -46,27 +63,37 @@ def _existing(section: Kubeconfig) -> _Base:
     return _Base(cluster.handle, [cluster], {"kubeconfig": cluster.kubeconfig, "endpoint": cluster.endpoint})
 
 
-def _kubeadm(settings: Settings, section: Cluster) -> _Base:
-    parts: list[pulumi.Resource] = []
-    external_endpoint = None
+def _supply(settings: Settings, section: Cluster, cloud: Cloud | None) -> Supply:
+    if cloud:
+        return cloud.supply(section)
+    if not settings.lab:
+        machines = [Machine.own(name, node) for name, node in settings.nodes.items()]
+        return Supply(machines=machines, cluster=section, nodes=settings.nodes)
+    lab = LabMachines("lab", settings=settings.lab, cluster=section, nodes=settings.nodes, bgp=settings.bgp)
+    return Supply(
+        machines=list(lab.machines.values()),
+        cluster=lab.cluster,
+        nodes=settings.nodes,
+        external_endpoint=lab.external_endpoint,
+        parts=[lab],
+    )
+
+
+def _kubeadm(settings: Settings, section: Cluster, cloud: Cloud | None) -> _Base:
     kube_proxy = not settings.cilium.kube_proxy.replace if settings.cilium else section.kube_proxy
     section = section.model_copy(update={"network": settings.installed_network, "kube_proxy": kube_proxy})
-    if settings.lab:
-        lab = LabMachines("lab", settings=settings.lab, cluster=section, nodes=settings.nodes, bgp=settings.bgp)
-        parts.append(lab)
-        machines, section, external_endpoint = list(lab.machines.values()), lab.cluster, lab.external_endpoint
-    else:
-        machines = [Machine.own(name, node) for name, node in settings.nodes.items()]
-
+    supply = _supply(settings, section, cloud)
     cluster = KubeadmCluster(
         "cluster",
-        settings=section,
-        machines=machines,
-        nodes=settings.nodes,
+        settings=supply.cluster,
+        machines=supply.machines,
+        nodes=supply.nodes,
         ssh=settings.ssh,
         bgp=settings.bgp if load_balancer_roles.pod_network_speaks(settings) else None,
         backup=settings.backup,
-        external_endpoint=external_endpoint,
+        endpoint=supply.endpoint,
+        external_endpoint=supply.external_endpoint,
+        announce_endpoint=supply.announce_endpoint,
     )
     outputs = {
         "kubeconfig": cluster.kubeconfig,
@@ -75,10 +102,10 @@ def _kubeadm(settings: Settings, section: Cluster) -> _Base:
         "certificatesExpire": cluster.certificates_expire,
     }
     addresses = {name: node["privateAddress"] for name, node in cluster.nodes.items()}
-    return _Base(cluster.handle, [*parts, cluster], outputs, addresses)
+    return _Base(cluster.handle, [*supply.parts, cluster], outputs, addresses)
 
 
-def _add_ons(settings: Settings, base: _Base) -> list[pulumi.Resource]:
+def _add_ons(settings: Settings, base: _Base, cloud: Cloud | None, announcing: Announcing) -> list[pulumi.Resource]:
     """Each is imported only by a stack that has it, since the SDKs that they use are slow to load."""
     parts: list[pulumi.Resource] = []
     ready: list[pulumi.Resource] = []
@@ -91,21 +118,43 @@ def _add_ons(settings: Settings, base: _Base) -> list[pulumi.Resource]:
     if settings.cilium:
         from slipway.components.network import cilium
 
-        release = cilium.build(settings, cluster, base.addresses)
+        release = cilium.build(settings, cluster, base.addresses, announcing)
         parts, ready = [*parts, release], list(release.ready)
     elif settings.calico:
         from slipway.components.network import calico
 
-        network = calico.build(settings, cluster)
+        network = calico.build(settings, cluster, announcing)
         parts, ready = [*parts, network], list(network.ready)
+    if settings.cluster and cloud:
+        ready.append(cloud.controller(cluster))
     if settings.cluster and installs:
         ready.append(record.ready_nodes(cluster, settings.nodes, ready))
     if settings.load_balancer:
         from slipway.components.network import load_balancer
 
-        balancer = load_balancer.build(settings, cluster, after=ready)
+        balancer = load_balancer.build(settings, cluster, after=ready, announcing=announcing)
         parts += [balancer] if balancer else []
+    if settings.autoscaler and settings.cluster and cloud:
+        parts += _autoscaler(settings.autoscaler, settings.cluster, cluster, cloud, ready)
     return [*parts, *ready]
+
+
+def _autoscaler(
+    settings: Autoscaler, section: Cluster, cluster: ClusterHandle, cloud: Cloud, after: list[pulumi.Resource]
+) -> list[pulumi.Resource]:
+    from slipway.components.autoscaler import ClusterAutoscaler, JoinToken
+
+    token = JoinToken("autoscaler", cluster=cluster, revision=settings.token_revision)
+    autoscaler = ClusterAutoscaler(
+        "autoscaler",
+        cluster=cluster,
+        version=section.version,
+        cloud=cloud.node_groups(cluster, token),
+        settings=settings,
+        drain_timeout=section.upgrade.drain_timeout,
+        after=after,
+    )
+    return [token, autoscaler]
 
 
 def _is_chained(cilium: Cilium) -> bool:

@@ -47,18 +47,24 @@ class ClusterAutoscaler(pulumi.ComponentResource):
         for pool, group in cloud.groups.items():
             inputs = {"name": pool, "version": version, "drainTimeout": drain_timeout}
             after_these = [group.owner, *after]
-            first.append(ApiResource("index:NodePool", f"{name}-{pool}", cluster, inputs, parent=self, depends_on=after_these))
+            first.append(
+                ApiResource("index:NodePool", f"{name}-{pool}", cluster, inputs, parent=self, depends_on=after_these)
+            )
 
         labels = {"app.kubernetes.io/name": _NAME}
         pod = core.PodTemplateSpecArgs(
-            metadata=k8s.meta.v1.ObjectMetaArgs(labels=labels, annotations=workloads.restarting(files, cloud.environment)),
+            metadata=k8s.meta.v1.ObjectMetaArgs(
+                labels=labels, annotations=workloads.restarting(files, cloud.environment)
+            ),
             spec=core.PodSpecArgs(
                 service_account_name=_NAME,
                 priority_class_name="system-cluster-critical",
                 node_selector={CONTROL_PLANE: ""},
                 tolerations=[core.TolerationArgs(operator="Exists", effect="NoSchedule")],
                 security_context=core.PodSecurityContextArgs(
-                    run_as_non_root=True, run_as_user=65534, seccomp_profile=core.SeccompProfileArgs(type="RuntimeDefault")
+                    run_as_non_root=True,
+                    run_as_user=65534,
+                    seccomp_profile=core.SeccompProfileArgs(type="RuntimeDefault"),
                 ),
                 containers=[_container(settings, version, cloud), *cloud.sidecars],
                 volumes=[core.VolumeArgs(name="config", secret=core.SecretVolumeSourceArgs(secret_name=_CONFIG))],
@@ -98,7 +104,8 @@ def _container(settings: Autoscaler, version: str, cloud: NodeGroups) -> core.Co
     flags = {"cloud-provider": cloud.provider, **settings.flags, **settings.extra_args}
     flags |= {} if cloud.cloud_config is None else {"cloud-config": "/config/cloud-config"}
     groups = [
-        pulumi.Output.format("--nodes={}:{}:{}", group.min, group.max, group.id) for _, group in sorted(cloud.groups.items())
+        pulumi.Output.format("--nodes={}:{}:{}", group.min, group.max, group.id)
+        for _, group in sorted(cloud.groups.items())
     ]
     command = [f"./{_NAME}", *(f"--{flag}={value}" for flag, value in sorted(flags.items())), *groups]
     made = container("autoscaler", settings.image_for(version), command)

@@ -1,49 +1,18 @@
 """Creates a lab: its network, a mirror, a router for each BGP peer, and a machine for each node."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import pulumi
 
 from slipway.components import plugin
 from slipway.components.machines.machine import Machine
-from slipway.lab.facts import ETCD_TAG
+from slipway.lab.needs import settings_for_lab_machines
 from slipway.settings.bgp import Bgp
 from slipway.settings.cluster import Cluster
 from slipway.settings.lab import Lab
 from slipway.settings.nodes import Node
 from slipway.settings.scalars import as_ip
-
-
-def _under(defaults: Any, own: Any) -> Any:
-    if isinstance(defaults, dict) and isinstance(own, dict):
-        return defaults | {key: _under(defaults.get(key), value) for key, value in own.items()}
-    return sorted({*defaults, *own}) if isinstance(defaults, list) else own
-
-
-def settings_for_lab_machines(cluster: Cluster, gateway: str, registries: Iterable[str] = ()) -> Cluster:
-    """The ordinary settings that lab machines need, beneath the user's own. docs/lab.md gives the reasons."""
-    mirror = f"http://{gateway}"
-    needed = {
-        "mirrors": {
-            "kubernetes": f"{mirror}/release",
-            "registries": dict.fromkeys(["registry.k8s.io", "docker.io", *registries], mirror),
-        },
-        "ignorePreflightErrors": ["NumCPU", "SystemVerification"],
-        "kubelet": {
-            "extraArgs": {"cgroups-per-qos": "false", "enforce-node-allocatable": ""},
-            "config": {
-                "evictionHard": {"nodefs.available": "500Mi"},
-                "imageGCHighThresholdPercent": 100,
-                "syncFrequency": "8s",
-            },
-        },
-        "kubeadmPatches": {
-            "clusterConfiguration": {"etcd": {"local": {"imageTag": ETCD_TAG}}},
-            "kubeProxyConfiguration": {"conntrack": {"maxPerCore": 0}},
-        },
-    }
-    return Cluster.model_validate(_under(needed, cluster.model_dump(exclude_defaults=True)))
 
 
 class LabMachines(pulumi.ComponentResource):

@@ -11,6 +11,7 @@ from slipway.cli import kubeconfig, status
 from slipway.cli.deployed import Deployed, StackOption
 from slipway.errors import SlipwayError
 from slipway.lab import checkout, conda, debian, images, proof, system
+from slipway.lab.facts import REHEARSAL_VARIABLE
 from slipway.lab.machine import Machine
 from slipway.lab.network import Lab
 from slipway.lab.router import Router
@@ -26,7 +27,8 @@ def _say(text: str) -> None:
 
 def _lab(deployed: Deployed) -> Lab:
     system.require_root()
-    return Lab(deployed.only("slipway:lab:Network", "lab")["outputs"]["lab"])
+    site = Lab(os.environ.get(REHEARSAL_VARIABLE) or "none")
+    return site if site.folder.exists() else Lab(deployed.only("slipway:lab:Network", "lab")["outputs"]["lab"])
 
 
 @app.command()
@@ -73,9 +75,8 @@ def shell(
     stack: StackOption = None,
 ) -> None:
     """Open a root shell on a lab machine."""
-    deployed = Deployed.load(stack)
-    lab = _lab(deployed)
-    names = sorted(each["inputs"]["name"] for each in deployed.of_type("slipway:lab:Machine"))
+    lab = _lab(Deployed.load(stack))
+    names = sorted(folder.name for folder in lab.folder.glob("machines/*"))
     if machine not in names:
         raise SlipwayError(f"This lab has no machine {machine}.", f"It has {', '.join(names)}.")
     words = [*Machine(lab, machine).enter(), *(command or ["bash"])]
@@ -85,9 +86,8 @@ def shell(
 @app.command()
 def routes(stack: StackOption = None) -> None:
     """Show the sessions and routes of the lab's routers."""
-    deployed = Deployed.load(stack)
-    lab = _lab(deployed)
-    routers = [Router(lab, each["inputs"]["peer"]["address"]) for each in deployed.of_type("slipway:lab:Router")]
+    lab = _lab(Deployed.load(stack))
+    routers = [Router(lab, door.stem.removeprefix("router.")) for door in sorted(lab.folder.glob("router.*.ctl"))]
     if not routers:
         raise SlipwayError("This lab has no router.", "It makes one for each entry of bgp.peers.")
     for router in routers:

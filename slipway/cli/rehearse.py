@@ -10,6 +10,7 @@ import typer
 
 from slipway.errors import SlipwayError
 from slipway.lab import debian, images, metallb, plugins, standins, system, upstream
+from slipway.lab.rehearsal import metal
 from slipway.lab.rehearsal.draft import Draft
 from slipway.lab.rehearsal.translate import translate
 from slipway.lab.rehearsal.workspace import Workspace
@@ -46,10 +47,12 @@ def rehearse(
     draft = translate(StackFile.load(file), layout, seed, run_scripts=run_scripts, registries=registry or ())
     if not preview:
         _get_supplies(draft)
-    workspace.prepare(_say, add_ons=draft.has_add_ons)
-    workspace.configure(draft.sections)
-    if not preview:
         workspace.remember(layout, seed)
+        if draft.site:
+            metal.start(draft, workspace.site or workspace.make_site(draft.site.cidr, _say), _say)
+    variables = metal.connect(draft, workspace.site) if draft.site else {}
+    workspace.prepare(_say, add_ons=draft.has_add_ons, variables=variables)
+    workspace.configure(draft.sections)
     _say(f"{'Previewing' if preview else 'Rehearsing'} {file} in the lab")
     status = workspace.pulumi("preview") if preview else workspace.pulumi("up", "--refresh", "--yes", "--skip-preview")
 
@@ -66,7 +69,7 @@ def rehearse(
 
 
 def _get_supplies(draft: Draft) -> None:
-    needed = sum(_MEBIBYTES[node.get("role", "worker")] for node in draft.sections["nodes"].values())
+    needed = sum(_MEBIBYTES[node.role] for node in draft.nodes.values())
     present = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
     if needed > present:
         raise SlipwayError(

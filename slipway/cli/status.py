@@ -47,7 +47,15 @@ def print_nodes(report: health.Report) -> None:
     table = Table("NODE", "ROLE", "ADDRESS", "VERSION", "STATUS", "ETCD", "CERTIFICATES", box=None, pad_edge=False)
     for node in report.nodes:
         expiry = node.certificates_expire and node.certificates_expire[:10]
-        cells = (node.name, f"{node.role} ({node.pool})" if node.pool else node.role, node.address, node.version, node.status, node.etcd, expiry)
+        cells = (
+            node.name,
+            f"{node.role} ({node.pool})" if node.pool else node.role,
+            node.address,
+            node.version,
+            node.status,
+            node.etcd,
+            expiry,
+        )
         table.add_row(*(cell or "-" for cell in cells))
     Console(markup=False, width=200).print(table)
 

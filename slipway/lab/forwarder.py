@@ -18,18 +18,27 @@ def _copy(source: socket.socket, sink: socket.socket) -> None:
         sink.shutdown(socket.SHUT_WR)
 
 
+def _connect(target: str) -> socket.socket:
+    """`address:port`, or the path of a socket."""
+    if target.startswith("/"):
+        (server := socket.socket(socket.AF_UNIX)).connect(target)
+        return server
+    host, _, port = target.partition(":")
+    server = socket.create_connection((host, int(port)), timeout=2)
+    server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return server
+
+
 def _serve(client: socket.socket, targets: pathlib.Path) -> None:
     with client:
         for target in targets.read_text().split():
-            host, _, port = target.partition(":")
             try:
-                server = socket.create_connection((host, int(port)), timeout=2)
+                server = _connect(target)
             except OSError:
                 continue
             with server:
                 server.settimeout(None)
-                for each in (client, server):
-                    each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 threading.Thread(target=_copy, args=(client, server), daemon=True).start()
                 _copy(server, client)
                 return

@@ -44,12 +44,20 @@ class Router:
     def start(self, peer: Peer, internal: bool, say: system.Say) -> None:
         self.stop()
         self.lab.lease(f"router {self.address}", self.address)
-        self._file("conf").write_text(render("lab/router.conf", peer=peer, internal=internal, cidr=self.lab.network))
         self.lab.plug(self._holder, self.address)
         system.run(*self.enter(), "sh", "-c", "echo 1 >/proc/sys/net/ipv4/ip_forward")
-        self._unit.start(
-            *self.enter(), *self._bird("bird", say), "-f", "-c", self._file("conf"), "-s", self._file("ctl")
-        )
+        self.run(render("lab/router.conf", peer=peer, internal=internal, cidr=self.lab.network), self.enter(), say)
+
+    def run(self, config: str, enter: list[str], say: system.Say = print) -> None:
+        """Starts BIRD in the namespace that `enter` leads to, or gives the one that runs its new configuration."""
+        if self.running and self._file("conf").read_text() == config:
+            return
+        self._file("conf").write_text(config)
+        if self.running:
+            self.ask("configure")
+            return
+        self._file("ctl").unlink(missing_ok=True)
+        self._unit.start(*enter, *self._bird("bird", say), "-f", "-c", self._file("conf"), "-s", self._file("ctl"))
         if not units.wait_until(self._file("ctl").exists, 10):
             raise self._unit.failure(f"The router {self.address} does not start.")
 

@@ -24,7 +24,9 @@ TOKEN_GROUP = "system:bootstrappers:kubeadm:default-node-token"
 
 def new_token() -> tuple[str, str]:
     """A bootstrap token's id and secret."""
-    public, private = ("".join(secrets.choice(string.ascii_lowercase + string.digits) for _ in range(n)) for n in (6, 16))
+    public, private = (
+        "".join(secrets.choice(string.ascii_lowercase + string.digits) for _ in range(n)) for n in (6, 16)
+    )
     return public, private
 
 

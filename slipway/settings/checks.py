@@ -5,7 +5,17 @@ import re
 from collections.abc import Callable, Iterator
 from ipaddress import IPv4Address, IPv4Network
 
-from slipway.settings import calico_checks, cilium_checks, combinations, load_balancer_checks, metal_checks, metal_roles, patches, pool_checks, routing
+from slipway.settings import (
+    calico_checks,
+    cilium_checks,
+    combinations,
+    load_balancer_checks,
+    metal_checks,
+    metal_roles,
+    patches,
+    pool_checks,
+    routing,
+)
 from slipway.settings.base import Fault, Path, dotted
 from slipway.settings.cluster import Cluster
 from slipway.settings.scalars import as_ip, is_dns_name, seconds
@@ -148,7 +158,9 @@ def _machines(settings: Settings) -> Iterator[Fault]:
             if node.address:
                 yield Fault(path, "the lab makes this machine; remove its address, or the `lab` section")
         elif not node.address:
-            yield Fault(path, "is missing; say how SSH reaches the node, or add a `lab` section", (("lab",), ("metal",)))
+            yield Fault(
+                path, "is missing; say how SSH reaches the node, or add a `lab` section", (("lab",), ("metal",))
+            )
         else:
             route = (
                 node.address.lower(),

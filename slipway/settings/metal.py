@@ -94,7 +94,9 @@ def _one_block(value: Any) -> Any:
 Id = Annotated[Word, AfterValidator(_uuid)]
 Plan = Annotated[Word, AfterValidator(_slug)]
 System = Annotated[Word, AfterValidator(_slug), AfterValidator(_system)]
-BillingCycle = Annotated[Literal["hourly", "daily", "monthly", "yearly"], spelled("hourly", "daily", "monthly", "yearly")]
+BillingCycle = Annotated[
+    Literal["hourly", "daily", "monthly", "yearly"], spelled("hourly", "daily", "monthly", "yearly")
+]
 Tags = Annotated[list[Annotated[Word, AfterValidator(_tag)]], Listed]
 
 

@@ -78,11 +78,10 @@ def _load_balancer(settings: Settings, metal: Metal, section: LoadBalancer) -> I
     for name in metal.reserved_ips.keys() & section.all_pools.keys():
         if section.all_pools[name].addresses:
             yield Fault((*_BLOCKS, name), f"loadBalancer's pool {name} has addresses already; rename one of the two")
-    if metal_roles.controller_reserves(settings):
-        if settings.kubeconfig or speaker not in ("metallb", "kube-vip"):
-            message = "is missing; give the number of addresses for Services, as in `reservedIps: 4`"
-            yield Fault(_BLOCKS, message, (*reads, ("loadBalancer", "addresses"), ("loadBalancer", "pools")))
-    elif not metal_roles.speakers(settings) and not settings.autoscaled_pools and settings.nodes:
+    if metal_roles.controller_reserves(settings) and (settings.kubeconfig or speaker not in ("metallb", "kube-vip")):
+        message = "is missing; give the number of addresses for Services, as in `reservedIps: 4`"
+        yield Fault(_BLOCKS, message, (*reads, ("loadBalancer", "addresses"), ("loadBalancer", "pools")))
+    if not metal_roles.speakers(settings) and not settings.autoscaled_pools and settings.nodes:
         message = "no node would announce its addresses; add a worker"
         yield Fault(("loadBalancer",), message, (("nodes", "*", "role"), ("nodes", "*", "schedulable")))
 
@@ -125,7 +124,9 @@ def _cluster(settings: Settings, metal: Metal, cluster: Cluster) -> Iterator[Fau
         yield Fault(("cluster", "kubelet", "extraArgs", flag), "Slipway sets this on Metal; remove it")
     for path, network in settings.networks.items():
         if network.overlaps(IPv4Network(PRIVATE_NETWORK)):
-            message = f"Metal may give devices private addresses in it; use {DEFAULT_NETWORKS[str(path[1])]} or the like"
+            message = (
+                f"Metal may give devices private addresses in it; use {DEFAULT_NETWORKS[str(path[1])]} or the like"
+            )
             yield Fault(path, message, warning=True)
 
 

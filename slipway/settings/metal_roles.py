@@ -18,6 +18,11 @@ def controller_reserves(settings: Settings) -> bool:
 
 
 def speakers(settings: Settings) -> list[str]:
-    """The fixed nodes that announce Services. A control plane that announces the API has no session to spare."""
-    spare = not reserves_endpoint(settings)
-    return sorted(name for name, node in settings.nodes.items() if node.role == "worker" or (node.schedulable and spare))
+    """The fixed nodes that announce Services. A control plane that announces the API has no session to spare.
+
+    The cloud controller is given the workers alone.
+    """
+    spare = not (reserves_endpoint(settings) or controller_reserves(settings))
+    return sorted(
+        name for name, node in settings.nodes.items() if node.role == "worker" or (node.schedulable and spare)
+    )

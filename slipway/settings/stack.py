@@ -120,7 +120,8 @@ class Settings(Model):
     @property
     def summary(self) -> str:
         add_ons = {"Calico": self.calico, "Cilium": self.cilium, "LoadBalancer addresses": self.load_balancer}
-        chosen = " and ".join(name for name, section in {**add_ons, "the autoscaler": self.autoscaler}.items() if section)
+        named = [name for name, section in {**add_ons, "the autoscaler": self.autoscaler}.items() if section]
+        chosen = " and ".join(filter(None, [", ".join(named[:-1]), *named[-1:]]))
         tail = f", with {chosen}" if chosen else ""
         if not self.cluster:
             return f"an existing cluster{tail}"

@@ -23,8 +23,6 @@ from slipway.settings.stack import Settings
 if TYPE_CHECKING:
     from slipway.components.autoscaler import JoinToken, NodeGroups
 
-_NOT_CONTROL_PLANES = "!node-role.kubernetes.io/control-plane"
-
 
 class MetalCloud(Cloud):
     def __init__(self, settings: Settings) -> None:
@@ -131,7 +129,7 @@ class MetalCloud(Cloud):
             cluster=cluster,
             project=self._project,
             load_balancer=self._controllers_speaker(),
-            speakers=_NOT_CONTROL_PLANES if metal_roles.reserves_endpoint(self._settings) else "",
+            speakers="!node-role.kubernetes.io/control-plane",
         )
 
     def _controllers_speaker(self) -> str:

@@ -73,7 +73,9 @@ class MetalCloudController(pulumi.ComponentResource):
         k8s.apps.v1.DaemonSet(
             name,
             metadata=k8s.meta.v1.ObjectMetaArgs(name=_NAME, namespace=NAMESPACE),
-            spec=k8s.apps.v1.DaemonSetSpecArgs(selector=k8s.meta.v1.LabelSelectorArgs(match_labels=labels), template=pod),
+            spec=k8s.apps.v1.DaemonSetSpecArgs(
+                selector=k8s.meta.v1.LabelSelectorArgs(match_labels=labels), template=pod
+            ),
             opts=provider.options(cluster, self, after),
         )
         self.register_outputs({})

@@ -66,7 +66,9 @@ def node_groups(
     def config(known: Mapping[str, Any]) -> str:
         sections = {name: _section(project.settings, settings, name, pool, known) for name, pool in pools.items()}
         # The project and the endpoint are read from `default` alone, which need not be a pool.
-        shared = {key: next(iter(sections.values()))[key] for key in ("cluster-name", "project-id", "api-server-endpoint")}
+        shared = {
+            key: next(iter(sections.values()))[key] for key in ("cluster-name", "project-id", "api-server-endpoint")
+        }
         return render("metal/cloud-config", sections={"default": shared} | sections)
 
     facts = pulumi.Output.all(

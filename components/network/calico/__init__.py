@@ -8,8 +8,8 @@ from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.network.calico.bgp import CalicoBgpPeers
 from slipway.components.network.calico.loopback import CalicoLoopback
 from slipway.components.network.calico.release import CalicoRelease
-from slipway.components.network.peering import Peering, address_pools
-from slipway.settings.calico import Calico
+from slipway.components.network.peering import Announcing, Peering
+from slipway.settings.calico import Calico, PeerOptions
 from slipway.settings.load_balancer_roles import mode_of, pod_network_speaks, speaker_of
 from slipway.settings.stack import Settings
 
@@ -23,14 +23,21 @@ class CalicoNetwork(pulumi.ComponentResource):
     """Once these exist, pods get addresses and routes."""
 
     def __init__(
-        self, name: str, *, cluster: ClusterHandle, settings: Settings, opts: pulumi.ResourceOptions | None = None
+        self,
+        name: str,
+        *,
+        cluster: ClusterHandle,
+        settings: Settings,
+        announcing: Announcing | None = None,
+        opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         super().__init__("slipway:index:CalicoNetwork", name, None, opts)
-        calico, section = settings.calico or Calico(), settings.load_balancer
+        announcing = announcing or Announcing.of(settings)
+        calico = _from_the_right_address(settings.calico or Calico(), announcing.peering)
         announces, loopback = speaker_of(settings) == "calico", mode_of(settings) == "loopback"
-        pools = address_pools(section) if section and announces else {}
-        peering = _peering(settings, calico) if pod_network_speaks(settings) else Peering(asn=settings.bgp.asn)
-        speaks = announces or (bool(settings.bgp.peers) and pod_network_speaks(settings))
+        pools = announcing.pools if announces else {}
+        peering = _peering(settings, calico, announcing.peering)
+        speaks = announces or (settings.has_routers and pod_network_speaks(settings))
 
         child = pulumi.ResourceOptions(parent=self)
         release = CalicoRelease(name, cluster=cluster, settings=calico, bgp=speaks, opts=child)
@@ -56,12 +63,22 @@ class CalicoNetwork(pulumi.ComponentResource):
         self.register_outputs({})
 
 
-def build(settings: Settings, cluster: ClusterHandle) -> CalicoNetwork:
-    return CalicoNetwork("calico", cluster=cluster, settings=settings)
+def build(settings: Settings, cluster: ClusterHandle, announcing: Announcing | None = None) -> CalicoNetwork:
+    return CalicoNetwork("calico", cluster=cluster, settings=settings, announcing=announcing)
 
 
-def _peering(settings: Settings, calico: Calico) -> Peering:
-    peering = Peering.of(settings)
+def _from_the_right_address(calico: Calico, peering: Peering) -> Calico:
+    """A peer's gateway leads from the address that it accepts, which need not be the one that Calico has detected."""
+    routed = {name for peers in peering.node_peers.values() for name, peer in peers.items() if peer.gateway is not None}
+    options = dict.fromkeys(routed, PeerOptions(source_address="None")) | calico.bgp.peers
+    return calico.model_copy(update={"bgp": calico.bgp.model_copy(update={"peers": options})}) if routed else calico
+
+
+def _peering(settings: Settings, calico: Calico, peering: Peering) -> Peering:
+    if not pod_network_speaks(settings):
+        return Peering(asn=settings.bgp.asn)
+    if peering.unnamed_nodes:
+        return peering
     if calico.bgp.per_node:
         listed = replace(peering, node_labels={name: node.labels for name, node in settings.nodes.items()})
         return listed.per_node(list(peering.peers))

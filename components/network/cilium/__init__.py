@@ -7,7 +7,7 @@ import pulumi
 from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.network.cilium.announcements import CiliumAnnouncements
 from slipway.components.network.cilium.release import CiliumRelease
-from slipway.components.network.peering import Peering, address_pools
+from slipway.components.network.peering import Announcing
 from slipway.settings import cilium_roles
 from slipway.settings.stack import Settings
 
@@ -15,10 +15,14 @@ __all__ = ["CiliumAnnouncements", "CiliumRelease", "build"]
 
 
 def build(
-    settings: Settings, cluster: ClusterHandle, addresses: Mapping[str, pulumi.Input[str]] | None = None
+    settings: Settings,
+    cluster: ClusterHandle,
+    addresses: Mapping[str, pulumi.Input[str]] | None = None,
+    announcing: Announcing | None = None,
 ) -> CiliumRelease:
     """`addresses` are the nodes' private ones, where the settings do not have them all."""
     assert settings.cilium
+    announcing = announcing or Announcing.of(settings)
     around = cilium_roles.surroundings(settings)
     written = {name: node.private_address or node.address or "" for name, node in settings.nodes.items()}
     release = CiliumRelease(
@@ -34,8 +38,8 @@ def build(
             "cilium",
             cluster=cluster,
             cilium=release,
-            peering=Peering.of(settings) if around.bgp else None,
-            pools=address_pools(load_balancer) if load_balancer else None,
+            peering=announcing.peering if around.bgp else None,
+            pools=announcing.pools if load_balancer else None,
             interfaces=load_balancer.interfaces if load_balancer else (),
             opts=pulumi.ResourceOptions(parent=release),
         )

@@ -91,6 +91,9 @@ class CiliumAnnouncements(pulumi.ComponentResource):
             self._declare(bgp_objects.override(node, peering.node_asns.get(node), addresses))
             for node, addresses in sources.items()
         ]
-        for cell in cells({name: peer.node_selector for name, peer in peers.items()}, peering.node_labels):
+        nodes = peering.node_labels
+        if nodes is not None:
+            nodes = {**nodes, **{f"(unnamed {index})": labels for index, labels in enumerate(peering.unnamed_nodes)}}
+        for cell in cells({name: peer.node_selector for name, peer in peers.items()}, nodes):
             after = [*overrides, *(configs[name] for name in cell.peers)]
             self._declare(bgp_objects.cluster_config(cell, peers, peering.asn), after)

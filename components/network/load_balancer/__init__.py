@@ -7,19 +7,25 @@ import pulumi
 from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.network.load_balancer.kube_vip import KubeVip
 from slipway.components.network.load_balancer.metallb import MetalLb
-from slipway.components.network.peering import Peering, address_pools
+from slipway.components.network.peering import Announcing
 from slipway.settings.load_balancer_roles import mode_of, speaker_of
 from slipway.settings.stack import Settings
 
 __all__ = ["KubeVip", "MetalLb", "build"]
 
 
-def build(settings: Settings, cluster: ClusterHandle, after: Sequence[pulumi.Resource] = ()) -> pulumi.Resource | None:
+def build(
+    settings: Settings,
+    cluster: ClusterHandle,
+    after: Sequence[pulumi.Resource] = (),
+    announcing: Announcing | None = None,
+) -> pulumi.Resource | None:
     """`after` is the pod network, without which no allocator starts."""
     section, speaker, mode = settings.load_balancer, speaker_of(settings), mode_of(settings)
     if section is None or mode is None or speaker == "cilium":
         return None
-    pools, peering = address_pools(section), Peering.of(settings)
+    announcing = announcing or Announcing.of(settings)
+    pools, peering = announcing.pools, announcing.peering
     if speaker == "kube-vip":
         return KubeVip(
             "kube-vip",
@@ -27,6 +33,7 @@ def build(settings: Settings, cluster: ClusterHandle, after: Sequence[pulumi.Res
             settings=section.kube_vip,
             pools=pools,
             peering=peering if mode == "bgp" else None,
+            annotations=announcing.annotations,
             interface=next(iter(section.interfaces), None),
             after=after,
         )

@@ -27,7 +27,10 @@ _ALLOCATOR_RULES: _Rules = [("", ["configmaps"], _READ), ("", ["events"], ["crea
 
 
 class KubeVip(pulumi.ComponentResource):
-    """Announces by BGP if there is a `peering`, and else by ARP. Without `pools`, something else must allocate."""
+    """Announces by BGP if there is a `peering`, and else by ARP. Without `pools`, something else must allocate.
+
+    With `annotations`, each node takes its peers from those of its own that have this prefix.
+    """
 
     def __init__(
         self,
@@ -37,6 +40,7 @@ class KubeVip(pulumi.ComponentResource):
         pools: Mapping[str, AddressPool],
         settings: load_balancer.KubeVip | None = None,
         peering: Peering | None = None,
+        annotations: str | None = None,
         interface: str | None = None,
         after: Sequence[pulumi.Resource] = (),
         opts: pulumi.ResourceOptions | None = None,
@@ -45,7 +49,12 @@ class KubeVip(pulumi.ComponentResource):
         self._name, self._cluster, self._after = name, cluster, after
         self._settings = settings or load_balancer.KubeVip()
         rights = self._account(name, _SPEAKER_RULES)
-        if peering:
+        if annotations:
+            bgp = {"bgp_enable": "true", "vip_interface": "lo", "annotation": annotations}
+            # Only these nodes get the annotations, and without them kube-vip waits for ever.
+            workers = Group({}, {"node-role.kubernetes.io/control-plane": [""]}, ())
+            self._speakers(workers, [_field("bgp_routerid", "status.hostIP"), *_variables(bgp)], rights)
+        elif peering:
             for group in groups(peering):
                 self._speakers(group, self._bgp(group), rights)
         else:

@@ -20,6 +20,8 @@ _KINDS = ("ipaddresspools", "bgppeers", "bgpadvertisements", "l2advertisements")
 class MetalLb(pulumi.ComponentResource):
     """With `mode` None it only allocates, and has no speaker. In the `loopback` mode it speaks only to Calico.
 
+    Without `pools`, a cloud controller must configure it.
+
     kubeadm labels control planes so that they announce nothing. `from_control_planes` overrides that.
     """
 
@@ -51,12 +53,20 @@ class MetalLb(pulumi.ComponentResource):
         if chart.is_legacy:
             # PodSecurityPolicy left Kubernetes in 1.25.
             defaults["psp"] = {"create": False}
-            required["configInline"] = objects.legacy_config(pools, sessions, layer2=mode == "layer2")
+            if pools:
+                required["configInline"] = objects.legacy_config(pools, sessions, layer2=mode == "layer2")
+            else:
+                required["existingConfigMap"] = load_balancer.LEGACY_CONFIG_MAP
         else:
             (defaults if mode else required)["frrk8s"] = {"enabled": False}
             if from_control_planes:
                 defaults["speaker"]["ignoreExcludeLB"] = True
-        options = provider.options(cluster, self, [self._privileged_namespace(), *after])
+        first = [self._privileged_namespace()]
+        if chart.is_legacy and not pools:
+            # The controller edits it, and does not make it.
+            metadata = k8s.meta.v1.ObjectMetaArgs(name=load_balancer.LEGACY_CONFIG_MAP, namespace=self._namespace)
+            first.append(k8s.core.v1.ConfigMap(name, metadata=metadata, opts=provider.options(cluster, self, first[:])))
+        options = provider.options(cluster, self, [*first, *after])
         release = helm_release(name, chart, defaults=defaults, required=required, create_namespace=False, opts=options)
         # A renamed release takes its CRDs with it. Objects that get their namespace from it are then made again.
         self._release_namespace: pulumi.Output[Any] = release.namespace
@@ -108,7 +118,7 @@ class MetalLb(pulumi.ComponentResource):
         ]
         for session in sessions:
             self._peer(session, ready)
-        if mode:
+        if mode and pools:
             spec = {"ipAddressPools": sorted(pools)} | ({"interfaces": list(interfaces)} if interfaces else {})
             kind = "L2Advertisement" if mode == "layer2" else "BGPAdvertisement"
             self._object("v1beta1", kind, "slipway", spec, [ready, *declared])

@@ -26,9 +26,8 @@ def adapt(draft: Draft, settings: Settings, *, run_scripts: bool) -> None:
             _cilium(draft, settings, cilium, run_scripts)
         else:
             _do_without(draft, settings, "cilium")
-    elif settings.network == "none" and settings.load_balancer:
-        _route(draft)
-        draft.stand_ins.append("the routed network for the cluster's own pod network")
+    elif settings.network == "none" and (settings.load_balancer or settings.metal):
+        _route(draft, "the cluster's own pod network")
     if settings.load_balancer and upstream.offline():
         _load_balancer_offline(draft, settings, settings.load_balancer)
     for path, chart in draft.charts.items():
@@ -42,22 +41,26 @@ def _obtainable(chart: Chart) -> bool:
     return source.local or upstream.may_fetch(source.repository or source.chart)
 
 
-def _route(draft: Draft) -> None:
-    draft.sections["cluster"]["network"] = "routed"
+def _route(draft: Draft, instead_of: str) -> None:
+    """A cloud's machines refuse the routed network."""
+    draft.lends_pod_network = "metal" in draft.sections
+    draft.sections["cluster"]["network"] = "none" if draft.lends_pod_network else "routed"
     draft.take("cluster", "kubeProxy")
+    draft.stand_ins.append(
+        f"{'a bridge on each machine' if draft.lends_pod_network else 'the routed network'} for {instead_of}"
+    )
 
 
 def _do_without(draft: Draft, settings: Settings, section: str) -> None:
     draft.take(section)
-    _route(draft)
+    _route(draft, section.title())
     draft.not_run.append(f"all of `{section}`: {_OFFLINE} its chart")
-    draft.stand_ins.append(f"the routed network for {section.title()}")
     if load_balancer_roles.speaker_of(settings) == section:
         _let_metallb_speak(draft, settings, section)
 
 
 def _let_metallb_speak(draft: Draft, settings: Settings, instead_of: str) -> None:
-    bgp = settings.bgp.peers and load_balancer_roles.mode_of(settings) != "layer2"
+    bgp = settings.has_routers and load_balancer_roles.mode_of(settings) != "layer2"
     draft.sections["loadBalancer"] |= {"speaker": "metallb", "mode": "bgp" if bgp else "layer2"}
     draft.stand_ins.append(f"MetalLB's speaker for the announcements of {instead_of}")
 
@@ -74,7 +77,7 @@ def _attached(draft: Draft, settings: Settings, calico: Calico) -> Calico:
     draft.stand_ins.append(f"Calico {installed.source.version}, installed by its operator, for the existing Calico")
     if calico.version and calico.version != installed.source.version:
         draft.versions.append(f"Calico {installed.source.version}, not {calico.version}")
-    if load_balancer_roles.speaker_of(settings) == "calico" and not settings.bgp.peers:
+    if load_balancer_roles.speaker_of(settings) == "calico" and not settings.has_routers:
         _let_metallb_speak(draft, settings, "calico")
     elif load_balancer_roles.mode_of(settings) == "loopback":
         draft.sections["loadBalancer"] |= {"speaker": "calico", "mode": "bgp"}

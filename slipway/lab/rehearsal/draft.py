@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from slipway.settings.base import Path
+from slipway.settings.lab import Lab
+from slipway.settings.nodes import Node
+from slipway.settings.stack import Settings
 
 
 @dataclass
@@ -14,6 +17,10 @@ class Draft:
     versions: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
     builds_metallb: bool = False
+    site: Lab | None = None
+    """The lab of a cloud's stand-in. It is the world that the stack runs in, and no part of the stack."""
+    lends_pod_network: bool = False
+    """That cloud's machines bring a stand-in for it."""
 
     def take(self, *path: str) -> Any:
         """Removes a setting, and returns it. None if it was not there."""
@@ -32,8 +39,12 @@ class Draft:
         return {path: chart for path in places if (chart := self.get(*path)) is not None}
 
     @property
+    def nodes(self) -> dict[str, Node]:
+        return Settings.model_validate({key: self.sections.get(key, {}) for key in ("nodes", "pools")}).nodes
+
+    @property
     def has_add_ons(self) -> bool:
-        return bool(self.sections.keys() & {"calico", "cilium", "loadBalancer"})
+        return bool(self.sections.keys() & {"calico", "cilium", "loadBalancer", "metal"})
 
     def report(self) -> str:
         lists = {

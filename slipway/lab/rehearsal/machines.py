@@ -103,10 +103,10 @@ def move_to_lab(draft: Draft, settings: Settings, layout: Layout) -> None:
     draft.take("cluster", "externalEndpoint")
     if settings.cluster:
         draft.not_run.append("logging in to the real servers: their addresses, `ssh` settings and systems are untried")
-    _use_lab_versions(draft)
+    use_lab_versions(draft)
 
 
-def _use_lab_versions(draft: Draft) -> None:
+def use_lab_versions(draft: Draft) -> None:
     cluster = draft.sections["cluster"]
     wanted = Version.parse(cluster["version"])
     cluster["version"] = min(_VERSIONS, key=lambda version: abs(Version.parse(version).minor - wanted.minor))
@@ -120,7 +120,7 @@ def _use_lab_versions(draft: Draft) -> None:
 
 def describe(draft: Draft) -> None:
     routers = sorted(draft.get("bgp", "peers") or {})
-    draft.stand_ins.append(f"lab machines for {', '.join(sorted(draft.sections['nodes']))}")
+    draft.stand_ins.append(f"lab machines for {', '.join(sorted(draft.nodes))}")
     draft.stand_ins += [f"BIRD routers for {', '.join(routers)}"] * bool(routers)
     if draft.get("cluster", "endpoint") and not draft.get("cluster", "virtualIp"):
         draft.stand_ins.append("the lab's load balancer for cluster.endpoint")

@@ -28,7 +28,8 @@ def generate(draft: Draft, seed: bytes) -> None:
         if not isinstance(value, SecretStr) and value != ENCRYPTED:
             return value
         replaced.append(dotted(path))
-        return SecretStr("g" + hmac.new(seed, str(path[-1]).encode(), hashlib.sha256).hexdigest()[:31])
+        digits = hmac.new(seed, str(path[-1]).encode(), hashlib.sha256).hexdigest()
+        return SecretStr(f"Gg0{digits[:17]}" if path == ("metal", "bgpPassword") else f"g{digits[:31]}")
 
     draft.sections = rewritten(draft.sections, generated)
     if replaced:

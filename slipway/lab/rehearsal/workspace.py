@@ -19,10 +19,11 @@ from ruamel.yaml import YAML
 
 from slipway.errors import SlipwayError
 from slipway.lab import conda, plugins, standins, system, upstream
-from slipway.lab.facts import PASSPHRASE
+from slipway.lab.facts import PASSPHRASE, REHEARSAL_VARIABLE
 from slipway.lab.network import Lab
 from slipway.lab.rehearsal.addresses import Layout
 from slipway.lab.rehearsal.secrets import rewritten
+from slipway.provider.metal import ADDRESS_VARIABLE
 from slipway.settings.stackfile import NAMESPACE
 
 STACK = "rehearsal"
@@ -61,7 +62,20 @@ class Workspace:
 
     @property
     def labs(self) -> list[Lab]:
-        return [Lab(network["outputs"]["lab"]) for network in self._resources("slipway:lab:Network")]
+        own = [Lab(network["outputs"]["lab"]) for network in self._resources("slipway:lab:Network")]
+        return own + ([self.site] if self.site else [])
+
+    @property
+    def site(self) -> Lab | None:
+        """The lab of a cloud's stand-in, which is not in the stack's state."""
+        note = self.folder / "site"
+        return Lab(note.read_text()) if note.exists() else None
+
+    def make_site(self, cidr: str, say: system.Say) -> Lab:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lab = Lab.create(cidr, say)
+        (self.folder / "site").write_text(lab.id)
+        return lab
 
     def _resources(self, kind: str) -> list[dict[str, Any]]:
         state = self.folder / f".pulumi/stacks/slipway/{STACK}.json"
@@ -76,19 +90,20 @@ class Workspace:
         return Layout(**memory["layout"]), bytes.fromhex(memory["seed"])
 
     def remember(self, layout: Layout, seed: bytes) -> None:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         (self.folder / "memory.json").write_text(json.dumps({"layout": dataclasses.asdict(layout), "seed": seed.hex()}))
 
-    def prepare(self, say: system.Say, *, add_ons: bool) -> None:
+    def prepare(self, say: system.Say, *, add_ons: bool, variables: dict[str, str] | None = None) -> None:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.project.mkdir(exist_ok=True)
-        self._write_runner()
+        self._write_runner(variables or {})
         self._link_files()
         shutil.copy(PROGRAM, self.project / "__main__.py")
 
         own = self.folder / "plugins"
         standins.write_launcher(own, "slipway", sys.executable, "-m", "slipway.plugin")
         standins.provide(own)
-        folders = dict.fromkeys(["slipway", *standins.NAMES], own)
+        folders = dict.fromkeys(["slipway", *standins.NAMES, *standins.CLOUDS], own)
         # A stack that has lost its add-ons still needs the plugin to delete them.
         if add_ons or self._resources("pulumi:providers:kubernetes"):
             folders |= self._kubernetes_plugin(say)
@@ -112,7 +127,7 @@ class Workspace:
             raise SlipwayError(error.cause, "With SLIPWAY_OFFLINE=1, it is built from its Go module instead.") from None
         return {}
 
-    def _write_runner(self) -> None:
+    def _write_runner(self, more: dict[str, str]) -> None:
         pulumi = pathlib.Path(shutil.which("pulumi") or conda.pulumi()).resolve()
         home = self.folder / "home"
         # Downloaded plugins are worth sharing. The login that lies beside them is not.
@@ -130,7 +145,14 @@ class Workspace:
             "PULUMI_CONFIG_PASSPHRASE": PASSPHRASE,
             "PULUMI_SKIP_UPDATE_CHECK": "true",
             "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
+            REHEARSAL_VARIABLE: self.site.id if self.site else "yes",
+            # Where Slipway's plugin finds Metal. Without a stand-in, that is nowhere.
+            ADDRESS_VARIABLE: "http://127.0.0.1:9",
+            **more,
         }
+        variables["no_proxy"] = ",".join(
+            filter(None, [variables.get("no_proxy") or variables.get("NO_PROXY"), "127.0.0.1"])
+        )
         # A proxy's URL may hold a password, so the values go through a file and no command line.
         exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
         (self.folder / "environment").write_text(exports)

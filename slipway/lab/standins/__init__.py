@@ -7,6 +7,8 @@ import shutil
 import sys
 
 NAMES = ("command", "tls")
+CLOUDS = ("equinix-metal",)
+"""These stand in even where the real plugin is installed."""
 
 
 def pulumi_home() -> pathlib.Path:
@@ -32,7 +34,7 @@ def write_launcher(folder: pathlib.Path, plugin: str, *command: object) -> None:
 def provide(folder: pathlib.Path) -> list[str]:
     """Puts each plugin into `folder`, the real one if it is installed. Returns the names of those that stand in."""
     real = {name: installed(name) for name in NAMES}
-    for name, program in real.items():
+    for name, program in (real | dict.fromkeys(CLOUDS)).items():
         mark = folder / f"{name}.used"
         write_launcher(folder, name, *([program] if program else [sys.executable, "-m", __name__, name, mark]))
         mark.unlink(missing_ok=True)
@@ -41,4 +43,4 @@ def provide(folder: pathlib.Path) -> list[str]:
 
 def used(folder: pathlib.Path) -> list[str]:
     """The stand-ins that Pulumi has started since `provide`."""
-    return [name for name in NAMES if (folder / f"{name}.used").exists()]
+    return [name for name in (*NAMES, *CLOUDS) if (folder / f"{name}.used").exists()]

@@ -11,5 +11,5 @@ from slipway.provider import server
 if __name__ == "__main__":
     name = sys.argv[1]
     pathlib.Path(sys.argv[2]).touch()
-    handlers = Offered(name, importlib.import_module(f"slipway.lab.standins.{name}").HANDLERS)
-    asyncio.run(server.serve(sys.argv[-1], handlers, StandIn))
+    module = importlib.import_module(f"slipway.lab.standins.{name.replace('-', '_')}")
+    asyncio.run(server.serve(sys.argv[-1], Offered(name, module.HANDLERS), getattr(module, "Servicer", StandIn)))

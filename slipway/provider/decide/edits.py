@@ -32,7 +32,9 @@ def check_version(running: str, wanted: str, what: str = "the cluster") -> None:
 def check_skew(nodes: Iterable[NodeFacts], wanted: str) -> None:
     """For nodes that Slipway does not upgrade, such as the autoscaler's."""
     oldest = Version.parse(wanted).minor - _KUBELET_SKEW
-    if behind := sorted(f"{node.name} ({node.version})" for node in nodes if node.version and node.version.minor < oldest):
+    if behind := sorted(
+        f"{node.name} ({node.version})" for node in nodes if node.version and node.version.minor < oldest
+    ):
         raise SlipwayError(
             f"Kubernetes {wanted} needs kubelets of 1.{oldest} or newer, and would leave behind {', '.join(behind)}.",
             "Drain and remove them first. Nodes that the autoscaler makes in their place run the current version.",

@@ -1,0 +1,45 @@
+#!/bin/bash
+# What a Metal image does at boot, and a stand-in for the pod network.
+set -euo pipefail
+# shellcheck source=/dev/null
+. /etc/lab-device
+: "${public?}" "${private?}" "${gateway?}" "${pods?}"
+
+network() {
+  ip address replace "$public/24" dev eth0
+  ip route replace default via "${public%.*}.254"
+  ip route replace 10.0.0.0/8 via "$gateway"
+}
+
+user_data() {
+  [[ -s /var/lib/cloud/user-data && ! -e /var/lib/cloud/done ]] || return 0
+  touch /var/lib/cloud/done
+  chmod 700 /var/lib/cloud/user-data
+  /var/lib/cloud/user-data
+}
+
+# Lab machines do share a link. Each answers ARP for its own pods, so no node needs to know of another.
+connect_pods() {
+  local own
+  own=$(kubectl --kubeconfig /etc/kubernetes/kubelet.conf get node "$HOSTNAME" --output 'jsonpath={.spec.podCIDR}') &&
+    [[ -n $own ]] || return 0
+  echo 1 >/proc/sys/net/ipv4/conf/eth0/proxy_arp
+  echo 0 >/proc/sys/net/ipv4/neigh/eth0/proxy_delay
+  ip route replace "$pods" dev eth0 src "$private"
+  iptables --wait --table nat --append POSTROUTING --source "$own" ! --destination "$pods" --jump MASQUERADE
+  mkdir -p /etc/cni/net.d
+  jq --null-input --arg own "$own" '{cniVersion: "0.4.0", name: "lab", plugins: [{type: "bridge", bridge: "cni0",
+    isDefaultGateway: true, hairpinMode: true, ipam: {type: "host-local", subnet: $own}}]}' >/run/lab.conflist
+  cp /run/lab.conflist /etc/cni/net.d/10-lab.conflist
+}
+
+pod_network() {
+  while [[ -n $pods ]]; do
+    if [[ -e /etc/kubernetes/kubelet.conf && ! (-e /run/lab.conflist && -e /etc/cni/net.d/10-lab.conflist) ]]; then
+      connect_pods
+    fi
+    sleep 3
+  done
+}
+
+"$1"
