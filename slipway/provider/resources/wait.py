@@ -94,7 +94,7 @@ class Wait(Handler[WaitSpec, Record]):
                     shown = lacking
         raise SlipwayError(
             "\n".join([f"Still waiting after {spec.timeout}:", *(f"  {line}" for line in shown)]),
-            f"{spec.hint} Mend the cause, and run `pulumi up` again.".strip(),
+            f"{spec.hint}\nMend the cause, and run `pulumi up` again.".strip(),
         )
 
     async def update(self, op: Operation, spec: WaitSpec, state: Record, old: WaitSpec) -> Record:
