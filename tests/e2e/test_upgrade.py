@@ -51,6 +51,8 @@ def test_an_upgrade_that_is_interrupted_resumes_and_loses_no_write(stack, server
         stack.interrupt_up(lambda: any(map(upgraded, NAMES)))
         assert all((servers[name].folder / "disk/opt/slipway/v1.34.3/bin/kubelet").exists() for name in NAMES)
         assert not upgraded("worker-1")
+        resolvers = Kube(stack).get("pods", "--namespace=kube-system", "--selector=k8s-app=kube-dns")["items"]
+        assert len({pod["spec"]["nodeName"] for pod in resolvers}) > 1
         stack.up()
     kube = Kube(stack)
     assert {node["status"]["nodeInfo"]["kubeletVersion"] for node in kube.nodes().values()} == {"v1.34.3"}

@@ -183,6 +183,8 @@ class Host:
         match [word for word in arguments if not word.startswith("--")]:
             case ["get", "nodes"]:
                 return json.dumps({"items": list(world.nodes.values())})
+            case ["get", "pods"]:
+                return json.dumps({"items": []})
             case ["get", "node", name]:
                 return json.dumps(world.nodes[name]) if name in world.nodes else ""
             case ["get", "configmap/kubeadm-config"]:

@@ -2,7 +2,7 @@
 
 from slipway.provider import bundles, kubeadm
 from slipway.provider.act import api as apis
-from slipway.provider.act import drain, hosts, join, roll
+from slipway.provider.act import dns, drain, hosts, join, roll
 from slipway.provider.act.api import Api
 from slipway.provider.decide import fitness, marks, plan, quorum
 from slipway.provider.decide.plan import Step
@@ -81,6 +81,8 @@ class Convergence:
                 case Step.UPGRADE | Step.RECONFIGURE:
                     await roll.roll(op, api, remote, spec, self.config, seen)
         state = await self._settle(api, seen)
+        if Step.JOIN in steps:
+            await dns.spread(api)
         if Step.REGISTER in steps:
             # The new Node has a new part of the pod network, and pods that outlived the old one have old addresses.
             stranded = f"--field-selector=spec.nodeName={spec.name},spec.hostNetwork=false"

@@ -1,6 +1,7 @@
 """Cordoning and draining. A node that somebody else cordoned stays cordoned."""
 
 from slipway.errors import SlipwayError
+from slipway.provider.act import dns
 from slipway.provider.act.api import Api, Patch
 from slipway.provider.decide.marks import CORDONED
 from slipway.provider.facts import NodeFacts
@@ -27,6 +28,7 @@ async def drain(op: Operation, api: Api, name: str, timeout: str, *, responsive:
     """Evicts within disruption budgets. Pods of a node that is not `responsive` may never confirm their end."""
     await op.step("draining")
     await api.edit_node(name, _cordon)
+    await dns.spread(api, wait=60)
     limit = seconds(timeout)
     arguments = [
         "drain",

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from slipway.errors import SlipwayError
 from slipway.provider import kubeadm
 from slipway.provider.act import api as apis
-from slipway.provider.act import drain, hosts, join
+from slipway.provider.act import dns, drain, hosts, join
 from slipway.provider.act.api import Api
 from slipway.provider.decide import plan, quorum
 from slipway.provider.facts import HostFacts
@@ -57,6 +57,8 @@ async def control_plane(
 ) -> None:
     """The `first` control plane of an upgrade also moves the version that the cluster has on record."""
     await op.step(f"updating the control plane of {remote.name}")
+    # Its kubelet reports to its own API server. If that takes long to return, its pods are taken out of Services.
+    await dns.spread(api, wait=60)
     init, cluster, *_ = config.init()
     async with _without_virtual_ip(op, api, remote, config, facts):
         await remote.run(
