@@ -21,6 +21,7 @@ if [ -e $KUBECONFIG ]; then
   kubectl --request-timeout 10s get events -A --field-selector type=Warning | tail -n 20
 fi
 ip route
+journalctl --unit lab-user-data --unit slipway-announce --unit bird --lines 25 --no-pager --quiet
 for log in /var/log/pods/*/*/*.log; do
   case $log in *kube-system_kube-* | *_etcd-* | *_coredns-*) ;; *) tail -vn 12 "$log" | cut -c 1-500 ;; esac
 done

@@ -1,0 +1,192 @@
+"""Whole Metal stacks on the lab's stand-in for Metal, with real clusters, BIRD routers and MetalLB."""
+
+import json
+import secrets
+
+import pytest
+
+from slipway.errors import SlipwayError
+from slipway.lab import system, units
+from slipway.lab.metal.site import Site
+from slipway.provider.metal import Metal
+from tests.support import metal
+from tests.support.project import eventually
+from tests.support.rehearsal import Rehearsal, answers
+
+pytestmark = [pytest.mark.e2e, pytest.mark.slow]
+AWKWARD = "{{ .Oops }} $(false) it's \"quoted\""
+
+
+class OnMetal(Rehearsal):
+    @property
+    def site(self):
+        return Site(self.lab)
+
+    @property
+    def api(self):
+        return Metal(self.site.plan.token, f"http://127.0.0.1:{self.site.doors.api}")
+
+    def records(self, kind):
+        return list(json.loads(self.site.ledger.read_text())[kind].values())
+
+    def machine(self, hostname):
+        return self.site.machines()[next(each["id"] for each in self.records("devices") if each["hostname"] == hostname)]
+
+    def get(self, *what):
+        return json.loads(self.kubectl("get", *what, "--output=json"))
+
+    def assert_announced(self, address, hostnames):
+        """By exactly these devices, to every router."""
+        wanted = {self.machine(hostname).address for hostname in hostnames}
+
+        def learnt():
+            tables = (str(100 + number) for number, _ in enumerate(self.site.routers, 1))
+            shown = (["ip", "-json", "route", "show", "table", table, "to", "match", address] for table in tables)
+            try:
+                routes = [json.loads(system.run(*self.lab.enter(), *command)) for command in shown]
+            except SlipwayError:  # a table exists once it has had a route
+                return None
+            return [{hop["gateway"] for route in each for hop in route.get("nexthops", [route])} for each in routes]
+
+        assert units.wait_until(lambda: learnt() == [wanted] * len(self.site.routers), 180, 1), learnt()
+
+    def outsider(self):
+        """A namespace that only the routers' side leads to. Returns the start of a command that runs in it."""
+        lab = self.lab
+        lab._hold_namespace("outsider")
+        link = f"link add outside type veth peer name eth0 netns {lab.unit('outsider').pid()}"
+        lab.ip("net", link, "address add 192.0.2.1/24 dev outside", "link set outside up")
+        lab.ip("outsider", "address add 192.0.2.2/24 dev eth0", "link set eth0 up", "route add default via 192.0.2.1")
+        return lab.enter("outsider")
+
+    def scale_up(self, pool, ending):
+        config, environment = (
+            metal.decoded(self.get("secret", f"cluster-autoscaler-{name}", "--namespace=kube-system"))
+            for name in ("cloud-config", "environment")
+        )
+        request = metal.device_request(config["cloud-config"], environment, pool, ending)
+        device = self.api.call("POST", f"/projects/{request['project_id']}/devices", request)
+
+        def ready():
+            nodes = self.get("nodes", f"--field-selector=metadata.name={device['hostname']}")["items"]
+            usable = nodes and not any("kubernetes.io" in taint["key"] for taint in nodes[0]["spec"].get("taints", []))
+            return usable and nodes[0]
+
+        return device, eventually(ready, 420, 4)
+
+    def may(self, account, *action):
+        identity = f"--as=system:serviceaccount:kube-system:{account}"
+        return self.inside("kubectl", "auth", "can-i", *action, identity, ok=None).code == 0
+
+    def bootstrap_tokens(self):
+        listed = self.get("secrets", "--namespace=kube-system", "--field-selector=type=bootstrap.kubernetes.io/token")
+        return [metal.decoded(each) for each in listed["items"]]
+
+
+@pytest.fixture
+def rehearsal(project):
+    with OnMetal(project) as made:
+        made.load("metal.yaml")
+        yield made
+        print(made.diagnosis())  # shown only if the test fails
+
+
+def test_the_example_serves_scales_shrinks_and_leaves_nothing_billed(rehearsal):
+    # A flag that takes any pattern, to carry awkward text through the user data.
+    rehearsal.config["cluster"]["kubelet"] = {"extraArgs": {"vmodule": f"{AWKWARD}=1"}}
+    assert "Slipway's own `equinix-metal` plugin" in rehearsal.run()
+
+    address = rehearsal.serve(word := secrets.token_hex(8))
+    (block,) = rehearsal.records("ips")
+    assert (address, block["cidr"]) == (block["network"], 30)
+    rehearsal.assert_announced(address, ["worker-1", "worker-2"])
+    outsider = rehearsal.outsider()
+    assert units.wait_until(lambda: answers(outsider, address, word), 120, 1)
+
+    # A blank machine joins when no token of the first joins is left.
+    (token,) = eventually(lambda: len(found := rehearsal.bootstrap_tokens()) == 1 and found)
+    assert "expiration" not in token
+    device, node = rehearsal.scale_up("burst", "abcdefgh")
+    assert node["spec"]["providerID"] == f"equinixmetal://{device['id']}"
+    assert {"pool": "burst", "workload": "batch"}.items() <= node["metadata"]["labels"].items()
+    private = {"type": "InternalIP", "address": rehearsal.machine("burst-abcdefgh").address}
+    assert private in node["status"]["addresses"]
+    server = f"https://{rehearsal.machine('cp-1').address}:6443"
+    assert server in rehearsal.machine("burst-abcdefgh").run("cat", "/etc/kubernetes/kubelet.conf")
+    assert AWKWARD in rehearsal.machine("burst-abcdefgh").run("pgrep", "--list-full", "kubelet")
+    rehearsal.assert_announced(address, ["worker-1", "worker-2", "burst-abcdefgh"])
+    assert "worker (burst)" in rehearsal.inside("slipway", "status")
+
+    allowed = [
+        ("update", "nodes"),
+        ("create", "pods", "--subresource=eviction"),
+        ("watch", "volumeattachments.storage.k8s.io"),
+        ("watch", "resourceslices.resource.k8s.io"),
+        ("list", "poddisruptionbudgets.policy", "--all-namespaces"),
+        ("update", "leases/cluster-autoscaler", "--namespace=kube-system"),
+        ("update", "configmaps/cluster-autoscaler-status", "--namespace=kube-system"),
+    ]
+    forbidden = [
+        ("get", "secrets", "--namespace=kube-system"),
+        ("delete", "nodes"),
+        ("update", "leases/kube-scheduler", "--namespace=kube-system"),
+        ("update", "configmaps/coredns", "--namespace=kube-system"),
+    ]
+    assert [action for action in allowed + forbidden if rehearsal.may("cluster-autoscaler", *action)] == allowed
+
+    stored = "".join(path.read_text() for path in (rehearsal.workspace.folder / ".pulumi").rglob("*.json*"))
+    planted = [rehearsal.site.plan.token, token["token-secret"], rehearsal.records("projects")[0]["bgp_config"]["md5"]]
+    planted += [each["root_password"] for each in rehearsal.records("devices")]
+    shown = (rehearsal.project.folder / "commands.log").read_text()
+    assert [secret for secret in planted if secret in stored + shown] == []
+
+    machine = rehearsal.machine("worker-2")
+    machine.power_off()
+    machine.boot()
+    eventually(lambda: machine.run("ip", "route").count("169.254.255.") == 2)
+
+    del rehearsal.config["nodes"]["worker-1"]
+    parts = ["Device metal-worker-1", "BgpSession metal-worker-1", "Host cluster-worker-1", "Node cluster-worker-1"]
+    parts += [f"{kind} metallb-metal-{number}.worker-1" for kind in ("BGPPeer", "Secret") for number in (1, 2)]
+    assert rehearsal.run("--preview").changes == {f"- {part}" for part in parts}
+
+    rehearsal.config["autoscaler"] = {"tokenRevision": 2}
+    rehearsal.config["metal"] |= {"tags": ["team-a"], "billingCycle": "monthly"}
+    rehearsal.config["pools"] = {"spare": {"max": 1}}
+    changes = rehearsal.run().changes
+    assert {"~ Deployment autoscaler", "~ Device metal-cp-1", "- AutoscaledDevices metal-burst"} <= changes
+    assert [change for change in changes if change.startswith("+-")] == ["+- JoinToken autoscaler"]
+    assert [each["token-id"] == token["token-id"] for each in rehearsal.bootstrap_tokens()] == [False]
+    assert sorted(each["hostname"] for each in rehearsal.records("devices")) == ["cp-1", "worker-2"]
+    assert [each["metadata"]["name"] for each in rehearsal.get("nodes")["items"]] == ["cp-1", "worker-2"]
+    rehearsal.scale_up("spare", "ijklmnop")
+    rehearsal.assert_announced(address, ["worker-2", "spare-ijklmnop"])
+    assert units.wait_until(lambda: answers(outsider, address, word), 120, 1)
+
+    rehearsal.inside("pulumi", "destroy", "--yes", "--skip-preview", "--parallel", "64")
+    assert [rehearsal.records(kind) for kind in ("devices", "ips", "sessions", "projects")] == [[], [], [], []]
+    assert rehearsal.site.machines() == {}
+
+
+def test_three_control_planes_share_a_reserved_address_at_a_gateway_site(rehearsal):
+    for section in ("autoscaler", "calico"):
+        del rehearsal.config[section]
+    rehearsal.config["cluster"]["network"] = "none"
+    rehearsal.config["metal"] |= {"metro": "am", "projectId": "3f2d8c1e-5b7a-4c9d-8e6f-0a1b2c3d4e5f"}
+    rehearsal.config["nodes"] = {"worker-1": {}}
+    rehearsal.config["pools"] = {"cp": {"count": 3, "role": "control-plane"}}
+    rehearsal.run()
+    endpoint = next(block["address"] for block in rehearsal.records("ips") if block["cidr"] == 32)
+    rehearsal.assert_announced(endpoint, ["cp-1", "cp-2", "cp-3"])
+    rehearsal.assert_announced(rehearsal.serve("hello"), ["worker-1"])
+
+    rehearsal.machine("cp-1").power_off()
+    rehearsal.assert_announced(endpoint, ["cp-2", "cp-3"])
+    worker = rehearsal.machine("worker-1")
+    assert f"https://{endpoint}:6443" in worker.run("cat", "/etc/kubernetes/kubelet.conf")
+    assert worker.run("kubectl", "--kubeconfig=/etc/kubernetes/kubelet.conf", "get", "--raw=/livez/ping") == "ok"
+
+    rehearsal.config["pools"]["cp"]["exclude"] = ["cp-1"]
+    changes = rehearsal.run().changes
+    assert {change.split()[2] for change in changes} == {"metal-cp-1", "cluster-cp-1"}
+    rehearsal.inside("slipway", "status")
