@@ -113,9 +113,9 @@ class _Mocks(pulumi.runtime.Mocks):
         return {}
 
 
-def declare(program, image="calico/node:v3.28.1"):
+def declare(program, image="calico/node:v3.28.1", doubles=None):
     """Runs `program` under Pulumi's mocks, in a thread and so on an event loop of its own."""
-    graph, doubles = Graph(), _Mocks(image)
+    graph, doubles = Graph(), doubles or _Mocks(image)
 
     class Monitor(mocks.MockMonitor):
         def RegisterResource(self, request):  # noqa: N802

@@ -27,7 +27,13 @@ class Paper:
         number = next(self._numbers)
         addresses = [(6, True, "2001:db8::{}"), (4, False, f"10.66.{number}.{{}}"), (4, True, f"198.18.{number}.{{}}")]
         return [
-            {"address_family": family, "public": public, "address": form.format(3), "gateway": form.format(2), "cidr": 31}
+            {
+                "address_family": family,
+                "public": public,
+                "address": form.format(3),
+                "gateway": form.format(2),
+                "cidr": 31,
+            }
             for family, public, form in addresses
         ]
 

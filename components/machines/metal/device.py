@@ -90,10 +90,9 @@ class ExistingDevice(pulumi.ComponentResource):
     ) -> None:
         super().__init__("slipway:index:ExistingDevice", name, None, opts)
 
-        def find(project_id: str) -> metal.GetDeviceResult:
-            options = pulumi.InvokeOptions(provider=project.provider)
+        async def find(project_id: str) -> metal.GetDeviceResult:
             try:
-                return metal.get_device(project_id=project_id, hostname=hostname, opts=options)
+                return await project.ask("getDevice", metal.GetDeviceResult, projectId=project_id, hostname=hostname)
             except Exception as error:  # the SDK raises nothing narrower
                 raise pulumi.RunError(
                     f"Cannot find the device {hostname} in the project {project_id}: {error}\n"

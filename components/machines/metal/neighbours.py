@@ -44,10 +44,9 @@ class Routers:
         network: pulumi.Output[Any],
         session: pulumi.Output[str],
     ) -> None:
-        def ask(known: list[Any]) -> Any:
-            options = pulumi.InvokeOptions(provider=project.provider)
-            listed = metal.get_device_bgp_neighbors(device_id=known[0], opts=options).bgp_neighbors or []
-            for each in listed:
+        async def ask(known: list[Any]) -> Any:
+            listed = await project.ask("getDeviceBgpNeighbors", metal.GetDeviceBgpNeighborsResult, deviceId=known[0])
+            for each in listed.bgp_neighbors or []:
                 if each.address_family == 4 and each.peer_ips:
                     return each
             raise pulumi.RunError(

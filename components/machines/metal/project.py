@@ -1,7 +1,7 @@
 """Creates or finds a Metal project with BGP, and gives it an SSH key."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import pulumi
 import pulumi_tls as tls
@@ -10,6 +10,7 @@ from slipway.components import plugin
 from slipway.components.machines.metal.sdk import metal
 from slipway.settings.metal import Metal
 
+Result = TypeVar("Result")
 _PERMANENT = (
     "Metal cannot change a project's owner or its BGP, nor move devices to another project or metro. "
     "Put it back, or move your workloads to a new stack."
@@ -62,6 +63,11 @@ class MetalProject(pulumi.ComponentResource):
 
     def options(self, parent: pulumi.Resource, **more: Any) -> pulumi.ResourceOptions:
         return pulumi.ResourceOptions(parent=parent, provider=self.provider, **more)
+
+    async def ask(self, function: str, result: type[Result], **arguments: str) -> Result:
+        """The SDK's own functions block, and so nest once for each device until the stack overflows."""
+        token, options = f"equinix-metal:index/{function}:{function}", pulumi.InvokeOptions(provider=self.provider)
+        return cast(Result, await pulumi.runtime.invoke_async(token, arguments, options, typ=result))
 
     def own(
         self,

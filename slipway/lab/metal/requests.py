@@ -15,6 +15,12 @@ def _matching(pattern: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _power_of_two(value: int) -> int:
+    if not 0 < value <= 256 or value.bit_count() != 1:
+        raise ValueError("is not the size of a block")
+    return value
+
+
 _UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 Uuid = Annotated[str, _matching(_UUID)]
 Metro = Annotated[str, _matching("[a-zA-Z]{2}")]
@@ -72,7 +78,7 @@ class NewSession(Body):
 
 class NewBlock(Body):
     type: Literal["public_ipv4"]
-    quantity: Literal[1, 2, 4, 8, 16, 32, 64, 128, 256]
+    quantity: Annotated[int, AfterValidator(_power_of_two)]
     metro: Metro
     details: str = ""
     tags: list[str] = []

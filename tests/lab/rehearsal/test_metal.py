@@ -14,7 +14,7 @@ from tests.support.project import eventually
 from tests.support.rehearsal import Rehearsal, answers
 
 pytestmark = [pytest.mark.e2e, pytest.mark.slow]
-AWKWARD = "{{ .Oops }} $(false) it's \"quoted\""
+AWKWARD = '{{ .Oops }} $(false) it\'s "quoted"'
 
 
 class OnMetal(Rehearsal):
@@ -30,7 +30,9 @@ class OnMetal(Rehearsal):
         return list(json.loads(self.site.ledger.read_text())[kind].values())
 
     def machine(self, hostname):
-        return self.site.machines()[next(each["id"] for each in self.records("devices") if each["hostname"] == hostname)]
+        return self.site.machines()[
+            next(each["id"] for each in self.records("devices") if each["hostname"] == hostname)
+        ]
 
     def get(self, *what):
         return json.loads(self.kubectl("get", *what, "--output=json"))

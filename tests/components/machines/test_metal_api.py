@@ -1,0 +1,46 @@
+"""Metal for a cluster that exists: a real API server with Calico's CRDs, and the stand-ins for Metal."""
+
+import pytest
+
+from tests.support import addressing
+from tests.support.apiserver import ApiServer
+from tests.support.metal import PASSWORD, TOKEN, StandInMetal
+
+pytestmark = pytest.mark.e2e
+
+
+def test_calico_gets_a_reserved_block_and_each_workers_routers(project, data, tmp_path):
+    with ApiServer(tmp_path / "api", kwok=True) as api, StandInMetal(multihop=False) as metal:
+        theirs = metal.add_project(asn=65000, md5=PASSWORD)
+        devices = {name: metal.add_device(theirs, name) for name in ("worker-10", "worker-1", "worker-2")}
+        metal.api.call("POST", f"/devices/{devices['worker-1']['id']}/bgp/sessions", {})
+        api.add_node("worker-1")
+        api.add_crds(*(data / "calico").glob("crd.projectcalico.org_*"))
+        api.apply(addressing.calico_node("kube-system"))
+        api.attach(project)
+        metal.attach(project)
+        chart = addressing.chart("load_balancer", tmp_path / "metallb", (data / "metallb").glob("*.yaml"))
+        project.config |= {
+            "metal": {"authToken": project.secret(TOKEN), "projectId": theirs, "metro": "dc", "reservedIps": 2},
+            "nodes": {"worker-1": {}, "worker-2": {}},
+            "calico": {"attach": "manifest"},
+            "loadBalancer": {"metallb": {"chart": chart}},
+        }
+        project.up()
+        peers = {each["metadata"]["name"]: each["spec"] for each in api.get("bgppeers.crd.projectcalico.org")}
+        assert {name: (spec["node"], spec["peerIP"]) for name, spec in peers.items()} == {
+            "metal-1.worker-1": ("worker-1", "10.66.2.2"),
+            "metal-1.worker-2": ("worker-2", "10.66.3.2"),
+        }
+        assert api.get("bgpconfigurations")[0]["spec"]["serviceLoadBalancerIPs"] == [{"cidr": "198.19.1.0/31"}]
+        assert project.outputs()["loadBalancerAddresses"] == {"default": ["198.19.1.0/31"]}
+        assert [secret for secret in (TOKEN, PASSWORD) if secret in project.stored_text()] == []
+
+        del project.config["nodes"]["worker-2"]
+        gone = {f"- {kind} calico-bgp-metal-1.worker-2" for kind in ("BGPPeer", "Secret", "Role", "RoleBinding")}
+        assert project.preview().changes == gone | {"- ExistingDevice metal-worker-2", "- DeviceSession metal-worker-2"}
+        project.config["nodes"]["wroker-2"] = {}
+        assert "Cannot find the device wroker-2" in project.preview(ok=False)
+
+        project.destroy()
+        assert (len(metal.all("devices")), len(metal.all("sessions")), metal.all("ips")) == (3, 1, [])
