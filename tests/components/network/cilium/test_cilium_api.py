@@ -13,6 +13,7 @@ import shutil
 import ssl
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -150,6 +151,7 @@ def test_all_that_the_terraform_module_did(api, project, data, tmp_path):
     }
     project.config |= {"cilium": cilium, "nodes": CONTROL_PLANES}
 
+    assert {"+ Release cilium", "+ StatefulSet cilium-etcd-cp-3"} <= project.preview().changes
     assert "Still waiting after 2s" in project.up(ok=False)
     assert api.get("namespace", "cilium") is None
 
@@ -183,7 +185,8 @@ def test_all_that_the_terraform_module_did(api, project, data, tmp_path):
     pods, secrets = identities("pods"), identities("secrets")
     override.write_text("layer: third")
     cilium["encryption"] = {"keyRevision": 2}
-    assert 'layer: "second" => "third"' in project.up("--diff")
+    assert 'layer: "second" => "third"' in project.preview("--diff")
+    project.up()
     assert set(pods) & set(identities("pods")) == {f"cilium-etcd-{name}-0" for name in CONTROL_PLANES}
     second = Key.parse(secret_data(api, "cilium-ipsec-keys", "cilium")["keys"])
     assert (first.id, second.id) == (1, 2)
@@ -255,6 +258,9 @@ def test_the_real_operator_allocates_and_finds_no_fault(api, project):
         "ipam": "cluster-pool",
         "enable-ipv6": "false",
         "enable-gops": "false",
+        # On a busy machine it would lose its lease and stop.
+        "leader-election-lease-duration": "5m",
+        "leader-election-renew-deadline": "4m",
         "enable-metrics": "false",
         "operator-api-serve-addr": f"127.0.0.1:{free_port()}",
         "shell-sock-path": str(api.folder / "shell"),
@@ -263,14 +269,16 @@ def test_the_real_operator_allocates_and_finds_no_fault(api, project):
     project.config |= bgp_stack(project)
 
     # As in a real cluster, the CRDs appear only some time after the release.
-    running = project.start_up()
-    eventually(lambda: api.get("daemonset", "cilium", "kube-system") or running.poll() is not None, 600)
-    pod_pool = installed_values(api)["ipam"]["operator"]["clusterPoolIPv4PodCIDRList"]
-    (folder := api.folder / "operator").mkdir()
-    for key, value in (options | {"cluster-pool-ipv4-cidr": " ".join(pod_pool)}).items():
-        (folder / key).write_text(value)
-    api.spawn("operator", operator, f"--k8s-kubeconfig-path={api.kubeconfig}", f"--config-dir={folder}")
-    assert running.wait(900) == 0, (project.folder / "commands.log").read_text()
+    assert "+ CiliumLoadBalancerIPPool cilium-open" in project.preview().changes
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(project.up)
+        eventually(lambda: (running.done() and running.result()) or api.get("daemonset", "cilium", "kube-system"), 600)
+        pod_pool = installed_values(api)["ipam"]["operator"]["clusterPoolIPv4PodCIDRList"]
+        (folder := api.folder / "operator").mkdir()
+        for key, value in (options | {"cluster-pool-ipv4-cidr": " ".join(pod_pool)}).items():
+            (folder / key).write_text(value)
+        api.spawn("operator", operator, f"--k8s-kubeconfig-path={api.kubeconfig}", f"--config-dir={folder}")
+        running.result()
 
     for name, labels in racks.items():
         api.add_node(name, labels=labels)  # or the operator would collect its CiliumNode
