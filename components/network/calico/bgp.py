@@ -1,5 +1,6 @@
 """Creates Calico's BGPConfiguration and BGPPeers, with their filter, passwords and nodes' AS numbers."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -71,29 +72,32 @@ class CalicoBgpPeers(pulumi.ComponentResource):
             self._name, self._cluster, parent=self, depends_on=after, timeout=self._calico.timeout, hint=hint, **wanted
         )
 
-    def _options(self, after: Sequence[pulumi.Resource]) -> pulumi.ResourceOptions:
-        return provider.options(self._cluster, self, after)
+    def _options(self, after: Sequence[pulumi.Resource], **more: Any) -> pulumi.ResourceOptions:
+        return provider.options(self._cluster, self, after, **more)
 
     def _object(self, kind: str, name: str, spec: Any, after: Sequence[pulumi.Resource]) -> pulumi.Resource:
         return objects.declare(self._name, self._calico, kind, name, spec, self._options(after))
 
     def _configuration(self, asn: pulumi.Input[int], cidrs: pulumi.Output[list[str]] | None) -> pulumi.Resource:
-        """A Calico that was there first may have this object. Slipway then owns only the fields that it sets."""
+        """The cluster's owner or Calico's operator may make this object first, so Slipway owns only some fields."""
         spec: dict[str, Any] = {"asNumber": asn}
         if self._calico.bgp.node_to_node_mesh is not None:
             spec["nodeToNodeMeshEnabled"] = self._calico.bgp.node_to_node_mesh
         if cidrs is not None:
             spec["serviceLoadBalancerIPs"] = cidrs.apply(lambda known: [{"cidr": cidr} for cidr in known])
-        if not self._calico.attach:
-            return self._object("BGPConfiguration", "default", spec, [self._api])
-        return k8s.apiextensions.CustomResourcePatch(
-            f"{self._name}-default",
+        patch = functools.partial(
+            k8s.apiextensions.CustomResourcePatch,
             api_version=self._calico.api,
             kind="BGPConfiguration",
             metadata={"name": "default"},
-            spec=spec,
-            opts=self._options([self._api]),
         )
+        first = self._api
+        if self._calico.api == "projectcalico.org/v3":
+            # This API's CRD requires `spec`, which would go with its last owner, and so would refuse a destroy.
+            first = patch(f"{self._name}-default-spec", spec={}, opts=self._options([first], retain_on_delete=True))
+        # Older stacks hold the whole object, and would otherwise delete it.
+        whole = pulumi.Alias(type_=f"kubernetes:{self._calico.api}:BGPConfiguration")
+        return patch(f"{self._name}-default", spec=spec, opts=self._options([first], aliases=[whole]))
 
     def _as_number(self, node: str, asn: pulumi.Input[int]) -> pulumi.Resource:
         """Calico keeps a node's settings in annotations of the Node. A patch of a missing Node would create it."""

@@ -33,7 +33,7 @@ def test_an_empty_section_installs_calico_on_the_pod_network():
         ],
     }
     assert graph.follows("Release calico", "Release calico-crds")
-    assert not graph.of("BGPConfiguration")
+    assert not graph.of("BGPConfigurationPatch")
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_by_default_metallb_allocates_and_calico_announces():
     values = graph.of("Release")["metallb"]["values"]
     assert (values["speaker"]["enabled"], values["frrk8s"]["enabled"]) == (False, False)
     assert not graph.of("BGPAdvertisement")
-    assert graph.specs("BGPConfiguration")["default"] == {
+    assert graph.specs("BGPConfigurationPatch")["default"] == {
         "asNumber": 65001,
         "serviceLoadBalancerIPs": [{"cidr": "203.0.113.0/28"}],
     }
@@ -105,7 +105,7 @@ def test_a_peer_for_all_nodes_with_options_and_a_secret_of_the_users():
             "password": {"secretKeyRef": {"name": "ours", "key": "password"}},
         }
     }
-    assert graph.specs("BGPConfiguration")["default"]["nodeToNodeMeshEnabled"] is False
+    assert graph.specs("BGPConfigurationPatch")["default"]["nodeToNodeMeshEnabled"] is False
     assert graph.of("Role")["calico-bgp-core"]["rules"][0]["resourceNames"] == ["ours"]
     assert not graph.of("Secret") | graph.of("BGPFilter")
 
@@ -114,6 +114,14 @@ def test_with_an_unknown_pod_network_only_the_pools_pass_the_filter():
     graph = build({"kubeconfig": "file", "calico": {"attach": "operator"}, "bgp": RACKS, "loadBalancer": POOL})
     rules = graph.specs("BGPFilter")["slipway-no-pod-routes"]["exportV4"]
     assert [(rule["action"], rule["cidr"]) for rule in rules] == [("Accept", "203.0.113.0/28"), ("Reject", "0.0.0.0/0")]
+
+
+@pytest.mark.parametrize(("attach", "kept"), [("operator", True), ("manifest", False)])
+def test_an_empty_spec_is_kept_only_for_the_api_that_requires_one(attach, kept):
+    """With the other API's CRD of 3.28, a spec that loses its fields but has an owner becomes an invalid null."""
+    graph = build(existing(calico={"attach": attach}, bgp=RACKS))
+    assert graph.follows("BGPConfigurationPatch calico-bgp-default", "Wait calico-bgp")
+    assert ("BGPConfigurationPatch calico-bgp-default-spec" in graph) is kept
 
 
 def test_peers_and_pools_may_be_outputs_and_then_follow_their_sources():
@@ -138,7 +146,7 @@ def test_peers_and_pools_may_be_outputs_and_then_follow_their_sources():
     peers = graph.specs("BGPPeer")
     assert (peers["router.w1"]["peerIP"], peers["router.w1"].get("reachableBy")) == ("10.0.0.0", None)
     assert (peers["router.w2"]["peerIP"], peers["router.w2"]["reachableBy"]) == ("10.9.9.1", "10.0.0.2")
-    assert graph.specs("BGPConfiguration")["default"]["serviceLoadBalancerIPs"] == [{"cidr": "203.0.113.8/31"}]
+    assert graph.specs("BGPConfigurationPatch")["default"]["serviceLoadBalancerIPs"] == [{"cidr": "203.0.113.8/31"}]
     assert is_secret(graph.of("Secret")["peers-router.w2"]["stringData"])
     for source in ("ConfigMap one", "ConfigMap block", "Release calico"):
         assert graph.follows("BGPPeer peers-router.w1", source)

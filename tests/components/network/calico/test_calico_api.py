@@ -1,14 +1,16 @@
 """Every Calico mode on a real API server, with upstream's CRDs. kwok simulates the pods, and no Calico program runs."""
 
 import copy
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support import addressing
 from tests.support.apiserver import HOLD, ApiServer, eventually
 
-pytestmark = [pytest.mark.e2e, pytest.mark.slow]
+pytestmark = pytest.mark.e2e
 PASSWORD = "Sesame-0pen"
+CONFIGURATION = {"apiVersion": "projectcalico.org/v3", "kind": "BGPConfiguration", "metadata": {"name": "default"}}
 
 
 @pytest.fixture
@@ -43,21 +45,24 @@ def may_read(api, namespace, secret):
     return bool(api.kubectl("auth", "can-i", "watch", f"secret/{secret}", "-n", namespace, account, ok=False))
 
 
+@pytest.mark.slow
 def test_the_operator_installs_and_calico_announces(api, stack, data, tmp_path):
     crds = [*(data / "calico").glob("projectcalico.org_*"), *(data / "calico").glob("operator.*")]
     stack.config["calico"] = {
         "chart": addressing.chart("calico", tmp_path / "operator"),
         "crds": {"chart": addressing.chart(None, tmp_path / "crds", crds)},
+        "timeout": "5m",
         "mtu": 1400,
         "ipPools": {"a": {"cidr": "10.244.0.0/17", "nodeSelector": {"rack": "a"}}, "rest": "10.244.128.0/17"},
         "nodeAddressAutodetection": {"cidrs": "192.0.2.0/24"},
         "bgp": {"perNode": True, "peers": {"tor-a": {"reachableBy": "192.0.2.254"}}},
     }
-    up = stack.start_up()
-    try:
+    with ThreadPoolExecutor(1) as background:
+        up = background.submit(stack.up)
         # The test is the operator, and a slow one.
-        eventually(lambda: up.poll() is not None or api.kubectl("get", "installation", "default", ok=False), 400)
-        assert up.poll() is None, (stack.folder / "commands.log").read_text()
+        eventually(lambda: up.done() or api.kubectl("get", "installation", "default", ok=False), 400)
+        assert not up.done(), up.result()
+        api.apply(CONFIGURATION | {"spec": {"programClusterRoutes": "Enabled"}})
         api.kubectl("create", "namespace", "calico-system")
         held = addressing.calico_node("calico-system")
         held["spec"]["template"]["metadata"]["annotations"] = {HOLD: "true"}
@@ -65,16 +70,16 @@ def test_the_operator_installs_and_calico_announces(api, stack, data, tmp_path):
         eventually(lambda: len(api.get("pods", namespace="calico-system")) == 3)
         assert api.get("bgppeers.projectcalico.org") == api.get("deployments") == []
         api.kubectl("annotate", "pods", "--all", "--namespace=calico-system", f"{HOLD}-")
-        assert up.wait(400) == 0, (stack.folder / "commands.log").read_text()
-    finally:
-        up.kill()
+        up.result()
     stack.assert_settled()
 
     network = specs(api, "installations")["default"]["calicoNetwork"]
     assert (network["bgp"], network["mtu"]) == ("Enabled", 1400)
     assert network["nodeAddressAutodetectionV4"] == {"cidrs": ["192.0.2.0/24"]}
     assert [pool["nodeSelector"] for pool in network["ipPools"]] == ["rack == 'a'", "all()"]
-    announced = specs(api, "bgpconfigurations")["default"]["serviceLoadBalancerIPs"]
+    configuration = specs(api, "bgpconfigurations")["default"]
+    assert (configuration["asNumber"], configuration["programClusterRoutes"]) == (65001, "Enabled")
+    announced = configuration["serviceLoadBalancerIPs"]
     assert [each["cidr"] for each in announced] == ["203.0.113.0/28", "203.0.113.33/32", "203.0.113.34/31"]
     peers = specs(api, "bgppeers.projectcalico.org")
     assert set(peers) == {"tor-a.a1", "tor-a.a2", "tor-b.b1"}
@@ -97,11 +102,13 @@ def test_the_operator_installs_and_calico_announces(api, stack, data, tmp_path):
     assert "projectcalico.org/ASNumber" not in api.get("node", "b1")["metadata"].get("annotations", {})
 
 
+@pytest.mark.slow
 def test_attaching_leaves_the_rest_of_a_configuration_alone(api, stack, data):
     api.add_crds(*(data / "calico").glob("projectcalico.org_*"))
     api.kubectl("create", "namespace", "calico-system")
-    theirs = {"apiVersion": "projectcalico.org/v3", "kind": "BGPConfiguration", "metadata": {"name": "default"}}
-    api.apply(addressing.calico_node("calico-system"), theirs | {"spec": {"asNumber": 64000, "listenPort": 1179}})
+    api.apply(
+        addressing.calico_node("calico-system"), CONFIGURATION | {"spec": {"asNumber": 64000, "listenPort": 1179}}
+    )
     before = specs(api, "bgpconfigurations")
     stack.config["calico"] = {"attach": "operator"}
     assert ".spec.asNumber" in stack.up(ok=False)
@@ -116,6 +123,14 @@ def test_attaching_leaves_the_rest_of_a_configuration_alone(api, stack, data):
     stack.destroy()
     assert specs(api, "bgpconfigurations") == before
     assert api.get("bgppeers.projectcalico.org") == api.get("bgpfilters") == []
+
+    # Where Slipway's fields are the only ones, taking them back must still leave a valid object.
+    api.kubectl("delete", "bgpconfiguration", "default")
+    del stack.config["loadBalancer"]
+    stack.up()
+    assert specs(api, "bgpconfigurations")["default"]["asNumber"] == 64000
+    stack.destroy()
+    assert "asNumber" not in specs(api, "bgpconfigurations")["default"]
 
 
 def test_the_loopback_mode_is_applied_restarted_and_undone(api, stack, data):
