@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 from tests.support import addressing
 from tests.support.apiserver import ApiServer
 
-pytestmark = [pytest.mark.e2e, pytest.mark.slow]
+pytestmark = pytest.mark.e2e
 PASSWORD = "pa$$(word) #1"
 
 
@@ -67,6 +67,7 @@ def test_metallb_by_bgp_then_by_layer2(api, stack, data, tmp_path):
     assert api.get("crds") == []
 
 
+@pytest.mark.slow
 def test_objects_wait_for_the_webhook_and_come_back_after_a_renamed_release(api, stack, data, tmp_path):
     chart = addressing.chart("load_balancer", tmp_path / "chart", (data / "metallb").glob("*.yaml"))
     metallb = {"chart": chart, "values": {"deafWebhook": True}, "timeout": "5s", "wait": False}
@@ -89,6 +90,7 @@ def test_objects_wait_for_the_webhook_and_come_back_after_a_renamed_release(api,
     stack.destroy()
 
 
+@pytest.mark.slow
 def test_legacy_metallb_in_a_namespace_that_stays(api, stack, tmp_path):
     api.kubectl("create", "namespace", "edge")
     metallb = {"chart": addressing.chart("load_balancer", tmp_path / "chart"), "legacy": True, "namespace": "edge"}
