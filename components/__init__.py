@@ -12,6 +12,7 @@ from slipway.components.machines.machine import Machine
 
 # Add-ons are imported on first use, so that a stack without them loads none of their SDKs.
 _ADD_ONS = {
+    "BootkubeAssets": "bootkube.assets",
     "CalicoBgpPeers": "network.calico.bgp",
     "CalicoLoopback": "network.calico.loopback",
     "CalicoRelease": "network.calico.release",
@@ -22,6 +23,7 @@ _ADD_ONS = {
 }
 
 if TYPE_CHECKING:
+    from slipway.components.bootkube.assets import BootkubeAssets
     from slipway.components.network.calico.bgp import CalicoBgpPeers
     from slipway.components.network.calico.loopback import CalicoLoopback
     from slipway.components.network.calico.release import CalicoRelease
@@ -38,6 +40,7 @@ else:
 
 
 __all__ = [
+    "BootkubeAssets",
     "CalicoBgpPeers",
     "CalicoLoopback",
     "CalicoRelease",

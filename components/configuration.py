@@ -45,9 +45,11 @@ def load_settings() -> Settings:
         settings = result.require()
     except InvalidSettingsError as error:
         raise pulumi.RunError(str(error)) from None
-    if not settings.lab and os.environ.get("PULUMI_CONFIG_PASSPHRASE") == PASSPHRASE:
+    rehearses_files = settings.bootkube and not settings.kubeconfig and pulumi.get_stack() == "rehearsal"
+    if not (settings.lab or rehearses_files) and os.environ.get("PULUMI_CONFIG_PASSPHRASE") == PASSPHRASE:
+        real = "a real cluster" if settings.kubeconfig else "real keys" if settings.bootkube else "real machines"
         raise pulumi.RunError(
-            f"This stack has {'a real cluster' if settings.kubeconfig else 'real machines'}, "
+            f"This stack has {real}, "
             "but uses the lab's backend, whose passphrase is public.\n"
             "Run `unset PULUMI_BACKEND_URL PULUMI_CONFIG_PASSPHRASE`, then `pulumi login` and `pulumi stack init`."
         )

@@ -5,6 +5,7 @@ from typing import Any
 
 import pulumi
 
+from slipway import components
 from slipway.components.cluster.existing import ExistingCluster
 from slipway.components.cluster.guard import DestroyGuard
 from slipway.components.cluster.handle import ClusterHandle
@@ -32,6 +33,8 @@ class _Base:
 
 def build(settings: Settings) -> dict[str, Any]:
     """Returns the stack's outputs."""
+    if settings.bootkube and not settings.kubeconfig:
+        return components.BootkubeAssets("bootkube", settings=settings.bootkube).outputs
     section = settings.cluster or settings.kubeconfig
     assert section
     base = _kubeadm(settings, section) if isinstance(section, Cluster) else _existing(section)
@@ -105,6 +108,9 @@ def _add_ons(settings: Settings, base: _Base) -> list[pulumi.Resource]:
 
         balancer = load_balancer.build(settings, cluster, after=ready)
         parts += [balancer] if balancer else []
+    if settings.bootkube:
+        parts.append(assets := components.BootkubeAssets("bootkube", settings=settings.bootkube, cluster=cluster))
+        base.outputs.update(assets.outputs | base.outputs)
     return [*parts, *ready]
 
 

@@ -20,8 +20,9 @@ def _word(value: object) -> _Escaped:
 
 
 def _json(value: object) -> _Escaped:
-    """Also a valid TOML string and YAML value."""
-    return _Escaped(json.dumps(value, ensure_ascii=False))
+    """Also a valid TOML string and YAML value. JSON alone leaves in what YAML forbids or takes for a line break."""
+    text = json.dumps(value, ensure_ascii=False)
+    return _Escaped(re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda found: f"\\u{ord(found[0]):04x}", text))
 
 
 def _systemd(value: str) -> _Escaped:

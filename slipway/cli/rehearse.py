@@ -10,6 +10,7 @@ import typer
 
 from slipway.errors import SlipwayError
 from slipway.lab import debian, images, metallb, plugins, standins, system, upstream
+from slipway.lab.rehearsal import bootkube
 from slipway.lab.rehearsal.draft import Draft
 from slipway.lab.rehearsal.translate import translate
 from slipway.lab.rehearsal.workspace import Workspace
@@ -36,15 +37,16 @@ def rehearse(
     """Run a stack file in the lab, under a stack of its own. Run it again after an edit to rehearse that edit."""
     if preview and destroy:
         raise SlipwayError("--preview and --destroy do not go together.", "Choose one.")
-    system.require_root()
     workspace = Workspace.of(file)
+    if bootkube.needs_root(workspace, file, destroy=destroy):
+        system.require_root()
     if destroy:
         _destroy(workspace, file)
         return
 
     layout, seed = workspace.recall()
     draft = translate(StackFile.load(file), layout, seed, run_scripts=run_scripts, registries=registry or ())
-    if not preview:
+    if not preview and "bootkube" not in draft.sections:
         _get_supplies(draft)
     workspace.prepare(_say, add_ons=draft.has_add_ons)
     workspace.configure(draft.sections)
@@ -59,7 +61,9 @@ def rehearse(
         draft.versions.append(
             f"Pulumi's kubernetes plugin, built at about {plugins.KUBERNETES_PLUGIN_VERSION}, not {usual}"
         )
-    if not preview:
+    if not preview and "bootkube" in draft.sections:
+        print(bootkube.ways_in(workspace, file, finished=status == 0))
+    elif not preview:
         _show_ways_in(workspace, file, finished=status == 0)
     print(f"\nHow {'the' if preview else 'this'} rehearsal differs from the real stack\n\n{draft.report()}")
     raise typer.Exit(1 if status else 0)

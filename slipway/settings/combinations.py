@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from slipway.settings import bootkube_checks
 from slipway.settings.base import Fault, Path
 from slipway.settings.cluster import Cluster
 from slipway.settings.kubeconfig import Kubeconfig
@@ -14,6 +15,7 @@ _DESCRIBE_A_NODE = {"role", "privateAddress", "labels", "asn"}
 
 
 def faults(settings: Settings) -> Iterator[Fault]:
+    yield from bootkube_checks.faults(settings)
     if settings.calico and settings.cilium:
         yield Fault(("cilium",), "a cluster has one pod network, and `calico` is set too; remove one of the two")
     if settings.cluster and settings.kubeconfig:
@@ -24,9 +26,9 @@ def faults(settings: Settings) -> Iterator[Fault]:
     elif settings.cluster:
         yield from _network(settings, settings.cluster)
         yield from _kube_proxy(settings, settings.cluster)
-    else:
+    elif not settings.bootkube:
         message = 'is missing; add it, as in `cluster: {"version": "1.36.4"}`, or name one that exists in `kubeconfig`'
-        yield Fault(("cluster",), message, (("kubeconfig",),))
+        yield Fault(("cluster",), message, (("kubeconfig",), ("bootkube",)))
 
 
 def _existing(settings: Settings, section: Kubeconfig) -> Iterator[Fault]:
@@ -44,7 +46,7 @@ def _existing(settings: Settings, section: Kubeconfig) -> Iterator[Fault]:
         for key in sorted(node.model_dump(exclude_defaults=True).keys() - _DESCRIBE_A_NODE):
             message = "a node of an existing cluster is only described; keep to asn, labels, privateAddress and role"
             yield Fault(("nodes", name, key), message)
-    if not (settings.calico or settings.cilium or settings.load_balancer):
+    if not (settings.calico or settings.cilium or settings.load_balancer or settings.bootkube):
         message = "nothing is added to this cluster; add `calico`, `cilium` or `loadBalancer`"
         yield Fault(("kubeconfig",), message, (("calico",), ("cilium",), ("loadBalancer",)), warning=True)
 

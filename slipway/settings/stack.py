@@ -9,6 +9,7 @@ from slipway.settings import versions
 from slipway.settings.backup import Backup
 from slipway.settings.base import Model, Path
 from slipway.settings.bgp import Bgp
+from slipway.settings.bootkube import Bootkube
 from slipway.settings.calico import Calico
 from slipway.settings.cilium import Cilium
 from slipway.settings.cluster import Cluster, Network
@@ -25,6 +26,7 @@ class Settings(Model):
     kubeconfig: Annotated[Kubeconfig, BeforeValidator(short_for("file"))] | None = Field(
         None, description="A cluster that exists already, which only gets add-ons. A lone path is short for `file`."
     )
+    bootkube: Bootkube | None = Field(None, description="Boot assets. With `kubeconfig` they are also applied.")
     nodes: dict[Text, Node] = Field(
         {}, description="The cluster's nodes, by name. With `kubeconfig` they are optional, and only described."
     )
@@ -84,6 +86,10 @@ class Settings(Model):
         add_ons = {"Calico": self.calico, "Cilium": self.cilium, "LoadBalancer addresses": self.load_balancer}
         chosen = " and ".join(name for name, section in add_ons.items() if section)
         tail = f", with {chosen}" if chosen else ""
+        if self.bootkube:
+            return f"boot assets for {self.bootkube.name}" + f", applied to an existing cluster{tail}" * bool(
+                self.kubeconfig
+            )
         if not self.cluster:
             return f"an existing cluster{tail}"
         leaders = len(self.control_planes)

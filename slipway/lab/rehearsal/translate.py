@@ -6,7 +6,7 @@ from typing import Any
 
 from slipway.errors import SlipwayError
 from slipway.lab import upstream
-from slipway.lab.rehearsal import add_ons, machines, secrets
+from slipway.lab.rehearsal import add_ons, bootkube, machines, secrets
 from slipway.lab.rehearsal.addresses import Layout
 from slipway.lab.rehearsal.draft import Draft
 from slipway.settings.base import Path, dotted
@@ -14,7 +14,7 @@ from slipway.settings.lab import Lab
 from slipway.settings.stackfile import StackFile
 
 KNOWN_SECTIONS = frozenset(
-    {"backup", "bgp", "calico", "cilium", "cluster", "kubeconfig", "lab", "loadBalancer", "nodes", "ssh"}
+    {"backup", "bgp", "bootkube", "calico", "cilium", "cluster", "kubeconfig", "lab", "loadBalancer", "nodes", "ssh"}
 )
 """Each has been looked through for ways to reach something real. A new section is refused until it has been too."""
 _PUBLIC_REGISTRIES = {
@@ -32,6 +32,8 @@ def translate(
     draft = Draft(settings.model_dump(exclude_unset=True))
     if unknown := sorted(draft.sections.keys() - KNOWN_SECTIONS):
         raise SlipwayError(f"A rehearsal has nothing to put in the place of {', '.join(unknown)}.")
+    if settings.bootkube:
+        return bootkube.adapt(draft, file)
     unreadable = secrets.set_aside(draft.sections, file.encrypted)
 
     if settings.kubeconfig:

@@ -19,6 +19,15 @@ from slipway.provider.server import Handlers
 from slipway.provider.specs import Record
 
 _CURVES = {"P224": ec.SECP224R1(), "P256": ec.SECP256R1(), "P384": ec.SECP384R1(), "P521": ec.SECP521R1()}
+# To spell one of these out changes nothing.
+_DEFAULTS: Properties = {
+    "rsaBits": 2048,
+    "ecdsaCurve": "P224",
+    "earlyRenewalHours": 0,
+    "isCaCertificate": False,
+    "setSubjectKeyId": False,
+    "setAuthorityKeyId": False,
+}
 
 
 class Issued(Handler[Spec, State], Generic[Spec, State]):
@@ -34,8 +43,9 @@ class Issued(Handler[Spec, State], Generic[Spec, State]):
                 raise unsupported("tls", f"use {use!r}")
 
     def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
+        olds, news = _DEFAULTS | olds, _DEFAULTS | news
         changes = properties.changes(olds, news, sorted({*olds, *news} - {"earlyRenewalHours"}), replaces=True)
-        early = news.get("earlyRenewalHours", 0)
+        early = news["earlyRenewalHours"]
         if "validityEndTime" in state and early != UNKNOWN:
             left = datetime.datetime.fromisoformat(state["validityEndTime"]) - datetime.datetime.now(datetime.UTC)
             changes += [Change(("readyForRenewal",), replaces=True, of_input=False)] * (

@@ -8,6 +8,7 @@ from slipway.provider.resources import (
     identity,
     ipsec_key,
     kube_proxy,
+    local_file,
     node,
     pod_network,
     wait,
@@ -25,4 +26,5 @@ HANDLERS: Handlers = {
     "slipway:index:Wait": wait.Wait(),
     "slipway:index:IpsecKey": ipsec_key.IpsecKey(),
     "slipway:index:KubeProxyRemoval": kube_proxy.KubeProxyRemoval(),
+    "slipway:index:LocalFile": local_file.LocalFile(),
 }

@@ -48,7 +48,9 @@ def online(monkeypatch):
 
 @pytest.mark.parametrize("offline", ["1", "0"])
 @pytest.mark.parametrize(
-    "example", [ROOT / "Pulumi.dev.yaml", *sorted(ROOT.glob("examples/*.yaml"))], ids=lambda p: p.stem
+    "example",
+    [ROOT / "Pulumi.dev.yaml", *sorted({*ROOT.glob("examples/*.yaml")} - {ROOT / "examples/bootkube.yaml"})],
+    ids=lambda p: p.stem,
 )
 def test_every_example_becomes_a_valid_lab_stack(example, offline, monkeypatch):
     monkeypatch.setenv("SLIPWAY_OFFLINE", offline)

@@ -1,0 +1,124 @@
+"""Makes the certificates, the manifests, their Ignition config and their local copies. It needs no machine."""
+
+import json
+import posixpath
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import pulumi
+
+from slipway.components import configuration, plugin
+from slipway.components.bootkube import ignition, manifests
+from slipway.components.bootkube.certificates import CertificateTree, guarded
+from slipway.components.bootkube.manifests import Recipe
+from slipway.components.cluster.handle import ClusterHandle
+from slipway.settings import bootkube_checks
+from slipway.settings.base import InvalidSettingsError
+from slipway.settings.bootkube import Bootkube
+from slipway.settings.bootkube_inputs import Given
+
+_KUBECONFIGS = {"admin": "auth/kubeconfig", "kubelet": "auth/kubeconfig-kubelet"}
+
+
+def _is_secret(recipe: Recipe) -> bool:
+    """Settings are looked at before they are rendered, since escaping could disguise an encrypted one."""
+    settings = [value for value in recipe.values.values() if isinstance(value, str)]
+    return bool(recipe.data) or any(map(configuration.is_concealed, settings))
+
+
+def _rendered(recipe: Recipe, texts: Mapping[str, pulumi.Input[str]]) -> pulumi.Output[str]:
+    """It depends on its own texts alone, so a renewal shows only in the files that it changes."""
+    own: pulumi.Output[Any] = pulumi.Output.from_input({source: texts[source] for source in recipe.data.values()})
+    text = own.apply(recipe.render)
+    return pulumi.Output.secret(text) if _is_secret(recipe) else text
+
+
+class BootkubeAssets(pulumi.ComponentResource):
+    """With a `cluster`, the manifests are also applied to it."""
+
+    manifests: dict[str, pulumi.Output[str]]
+    """Each text by its file name."""
+    ignition: pulumi.Output[str]
+    admin_kubeconfig: pulumi.Output[str]
+    kubelet_kubeconfig: pulumi.Output[str]
+    certificates: dict[str, pulumi.Output[str]]
+    """PEM texts by file name, such as `etcd-ca.crt` and `etcd-ca.key`."""
+    certificates_expire: pulumi.Output[str]
+    endpoint: pulumi.Output[str]
+    dns_address: str
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        settings: Bootkube,
+        cluster: ClusterHandle | None = None,
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        if errors := [fault for fault in bootkube_checks.section_faults(settings) if not fault.warning]:
+            raise pulumi.RunError(str(InvalidSettingsError(errors)))
+        super().__init__("slipway:index:BootkubeAssets", name, None, opts)
+        tree = CertificateTree(name, settings, self)
+        texts: dict[str, pulumi.Input[str]] = {
+            **tree.files,
+            "api-trust.crt": tree.api_trust,
+            "pullSecret": Given(settings, "pullSecret").document().strip(),
+            "workerIgnition": Given(settings, "workerIgnition").text().removeprefix("\ufeff"),
+            "cloudConfig": Given(settings, "cloudConfig").text().removeprefix("\ufeff"),
+        }
+        files = {path: _rendered(manifests.kubeconfig(settings, user), texts) for user, path in _KUBECONFIGS.items()}
+        self.admin_kubeconfig, self.kubelet_kubeconfig = files.values()
+        texts["kubeconfig"] = self.admin_kubeconfig
+
+        stages = manifests.stages(settings)
+        recipes = {file: recipe for stage in stages for file, recipe in stage.items()}
+        self.manifests = {file: _rendered(recipe, texts) for file, recipe in recipes.items()}
+        private = {*files, *(f"manifests/{file}" for file, recipe in recipes.items() if _is_secret(recipe))}
+        files |= {f"manifests/{file}": text for file, text in self.manifests.items()}
+
+        self._write_copies(name, settings.directory, files, private)
+        if cluster:
+            from slipway.components.bootkube import objects  # only then are the kubernetes SDK and plugin needed
+
+            objects.apply(name, stages, self.manifests, cluster, self)
+
+        whole: pulumi.Output[Any] = pulumi.Output.from_input(files)
+        config = whole.apply(lambda known: ignition.config(settings.ignition_spec, known, private))
+        self.ignition = pulumi.Output.secret(config)
+        self.certificates, self.certificates_expire = tree.files, tree.expire
+        self.endpoint, self.dns_address = guarded(f"https://{settings.api_endpoint}"), settings.dns_address
+        self.register_outputs({})
+
+    @property
+    def outputs(self) -> dict[str, Any]:
+        """For the stack."""
+        return {
+            "ignition": self.ignition,
+            "kubeconfig": self.admin_kubeconfig,
+            "adminKubeconfig": self.admin_kubeconfig,
+            "kubeletKubeconfig": self.kubelet_kubeconfig,
+            "certificates": pulumi.Output.secret(self.certificates),
+            "certificatesExpire": self.certificates_expire,
+            "endpoint": self.endpoint,
+            "dnsAddress": self.dns_address,
+        }
+
+    def _write_copies(
+        self, name: str, directory: str, files: Mapping[str, pulumi.Output[str]], private: Collection[str]
+    ) -> None:
+        provider = plugin.Provider(name, self)
+
+        def copy(path: str, inputs: Mapping[str, Any], *after: pulumi.Resource) -> pulumi.Resource:
+            options = pulumi.ResourceOptions(parent=self, provider=provider, depends_on=list(after))
+            inputs = {"path": posixpath.join(directory, path), **inputs}
+            return plugin.Resource("index:LocalFile", f"{name}/{path}", inputs, [], options)
+
+        # It is there before any secret is, and tells a second stack that the folder is taken.
+        owner = f"# The files of {json.dumps(name)} in the stack {json.dumps(pulumi.get_stack())}."
+        ignore = {
+            "content": f"{owner}\n/.gitignore\n/auth/\n/manifests/\n",
+            "ifTaken": "Give this stack a folder of its own in `bootkube.directory`, or remove that file.",
+        }
+        ignored = copy(".gitignore", ignore)
+        for path, text in files.items():
+            copy(path, {"content": text, "private": path in private}, ignored)

@@ -1,0 +1,45 @@
+"""The manifests as objects in a cluster."""
+
+import collections
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pulumi
+from ruamel.yaml import YAML
+
+from slipway.components.bootkube.manifests import Recipe
+from slipway.components.cluster.handle import ClusterHandle
+from slipway.components.network import provider, waits
+from slipway.components.network.cilium.declare import declare
+
+
+def _load(text: str) -> Any:
+    return YAML(typ="safe", pure=True).load(text)
+
+
+def _body(recipe: Recipe, text: pulumi.Output[str]) -> dict[str, Any]:
+    """Its kind and name are known in a first preview, although its data is not."""
+    body: dict[str, Any] = _load(recipe.render(collections.defaultdict(str)))
+    if "data" in body:
+        body["data"] = text.apply(lambda whole: _load(whole)["data"])
+    if body["kind"] in ("DaemonSet", "Deployment"):
+        # Two of them cannot start without `cluster-config-v1`, which is no part of these assets.
+        body["metadata"]["annotations"] = {"pulumi.com/skipAwait": "true"}
+    return body
+
+
+def apply(
+    name: str,
+    stages: Sequence[Mapping[str, Recipe]],
+    texts: Mapping[str, pulumi.Output[str]],
+    cluster: ClusterHandle,
+    parent: pulumi.Resource,
+) -> None:
+    """Each stage follows the one before it, and a destroy takes them in reverse."""
+    earlier: list[pulumi.Resource] = []
+    for stage in stages:
+        bodies = {file: _body(recipe, texts[file]) for file, recipe in stage.items()}
+        options = provider.options(cluster, parent, earlier)
+        earlier = [declare(f"{name}-{file.rpartition('.')[0]}", body, options) for file, body in bodies.items()]
+        if crds := [body["metadata"]["name"] for body in bodies.values() if body["kind"] == "CustomResourceDefinition"]:
+            earlier = [*earlier, waits.Wait(f"{name}-kinds", cluster, parent=parent, depends_on=earlier, crds=crds)]

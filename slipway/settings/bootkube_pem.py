@@ -1,0 +1,82 @@
+"""Reading certificates and keys in PEM. Import it only where there are some: `cryptography` is slow to load."""
+
+import datetime
+
+from cryptography import x509
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.hazmat.primitives.serialization import (
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+    PublicFormat,
+    load_pem_private_key,
+)
+
+Key = rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey
+
+
+def certificates(text: str) -> list[x509.Certificate]:
+    """Whatever else the text holds, such as a key, is left out."""
+    try:
+        found = x509.load_pem_x509_certificates(text.encode())
+        for certificate in found:
+            _ = certificate.extensions, certificate.public_key()  # they are parsed on first use
+    except (ValueError, UnsupportedAlgorithm, x509.DuplicateExtension, x509.InvalidVersion):
+        raise ValueError("is not a certificate in PEM, which starts with -----BEGIN CERTIFICATE-----") from None
+    return found
+
+
+def key(text: str) -> Key:
+    try:
+        found = load_pem_private_key(text.encode(), None)
+    except TypeError:
+        raise ValueError("has a passphrase; take that off with `openssl pkey`") from None
+    except (ValueError, UnsupportedAlgorithm):
+        raise ValueError("is not a private key in PEM, which starts with -----BEGIN ... PRIVATE KEY-----") from None
+    is_rsa = isinstance(found, rsa.RSAPrivateKey) and found.key_size >= 2048
+    is_ecdsa = isinstance(found, ec.EllipticCurvePrivateKey) and found.curve.name.endswith(("256r1", "384r1", "521r1"))
+    if not isinstance(found, Key) or not (is_rsa or is_ecdsa):
+        raise ValueError("must be an RSA key of at least 2048 bits, or an ECDSA key on P-256, P-384 or P-521")
+    return found
+
+
+def text_of(*chain: x509.Certificate) -> str:
+    return "".join(certificate.public_bytes(Encoding.PEM).decode() for certificate in chain)
+
+
+def private_text(text: str) -> str:
+    """The key alone, in the form that the tls plugin gives its own."""
+    return key(text).private_bytes(Encoding.PEM, PrivateFormat.TraditionalOpenSSL, NoEncryption()).decode()
+
+
+def public_text(text: str) -> str:
+    return key(text).public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo).decode()
+
+
+def _issued(certificate: x509.Certificate, issuer: x509.Certificate) -> bool:
+    try:
+        certificate.verify_directly_issued_by(issuer)
+    except (ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm):
+        return False
+    return True
+
+
+def leads_to(chain: str, authority: str) -> bool:
+    issuer = certificates(authority)[0]
+    return any(link == issuer or _issued(link, issuer) for link in certificates(chain))
+
+
+def completed(chain: str, signer_chain: str) -> str:
+    """A chain, followed by that of its signer if that is what comes next."""
+    own, above = certificates(chain), certificates(signer_chain)
+    return text_of(*own, *(link for link in above if link not in own)) if _issued(own[-1], above[0]) else chain
+
+
+def anchors(root: str, chain: str) -> str:
+    """What a client must trust to accept `chain`: the root, and the chain's last link if it lies outside the tree."""
+    return root if leads_to(chain, root) else root + text_of(certificates(chain)[-1])
+
+
+def expiry(texts: list[str]) -> datetime.datetime:
+    return min(certificates(text)[0].not_valid_after_utc for text in texts)
