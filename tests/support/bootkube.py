@@ -132,7 +132,7 @@ class _Monitor(mocks.MockMonitor, pulumi.runtime.Mocks):
 
     def new_resource(self, args):
         if args.typ not in tls.HANDLERS:
-            return args.name, {"clusterId": "id"}
+            return args.name, {"clusterId": "id", "status": {"status": "deployed", "revision": 1}}
         inputs = self.declared[args.typ.rpartition(":")[2], args.name].inputs
         return args.name, _issued(args.typ, args.name, json.dumps(inputs, sort_keys=True))
 

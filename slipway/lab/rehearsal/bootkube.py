@@ -11,6 +11,7 @@ from pydantic import SecretStr
 from slipway.lab.rehearsal import secrets
 from slipway.lab.rehearsal.draft import Draft
 from slipway.lab.rehearsal.workspace import Workspace
+from slipway.settings.base import dotted
 from slipway.settings.stackfile import StackFile
 
 _FOLDER = "generated"
@@ -40,12 +41,15 @@ def adapt(draft: Draft, file: StackFile) -> Draft:
         draft.not_run.append("applying the manifests: the cluster in `kubeconfig` is real")
     for path in secrets.set_aside(draft.sections, file.encrypted):
         if path[0] == "bootkube":
-            draft.changed.append(f"{'.'.join(map(str, path))} is encrypted, and the rehearsal did without its value")
+            draft.changed.append(f"{dotted(path)} is encrypted, and the rehearsal did without its value")
     draft.sections = {"bootkube": section}
 
     if provided := draft.take("bootkube", "certificates", "provided"):
         draft.stand_ins.append(f"generated certificates and keys for the provided {', '.join(provided)}")
     replaced = [key for key in _IN_PLACE_OF if any([section.pop(key, None), section.pop(f"{key}File", None)])]
+    # What is left of secrets are free texts. With a fixed seed, a second run finds them unchanged.
+    secrets.generate(draft, b"")
+    section = draft.sections["bootkube"]
     section |= {key: SecretStr(_IN_PLACE_OF[key]) for key in replaced}
     draft.stand_ins.append(f"placeholders for {', '.join(f'bootkube.{key}' for key in replaced)}")
     # Not in the rehearsal's project, where `generated` may be a link to the real stack's files.

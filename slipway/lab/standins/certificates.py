@@ -77,7 +77,7 @@ class Terms(Record):
 
 def load_key(pem: str) -> Key:
     try:
-        # Testing an RSA key's primes takes about as long as making it, and the real plugin does not either.
+        # Testing an RSA key's primes takes about as long as making it.
         key = serialization.load_pem_private_key(pem.encode(), None, unsafe_skip_rsa_key_validation=True)
     except (ValueError, TypeError):
         key = None
