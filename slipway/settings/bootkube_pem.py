@@ -1,6 +1,7 @@
 """Reading certificates and keys in PEM. Import it only where there are some: `cryptography` is slow to load."""
 
 import datetime
+import functools
 
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
@@ -27,6 +28,7 @@ def certificates(text: str) -> list[x509.Certificate]:
     return found
 
 
+@functools.cache  # loading tests the primes of an RSA key, which is slow
 def key(text: str) -> Key:
     try:
         found = load_pem_private_key(text.encode(), None)

@@ -102,7 +102,8 @@ def test_operators_run_on_control_planes_with_their_image_and_configuration(dial
         dialect=dialect, images={"tectonicNetworkOperator": "a", "tncOperator": "b", "machineApiOperator": "c"}
     )
     expected = {
-        "tectonic-network-operator": "a tectonic-network cluster-config-v1 network-config /etc/cluster-config/network-config",
+        "tectonic-network-operator": "a tectonic-network cluster-config-v1 network-config "
+        "/etc/cluster-config/network-config",
         "tectonic-node-controller-operator": "b tectonic-node-controller cluster-config-v1 tnco-config "
         "/etc/cluster-config/tnco-config",
         "machine-api-operator": "c machine-api mao-config-v1 mao-config /etc/mao-config/config",
