@@ -1,6 +1,8 @@
 """The life of a `bootkube` stack on the real engine, with the real `tls` plugin where it is installed."""
 
 import base64
+import datetime
+import json
 import shutil
 
 import pytest
@@ -71,22 +73,26 @@ def test_local_copies_follow_the_stack_and_previews_show_what_is_not_secret(proj
 @pytest.mark.slow
 def test_a_renewal_changes_no_authority_and_no_key_and_then_settles(project, section, tmp_path):
     root = own("corporate", ca=True)
-    lives = {"provided": {"root-ca": root | {"key": project.secret(root["key"])}}, "validity": "100d"}
-    section["certificates"] = lives
+    section["certificates"] = {"provided": {"root-ca": root | {"key": project.secret(root["key"])}}}
     project.up()
     before = project.outputs()
     assert root["key"].split("\n")[1] not in project.stored_text()
 
-    # A wider window stands for the passing of time. The test of the stand-in shows that the window alone is enough.
-    lives |= {"validity": "365d", "renewBefore": "101d"}
+    # The plugin reads a certificate's end from the state. Moving that stands for the passing of 300 days.
+    state = json.loads(project.run("pulumi", "stack", "export").stdout)
+    for outputs in (resource.get("outputs", {}) for resource in state["deployment"]["resources"]):
+        if end := outputs.get("validityEndTime"):
+            outputs["validityEndTime"] = (datetime.datetime.fromisoformat(end) - datetime.timedelta(300)).isoformat()
+    project.run("pulumi", "stack", "import", stdin=json.dumps(state))
     planned = project.preview()
-    assert copies(planned) == {"kubeconfig"} | {file for file in SECRET_FILES if "apiserver" in file or "tnc" in file}
+    secrets = {file for file in SECRET_FILES if "apiserver" in file or "tnc" in file}
+    assert copies(planned) == {"kubeconfig", "kubeconfig-kubelet", *secrets}
     assert project.up().changes == planned.changes
     after = project.outputs()
     old, new = before["certificates"], after["certificates"]
     renewed = {name.removesuffix(".crt") for name in old if old[name] != new[name]}
     servers = {"apiserver", "openshift-apiserver", "cluster-apiserver", "ingress", "tnc"}
-    assert renewed == servers | {"admin", "apiserver-proxy", "etcd-client"}
+    assert renewed == servers | {"admin", "kubelet", "apiserver-proxy", "etcd-client"}
     assert after["certificatesExpire"] > before["certificatesExpire"]
     for name in servers:
         assert openssl_verify(tmp_path, root["cert"], new[f"{name}.crt"]) == "OK"
