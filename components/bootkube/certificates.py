@@ -56,7 +56,9 @@ class CertificateTree:
         self.files[f"{OIDC}.crt"] = self._provided_chain(OIDC) if OIDC in provided else self.files["kube-ca.crt"]
         self.files |= self._service_account()
 
-        self.api_trust = _both(self._pairs[ROOT].cert, self._pairs["apiserver"].chain).apply(lambda x: pem.anchors(*x))
+        # Not from a certificate that renews, or each renewal's preview would name files that stay the same.
+        served = self._pairs["apiserver" if "apiserver" in provided else "kube-ca"].chain
+        self.api_trust = _both(self._pairs[ROOT].cert, served).apply(lambda texts: pem.anchors(*texts))
         lasting: pulumi.Output[Any] = pulumi.Output.all(*(self._pairs[role].cert for role in TREE if role != KUBELET))
         self.expire = pulumi.Output.unsecret(lasting.apply(lambda texts: f"{pem.expiry(texts):%Y-%m-%dT%H:%M:%SZ}"))
 
