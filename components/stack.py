@@ -5,6 +5,7 @@ from typing import Any
 
 import pulumi
 
+from slipway import components
 from slipway.components.cluster.existing import ExistingCluster
 from slipway.components.cluster.guard import DestroyGuard
 from slipway.components.cluster.handle import ClusterHandle
@@ -36,6 +37,8 @@ class _Base:
 
 def build(settings: Settings) -> dict[str, Any]:
     """Returns the stack's outputs."""
+    if settings.bootkube and not settings.kubeconfig:
+        return components.BootkubeAssets("bootkube", settings=settings.bootkube).outputs
     section = settings.cluster or settings.kubeconfig
     assert section
     cloud = clouds.chosen(settings)
@@ -136,6 +139,9 @@ def _add_ons(settings: Settings, base: _Base, cloud: Cloud | None, announcing: A
         parts += [balancer] if balancer else []
     if settings.autoscaler and settings.cluster and cloud:
         parts += _autoscaler(settings.autoscaler, settings.cluster, cluster, cloud, ready)
+    if settings.bootkube:
+        parts.append(assets := components.BootkubeAssets("bootkube", settings=settings.bootkube, cluster=cluster))
+        base.outputs.update(assets.outputs | base.outputs)
     return [*parts, *ready]
 
 

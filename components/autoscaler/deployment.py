@@ -107,7 +107,11 @@ def _container(settings: Autoscaler, version: str, cloud: NodeGroups) -> core.Co
         pulumi.Output.format("--nodes={}:{}:{}", group.min, group.max, group.id)
         for _, group in sorted(cloud.groups.items())
     ]
-    command = [f"./{_NAME}", *(f"--{flag}={value}" for flag, value in sorted(flags.items())), *groups]
+    command: list[pulumi.Input[str]] = [
+        f"./{_NAME}",
+        *(f"--{flag}={value}" for flag, value in sorted(flags.items())),
+        *groups,
+    ]
     made = container("autoscaler", settings.image_for(version), command)
     made.resources = core.ResourceRequirementsArgs(requests={"cpu": "100m", "memory": "300Mi"})
     made.volume_mounts = [core.VolumeMountArgs(name="config", mount_path="/config", read_only=True)]

@@ -22,7 +22,8 @@ class JoinToken(pulumi.ComponentResource):
         super().__init__("slipway:index:AutoscalerToken", name, None, opts)
         options = pulumi.ResourceOptions(parent=self, provider=plugin.Provider(name, self))
         drawn = plugin.Resource("index:JoinToken", name, {"revision": revision}, ["tokenId", "tokenSecret"], options)
-        token_id, token_secret = drawn.output("tokenId"), pulumi.Output.secret(drawn.output("tokenSecret"))
+        token_id: pulumi.Output[str] = drawn.output("tokenId")
+        token_secret: pulumi.Output[str] = pulumi.Output.secret(drawn.output("tokenSecret").apply(str))
         # With the revision in its name this is another resource. A replacement would be deleted first.
         secret = k8s.core.v1.Secret(
             f"{name}-token-{revision}",

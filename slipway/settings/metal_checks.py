@@ -42,6 +42,9 @@ def faults(settings: Settings) -> Iterator[Fault]:
     if settings.lab:
         yield Fault(("lab",), "and `metal` both make machines; remove this, and use `slipway rehearse` to try the file")
         return
+    if settings.bootkube:
+        yield Fault(_PATH, "has no use for boot assets; give `bootkube` a stack of its own")
+        return
     yield from _project(metal)
     yield from _routers(settings)
     if settings.load_balancer:

@@ -12,6 +12,7 @@ from slipway.settings.autoscaler import Autoscaler
 from slipway.settings.backup import Backup
 from slipway.settings.base import Model, Path
 from slipway.settings.bgp import Bgp
+from slipway.settings.bootkube import Bootkube
 from slipway.settings.calico import Calico
 from slipway.settings.cilium import Cilium
 from slipway.settings.cluster import Cluster, Network
@@ -30,6 +31,7 @@ class Settings(Model):
     kubeconfig: Annotated[Kubeconfig, BeforeValidator(short_for("file"))] | None = Field(
         None, description="A cluster that exists already, which only gets add-ons. A lone path is short for `file`."
     )
+    bootkube: Bootkube | None = Field(None, description="Boot assets. With `kubeconfig` they are also applied.")
     listed_nodes: dict[Text, Node] = Field(
         {},
         alias="nodes",
@@ -123,6 +125,10 @@ class Settings(Model):
         named = [name for name, section in {**add_ons, "the autoscaler": self.autoscaler}.items() if section]
         chosen = " and ".join(filter(None, [", ".join(named[:-1]), *named[-1:]]))
         tail = f", with {chosen}" if chosen else ""
+        if self.bootkube:
+            return f"boot assets for {self.bootkube.name}" + f", applied to an existing cluster{tail}" * bool(
+                self.kubeconfig
+            )
         if not self.cluster:
             return f"an existing cluster{tail}"
         leaders = len(self.control_planes)

@@ -99,7 +99,7 @@ class ExistingDevice(pulumi.ComponentResource):
                     "Each name in `nodes` must be the hostname of exactly one device."
                 ) from None
 
-        found = project.id.apply(find)
+        found: pulumi.Output[metal.GetDeviceResult] = project.id.apply(find)
         session = project.own("DeviceSession", name, self, {"deviceId": found.device_id})
         self.routers = neighbours.Routers(project, hostname, found.device_id, found.networks, session.id)
         self.register_outputs({})

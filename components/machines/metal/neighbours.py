@@ -58,7 +58,7 @@ class Routers:
                 return None
             return Site(len(found.peer_ips), bool(found.multihop), bool(found.md5_enabled))
 
-        found = pulumi.Output.all(device_id, session).apply(ask)
+        found: pulumi.Output[Any] = pulumi.Output.all(device_id, session).apply(ask)
         self.site = found.apply(site, run_with_unknowns=True)
         self._source = found.apply(lambda it: str(it.customer_ip))
         self.neighbours = Neighbours(

@@ -32,7 +32,8 @@ class Session:
 
 
 class Hardware(Protocol):
-    multihop: bool
+    @property
+    def multihop(self) -> bool: ...
 
     def provision(self, device: Record, keys: Sequence[str]) -> list[Record]:
         """Returns its addresses."""

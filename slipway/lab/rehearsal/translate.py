@@ -6,7 +6,7 @@ from typing import Any
 
 from slipway.errors import SlipwayError
 from slipway.lab import upstream
-from slipway.lab.rehearsal import add_ons, machines, metal, secrets
+from slipway.lab.rehearsal import add_ons, bootkube, machines, metal, secrets
 from slipway.lab.rehearsal.addresses import Layout
 from slipway.lab.rehearsal.draft import Draft
 from slipway.settings.base import Path, dotted
@@ -15,7 +15,7 @@ from slipway.settings.stackfile import StackFile
 
 KNOWN_SECTIONS = frozenset(
     {"backup", "bgp", "calico", "cilium", "cluster", "kubeconfig", "lab", "loadBalancer", "nodes", "ssh"}
-    | {"autoscaler", "metal", "pools"}
+    | {"autoscaler", "bootkube", "metal", "pools"}
 )
 """Each has been looked through for ways to reach something real. A new section is refused until it has been too."""
 _PUBLIC_REGISTRIES = {
@@ -33,6 +33,8 @@ def translate(
     draft = Draft(settings.model_dump(exclude_unset=True))
     if unknown := sorted(draft.sections.keys() - KNOWN_SECTIONS):
         raise SlipwayError(f"A rehearsal has nothing to put in the place of {', '.join(unknown)}.")
+    if settings.bootkube:
+        return bootkube.adapt(draft, file)
     unreadable = secrets.set_aside(draft.sections, file.encrypted)
 
     if settings.kubeconfig:

@@ -9,6 +9,7 @@ from slipway.provider.resources import (
     ipsec_key,
     join_token,
     kube_proxy,
+    local_file,
     metal,
     node,
     node_pool,
@@ -36,4 +37,5 @@ HANDLERS: Handlers = {
     "slipway:metal:DeviceSession": metal.DeviceSession(),
     "slipway:metal:AutoscaledDevices": metal.AutoscaledDevices(),
     "slipway:metal:ControllerAddresses": metal.ControllerAddresses(),
+    "slipway:index:LocalFile": local_file.LocalFile(),
 }
