@@ -101,7 +101,9 @@ def container(name: str, image: str, command: Sequence[pulumi.Input[str]]) -> co
 
 
 def _container(settings: Autoscaler, version: str, cloud: NodeGroups) -> core.ContainerArgs:
-    flags = {"cloud-provider": cloud.provider, **settings.flags, **settings.extra_args}
+    # Without the second, `min` would only stop a pool from shrinking.
+    flags = {"cloud-provider": cloud.provider, "enforce-node-group-min-size": "true"}
+    flags |= settings.flags | settings.extra_args
     flags |= {} if cloud.cloud_config is None else {"cloud-config": "/config/cloud-config"}
     groups = [
         pulumi.Output.format("--nodes={}:{}:{}", group.min, group.max, group.id)

@@ -157,9 +157,9 @@ def _autoscaled(settings: Settings, metal: Metal) -> Iterator[Fault]:
             yield Fault((*path, "metal", "hardwareReservationId"), "is one server; use `next-available` or `prefer`")
         if "pool" in pool.labels:
             yield Fault((*path, "labels", "pool"), "the autoscaler finds a node's pool by this label; remove it")
-        if not pool.min and (pool.size or metal.size) not in _PLANS_THE_AUTOSCALER_KNOWS:
-            message = "the autoscaler does not know this plan, so it cannot grow the pool from no node; set `min: 1`"
-            yield Fault((*path, "size"), message, ((*path, "min"),), warning=True)
+        if (pool.size or metal.size) not in _PLANS_THE_AUTOSCALER_KNOWS:
+            message = "the autoscaler does not know this plan, so it cannot grow the pool from no node; choose another"
+            yield Fault((*path, "size"), message, warning=True)
     if pools and (most := settings.most_nodes) > _ONE_PAGE:
         message = f"it sees only the first {_ONE_PAGE} devices of a project, and miscounts beyond; this may have {most}"
         yield Fault(("autoscaler",), message, warning=True)

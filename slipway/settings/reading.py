@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from slipway.settings import shape
-from slipway.settings.base import Fault, InvalidSettingsError, Path
+from slipway.settings.base import Fault, InvalidSettingsError, Path, dotted
 from slipway.settings.checks import cross_check
 from slipway.settings.stack import Settings
 
@@ -29,6 +29,7 @@ _EXPECTED = {
 }
 # Words that other tools use for our keys, which no likeness of spelling would find.
 _SYNONYMS = {
+    "facility": "metro",
     "host": "address",
     "ip": "address",
     "kubernetesversion": "version",
@@ -120,6 +121,8 @@ def _explain(error: ErrorDetails) -> str:
                 if path[-1] in shape.fields(shape.bare(field.annotation)):
                     return f"unknown key; did you mean `{key}.{path[-1]}`?"
             return f"unknown key; the keys here are {', '.join(siblings)}"
+        case "missing" if shape.is_secret(path):
+            return f"is missing; store it with `pulumi config set --secret --path slipway:{dotted(path)}`"
         case "missing":
             return f"is missing; add it, as in `{path[-1]}: {json.dumps(_example(path))}`"
         case "value_error":

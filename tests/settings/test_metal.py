@@ -38,9 +38,10 @@ def test_the_examples_are_free_of_faults(name):
     ("edits", "said"),
     [
         ([{"metal.metro": "dc13"}], "metal.metro: dc13 is a facility, and Metal places devices only by metro; use dc"),
+        ([{"metal.metro": None, "metal.facility": "dc13"}], "metal.facility: unknown key; did you mean `metro`?"),
         ([{"metal.metro": "EWR1"}], "use ny"),
         ([{"metal.metro": "Washington"}], "metal.metro: 'Washington' is not a metro's code"),
-        ([{"metal.authToken": None}], "metal.authToken: is missing"),
+        ([{"metal.authToken": None}], "is missing; store it with `pulumi config set --secret --path slipway:metal.au"),
         ([{"metal.bgpPassword": "Short1"}], "metal.bgpPassword: Metal takes 10 to 20"),
         ([{"metal.bgpPassword": "no0capitals0here"}], "metal.bgpPassword: Metal takes"),
         ([{"metal.bgpPassword": "With-0-punctuation"}], "metal.bgpPassword: Metal takes"),

@@ -23,6 +23,11 @@ from slipway.settings.stack import Settings
 if TYPE_CHECKING:
     from slipway.components.autoscaler import JoinToken, NodeGroups
 
+_ONE_OWNER = (
+    "Every Service would lose its address. To do that, delete the Services of type LoadBalancer, "
+    "remove `loadBalancer` in a run of its own, and add it anew."
+)
+
 
 class MetalCloud(Cloud):
     def __init__(self, settings: Settings) -> None:
@@ -33,6 +38,9 @@ class MetalCloud(Cloud):
         )
         self.parts = [self._project]
         self._routers: dict[str, Routers] = {}
+        if settings.load_balancer:
+            owner = "the cloud controller" if metal_roles.controller_reserves(settings) else "the stack"
+            self._project.permanent("metal-addresses", self._project, {"Who reserves addresses": owner}, _ONE_OWNER)
         self.pools = self._address_pools()
         for name in metal_roles.speakers(settings) if settings.kubeconfig else ():
             self.parts.append(found := ExistingDevice(f"metal-{name}", project=self._project, hostname=name))

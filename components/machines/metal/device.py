@@ -39,6 +39,7 @@ class Device(pulumi.ComponentResource):
         if project.key_id is None:
             raise pulumi.RunError(f"{name}: its project has no SSH key; make that with `ssh_key=True`")
         host, options = hostname or name, project.settings.device(options or DeviceOptions())
+        one_server = options.hardware_reservation_id not in (None, "next-available")
         device = metal.Device(
             name,
             project_id=project.id,
@@ -48,6 +49,8 @@ class Device(pulumi.ComponentResource):
             operating_system=options.operating_system,
             billing_cycle=options.billing_cycle,
             hardware_reservation_id=options.hardware_reservation_id,
+            # Metal takes minutes to free a server, and would refuse its next device until then.
+            wait_for_reservation_deprovision=one_server or None,
             tags=options.tags,
             # Without a list, every member of the organisation could log in.
             project_ssh_key_ids=[project.key_id],
@@ -58,7 +61,7 @@ class Device(pulumi.ComponentResource):
                 ignore_changes=_ONLY_AT_CREATION,
                 additional_secret_outputs=["rootPassword", "userData", "customData"],
                 # One server cannot hold the old device and the new one.
-                delete_before_replace=options.hardware_reservation_id not in (None, "next-available"),
+                delete_before_replace=one_server,
             ),
         )
         session = metal.BgpSession(name, device_id=device.id, address_family="ipv4", opts=project.options(self))
@@ -99,7 +102,9 @@ class ExistingDevice(pulumi.ComponentResource):
                     "Each name in `nodes` must be the hostname of exactly one device."
                 ) from None
 
-        found: pulumi.Output[metal.GetDeviceResult] = project.id.apply(find)
+        # A project that exists can be asked in the first preview, before anything permanent is done to it.
+        project_id: pulumi.Output[str] = pulumi.Output.from_input(project.settings.project_id or project.id)
+        found: pulumi.Output[metal.GetDeviceResult] = project_id.apply(find)
         session = project.own("DeviceSession", name, self, {"deviceId": found.device_id})
         self.routers = neighbours.Routers(project, hostname, found.device_id, found.networks, session.id)
         self.register_outputs({})

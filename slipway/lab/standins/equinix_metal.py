@@ -138,7 +138,7 @@ class Device(Part):
         *("billingCycle", "hardwareReservationId", "metro", "operatingSystem", "plan", "projectId"),
         *("facilities", "projectSshKeyIds", "userData"),
     )
-    updated_by = ("description", "hostname", "tags")
+    updated_by = ("description", "hostname", "tags", "waitForReservationDeprovision")
 
     async def make(self, spec: Values) -> Any:
         body = self.edit(spec) | _given(

@@ -121,6 +121,18 @@ def check_renames(old: Mapping[str, Seat], new: Mapping[str, Seat]) -> None:
                 )
 
 
+def check_workers(old: Mapping[str, Seat], new: Mapping[str, Seat], at_once: int) -> None:
+    """A worker's turn ends when it has left, so the next would be drained before its successor takes pods."""
+    workers = (name for name, seat in old.items() if not seat.control_plane and name in new)
+    replaced = sorted(name for name in workers if not old[name].is_same_node(new[name]))
+    if len(replaced) > at_once:
+        raise SlipwayError(
+            f"This would replace the machines of {', '.join(replaced)} together, and at most {at_once} may be away.",
+            "Add a pool of the new kind and remove the old one, which joins first and drains afterwards. "
+            "Or raise cluster.upgrade.maxUnavailable.",
+        )
+
+
 def check_control_planes(old: Mapping[str, Seat], new: Mapping[str, Seat]) -> None:
     """Any control plane that goes may already be dead, so those that stay must hold a quorum by themselves."""
     before = sorted(name for name, seat in old.items() if seat.control_plane)

@@ -7,7 +7,7 @@ from slipway.provider import archive, properties
 from slipway.provider.act import api as apis
 from slipway.provider.act import cluster as act
 from slipway.provider.act import credentials
-from slipway.provider.decide import edits, plan
+from slipway.provider.decide import edits, plan, quorum
 from slipway.provider.facts import timestamp
 from slipway.provider.handler import Handler, Operation, UnfinishedError
 from slipway.provider.properties import UNKNOWN, Change, Properties
@@ -45,6 +45,10 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         edits.check_renames(before, after)
         if not restoring:
             edits.check_control_planes(before, after)
+            # One word in a cloud's settings can replace every machine.
+            workers = sum(not seat.control_plane for seat in before.values())
+            made = {name: seat for name, seat in before.items() if olds["roster"][name].get("providerId")}
+            edits.check_workers(made, after, quorum.batch_size(settings.upgrade.max_unavailable, workers))
 
     def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
         changes = properties.changes(olds, news, [*_STORED, *_IN_KUBECONFIG, "settings.protect"]) + properties.drift(

@@ -120,6 +120,14 @@ class AutoscaledDevices(Handler[DevicesSpec, DevicesState]):
         return DevicesState(cluster_name=f"{spec.cluster}-{secrets.token_hex(4)}")
 
     async def delete(self, op: Operation, spec: DevicesSpec, state: DevicesState) -> None:
+        try:
+            await self._delete_all(op, spec, state)
+        except MetalError as error:
+            if error.status == 401:
+                error.remedy += " A pool that has left the file keeps its old key: put it back for one run."
+            raise
+
+    async def _delete_all(self, op: Operation, spec: DevicesSpec, state: DevicesState) -> None:
         tags, reasons = {CLUSTER_TAG + state.cluster_name, POOL_TAG + spec.pool}, {}
         # Metal may refuse to delete a device until it has been provisioned.
         async for _ in patience.attempts(1800, pause=5):

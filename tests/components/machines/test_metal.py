@@ -8,6 +8,8 @@ import pulumi
 import pytest
 
 from slipway.components import stack
+from slipway.errors import SlipwayError
+from slipway.provider.resources.permanent import Permanent
 from slipway.settings import reading
 from tests.support import addressing
 from tests.support.addressing import is_secret
@@ -187,7 +189,9 @@ def test_the_autoscaler_follows_the_version_and_cannot_take_a_fixed_node(whole):
     autoscaler, sessions = pod["containers"]
     assert autoscaler["image"] == "registry.k8s.io/autoscaling/cluster-autoscaler:v1.34.0"
     wanted = {"--nodes=0:3:burst", "--nodes=1:2:default", "--expander=price", "--scale-down-unneeded-time=86400s"}
-    assert wanted | {"--cloud-provider=equinixmetal"} <= set(autoscaler["command"])
+    assert wanted | {"--cloud-provider=equinixmetal", "--enforce-node-group-min-size=true"} <= set(
+        autoscaler["command"]
+    )
     assert sessions["name"] == "bgp-sessions"
     environment = revealed(whole.of("Secret")["cluster-autoscaler-environment"])["stringData"]
     assert {"METAL_AUTH_TOKEN", "BOOTSTRAP_TOKEN_ID", "BOOTSTRAP_TOKEN_SECRET"} <= set(environment)
@@ -249,3 +253,18 @@ def test_several_control_planes_announce_a_reserved_endpoint_and_no_service():
     assert graph["Node cluster-cp-2"].inputs["uplink"]["routers"] == ["169.254.255.1", "169.254.255.2"]
     assert "uplink" not in graph["Node cluster-w-1"].inputs
     assert {spec["node"] for spec in graph.specs("BGPPeer").values()} == {"w-1"}
+
+
+def test_a_device_on_one_reserved_server_waits_until_that_is_free_again():
+    graph = build(nodes={"cp-1": {"role": "control-plane"}, "w-1": {"metal": {"hardwareReservationId": PROJECT}}})
+    waiting = {name: device.get("waitForReservationDeprovision") for name, device in graph.of("Device").items()}
+    assert waiting == {"metal-cp-1": None, "metal-w-1": True}
+
+
+def test_a_change_of_the_addresses_owner_is_refused():
+    def record(**metal):
+        return build(metal=metal, loadBalancer={})["Permanent metal-addresses"].inputs
+
+    Permanent().check(None, record(reservedIps=4), record(reservedIps={"default": 4, "more": 2}))
+    with pytest.raises(SlipwayError, match="from the cloud controller to the stack"):
+        Permanent().check(None, record(), record(reservedIps=4))

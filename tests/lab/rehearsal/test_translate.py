@@ -9,7 +9,7 @@ from slipway.errors import SlipwayError
 from slipway.lab.rehearsal import secrets, workspace
 from slipway.lab.rehearsal.addresses import Layout
 from slipway.lab.rehearsal.translate import KNOWN_SECTIONS, translate
-from slipway.settings import reading, shape
+from slipway.settings import charts_values, reading, shape
 from slipway.settings.stack import Settings
 from slipway.settings.stackfile import StackFile
 from tests.support.project import ROOT
@@ -26,7 +26,7 @@ def checked(draft):
     plain = secrets.rewritten(draft.sections, lambda _, v: v.get_secret_value() if isinstance(v, SecretStr) else v)
     draft.text = json.dumps(plain)
     draft.settings = reading.read(json.loads(draft.text)).require()
-    assert draft.settings.lab
+    assert draft.settings.lab or draft.site
     return draft
 
 
@@ -62,6 +62,17 @@ def test_every_example_becomes_a_valid_lab_stack(example, offline, monkeypatch):
     assert draft.settings.bgp.peers.keys() == original.bgp.peers.keys()
     if offline == "0" and (original.calico or original.cilium):
         assert draft.settings.network == original.network
+
+
+def test_a_metal_stack_keeps_no_real_key_bastion_or_endpoint(rehearsed):
+    real = {
+        "cluster": {"version": "1.34.3", "endpoint": "real-api.example.net"},
+        "metal": {"authToken": "real-key", "bgpPassword": "Real0Password", "metro": "dc"},
+        "ssh": {"bastion": "real-jump.example.net"},
+        "nodes": {"cp-1": {"role": "control-plane", "schedulable": True}},
+        "cilium": {},
+    }
+    assert "real" not in rehearsed(real).text.lower()
 
 
 def test_every_section_has_been_looked_through():
@@ -160,6 +171,23 @@ def test_cilium_keeps_its_settings_but_not_its_ways_out(rehearsed):
     assert draft.settings.lab.registries["quay.io"].url == "https://quay.io"
     assert "cilium.preInstallScript" in draft.report()
     assert rehearsed(sections, run_scripts=True).settings.cilium.pre_install_script == "ssh real"
+
+
+@pytest.mark.usefixtures("online")
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "--set k8sServiceHost=real.example.net,k8sServicePort=443",
+        "--set-literal k8sServiceHost=real.example.net",
+        "--set k8sServicePort=443",
+        "-f {file}",
+    ],
+)
+def test_no_helm_argument_leads_cilium_to_the_real_api(rehearsed, arguments, tmp_path):
+    (file := tmp_path / "api.yaml").write_text("k8sServiceHost: real.example.net")
+    cilium = {"kubeProxy": {"replace": True}, "helmArgs": f"{arguments.format(file=file)} --set kept=1"}
+    values = charts_values.user_values(rehearsed(OWN | {"cilium": cilium}).settings.cilium)
+    assert values == {"k8sServiceHost": "", "k8sServicePort": "", "kept": 1}
 
 
 @pytest.mark.usefixtures("online")

@@ -46,3 +46,10 @@ def test_each_trouble_is_named_once(seen, problem):
     (found,) = report.problems
     assert problem in found
     assert not report.healthy
+
+
+def test_autoscaled_nodes_on_an_old_version_are_listed_but_not_unhealthy():
+    left_behind = node(version=Version(1, 33, 4), labels={"slipway/node-pool": "burst"})
+    report = assess(nodes={"n": node(), "burst-x": left_behind})
+    assert (report.healthy, report.outdated) == (True, ["burst-x"])
+    assert {row.name: row.pool for row in report.nodes} == {"n": None, "burst-x": "burst"}

@@ -5,12 +5,9 @@ import asyncio
 import pytest
 
 from slipway.errors import SlipwayError
-from slipway.provider.decide import edits
-from slipway.provider.facts import NodeFacts
 from slipway.provider.handler import Operation, Session
 from slipway.provider.metal import ADDRESS_VARIABLE
 from slipway.provider.resources import metal as resources
-from slipway.settings.versions import Version
 from tests.support.metal import PASSWORD, TOKEN, StandInMetal
 
 
@@ -90,10 +87,3 @@ def test_a_refused_key_is_no_reason_to_forget_devices(metal):
     metal.token = "rotated"
     with pytest.raises(SlipwayError, match="Check metal.authToken"):
         run(resources.AutoscaledDevices, "delete", project, state, pool="burst", cluster="prod")
-
-
-def test_an_upgrade_may_leave_kubelets_three_minors_behind_and_no_more():
-    nodes = [NodeFacts("old", version=Version(1, 33, 4)), NodeFacts("new", version=Version(1, 36, 0))]
-    edits.check_skew(nodes, "1.36.4")
-    with pytest.raises(SlipwayError, match=r"needs kubelets of 1.34 or newer, and would leave behind old \(1.33.4\)\."):
-        edits.check_skew(nodes, "1.37.0")
