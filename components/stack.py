@@ -114,9 +114,12 @@ def _add_ons(settings: Settings, base: _Base, cloud: Cloud | None, announcing: A
     ready: list[pulumi.Resource] = []
     cluster = base.handle
     installs = settings.installed_network in ("calico", "cilium")
-    if settings.kubeconfig or settings.calico or settings.cilium:
+    if settings.kubeconfig or settings.calico or settings.cilium or settings.load_balancer:
         chained = bool(settings.cilium and _is_chained(settings.cilium))
-        cluster = record.keep(cluster, settings.network, installs=installs, chained=chained)
+        roles, chosen = load_balancer_roles.in_effect(settings), load_balancer_roles.chosen(settings)
+        cluster = record.keep(
+            cluster, settings.network, installs=installs, chained=chained, load_balancer=roles, chosen=chosen
+        )
         parts += cluster.nodes
     if settings.cilium:
         from slipway.components.network import cilium

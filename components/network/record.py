@@ -1,7 +1,7 @@
 """What surrounds a stack's pod network: a record that refuses a switch, and the wait for Ready nodes."""
 
 import dataclasses
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import pulumi
 
@@ -10,12 +10,23 @@ from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.network import waits
 
 
-def keep(cluster: ClusterHandle, network: str, *, installs: bool, chained: bool = False) -> ClusterHandle:
+def keep(
+    cluster: ClusterHandle,
+    network: str,
+    *,
+    installs: bool,
+    chained: bool = False,
+    load_balancer: Mapping[str, str] | None = None,
+    chosen: Sequence[str] = (),
+) -> ClusterHandle:
     """The handle to give to add-ons, which then follow the record.
 
     A run that would exchange the pod network, or put one beside another, stops there, and in its preview too.
+    So does one that would change the `speaker` or `mode` in `load_balancer`, unless that key is among the `chosen`.
     """
-    inputs = {"network": network, "installs": installs, "chained": chained}
+    inputs: dict[str, object] = {"network": network, "installs": installs, "chained": chained}
+    if load_balancer:
+        inputs |= {"loadBalancer": dict(load_balancer), "chosen": list(chosen)}
     record = ApiResource("index:PodNetwork", cluster.name, cluster, inputs, parent=None)
     # The record follows every node, so each add-on has this one dependency in place of many.
     return dataclasses.replace(cluster, nodes=[record])

@@ -33,3 +33,14 @@ def speaker_of(settings: Settings) -> Speaker | None:
 def pod_network_speaks(settings: Settings) -> bool:
     """A node and a router share one session. MetalLB's speaker or kube-vip holds it if it announces by BGP."""
     return not (mode_of(settings) == "bgp" and speaker_of(settings) in ("metallb", "kube-vip"))
+
+
+def in_effect(settings: Settings) -> dict[str, str]:
+    """The speaker and the mode, by key. Empty without `loadBalancer`."""
+    speaker, mode = speaker_of(settings), mode_of(settings)
+    return {"speaker": speaker, "mode": mode} if speaker and mode else {}
+
+
+def chosen(settings: Settings) -> list[str]:
+    """Those of the two keys that the file sets itself."""
+    return [key for key in in_effect(settings) if getattr(settings.load_balancer, key)]

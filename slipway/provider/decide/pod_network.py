@@ -1,6 +1,6 @@
-"""Which pod network a cluster runs, and why it cannot be exchanged."""
+"""Which pod network a cluster runs, why it cannot be exchanged, and when what announces Services may be."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from slipway.errors import SlipwayError
@@ -48,4 +48,20 @@ def check_kept(installed: str, wanted: str) -> None:
         raise SlipwayError(
             f"The pod network cannot change on a running cluster (from {installed} to {wanted}).",
             f"Put the `{installed}` section back. {_MOVE} `pulumi destroy` uninstalls it.",
+        )
+
+
+def check_roles(before: Mapping[str, str], after: Mapping[str, str], chosen: Collection[str]) -> None:
+    """The defaults of `loadBalancer`'s speaker and mode follow other settings. Only `chosen` keys may change."""
+    lines = [
+        f"This edit would switch loadBalancer.{key} from {before[key]} to {after[key]}, which the file does not set."
+        for key in ("speaker", "mode")
+        if before and after and before[key] != after[key] and key not in chosen
+    ]
+    if lines:
+        old, new = (f"`speaker: {each['speaker']}` and `mode: {each['mode']}`" for each in (before, after))
+        raise SlipwayError(
+            "\n".join(lines),
+            "A switch interrupts announcements, and Services can get other addresses. "
+            f"In `loadBalancer`, set {old} to keep what runs, or {new} to switch.",
         )

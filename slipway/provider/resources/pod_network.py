@@ -1,4 +1,7 @@
-"""The record of a cluster's pod network. It changes nothing, and refuses a second network or another one."""
+"""The record of a cluster's pod network. It changes nothing, and refuses a second network or another one.
+
+It also holds `loadBalancer`'s speaker and mode, which are saved without a diff.
+"""
 
 from slipway.provider import kube, properties
 from slipway.provider.decide import pod_network, readiness
@@ -13,6 +16,10 @@ class PodNetworkSpec(ApiSpec):
     """The stack installs it, and would uninstall it if it changed."""
     chained: bool = False
     """It is meant to run on top of another."""
+    load_balancer: dict[str, str] = {}
+    """Its `speaker` and `mode`, if the stack has that section."""
+    chosen: list[str] = []
+    """Those of the two that the file sets itself."""
 
 
 class PodNetwork(Handler[PodNetworkSpec, Record]):
@@ -23,6 +30,7 @@ class PodNetwork(Handler[PodNetworkSpec, Record]):
             pod_network.check_kept(olds["network"], news["network"])
             if not news["installs"]:
                 pod_network.check_kept(olds["network"], "one that the stack does not install")
+        pod_network.check_roles(olds.get("loadBalancer", {}), news.get("loadBalancer", {}), news.get("chosen", []))
 
     def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
         # Only a creation is previewed by its handler, and so only a replacement looks at the cluster in time.

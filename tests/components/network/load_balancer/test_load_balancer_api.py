@@ -54,7 +54,8 @@ def test_metallb_by_bgp_then_by_layer2(api, stack, data, tmp_path):
     assert PASSWORD not in stack.stored_text()
 
     del stack.config["bgp"]
-    section["interfaces"] = "eth1"
+    assert "would switch loadBalancer.mode from bgp to layer2" in stack.preview(ok=False)
+    section |= {"mode": "layer2", "interfaces": "eth1"}
     stack.up()
     stack.assert_settled()
     assert api.get("bgppeers") == api.get("bgpadvertisements") == []
@@ -140,6 +141,7 @@ def test_kube_vip_by_bgp_then_by_arp(api, stack):
     assert speakers(api)["a1"]["password_0"] != running["a1"]["password_0"]
 
     del stack.config["bgp"]
+    stack.config["loadBalancer"]["mode"] = "layer2"
     stack.up()
     stack.assert_settled()
     assert [env["vip_arp"]["value"] for env in speakers(api).values()] == ["true"] * 5
