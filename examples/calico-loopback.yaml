@@ -12,7 +12,7 @@ config:
     worker-1: {}
     worker-2: {}
   slipway:bgp:
-    asn: 65000
+    asn: 65000  # The cluster's present AS number. A Calico that was never given one has 64512.
     peers:
       gateway-1: {address: 10.80.0.0, asn: 65530, nodeSelector: {kubernetes.io/hostname: worker-1}}
       gateway-2: {address: 10.80.0.2, asn: 65530, nodeSelector: {kubernetes.io/hostname: worker-2}}

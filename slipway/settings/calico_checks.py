@@ -43,7 +43,15 @@ def _attached(settings: Settings, calico: Calico) -> Iterator[Fault]:
     if settings.has_routers and not pod_network_speaks(settings):
         message = f"{speaker_of(settings)} cannot reach a router that this Calico peers with; remove any such BGPPeer"
         yield Fault(_ATTACH, message, ROLES, warning=True)
-    filtered = settings.has_routers and pod_network_speaks(settings) and not calico.bgp.announce_pods
+    peered = settings.has_routers and pod_network_speaks(settings)
+    configures = peered or speaker_of(settings) == "calico" or calico.bgp.node_to_node_mesh is not None
+    if configures and not settings.metal and "asn" not in settings.bgp.model_fields_set:
+        message = (
+            f"is not set, so this Calico gets AS {settings.bgp.asn}, which restarts every BGP session if it has "
+            "another; set the cluster's present number, which is 64512 if it was never set"
+        )
+        yield Fault(("bgp", "asn"), message, (*ROLES, _ATTACH, ("metal",)), warning=True)
+    filtered = peered and not calico.bgp.announce_pods
     if filtered and (release_of(calico.version) or (3, 26)) < (3, 26):
         message = "Calico can keep pod routes from routers only from 3.26; upgrade it, or set this to true"
         yield Fault((*_PATH, "bgp", "announcePods"), message, ROLES)

@@ -89,3 +89,21 @@ def test_any_other_template_is_refused(text, words):
 
 def test_the_stock_template_is_that_of_the_version():
     assert "/calico/v3.28.1/confd/" in calico_bird.location(Calico(attach="manifest", version="3.28.1"))
+
+
+@pytest.mark.parametrize(
+    ("calico", "others", "warned"),
+    [
+        ({}, {"bgp": {"peers": RACKS["peers"]}}, True),
+        ({}, {"bgp": {"asn": None, "peers": RACKS["peers"]}}, True),
+        ({}, {"loadBalancer": {**POOL, "speaker": "calico"}}, True),
+        ({"bgp": {"nodeToNodeMesh": False}}, {}, True),
+        ({}, {"bgp": RACKS | {"asn": 65000}}, False),
+        ({}, {"loadBalancer": POOL}, False),
+        ({}, {"bgp": {"peers": RACKS["peers"]}, "loadBalancer": {**POOL, "speaker": "metallb"}}, False),
+    ],
+)
+def test_attaching_warns_where_it_would_write_the_default_as_number(calico, others, warned):
+    result = reading.read(existing(calico={"attach": "operator", **calico}, **others))
+    assert result.errors == []
+    assert [fault.path for fault in result.warnings if "64512" in fault.message] == [("bgp", "asn")] * warned
