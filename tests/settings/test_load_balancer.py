@@ -7,7 +7,7 @@ from ruamel.yaml import YAML
 
 from slipway.settings import load_balancer_addresses, reading
 from slipway.settings.load_balancer_roles import mode_of, pod_network_speaks, speaker_of
-from tests.support.addressing import POOL, RACKS, existing, own
+from tests.support.addressing import NODES, POOL, RACKS, existing, own
 
 
 def peer(name="tor", **keys):
@@ -122,3 +122,24 @@ def test_a_password_in_the_legacy_configmap_is_warned_of():
 def test_the_examples_have_no_fault(name):
     config = YAML(typ="safe", pure=True).load(pathlib.Path(__file__).parents[2] / "examples" / f"{name}.yaml")["config"]
     assert reading.read({key.removeprefix("slipway:"): value for key, value in config.items()}).faults == []
+
+
+@pytest.mark.parametrize(
+    ("router", "address", "multihop", "others", "warned"),
+    [
+        ("198.51.100.1", "198.51.100.31", False, {}, True),
+        ("192.0.2.129", "192.0.2.131", False, {}, True),
+        ("198.51.100.1", "b1.example.test", False, {}, True),
+        ("198.18.0.1", "198.51.100.31", True, {"loadBalancer": {**POOL, "speaker": "kube-vip"}}, True),
+        ("192.0.2.2", "192.0.2.131", False, {}, False),
+        ("198.18.0.1", "192.0.2.131", True, {}, False),
+        ("198.51.100.1", "198.51.100.31", False, {"loadBalancer": {**POOL, "mode": "layer2"}}, False),
+        ("198.51.100.1", "198.51.100.31", False, {"calico": {}, "loadBalancer": {**POOL, "speaker": "metallb"}}, False),
+    ],
+)
+def test_taking_the_routers_from_routed_racks_is_warned_of(router, address, multihop, others, warned):
+    peers = RACKS["peers"] | {"tor-b": RACKS["peers"]["tor-b"] | {"address": router, "multihop": multihop}}
+    nodes = NODES | {"b1": NODES["b1"] | {"address": address}}
+    result = reading.read(own(**{"nodes": nodes, "bgp": {"peers": peers}, "loadBalancer": POOL, **others}))
+    assert result.errors == []
+    assert ["tor-a and tor-b seem to be on" in fault.message for fault in result.warnings] == [True] * warned
