@@ -116,19 +116,23 @@ def _speaker(settings: Settings, section: LoadBalancer) -> Iterator[Fault]:
         for path, asn in {("bgp", "asn"): settings.bgp.asn, **numbers}.items():
             if asn == LOOPBACK_ASN:
                 yield Fault(path, f"{asn} is MetalLB's own in the `loopback` mode; choose another")
-    elif mode == "bgp" and settings.cluster and speaker in ("metallb", "calico"):
-        yield from _silent_peers(settings, speaker)
+    elif mode == "bgp" and settings.cluster and speaker == "metallb":
+        yield from _silent_peers(settings)
 
 
-def _silent_peers(settings: Settings, speaker: str) -> Iterator[Fault]:
-    """kubeadm labels control planes so that they announce no Service."""
-    if speaker == "metallb" and len(settings.control_planes) == len(settings.nodes):
+def _silent_peers(settings: Settings) -> Iterator[Fault]:
+    """MetalLB heeds the label with which kubeadm excludes control planes. `schedulable` ones do not have it."""
+    if len(settings.control_planes) == len(settings.nodes):
         return
     for name, peer in settings.bgp.peers.items():
-        roles = {node.role for key, node in settings.nodes.items() if peer.selects(key, node)}
-        if roles == {"control-plane"}:
-            message = "only control planes speak to it, and those announce no LoadBalancer address; add a worker"
-            reads = (*ROLES, ("nodes", "*", "labels"), ("bgp", "peers", name, "nodeSelector"))
+        nodes = [node for key, node in settings.nodes.items() if peer.selects(key, node)]
+        if nodes and all(node.role == "control-plane" and not node.schedulable for node in nodes):
+            message = (
+                "only control planes speak to it, and MetalLB announces no address from those; "
+                "add a worker, or make one of them `schedulable`"
+            )
+            marks = (("nodes", "*", "labels"), ("nodes", "*", "schedulable"))
+            reads = (*ROLES, *marks, ("bgp", "peers", name, "nodeSelector"))
             yield Fault(("bgp", "peers", name), message, reads, warning=True)
 
 

@@ -143,3 +143,13 @@ def test_taking_the_routers_from_routed_racks_is_warned_of(router, address, mult
     result = reading.read(own(**{"nodes": nodes, "bgp": {"peers": peers}, "loadBalancer": POOL, **others}))
     assert result.errors == []
     assert ["tor-a and tor-b seem to be on" in fault.message for fault in result.warnings] == [True] * warned
+
+
+@pytest.mark.parametrize(
+    ("schedulable", "others", "warned"), [(False, {}, True), (True, {}, False), (False, {"calico": {}}, False)]
+)
+def test_only_metallb_is_silent_and_only_on_unschedulable_control_planes(schedulable, others, warned):
+    nodes = NODES | {"cp": NODES["cp"] | {"schedulable": schedulable}}
+    bgp = peer(nodeSelector={"kubernetes.io/hostname": "cp"})
+    result = reading.read(own(nodes=nodes, bgp=bgp, loadBalancer=POOL, **others))
+    assert ["only control planes speak" in fault.message for fault in result.faults] == [True] * warned
