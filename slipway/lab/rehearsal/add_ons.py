@@ -1,5 +1,7 @@
 """Fitting a file's add-ons to a new cluster in the lab, and to what this computer may download."""
 
+from typing import Any
+
 from slipway.lab import metallb, upstream
 from slipway.lab.facts import ETCD_TAG
 from slipway.lab.rehearsal.draft import Draft
@@ -12,6 +14,7 @@ from slipway.settings.load_balancer import LoadBalancer, release_of
 from slipway.settings.stack import Settings
 
 _OFFLINE = "SLIPWAY_OFFLINE forbids downloading"
+_API_ADDRESS = ("k8sServiceHost", "k8sServicePort")
 
 
 def adapt(draft: Draft, settings: Settings, *, run_scripts: bool) -> None:
@@ -103,9 +106,8 @@ def _cilium(draft: Draft, settings: Settings, cilium: Cilium, run_scripts: bool)
     # These name the real API. Left empty, they become the lab's.
     draft.take("cilium", "kubeProxy", "apiEndpoint")
     draft.take("cilium", "kubeProxy", "namespace")
-    values = charts_values.user_values(cilium, cilium_values.variables(cilium))
-    if values.get("k8sServiceHost") not in (None, "", "auto") and not settings.lab:
-        section.setdefault("values", {}).update(k8sServiceHost="", k8sServicePort="")
+    if not settings.lab:
+        _blank_api_address(section, cilium)
 
     if cilium.wait_for_control_planes and settings.kubeconfig:
         count = max(len(settings.control_planes), 1)
@@ -120,6 +122,16 @@ def _cilium(draft: Draft, settings: Settings, cilium: Cilium, run_scripts: bool)
     if (crd := cilium.service_monitor_crd) and not crd.file and not upstream.may_fetch(crd.location):
         draft.take("cilium", "serviceMonitorCrd")
         draft.not_run.append(f"cilium.serviceMonitorCrd: {_OFFLINE} it")
+
+
+def _blank_api_address(section: dict[str, Any], cilium: Cilium) -> None:
+    values = charts_values.user_values(cilium, cilium_values.variables(cilium))
+    if values.get("k8sServiceHost") == "auto" or not any(map(values.get, _API_ADDRESS)):
+        return
+    section.setdefault("values", {}).update(dict.fromkeys(_API_ADDRESS, ""))
+    if section.get("helmArgs"):
+        # Arguments win over `values`, and the last --set-literal wins over all other arguments.
+        section["helmArgs"] += [f"--set-literal {key}=" for key in _API_ADDRESS]
 
 
 def _load_balancer_offline(draft: Draft, settings: Settings, balancer: LoadBalancer) -> None:
