@@ -12,12 +12,18 @@ from slipway.settings.charts import Chart
 from slipway.settings.cilium import Cilium
 from slipway.settings.load_balancer import LoadBalancer, release_of
 from slipway.settings.stack import Settings
+from slipway.settings.stackfile import ENCRYPTED
 
 _OFFLINE = "SLIPWAY_OFFLINE forbids downloading"
 _API_ADDRESS = ("k8sServiceHost", "k8sServicePort")
 
 
 def adapt(draft: Draft, settings: Settings, *, run_scripts: bool) -> None:
+    for path, chart in draft.charts.items():
+        # No generated value is an argument, and its neighbours may make no sense without it.
+        if ENCRYPTED in chart.get("helmArgs", ()):
+            del chart["helmArgs"]
+            draft.not_run.append(f"{dotted(path)}.helmArgs: one of them is encrypted")
     if calico := settings.calico:
         installed = _attached(draft, settings, calico) if calico.attach else calico
         if _obtainable(installed) and (not installed.crd_chart or _obtainable(installed.crd_chart)):
@@ -125,6 +131,7 @@ def _cilium(draft: Draft, settings: Settings, cilium: Cilium, run_scripts: bool)
 
 
 def _blank_api_address(section: dict[str, Any], cilium: Cilium) -> None:
+    cilium = cilium.model_copy(update={"helm_args": section.get("helmArgs", [])})
     values = charts_values.user_values(cilium, cilium_values.variables(cilium))
     if values.get("k8sServiceHost") == "auto" or not any(map(values.get, _API_ADDRESS)):
         return

@@ -191,6 +191,15 @@ def test_no_helm_argument_leads_cilium_to_the_real_api(rehearsed, arguments, tmp
 
 
 @pytest.mark.usefixtures("online")
+@pytest.mark.parametrize("network", ["calico", "cilium"])
+@pytest.mark.parametrize("arguments", [["--set", SECURE], SECURE])
+def test_encrypted_helm_arguments_are_left_out(rehearsed, network, arguments):
+    draft = rehearsed(OWN | {network: {"helmArgs": arguments}})
+    assert getattr(draft.settings, network).helm_args == []
+    assert f"{network}.helmArgs" in draft.report()
+
+
+@pytest.mark.usefixtures("online")
 def test_images_come_from_where_the_real_nodes_get_them(rehearsed):
     cluster = {"version": "1.34.3", "mirrors": {"registries": {"quay.io": "https://mirror.example.net/v2/quay"}}}
     settings = rehearsed({**OWN, "cluster": cluster, "calico": {}}).settings
