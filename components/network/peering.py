@@ -104,7 +104,8 @@ class Peering:
         """For speakers that take the local AS number with each peer.
 
         Editing a peer's selector restarts its sessions. So where the nodes are known, none is ever named in a
-        selector that others share, and adding or removing one disturbs no other.
+        selector that others share. Adding or removing one then disturbs no other, unless it is a peer's first or
+        last node with an AS number of its own: that splits the peer into one for each node, or joins them again.
         """
         mixed = [name for name, peer in self.peers.items() if self.node_asns.keys() & self.selected(peer)]
         split = self.per_node(mixed)

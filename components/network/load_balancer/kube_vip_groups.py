@@ -42,13 +42,20 @@ def groups(peering: Peering) -> Iterator[Group]:
         for key, value in [*session.labels.items(), *((HOSTNAME, node) for node in session.excluded)]:
             mentioned.setdefault(key, set()).add(value)
     values = {key: sorted(mentioned[key]) for key in sorted(mentioned)}
+    # Of each known node's labels, those that decide its group.
+    deciding = {
+        node: {key: value for key, value in known.items() if value in values.get(key, ())}
+        for node, known in (peering.node_labels or {}).items()
+    }
     for choice in itertools.product(*([*named, None] for named in values.values())):
         labels = {key: value for key, value in zip(values, choice, strict=True) if value is not None}
         node = labels.get(HOSTNAME, "")
         own = [each for each in sessions if each.labels.items() <= labels.items() and node not in each.excluded]
-        known = (peering.node_labels or {}).get(node)
-        if own and known is None:
-            yield Group(labels, {key: named for key, named in values.items() if key not in labels}, own)
-        elif own and labels == {HOSTNAME: node} | {k: v for k, v in (known or {}).items() if v in values.get(k, ())}:
+        if own and node not in deciding:
+            # Naming a host that cannot match anyway would restart this group whenever such a host comes or goes.
+            hosts = [host for host in values.get(HOSTNAME, ()) if deciding.get(host, labels) == labels]
+            without = {key: named for key, named in (values | {HOSTNAME: hosts}).items() if named and key not in labels}
+            yield Group(labels, without, own)
+        elif own and labels == {HOSTNAME: node} | deciding[node]:
             # The name says it all, and the group then outlives a change of the node's other labels.
             yield Group({HOSTNAME: node}, {}, own)

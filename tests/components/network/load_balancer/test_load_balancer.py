@@ -91,6 +91,15 @@ def test_kube_vip_shows_its_peers_and_hides_their_passwords():
     assert graph.of("ConfigMap")["kubevip"]["data"] == {"range-global": ranges}
 
 
+def test_a_new_node_in_one_rack_restarts_no_kube_vip_in_another():
+    sections = own(bgp=RACKS, loadBalancer={**POOL, "speaker": "kube-vip"})
+    before = build(sections).specs("DaemonSet")
+    more = {"b2": {"address": "192.0.2.32", "labels": {"rack": "b"}}}
+    after = build(sections | {"nodes": NODES | more}).specs("DaemonSet")
+    assert (len(before), len(after)) == (2, 3)
+    assert {name: after[name] for name in before} == before
+
+
 def test_kube_vip_elects_a_node_to_answer_arp_on_the_chosen_interface():
     graph = build(own(loadBalancer={**POOL, "speaker": "kube-vip", "interfaces": "eth1"}))
     pod = graph.specs("DaemonSet")["kube-vip"]["template"]["spec"]
