@@ -1,5 +1,6 @@
 """Makes the certificates, the manifests, their Ignition config and their local copies. It needs no machine."""
 
+import hashlib
 import json
 import posixpath
 from collections.abc import Collection, Mapping
@@ -31,6 +32,10 @@ def _rendered(recipe: Recipe, texts: Mapping[str, pulumi.Input[str]]) -> pulumi.
     own: pulumi.Output[Any] = pulumi.Output.from_input({source: texts[source] for source in recipe.data.values()})
     text = own.apply(recipe.render)
     return pulumi.Output.secret(text) if _is_secret(recipe) else text
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 class BootkubeAssets(pulumi.ComponentResource):
@@ -107,18 +112,21 @@ class BootkubeAssets(pulumi.ComponentResource):
         self, name: str, directory: str, files: Mapping[str, pulumi.Output[str]], private: Collection[str]
     ) -> None:
         provider = plugin.Provider(name, self)
+        # It is there before any secret is, and tells a second stack that the folder is taken.
+        part, stack, project = (json.dumps(each) for each in (name, pulumi.get_stack(), pulumi.get_project()))
+        owner = f"# The files of {part} in the stack {stack} of the project {project}."
+        marker = {
+            "path": posixpath.join(directory, ".gitignore"),
+            "content": f"{owner}\n/.gitignore\n/auth/\n/manifests/\n",
+            "ifTaken": "Give this stack a folder of its own in `bootkube.directory`, or move away what is there.",
+        }
 
         def copy(path: str, inputs: Mapping[str, Any], *after: pulumi.Resource) -> pulumi.Resource:
             options = pulumi.ResourceOptions(parent=self, provider=provider, depends_on=list(after))
-            inputs = {"path": posixpath.join(directory, path), **inputs}
+            inputs = {"path": posixpath.join(directory, path), "marker": marker, **inputs}
             return plugin.Resource("index:LocalFile", f"{name}/{path}", inputs, [], options)
 
-        # It is there before any secret is, and tells a second stack that the folder is taken.
-        owner = f"# The files of {json.dumps(name)} in the stack {json.dumps(pulumi.get_stack())}."
-        ignore = {
-            "content": f"{owner}\n/.gitignore\n/auth/\n/manifests/\n",
-            "ifTaken": "Give this stack a folder of its own in `bootkube.directory`, or remove that file.",
-        }
-        ignored = copy(".gitignore", ignore)
+        covers = {posixpath.join(directory, path): text.apply(_digest) for path, text in files.items()}
+        ignored = copy(".gitignore", {"content": marker["content"], "covers": covers})
         for path, text in files.items():
             copy(path, {"content": text, "private": path in private}, ignored)

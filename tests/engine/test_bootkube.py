@@ -31,6 +31,10 @@ def test_local_copies_follow_the_stack_and_previews_show_what_is_not_secret(proj
     section["pullSecret"] = project.secret(PULL_SECRET)
     assert {f"+ LocalFile bootkube/manifests/{file}" for file in FILES} < project.preview().changes
     assert not generated.exists()
+    (users := generated / "auth/kubeconfig").parent.mkdir(parents=True)
+    users.write_text("the user's")
+    assert "generated/auth/kubeconfig exists, and this stack did not write it" in project.preview(ok=False)
+    shutil.rmtree(generated)
 
     project.up()
     modes = {path.name: path.stat().st_mode & 0o777 for path in folder.iterdir()}

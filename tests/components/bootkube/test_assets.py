@@ -1,5 +1,6 @@
 """Ignition, secrecy and order, under mocks."""
 
+import hashlib
 import json
 import subprocess
 import sys
@@ -51,6 +52,20 @@ def test_what_holds_a_secret_is_secret_and_private_and_nothing_else_is():
         "10.3.0.10",
         {"version": "3.0.0"},
     )
+
+
+def test_every_copy_knows_the_marker_and_the_marker_knows_every_copy():
+    made = built()
+    mark = made.files[".gitignore"]
+    assert mark.inputs["content"].startswith(
+        '# The files of "bootkube" in the stack "stack" of the project "project".\n'
+    )
+    markers = {(file.inputs["marker"]["path"], file.inputs["marker"]["content"]) for file in made.files.values()}
+    assert markers == {("generated/.gitignore", mark.inputs["content"])}
+    digests = {path: hashlib.sha256(text.encode()).hexdigest() for path, text in made.copies.items()}
+    del digests[".gitignore"]
+    assert mark.inputs["covers"] == {f"generated/{path}": digest for path, digest in digests.items()}
+    assert set(mark.secrets) == {digests[path] for path in PRIVATE}
 
 
 def test_an_encrypted_setting_makes_its_manifest_secret_although_it_is_escaped_there():
