@@ -94,7 +94,7 @@ def _values(settings: Settings, calico: Calico) -> Iterator[Fault]:
 
 def _pools(settings: Settings, calico: Calico) -> Iterator[Fault]:
     pods = IPv4Network(settings.pod_cidr) if settings.pod_cidr else None
-    if not calico.ip_pools and pods is None:
+    if settings.kubeconfig and not calico.ip_pools and pods is None:
         message = "is missing; Calico's pool comes from it, unless you give `calico.ipPools`"
         yield Fault(("kubeconfig", "podCidr"), message, (_ATTACH, (*_PATH, "ipPools", "*", "cidr")))
     if len(calico.ip_pools) > 25:

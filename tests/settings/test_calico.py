@@ -29,6 +29,7 @@ LOOPBACK = {"bgp": RACKS, "loadBalancer": {**POOL, "mode": "loopback"}}
         (own(calico={"version": "v3.32.0"}, bgp=RACKS, loadBalancer=POOL), "use v3.32.1 or later"),
         (own(calico={"namespace": "calico-system"}), "cannot run there"),
         ({"kubeconfig": {"file": "x"}, "calico": {}}, "kubeconfig.podCidr: is missing"),
+        ({"calico": {}}, "cluster: is missing"),
         (own(calico={"ipPools": {"a": "10.0.0.0/16"}}), "is not inside the pod network"),
         (own(calico={"ipPools": {"a": "10.244.0.0/27"}}), "a /26 does not fit"),
         (own(calico={"ipPools": {"a": "10.244.0.0/17", "b": "10.244.1.0/24"}}), "overlaps the pool a"),
