@@ -1,6 +1,7 @@
 """Faults in the certificates and keys that the user brings."""
 
 import datetime
+import ipaddress
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
@@ -11,10 +12,15 @@ from slipway.settings import bootkube_tree
 from slipway.settings.base import Fault, Path
 from slipway.settings.bootkube import Bootkube
 from slipway.settings.bootkube_inputs import Given
-from slipway.settings.bootkube_tree import KUBELET, OIDC, SERVICE_ACCOUNT, TREE
-from slipway.settings.scalars import seconds
+from slipway.settings.bootkube_tree import KUBELET, OIDC, ROOT, SERVICE_ACCOUNT, TREE
+from slipway.settings.scalars import as_ip, seconds
 
 _PROVIDED: Path = ("bootkube", "certificates", "provided")
+_HOST_SETTINGS: tuple[Path, ...] = tuple(("bootkube", key) for key in ("name", "baseDomain", "endpoint", "serviceCidr"))
+_PURPOSES = {
+    "server_auth": ("serverAuth", x509.ExtendedKeyUsageOID.SERVER_AUTH),
+    "client_auth": ("clientAuth", x509.ExtendedKeyUsageOID.CLIENT_AUTH),
+}
 Loaded = TypeVar("Loaded")
 
 
@@ -37,6 +43,7 @@ def faults(section: Bootkube) -> Iterator[Fault]:
         if chain and name in TREE:
             yield from _dates(section, name, chain[0], cert.path)
             yield from (_authority if TREE[name].is_authority else _leaf)(section, name, chain[0], cert.path)
+            yield from _constraints(section, name, chain, cert.path)
 
 
 def _load(source: Given, parse: Callable[[str], Loaded], found: list[Fault]) -> Loaded | None:
@@ -105,7 +112,64 @@ def _authority(section: Bootkube, name: str, certificate: x509.Certificate, path
         yield Fault(path, f"has pathlen:{limits.path_length}, and the authorities below it need at least {needed}")
 
 
+def _hosts_below(section: Bootkube, name: str, authority: x509.Certificate) -> Iterator[tuple[str, str]]:
+    """Each host that Slipway certifies below an authority, with the name of its certificate."""
+    for child, entry in TREE.items():
+        if entry.signer != name:
+            continue
+        if child not in section.certificates.provided:
+            yield from ((host.format_map(section.hosts), child) for host in entry.hosts)
+            yield from _hosts_below(section, child, authority)
+            continue
+        chain = _load(given(section, child)[0], pem.certificates, [])
+        if chain and pem.leads_to(pem.text_of(*chain), pem.text_of(authority)):
+            yield from _hosts_below(section, child, chain[0])
+
+
+def _within(host: str, subtree: x509.GeneralName) -> bool:
+    if isinstance(subtree.value, ipaddress.IPv4Network | ipaddress.IPv6Network):
+        return ipaddress.ip_address(host) in subtree.value
+    domain = str(subtree.value).lower()
+    # With a leading dot, it stands only for the names below it.
+    return not domain or host == domain or host.endswith(f".{domain.removeprefix('.')}")
+
+
+def _allows(limits: x509.NameConstraints, host: str) -> bool:
+    """Names are bound only by constraints on names, and addresses by those on addresses."""
+    kind = x509.IPAddress if as_ip(host) else x509.DNSName
+    permitted, excluded = (
+        [_within(host.lower(), subtree) for subtree in subtrees or () if isinstance(subtree, kind)]
+        for subtrees in (limits.permitted_subtrees, limits.excluded_subtrees)
+    )
+    return (not permitted or any(permitted)) and not any(excluded)
+
+
+def _constraints(section: Bootkube, name: str, chain: list[x509.Certificate], path: Path) -> Iterator[Fault]:
+    # Verification ends at the root, whatever follows it in its file.
+    links = chain[:1] if name == ROOT else chain
+    limits = [each.value for link in links for each in link.extensions if isinstance(each.value, x509.NameConstraints)]
+    barred = [
+        pair for pair in _hosts_below(section, name, chain[0]) if not all(_allows(each, pair[0]) for each in limits)
+    ]
+    if barred:
+        hosts, owners = (", ".join(dict.fromkeys(column)) for column in zip(*barred, strict=True))
+        message = (
+            f"has name constraints that forbid {hosts}, so these would fail verification: {owners}; "
+            "use an authority that permits those names, or provide those certificates too"
+        )
+        yield Fault(path, message, _HOST_SETTINGS)
+
+
 def _leaf(section: Bootkube, name: str, certificate: x509.Certificate, path: Path) -> Iterator[Fault]:
+    for value in (extension.value for extension in certificate.extensions):
+        if isinstance(value, x509.BasicConstraints) and value.ca:
+            message = "has CA:TRUE, so whoever reads its key can sign certificates; use one with CA:FALSE"
+            yield Fault(path, message, warning=True)
+        if isinstance(value, x509.ExtendedKeyUsage) and x509.ExtendedKeyUsageOID.ANY_EXTENDED_KEY_USAGE not in value:
+            purposes = (_PURPOSES[role] for role in TREE[name].roles)
+            if lacking := " and ".join(word for word, oid in purposes if oid not in value):
+                message = f"lacks {lacking} in its extended key usage, so peers will refuse it in that role"
+                yield Fault(path, message, warning=True)
     if name != "apiserver":
         return
     alternatives = [
@@ -114,5 +178,4 @@ def _leaf(section: Bootkube, name: str, certificate: x509.Certificate, path: Pat
     hosts = {str(host.value).lower() for names in alternatives for host in names}
     for role, users in {"endpoint": "the kubeconfigs", "service": "pods"}.items():
         if hosts.isdisjoint({host := section.hosts[role], f"*.{host.partition('.')[2]}"}):
-            reads = tuple(("bootkube", key) for key in ("name", "baseDomain", "endpoint", "serviceCidr"))
-            yield Fault(path, f"is not valid for {host}, at which {users} reach the API", reads, warning=True)
+            yield Fault(path, f"is not valid for {host}, at which {users} reach the API", _HOST_SETTINGS, warning=True)

@@ -1,7 +1,9 @@
 import base64
+import ipaddress
 import json
 
 import pytest
+from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519
 
@@ -30,6 +32,19 @@ def login(**entry):
     return {"pullSecret": json.dumps({"auths": {"quay.io": entry}})}
 
 
+def constrained(permitted=(), excluded=()):
+    def subtrees(names):
+        return [x509.IPAddress(ipaddress.ip_network(n)) if "/" in n else x509.DNSName(n) for n in names] or None
+
+    return own("corporate", ca=True, extensions=[x509.NameConstraints(subtrees(permitted), subtrees(excluded))])
+
+
+def used_for(*purposes):
+    return own("a", extensions=[x509.ExtendedKeyUsage([getattr(x509.ExtendedKeyUsageOID, each) for each in purposes])])
+
+
+INSIDE = ["kubernetes", "default", "svc", "cluster.local"]
+FORBID = "cert: has name constraints that forbid"
 LOCKED = pem(
     serialization.load_pem_private_key(LEAF["key"].encode(), None), serialization.BestAvailableEncryption(b"x")
 )
@@ -89,6 +104,26 @@ ERRORS = [
         provided("ingress", LEAF | {"key": ROOT_CA["key"]}),
         f"{PROVIDED}.ingress.key: does not match the certificate of CN=leaf",
     ),
+    (provided("root-ca", constrained(["example.net"])), f"{PROVIDED}.root-ca.{FORBID} kubernetes, kubernetes.default,"),
+    (
+        provided("kube-ca", constrained([*INSIDE, "example.net", "192.0.2.0/24"])),
+        f"{PROVIDED}.kube-ca.{FORBID} 10.3.0.1, so these would fail verification: apiserver; use an authority",
+    ),
+    (
+        provided("root-ca", constrained(excluded=[".demo.example.net", "127.0.0.0/8"])),
+        f"{PROVIDED}.root-ca.{FORBID} *.demo.example.net, 127.0.0.1, so",
+    ),
+    (
+        {
+            "certificates": {
+                "provided": {
+                    "root-ca": (top := constrained(excluded=["kubernetes"])),
+                    "kube-ca": own("b", top, ca=True),
+                }
+            }
+        },
+        f"{PROVIDED}.root-ca.{FORBID} kubernetes, so",
+    ),
     (provided("root-ca", LEAF), f"{PROVIDED}.root-ca.cert: is not an authority's"),
     (provided("root-ca", own("a", ca=True, depth=1)), f"{PROVIDED}.root-ca.cert: has pathlen:1, and the authorities"),
     (
@@ -120,6 +155,9 @@ ERRORS = [
     ),
 ]
 WARNINGS = [
+    (provided("tnc", ROOT_CA), f"{PROVIDED}.tnc.cert: has CA:TRUE"),
+    (provided("tnc", used_for("CLIENT_AUTH")), f"{PROVIDED}.tnc.cert: lacks serverAuth in its extended key usage"),
+    (provided("admin", used_for("SERVER_AUTH")), f"{PROVIDED}.admin.cert: lacks clientAuth in"),
     ({"workerIgnition": "#cloud-config"}, "bootkube.workerIgnition: is not JSON with an `ignition.version`"),
     ({"mao": "libvirt"}, "bootkube.mao.uri: is empty, and the operator needs it for libvirt"),
     (provided("tnc", own("soon", days=5)), f"{PROVIDED}.tnc.cert: expires on"),
@@ -160,6 +198,11 @@ def test_what_may_be_meant_is_a_warning(section, words):
         login(auth=base64.b64encode(b"a:bc").decode().rstrip("=")),
         provided("service-serving-ca", {"cert": ROOT_CA["cert"]}),
         provided("kube-ca", own("last", ca=True, depth=0)),
+        provided("kube-ca", constrained([*INSIDE, ".Example.net"], ["ample.net", "192.0.2.0/24"])),
+        provided("kube-ca", constrained(["10.0.0.0/8"])),
+        provided("etcd-ca", constrained(["example.org"])),
+        provided("tnc", used_for("SERVER_AUTH")),
+        provided("admin", used_for("ANY_EXTENDED_KEY_USAGE")),
     ],
 )
 def test_what_works_has_no_fault(section):

@@ -89,7 +89,7 @@ def openssl_verify(folder, trusted, chain, *options):
     return (done.stdout + done.stderr).strip().removeprefix("chain.pem: ")
 
 
-def own(name, by=None, *, ca=False, depth=None, days=400, hosts=()):
+def own(name, by=None, *, ca=False, depth=None, days=400, hosts=(), extensions=()):
     """A certificate and key as a user has them: `{"cert": ..., "key": ...}`."""
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
     subject = x509.Name.from_rfc4514_string(f"CN={name}")
@@ -103,6 +103,8 @@ def own(name, by=None, *, ca=False, depth=None, days=400, hosts=()):
     builder = builder.add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), False)
     if hosts:
         builder = builder.add_extension(x509.SubjectAlternativeName(list(map(x509.DNSName, hosts))), critical=False)
+    for extension in extensions:
+        builder = builder.add_extension(extension, critical=True)
     pem = serialization.Encoding.PEM
     return {
         "cert": builder.sign(signer, hashes.SHA256()).public_bytes(pem).decode(),
