@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import itertools
 from collections.abc import Iterator, Mapping
+from ipaddress import IPv4Network
 from typing import Any
 
 from slipway.settings import charts_values, cilium_crd, cilium_roles, cilium_value_checks, cilium_values
@@ -52,13 +53,14 @@ def release_faults(
     yield from _crd_file(cilium)
     with contextlib.suppress(InvalidSettingsError):  # reported above
         theirs = charts_values.user_values(cilium, variables)
-        owned = cilium_values.owned(cilium, pod_cidr, around)
+        owned = cilium_values.owned(cilium, pod_cidr, around, theirs)
         values = merged(theirs, cilium_values.nested({key: value for key, (value, _) in owned.items()}))
         found = [
             *charts_values.clashes(theirs, owned, _HERE),
             *cilium_value_checks.faults(values),
             *_encryption(cilium, values),
             *_needs(cilium, values, around, has_endpoint),
+            *_appended_networks(pod_cidr, theirs),
             *_endless_waits(cilium, values),
         ]
         yield from (dataclasses.replace(fault, reads=(*fault.reads, *_BEHIND_VALUES)) for fault in found)
@@ -127,13 +129,29 @@ def _needs(cilium: Cilium, values: Mapping[str, Any], around: Surroundings, has_
 
 def _pod_pool(values: Mapping[str, Any]) -> Iterator[Fault]:
     """The chart takes any size, and the operator then stops."""
-    pool, size = lookup(values, cilium_values.POOL), str(lookup(values, cilium_values.MASK_SIZE) or 24)
+    size = str(lookup(values, cilium_values.MASK_SIZE) or 24)
     if cilium_values.ipam_mode(values) != "cluster-pool" or not size.isdecimal():
         return
-    for network in map(str, pool if isinstance(pool, list) else [pool]):
+    for network in cilium_values.pod_pool(values):
         if (prefix := network.partition("/")[2]).isdecimal() and int(prefix) > int(size):
             message = f"each node gets a /{size}, which does not fit in {network}; raise this value, or widen the pool"
             yield Fault(place(cilium_values.MASK_SIZE), message, (("cluster", "nodeCidrMaskSize"),))
+
+
+def _appended_networks(pod_cidr: str | None, theirs: Mapping[str, Any]) -> Iterator[Fault]:
+    """A network cannot leave the pool again, so a slip must not get in."""
+    path, earlier = place(cilium_values.POOL), [pod_cidr] if pod_cidr else []
+    for text in cilium_values.appended_networks(pod_cidr, theirs):
+        try:
+            network = IPv4Network(text)
+        except ValueError:
+            network = None
+        if network is None or str(network) != text:
+            yield Fault(path, f"{text!r} is not an IPv4 network; write it as in 10.245.0.0/16")
+        elif other := next((each for each in earlier if network.overlaps(IPv4Network(each))), None):
+            yield Fault(path, f"{text} overlaps {other}; add a network outside it")
+        else:
+            earlier.append(text)
 
 
 def _endless_waits(cilium: Cilium, values: Mapping[str, Any]) -> Iterator[Fault]:

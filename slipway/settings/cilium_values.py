@@ -54,6 +54,18 @@ def ipam_mode(theirs: Mapping[str, Any]) -> str:
     return str(lookup(theirs, "ipam.mode") or "cluster-pool")
 
 
+def pod_pool(values: Mapping[str, Any]) -> list[str]:
+    """The chart takes a list of networks, or one text with spaces between them."""
+    pool = lookup(values, POOL) or []
+    return [network for item in (pool if isinstance(pool, list) else [pool]) for network in str(item).split()]
+
+
+def appended_networks(pod_cidr: str | None, theirs: Mapping[str, Any]) -> list[str]:
+    """What follows `pod_cidr` in a pool of the user's that begins with it."""
+    pool = pod_pool(theirs)
+    return pool[1:] if pool[:1] == [pod_cidr] else []
+
+
 def load_balancer_services(theirs: Mapping[str, Any]) -> list[str]:
     """The values that turn on a Service of type LoadBalancer."""
     types = {switch: lookup(theirs, key) for switch, key in _SERVICES.items()}
@@ -80,10 +92,12 @@ def defaults(pod_cidr: str | None, around: Surroundings, theirs: Mapping[str, An
     return values
 
 
-def owned(cilium: Cilium, pod_cidr: str | None, around: Surroundings) -> dict[str, tuple[Any, str]]:
+def owned(
+    cilium: Cilium, pod_cidr: str | None, around: Surroundings, theirs: Mapping[str, Any]
+) -> dict[str, tuple[Any, str]]:
     """By dotted key, each with the setting that it follows from. The user's values may only repeat these."""
     values: dict[str, dict[str, Any]] = {}
-    if pod_cidr:
+    if pod_cidr and not appended_networks(pod_cidr, theirs):
         values["podCidr"] = {POOL: [pod_cidr]}
     if around.node_cidr_mask_size:
         values["cluster.nodeCidrMaskSize"] = {MASK_SIZE: around.node_cidr_mask_size}

@@ -24,6 +24,10 @@ LAYER2 = {"loadBalancer": {"addresses": "203.0.113.0/28", "speaker": "cilium"}}
 PEERS = {"bgp": {"peers": {"tor": {"address": "192.0.2.1", "asn": 65530}}}}
 
 
+def pool(*networks):
+    return {"values": cilium_values.nested({cilium_values.POOL: list(networks)})}
+
+
 def faults(stack, cilium, **options):
     return [str(fault) for fault in reading.read({**stack, "cilium": cilium}, **options).faults]
 
@@ -42,6 +46,8 @@ def test_examples_are_valid(name, monkeypatch):
         (OWN, {"encryption": {"key": KEY}, "etcd": True, "values": {"identityAllocationMode": "kvstore"}}),
         (OWN, {"encryption": "none", "etcd": False, "overrideFile": "", "preInstallScript": ""}),
         (OWN | LAYER2, {"kubeProxy": {"replace": True}}),
+        (OWN, pool("10.244.0.0/16", "10.8.0.0/16")),
+        (EXISTING, pool("10.244.0.0/16 10.8.0.0/16")),
         (EXISTING | LAYER2, {"values": {"kubeProxyReplacement": True}}),
         (EXISTING, {"kubeProxy": {"replace": True}, "values": {"k8sServiceHost": "auto"}}),
         (EXISTING, {"waitForControlPlanes": {"selector": "role in (a, b),!spot,zone!=c"}}),
@@ -66,6 +72,11 @@ def test_sound_settings(stack, cilium):
         (OWN, {"values": {"ipam": {"mode": "clusterpool"}}}, "use one of cluster-pool"),
         (OWN, {"values": {"kubeProxyReplacement": "strict"}}, "use one of true, false"),
         (OWN, {"helmArgs": f"--set {cilium_values.POOL}=10.0.0.0/8"}, "contradicts `podCidr`"),
+        (OWN, pool("10.8.0.0/16", "10.244.0.0/16"), "contradicts `podCidr`"),
+        (OWN, pool("10.244.0.0/16", "10.0.0.0/8"), "overlaps 10.244.0.0/16"),
+        (OWN, pool("10.244.0.0/16", "10.8.0.1/16"), "is not an IPv4 network"),
+        (OWN, pool("10.244.0.0/16", "10.8.0.0"), "is not an IPv4 network"),
+        (OWN, pool("10.244.0.0/16", "10.8.0.0/25"), "does not fit in 10.8.0.0/25"),
         (OWN, {"values": {"identityAllocationMode": "kvstore"}}, "needs a key-value store"),
         (OWN, {"values": {"autoDirectNodeRoutes": True}}, "routingMode: native"),
         (OWN, {"encryption": {"type": "wireguard", "key": KEY}}, "encryption.key: has no effect"),

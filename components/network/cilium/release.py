@@ -20,8 +20,8 @@ from slipway.settings.cilium_values import Surroundings
 
 
 class CiliumRelease(pulumi.ComponentResource):
-    """In this order: control planes, namespace, IPsec key, ServiceMonitor CRD, etcd, the first script, the release,
-    ready agents, the second script, and the removal of kube-proxy.
+    """In this order: control planes, the record, namespace, IPsec key, ServiceMonitor CRD, etcd, the first script,
+    the release, ready agents, the second script, and the removal of kube-proxy.
 
     `etcd_members` has the private address of each node that runs a member, if the settings ask for etcd.
     """
@@ -58,6 +58,7 @@ class CiliumRelease(pulumi.ComponentResource):
         # Each step follows all that is here, and then adds itself.
         self.ready = _dependencies(opts)
         self._await_control_planes()
+        self._record()
         self._namespace()
         self._ipsec_key()
         self._service_monitor_crd()
@@ -104,6 +105,27 @@ class CiliumRelease(pulumi.ComponentResource):
                 timeout=waited.timeout,
                 hint="Compare `cilium.waitForControlPlanes` with `kubectl get nodes --show-labels`.",
             )
+
+    def _record(self) -> None:
+        """What follows the record is never offered an edit that a running Cilium would not survive."""
+        settings, theirs = self.settings, self.values
+        mode = cilium_values.ipam_mode(theirs)
+        size = self.surroundings.node_cidr_mask_size or charts_values.lookup(theirs, cilium_values.MASK_SIZE) or 24
+        pools = cilium_values.pod_pool(theirs) or [self._cluster.pod_cidr]
+        # What is cut out of a secret is no longer recognised as one.
+        hide = any(map(configuration.is_concealed, settings.helm_args))
+
+        def guarded(key: str, value: Any) -> Any:
+            return pulumi.Output.secret(value) if hide and charts_values.lookup(theirs, key) else value
+
+        permanent = {
+            "release": f"{settings.release_namespace}/{settings.release}",
+            "version": settings.source.version or "",
+            "ipamMode": guarded("ipam.mode", mode),
+            "pools": guarded(cilium_values.POOL, pools if mode == "cluster-pool" else []),
+            "maskSize": guarded(cilium_values.MASK_SIZE, str(size) if mode == "cluster-pool" else ""),
+        }
+        self._own("CiliumRecord", permanent)
 
     def _namespace(self) -> None:
         if (namespace := self.settings.release_namespace) != "kube-system":
@@ -159,7 +181,7 @@ class CiliumRelease(pulumi.ComponentResource):
     def _install(self, etcd_endpoints: pulumi.Output[list[str]] | None) -> None:
         settings, cluster = self.settings, self._cluster
         defaults = cilium_values.defaults(cluster.pod_cidr, self.surroundings, self.values)
-        owned = cilium_values.owned(settings, cluster.pod_cidr, self.surroundings)
+        owned = cilium_values.owned(settings, cluster.pod_cidr, self.surroundings, self.values)
         required = {key: value for key, (value, _) in owned.items()}
         if etcd_endpoints is not None:
             required["etcd.endpoints"] = etcd_endpoints

@@ -2,6 +2,7 @@
 
 from slipway.provider.resources import (
     calico,
+    cilium,
     cluster,
     existing,
     host,
@@ -27,6 +28,7 @@ HANDLERS: Handlers = {
     "slipway:index:Connection": existing.Connection(),
     "slipway:index:PodNetwork": pod_network.PodNetwork(),
     "slipway:index:CalicoRecord": calico.CalicoRecord(),
+    "slipway:index:CiliumRecord": cilium.CiliumRecord(),
     "slipway:index:Wait": wait.Wait(),
     "slipway:index:IpsecKey": ipsec_key.IpsecKey(),
     "slipway:index:KubeProxyRemoval": kube_proxy.KubeProxyRemoval(),

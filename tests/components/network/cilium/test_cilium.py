@@ -8,6 +8,7 @@ import pulumi
 import pytest
 from pulumi.runtime import rpc
 
+from slipway.components import configuration
 from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.network import cilium
 from slipway.components.network.cilium import etcd_objects
@@ -59,9 +60,9 @@ def in_the_open(value):
     return list(map(in_the_open, value)) if isinstance(value, list) else value
 
 
-def test_the_plainest_stack_is_a_release_and_a_wait():
+def test_the_plainest_stack_is_a_record_a_release_and_a_wait():
     graph = build(own(cilium={}))
-    assert {key for key in graph if "cilium" in key} == {"Release cilium", "Wait cilium-agents"}
+    assert {key for key in graph if "cilium" in key} == {"CiliumRecord cilium", "Release cilium", "Wait cilium-agents"}
     release = graph["Release cilium"].inputs
     assert (release["chart"], release["version"], release["namespace"]) == ("cilium", "1.20.0", "kube-system")
     assert release["repositoryOpts"] == {"repo": "https://helm.cilium.io"}
@@ -78,6 +79,7 @@ def test_each_step_follows_the_one_before_and_no_key_is_in_the_open(tmp_path):
     graph = build(own(cilium=EVERYTHING | more, bgp=RACKS))
     order = [
         "Wait cilium-control-planes",
+        "CiliumRecord cilium",
         "NamespacePatch cilium-namespace",
         "Secret cilium-ipsec-keys",
         "CustomResourceDefinitionPatch cilium-service-monitors",
@@ -108,6 +110,36 @@ def test_each_step_follows_the_one_before_and_no_key_is_in_the_open(tmp_path):
 def test_without_kube_proxy_agents_get_the_address_of_the_api(stack, section, address):
     found = values(build(stack(cilium={"kubeProxy": {"replace": True}} | section)))
     assert (found["kubeProxyReplacement"], found["k8sServiceHost"], found["k8sServicePort"]) == (True, *address)
+
+
+TWO_NETWORKS = ["10.244.0.0/16", "10.8.0.0/16"]
+GROWN = {"clusterPoolIPv4PodCIDRList": TWO_NETWORKS, "clusterPoolIPv4MaskSize": 25}
+
+
+@pytest.mark.parametrize(
+    ("section", "differences"),
+    [
+        ({}, {}),
+        ({"namespace": "a", "releaseName": "b", "version": "1.19.6"}, {"release": "a/b", "version": "1.19.6"}),
+        ({"values": {"ipam": {"operator": GROWN}}}, {"pools": TWO_NETWORKS, "maskSize": "25"}),
+        ({"values": {"ipam": {"mode": "kubernetes"}}}, {"ipamMode": "kubernetes", "pools": [], "maskSize": ""}),
+    ],
+)
+def test_the_record_holds_what_the_release_gets(section, differences):
+    graph = build(existing(cilium=section))
+    usual = {"release": "kube-system/cilium", "version": "1.20.0", "ipamMode": "cluster-pool", "maskSize": "24"}
+    wanted = usual | {"pools": TWO_NETWORKS[:1]} | differences
+    assert {key: graph["CiliumRecord cilium"].inputs[key] for key in wanted} == wanted
+    assert values(graph)["ipam"]["operator"]["clusterPoolIPv4PodCIDRList"] == (wanted["pools"] or TWO_NETWORKS[:1])
+    assert graph.follows("Release cilium", "CiliumRecord cilium")
+
+
+def test_a_pool_from_a_secret_argument_stays_secret(monkeypatch):
+    argument = "--set ipam.operator.clusterPoolIPv4PodCIDRList={10.244.0.0/16,10.8.0.0/16}"
+    monkeypatch.setattr(configuration, "_concealed", {argument})
+    graph = build(existing(cilium={"helmArgs": [argument]}))
+    assert rpc.unwrap_rpc_secret(graph["CiliumRecord cilium"].inputs["pools"]) == TWO_NETWORKS
+    assert "10.8.0.0" not in json.dumps([in_the_open(each.inputs) for each in graph.values()])
 
 
 def test_nulls_reach_the_plugin():
