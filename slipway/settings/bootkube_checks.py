@@ -71,15 +71,15 @@ def _texts(section: Bootkube) -> Iterator[Fault]:
     for key in ("pullSecret", "cloudConfig", "workerIgnition"):
         source = Given(section, key)
         if key == "pullSecret" and not source.is_set:
-            store = "pulumi config set --secret --path slipway:bootkube.pullSecret < config.json"
+            store = "pulumi config set --secret --path slipway:bootkube.pullSecret < ~/.docker/config.json"
             yield Fault(source.path, f"is missing; run `{store}`, or name the file in `pullSecretFile`", source.paths)
             continue
         try:
             if len(source.text().encode()) > _SECRET_BYTES:
                 raise ValueError("is larger than the 1 MiB that a Secret holds")
             text = source.document()
-            if key == "pullSecret":
-                bootkube_inputs.check_pull_secret(text)
+            if key == "pullSecret" and not bootkube_inputs.registries(text):
+                yield Fault(source.path, "has an empty `auths`, so only public images can be pulled", warning=True)
         except ValueError as error:
             yield Fault(source.path, str(error))
             continue

@@ -72,7 +72,8 @@ def _is_login(entry: Any) -> bool:
         return False
 
 
-def check_pull_secret(text: str) -> None:
+def registries(text: str) -> list[str]:
+    """Those for which a pull secret holds a login. Raises ValueError."""
     form = 'a pull secret is a Docker config.json, as in {"auths": {"quay.io": {"auth": "<base64 of user:password>"}}}'
     try:
         document = _parsed(text)
@@ -80,10 +81,14 @@ def check_pull_secret(text: str) -> None:
         raise ValueError(f"{error if text.strip() else 'is empty'}; {form}") from None
     if not isinstance(document, dict) or not isinstance(document.get("auths"), dict):
         raise ValueError(f"has no map `auths`; {form}")
+    has_helper = document.get("credsStore") or document.get("credHelpers")
+    helper = ", as a credential helper keeps it" if has_helper else ""
+    if has_helper and not document["auths"]:
+        raise ValueError(f"holds no login{helper}; {form}")
     for registry, entry in document["auths"].items():
         if not _is_login(entry):
-            helper = ", as a credential helper keeps it" if document.keys() & {"credsStore", "credHelpers"} else ""
             raise ValueError(f"holds no login for {registry!r}{helper}; {form}")
+    return list(document["auths"])
 
 
 def is_ignition(text: str) -> bool:

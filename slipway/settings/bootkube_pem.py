@@ -2,6 +2,7 @@
 
 import datetime
 import functools
+import warnings
 
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
@@ -13,6 +14,7 @@ from cryptography.hazmat.primitives.serialization import (
     PublicFormat,
     load_pem_private_key,
 )
+from cryptography.utils import CryptographyDeprecationWarning
 
 Key = rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey
 
@@ -20,9 +22,12 @@ Key = rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey
 def certificates(text: str) -> list[x509.Certificate]:
     """Whatever else the text holds, such as a key, is left out."""
     try:
-        found = x509.load_pem_x509_certificates(text.encode())
-        for certificate in found:
-            _ = certificate.extensions, certificate.public_key()  # they are parsed on first use
+        with warnings.catch_warnings():
+            # The root that Terraform's installer made has the serial number 0.
+            warnings.filterwarnings("ignore", ".*serial number", CryptographyDeprecationWarning)
+            found = x509.load_pem_x509_certificates(text.encode())
+            for certificate in found:
+                _ = certificate.extensions, certificate.public_key()  # they are parsed on first use
     except (ValueError, UnsupportedAlgorithm, x509.DuplicateExtension, x509.InvalidVersion):
         raise ValueError("is not a certificate in PEM, which starts with -----BEGIN CERTIFICATE-----") from None
     return found

@@ -1,6 +1,7 @@
 import base64
 import ipaddress
 import json
+import subprocess
 
 import pytest
 from cryptography import x509
@@ -57,6 +58,8 @@ ERRORS = [
     ({"pullSecret": '{"quay.io": {"auth": "planted"}}'}, "bootkube.pullSecret: has no map `auths`"),
     (login(auth="planted"), "bootkube.pullSecret: holds no login for 'quay.io'"),
     (login(auth="a:planted!"), "bootkube.pullSecret: holds no login for 'quay.io'"),
+    ({"pullSecret": '{"auths":{},"credsStore":"desktop"}'}, "bootkube.pullSecret: holds no login, as a credential"),
+    ({"pullSecret": '{"auths":{},"credHelpers":{"a":"b"}}'}, "bootkube.pullSecret: holds no login, as a credential"),
     (login(auth=7), "bootkube.pullSecret: holds no login for 'quay.io'"),
     (
         {"pullSecret": '{"auths": {"a": {}}, "credsStore": "b"}'},
@@ -155,6 +158,7 @@ ERRORS = [
     ),
 ]
 WARNINGS = [
+    ({"pullSecret": '{"auths": {}}'}, "bootkube.pullSecret: has an empty `auths`"),
     (provided("tnc", ROOT_CA), f"{PROVIDED}.tnc.cert: has CA:TRUE"),
     (provided("tnc", used_for("CLIENT_AUTH")), f"{PROVIDED}.tnc.cert: lacks serverAuth in its extended key usage"),
     (provided("admin", used_for("SERVER_AUTH")), f"{PROVIDED}.admin.cert: lacks clientAuth in"),
@@ -193,7 +197,7 @@ def test_what_may_be_meant_is_a_warning(section, words):
         {"beside": {"ssh": {}, "bgp": {}, "nodes": {}}},
         {"serviceCidr": "10.3.0.16/28", "dialect": "Tectonic", "ignitionVersion": "v2.2", "name": "a" * 48},
         {"pullSecret": f"\ufeff{PULL_SECRET}\r\n"},
-        {"pullSecret": '{"auths": {}}'},
+        {"pullSecret": json.dumps(json.loads(PULL_SECRET) | {"credHelpers": {"gcr.io": "gcloud"}})},
         login(username="a", password="b"),
         login(auth=base64.b64encode(b"a:bc").decode().rstrip("=")),
         provided("service-serving-ca", {"cert": ROOT_CA["cert"]}),
@@ -207,6 +211,16 @@ def test_what_may_be_meant_is_a_warning(section, words):
 )
 def test_what_works_has_no_fault(section):
     assert faults(**section) == []
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_root_with_serial_0_is_taken_without_a_python_warning(tmp_path):
+    (tmp_path / "key").write_text(ROOT_CA["key"])
+    command = ["openssl", "x509", "-signkey", tmp_path / "key", "-set_serial", "0", "-days", "400"]
+    cert = subprocess.run(command, input=ROOT_CA["cert"], capture_output=True, text=True, check=True).stdout
+    with pytest.warns(UserWarning, match="serial number"):
+        x509.load_pem_x509_certificate(cert.encode())
+    assert faults(**provided("root-ca", ROOT_CA | {"cert": cert})) == []
 
 
 def test_encrypted_values_are_not_judged(tmp_path):
