@@ -127,6 +127,12 @@ def test_the_component_refuses_bad_settings_when_another_program_uses_it():
         components.BootkubeAssets("boot", settings=Bootkube.model_validate(SECTION | {"pullSecret": "robot:word"}))
 
 
+def test_git_ignores_the_ignition_config_of_the_quick_start(tmp_path):
+    subprocess.run(["git", "init", "--quiet"], cwd=tmp_path, check=True)
+    (tmp_path / ".gitignore").write_bytes((ROOT / ".gitignore").read_bytes())
+    assert subprocess.run(["git", "check-ignore", "--quiet", "bootstrap.ign"], cwd=tmp_path).returncode == 0
+
+
 def test_only_those_who_use_them_load_the_slow_modules():
     script = """
 import sys
