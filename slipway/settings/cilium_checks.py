@@ -7,7 +7,14 @@ from collections.abc import Iterator, Mapping
 from ipaddress import IPv4Network
 from typing import Any
 
-from slipway.settings import charts_values, cilium_crd, cilium_roles, cilium_value_checks, cilium_values
+from slipway.settings import (
+    charts_values,
+    cilium_crd,
+    cilium_roles,
+    cilium_value_checks,
+    cilium_values,
+    load_balancer_roles,
+)
 from slipway.settings.base import Fault, InvalidSettingsError, Path
 from slipway.settings.charts_files import merged, read_text
 from slipway.settings.charts_values import lookup
@@ -23,6 +30,8 @@ from slipway.settings.stack import Settings
 _MAX_CELLS = 1000
 _MAX_BLOCKS = 1024
 _HERE: Path = ("cilium",)
+_POD_CIDR: Path = ("kubeconfig", "podCidr")
+_API_ENDPOINT: Path = (*_HERE, "kubeProxy", "apiEndpoint")
 _BEHIND_VALUES = (
     *(("cilium", key) for key in (*charts_values.SOURCES, "encryption", "etcd")),
     ("cilium", "helmArgs", "*"),
@@ -35,9 +44,14 @@ _BEHIND_VALUES = (
 def faults(settings: Settings) -> Iterator[Fault]:
     if cilium := settings.cilium:
         around = cilium_roles.surroundings(settings)
-        yield from release_faults(cilium, settings.pod_cidr, around, has_endpoint=settings.cluster is not None)
+        found = release_faults(cilium, settings.pod_cidr, around, has_endpoint=settings.cluster is not None)
+        # A file with neither section is told so, and `cluster` would bring both settings.
+        has_cluster = settings.cluster or settings.kubeconfig
+        yield from (fault for fault in found if has_cluster or fault.path not in (_POD_CIDR, _API_ENDPOINT))
         yield from _control_planes(settings, cilium)
         yield from _etcd_nodes(settings)
+        yield from _etcd_claims(settings, cilium)
+        yield from _pod_routes(settings, cilium)
         yield from _announcements(settings, cilium, around)
 
 
@@ -113,13 +127,13 @@ def _encryption(cilium: Cilium, values: Mapping[str, Any]) -> Iterator[Fault]:
 def _needs(cilium: Cilium, values: Mapping[str, Any], around: Surroundings, has_endpoint: bool) -> Iterator[Fault]:
     if cilium_values.ipam_mode(values) == "cluster-pool" and not lookup(values, cilium_values.POOL):
         message = "is missing; Cilium needs the cluster's pod network, or it would take all of 10.0.0.0/8"
-        yield Fault(("kubeconfig", "podCidr"), message)
+        yield Fault(_POD_CIDR, message)
     yield from _pod_pool(values)
     host = lookup(values, "k8sServiceHost") or lookup(values, "k8sServiceHostRef.name")
     finds_the_api = has_endpoint or host == "auto" or (host and lookup(values, "k8sServicePort"))
     if cilium.kube_proxy.replace and not finds_the_api:
         message = "is missing; without kube-proxy, agents need the API's own address, as in api.example.net:6443"
-        yield Fault((*_HERE, "kubeProxy", "apiEndpoint"), message)
+        yield Fault(_API_ENDPOINT, message)
     if around.layer2 and not is_on(values, "kubeProxyReplacement"):
         message = "Cilium answers on layer 2 only in place of kube-proxy; set this, or `loadBalancer.speaker: metallb`"
         yield Fault((*_HERE, "kubeProxy", "replace"), message, (("loadBalancer", "mode"), ("bgp", "peers")))
@@ -193,6 +207,29 @@ def _etcd_nodes(settings: Settings) -> Iterator[Fault]:
             yield Fault(path, f"{name} is not in `nodes`; add it there, or correct the name", reads)
         elif not settings.cluster and not as_ip(node.private_address or node.address):
             yield Fault(("nodes", name, "privateAddress"), "is missing; Cilium reaches this node's etcd by it", reads)
+
+
+def _etcd_claims(settings: Settings, cilium: Cilium) -> Iterator[Fault]:
+    if settings.cluster and cilium.etcd and cilium.etcd.storage_class:
+        message = (
+            "a new cluster's claims may never bind, since a provisioner needs the pod network, which waits for etcd; "
+            "remove this, unless the volumes need no pod network"
+        )
+        yield Fault((*_HERE, "etcd", "storageClass"), message, warning=True)
+
+
+def _pod_routes(settings: Settings, cilium: Cilium) -> Iterator[Fault]:
+    if not settings.bgp.peers or load_balancer_roles.pod_network_speaks(settings):
+        return
+    with contextlib.suppress(InvalidSettingsError):  # release_faults reports it
+        values = charts_values.user_values(cilium, cilium_values.variables(cilium))
+        direct = is_on(values, "autoDirectNodeRoutes") and not is_on(values, "directRoutingSkipUnreachable")
+        if lookup(values, "routingMode") == "native" and not direct:
+            message = (
+                f"{load_balancer_roles.speaker_of(settings)} holds the BGP sessions and announces no pod routes, "
+                "which native routing needs; set `loadBalancer.speaker: cilium`, or route the pod networks yourself"
+            )
+            yield Fault(place("routingMode"), message, (*load_balancer_roles.ROLES, *_BEHIND_VALUES), warning=True)
 
 
 def _announcements(settings: Settings, cilium: Cilium, around: Surroundings) -> Iterator[Fault]:

@@ -107,6 +107,40 @@ def test_faults(stack, cilium, words):
     assert words in found
 
 
+def test_a_file_without_a_cluster_is_told_only_that():
+    (found,) = faults({}, {"kubeProxy": {"replace": True}})
+    assert found.startswith("cluster: is missing")
+
+
+def warnings(stack, cilium):
+    found = reading.read({**stack, "cilium": cilium}).faults
+    assert all(fault.warning for fault in found)
+    return [fault.path[-1] for fault in found if fault.path[0] == "cilium"]
+
+
+def test_claims_for_etcd_get_a_warning_only_on_a_new_cluster():
+    etcd = {"etcd": {"storageClass": "fast"}}
+    assert warnings(OWN, etcd) == ["storageClass"]
+    assert warnings(EXISTING | {"nodes": {"a": {"role": "control-plane", "privateAddress": "192.0.2.11"}}}, etcd) == []
+
+
+@pytest.mark.parametrize(
+    ("balancer", "values", "warned"),
+    [
+        ({"speaker": "metallb"}, {}, True),
+        ({"speaker": "kube-vip"}, {}, True),
+        ({"speaker": "metallb"}, {"autoDirectNodeRoutes": True, "directRoutingSkipUnreachable": True}, True),
+        ({"speaker": "metallb"}, {"autoDirectNodeRoutes": True}, False),
+        ({"speaker": "metallb"}, {"routingMode": "tunnel"}, False),
+        ({"speaker": "metallb", "mode": "layer2"}, {}, False),
+        ({"speaker": "cilium"}, {}, False),
+    ],
+)
+def test_native_routing_gets_a_warning_if_nothing_announces_pods(balancer, values, warned):
+    stack = OWN | PEERS | {"loadBalancer": {"addresses": "203.0.113.0/28"} | balancer}
+    assert warnings(stack, {"values": {"routingMode": "native"} | values}) == ["routingMode"] * warned
+
+
 def test_encrypted_values_are_not_judged():
     cilium = {"encryption": {"key": "(encrypted)"}, "helmArgs": ["--set", "(encrypted)"]}
     assert faults(OWN, cilium, encrypted=[("cilium", "encryption", "key"), ("cilium", "helmArgs", 1)]) == []
