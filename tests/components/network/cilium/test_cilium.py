@@ -112,6 +112,17 @@ def test_without_kube_proxy_agents_get_the_address_of_the_api(stack, section, ad
     assert (found["kubeProxyReplacement"], found["k8sServiceHost"], found["k8sServicePort"]) == (True, *address)
 
 
+@pytest.mark.parametrize("more", [{}, {"loadBalancer": POOL | {"speaker": "cilium"}}])
+def test_kube_proxy_can_return_in_a_run_that_leaves_the_release_alone(more):
+    api = {"apiEndpoint": "192.0.2.9"}
+    before = build(existing(cilium={"kubeProxy": api | {"replace": True}}, **more))
+    between = existing(cilium={"kubeProxy": api | {"replace": False}, "values": {"kubeProxyReplacement": True}}, **more)
+    assert reading.read(between).faults == []
+    after = build(between)
+    assert after["Release cilium"].inputs == before["Release cilium"].inputs
+    assert before.keys() ^ after.keys() == {"KubeProxyRemoval cilium"}
+
+
 TWO_NETWORKS = ["10.244.0.0/16", "10.8.0.0/16"]
 GROWN = {"clusterPoolIPv4PodCIDRList": TWO_NETWORKS, "clusterPoolIPv4MaskSize": 25}
 
