@@ -5,7 +5,7 @@ config:
     baseDomain: example.net  # the API is demo-api.example.net:6443
     ignitionVersion: "3.3.0"
     # A placeholder. For yours, remove the line and run:
-    #   pulumi config set --secret --path slipway:bootkube.pullSecret < config.json
+    #   pulumi config set --secret --path slipway:bootkube.pullSecret < ~/.docker/config.json
     pullSecretFile: examples/values/pull-secret.json
     mao:
       provider: aws

@@ -1,5 +1,6 @@
 """The `slipway` command's entry point."""
 
+import io
 import sys
 
 import typer
@@ -24,6 +25,8 @@ app.add_typer(lab.app, name="lab")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a message may quote what the locale cannot show
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (SlipwayError, InvalidSettingsError, OSError) as error:

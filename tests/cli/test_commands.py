@@ -94,3 +94,9 @@ def test_activation_selects_the_labs_backend_and_deactivate_gives_the_users_back
         ["sh", "-c", script], cwd=tmp_path, env={"PATH": "/usr/bin", "KUBECONFIG": "mine"}, text=True
     )
     assert shown.splitlines() == [f"file://{tmp_path}/it's here/.lab {tmp_path}/it's here/.lab/kubeconfig", "none mine"]
+
+
+def test_a_fault_can_be_shown_in_an_ascii_locale(project):
+    (project.folder / "bad.yaml").write_text("config:\n  slipway:cluster: {version: zw\u00f6lf}\n")
+    shown = project.run("slipway", "validate", "bad.yaml", ok=False, env={"PYTHONIOENCODING": "ascii"})
+    assert "'zw\\xf6lf' is not a full version" in shown
