@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from cryptography import x509
+from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from slipway.settings import bootkube_pem as pem
 from slipway.settings import bootkube_tree
@@ -18,8 +19,8 @@ from slipway.settings.scalars import as_ip, seconds
 _PROVIDED: Path = ("bootkube", "certificates", "provided")
 _HOST_SETTINGS: tuple[Path, ...] = tuple(("bootkube", key) for key in ("name", "baseDomain", "endpoint", "serviceCidr"))
 _PURPOSES = {
-    "server_auth": ("serverAuth", x509.ExtendedKeyUsageOID.SERVER_AUTH),
-    "client_auth": ("clientAuth", x509.ExtendedKeyUsageOID.CLIENT_AUTH),
+    "server_auth": ("serverAuth", ExtendedKeyUsageOID.SERVER_AUTH),
+    "client_auth": ("clientAuth", ExtendedKeyUsageOID.CLIENT_AUTH),
 }
 Loaded = TypeVar("Loaded")
 
@@ -165,7 +166,7 @@ def _leaf(section: Bootkube, name: str, certificate: x509.Certificate, path: Pat
         if isinstance(value, x509.BasicConstraints) and value.ca:
             message = "has CA:TRUE, so whoever reads its key can sign certificates; use one with CA:FALSE"
             yield Fault(path, message, warning=True)
-        if isinstance(value, x509.ExtendedKeyUsage) and x509.ExtendedKeyUsageOID.ANY_EXTENDED_KEY_USAGE not in value:
+        if isinstance(value, x509.ExtendedKeyUsage) and ExtendedKeyUsageOID.ANY_EXTENDED_KEY_USAGE not in value:
             purposes = (_PURPOSES[role] for role in TREE[name].roles)
             if lacking := " and ".join(word for word, oid in purposes if oid not in value):
                 message = f"lacks {lacking} in its extended key usage, so peers will refuse it in that role"
