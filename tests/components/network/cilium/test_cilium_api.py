@@ -408,6 +408,28 @@ def test_sources_given_keys_and_refusals(api, project, data, tmp_path):
     project.config["cilium"] = {"chart": "./chart", "serviceMonitorCrd": {"file": str(older)}}
     project.up()
 
+    # A stack from before the record gains it, and nothing else changes.
+    record, state = project.urn("CiliumRecord", "cilium"), tmp_path / "state.json"
+    project.pulumi("stack", "export", "--file", str(state))
+    exported = json.loads(state.read_text())
+    resources = exported["deployment"]["resources"]
+    resources[:] = [each for each in resources if each["urn"] != record]
+    for each in resources:
+        each["dependencies"] = [urn for urn in each.get("dependencies", []) if urn != record]
+    state.write_text(json.dumps(exported))
+    project.pulumi("stack", "import", "--file", str(state))
+    assert project.up().changes == {"+ CiliumRecord cilium"}
+
+    # The record stops an edit before the release is touched, unless it is itself replaced.
+    cilium = project.config["cilium"]
+    project.config["cilium"] = cilium | {"releaseName": "renamed"}
+    assert "would uninstall the release kube-system/cilium" in project.up(ok=False)
+    assert api.get("daemonset", "cilium", "kube-system")
+    project.config["cilium"] = cilium | {"values": {"ipam": {"mode": "kubernetes"}}}
+    assert "from cluster-pool to kubernetes" in project.preview(ok=False)
+    assert "~ Release cilium" in project.preview("--replace", record).changes
+    project.config["cilium"] = cilium
+
     # A release that others installed is left alone, and is taken over in place once Helm's record of it is gone.
     agents = api.get("daemonset", "cilium", "kube-system")["metadata"]
     project.pulumi("state", "delete", "--yes", "--target-dependents", project.urn("Release", "cilium"))
