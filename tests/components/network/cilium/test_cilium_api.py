@@ -233,7 +233,7 @@ def test_every_way_of_announcing(api, project, data):
 
     del project.config["bgp"]
     project.config["cilium"]["kubeProxy"] = REPLACE
-    project.config["loadBalancer"]["interfaces"] = ["eth0"]
+    project.config["loadBalancer"] |= {"mode": "layer2", "interfaces": ["eth0"]}
     project.up()
     assert kinds(api) == {"L2AnnouncementPolicy", "LoadBalancerIPPool"}
     assert installed_values(api)["l2announcements"] == {"enabled": True}
