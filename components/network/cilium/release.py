@@ -111,7 +111,7 @@ class CiliumRelease(pulumi.ComponentResource):
         settings, theirs = self.settings, self.values
         mode = cilium_values.ipam_mode(theirs)
         size = self.surroundings.node_cidr_mask_size or charts_values.lookup(theirs, cilium_values.MASK_SIZE) or 24
-        pools = cilium_values.pod_pool(theirs) or [self._cluster.pod_cidr]
+        pools = cilium_values.pod_pool(theirs) or list(filter(None, [self._cluster.pod_cidr]))
         # What is cut out of a secret is no longer recognised as one.
         hide = any(map(configuration.is_concealed, settings.helm_args))
 
