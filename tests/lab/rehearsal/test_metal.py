@@ -186,7 +186,7 @@ def test_three_control_planes_share_a_reserved_address_at_a_gateway_site(rehears
     rehearsal.assert_announced(endpoint, ["cp-2", "cp-3"])
     worker = rehearsal.machine("worker-1")
     assert f"https://{endpoint}:6443" in worker.run("cat", "/etc/kubernetes/kubelet.conf")
-    assert worker.run("kubectl", "--kubeconfig=/etc/kubernetes/kubelet.conf", "get", "--raw=/livez/ping") == "ok"
+    assert worker.run("kubectl", "--kubeconfig=/etc/kubernetes/kubelet.conf", "get", "--raw=/livez") == "ok"
 
     rehearsal.config["pools"]["cp"]["exclude"] = ["cp-1"]
     changes = rehearsal.run().changes
