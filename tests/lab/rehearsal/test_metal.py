@@ -189,6 +189,6 @@ def test_three_control_planes_share_a_reserved_address_at_a_gateway_site(rehears
     assert worker.run("kubectl", "--kubeconfig=/etc/kubernetes/kubelet.conf", "get", "--raw=/livez") == "ok"
 
     rehearsal.config["pools"]["cp"]["exclude"] = ["cp-1"]
-    changes = rehearsal.run().changes
-    assert {change.split()[2] for change in changes} == {"metal-cp-1", "cluster-cp-1"}
-    rehearsal.inside("slipway", "status")
+    # A rehearsal refreshes first, which shows every resource with a `~`.
+    changes = {change for change in rehearsal.run().changes if not change.startswith("~")}
+    assert changes == {"- Node cluster-cp-1", "- Host cluster-cp-1", "- BgpSession metal-cp-1", "- Device metal-cp-1"}
