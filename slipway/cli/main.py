@@ -6,6 +6,7 @@ import sys
 import typer
 
 from slipway.cli import backup, kubeconfig, lab, rehearse, status, validate
+from slipway.cli.importing.command import import_
 from slipway.errors import SlipwayError
 from slipway.settings.base import InvalidSettingsError
 
@@ -16,6 +17,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
 )
 app.command()(validate.validate)
+app.command("import")(import_)
 app.command()(rehearse.rehearse)
 app.command()(status.status)
 app.command()(kubeconfig.kubeconfig)

@@ -1,0 +1,1 @@
+"""`slipway import`: a stack file from what a team has already."""

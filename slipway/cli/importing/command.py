@@ -1,0 +1,35 @@
+"""The command line of `slipway import`."""
+
+import pathlib
+from typing import Annotated
+
+import typer
+
+from slipway.errors import SlipwayError
+
+
+def import_(
+    output: Annotated[
+        pathlib.Path, typer.Option("--output", "-o", metavar="STACK_FILE", help="Such as Pulumi.prod.yaml.")
+    ],
+    file: Annotated[pathlib.Path | None, typer.Argument(help="A .tfvars or .tfvars.json file.")] = None,
+    stack: Annotated[
+        str | None,
+        typer.Option("--stack", "-s", help="The stack's full name, if it has an organization: ORG/STACK."),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the settings of a stack file that exists.")] = False,
+    skip_secrets: Annotated[
+        bool, typer.Option("--skip-secrets", help="Leave placeholders for secrets, and do not run Pulumi.")
+    ] = False,
+) -> None:
+    """Write a stack file from Terraform's variables. Exits with 1 if the file needs mending."""
+    from slipway.cli.importing import writer
+
+    writer.check_output(output, force=force)
+    if file is None:
+        raise SlipwayError("There is nothing to import.", "Name a .tfvars or .tfvars.json file.")
+    from slipway.cli.importing import terraform
+
+    imported = terraform.read(file)
+    valid = writer.write(imported, output, stack=stack, force=force, skip_secrets=skip_secrets)
+    raise typer.Exit(0 if valid else 1)

@@ -1,0 +1,16 @@
+"""What any source of an import yields."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class Imported:
+    origin: str
+    """Completes "Imported from ...", in the file's first line."""
+    sections: dict[str, Any] = field(default_factory=dict)
+    """As in a stack file, without `slipway:`. A `SecretStr`, and any text in a secret setting, gets encrypted."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """What was not carried over, and why."""
+    notes: list[str] = field(default_factory=list)
+    """What the user should know before `pulumi up`."""

@@ -1,0 +1,138 @@
+"""Writing an import as a stack file, and telling the user what became of everything."""
+
+import io
+import json
+import pathlib
+import re
+import shlex
+from typing import Any
+
+from pydantic import SecretStr
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
+
+from slipway.cli import private_files
+from slipway.cli.importing import secrets
+from slipway.cli.importing.result import Imported
+from slipway.errors import SlipwayError
+from slipway.lab.rehearsal.secrets import rewritten
+from slipway.settings import reading, shape
+from slipway.settings.base import Path, dotted
+from slipway.settings.stackfile import NAMESPACE
+
+_KEY_FIELDS = {"encryptionsalt", "secretsprovider", "encryptedkey"}
+# Pulumi's YAML reads more words as numbers and booleans than ours does.
+_PLAIN = re.compile(r"(?!(?i:y|n|yes|no|on|off)$)[A-Za-z/~][ -~]*|\d+(\.\d+){3}(/\d+)?")
+
+
+def _present(output: pathlib.Path) -> Any:
+    try:
+        return (YAML(typ="safe", pure=True).load(output) if output.exists() else None) or {}
+    except (YAMLError, ValueError):
+        return None
+
+
+def check_output(output: pathlib.Path, *, force: bool) -> None:
+    """A file that holds only a stack's key, as `pulumi stack init` leaves it, may be filled."""
+    if output.is_dir():
+        raise SlipwayError(f"{output} is a folder.", "Name a file, such as Pulumi.prod.yaml.")
+    if not output.parent.is_dir():
+        raise SlipwayError(f"There is no folder {output.parent}.", "Make it, or choose another --output.")
+    present = _present(output)
+    if not isinstance(present, dict):
+        raise SlipwayError(f"{output} exists already, and is not a stack file.", "Choose another --output.")
+    keys = {key for key, value in present.items() if value}
+    if not force and output.exists() and output.stat().st_size and not (keys and keys <= _KEY_FIELDS):
+        raise SlipwayError(
+            f"{output} exists already.", "Choose another --output, or replace its settings with --force."
+        )
+
+
+def _secrets(sections: dict[str, Any]) -> dict[Path, str]:
+    found = {}
+
+    def note(path: Path, value: Any) -> None:
+        if isinstance(value, SecretStr):
+            found[path] = value.get_secret_value()
+        elif value and shape.is_secret(path) and (path[:2] != ("cluster", "proxy") or "@" in value):
+            found[path] = str(value)
+
+    rewritten(sections, note)
+    return found
+
+
+def _styled(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_styled(key): _styled(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_styled(item) for item in value]
+    if not isinstance(value, str) or _PLAIN.fullmatch(value):
+        return value
+    is_script = "\n" in value and re.fullmatch(r"[!-~][ -~\n]*", value)
+    return LiteralScalarString(value) if is_script else DoubleQuotedScalarString(value)
+
+
+def _text(origin: str, document: dict[str, Any]) -> str:
+    yaml, text = YAML(pure=True), io.StringIO()
+    yaml.width = 1_000_000
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.dump(_styled(document), text)
+    return f"# Imported from {''.join(filter(str.isprintable, origin))}.\n{text.getvalue()}"
+
+
+def _setting(path: Path) -> str:
+    """As `pulumi config set --path` takes it."""
+    parts = (f".{part}" if re.fullmatch(r"[A-Za-z][\w-]*", str(part)) else f"[{json.dumps(part)}]" for part in path[1:])
+    return shlex.quote(f"{NAMESPACE}{path[0]}{''.join(parts)}")
+
+
+def _list(title: str, lines: list[str]) -> None:
+    if lines:
+        print("\n".join(["", title, *(f"  {line}" for line in lines)]))
+
+
+def write(
+    imported: Imported,
+    output: pathlib.Path,
+    *,
+    stack: str | None = None,
+    force: bool = False,
+    skip_secrets: bool = False,
+) -> bool:
+    """Writes the file and prints the report. Returns whether the settings are valid."""
+    check_output(output, force=force)
+    plain = _secrets(imported.sections)
+    checked = reading.read(rewritten(imported.sections, lambda path, value: plain.get(path, value)))
+    obstacle = "--skip-secrets was given" if skip_secrets else secrets.obstacle(output)
+    header = {key: value for key, value in _present(output).items() if key != "config"}
+    stored: dict[Path, Any] = {path: {"secure": "replace-me"} for path in plain}
+    if plain and not obstacle:
+        header, stored = secrets.encrypt(output, plain, stack)
+    sections = rewritten(imported.sections, stored.get)
+    others = {
+        key: value
+        for key, value in (_present(output).get("config") or {}).items()
+        if ":" in key and not key.startswith(NAMESPACE)
+    }
+    config = {NAMESPACE + name: section for name, section in sections.items()} | others
+    with private_files.replacing(output) as draft:
+        draft.write_text(_text(imported.origin, header | {"config": config}), encoding="utf-8")
+        draft.chmod(0o644)
+
+    print(f"Wrote {output} from {imported.origin}" + (f": {checked.settings.summary}." if checked.settings else "."))
+    if obstacle:
+        commands = [f"pulumi config set --secret --path {_setting(path)}" for path in plain]
+        _list(f"Secrets were not stored, since {obstacle}. Store each with:", commands)
+    else:
+        _list("Stored as Pulumi secrets:", [dotted(path) for path in plain])
+    _list("Not carried over:", [f"{name}: {why}" for name, why in imported.left_out.items()])
+    _list("Before `pulumi up`:", [*imported.notes, *map(str, checked.warnings)])
+    _list("To mend in the file:", [_without(str(fault), plain) for fault in checked.errors])
+    return checked.settings is not None
+
+
+def _without(text: str, plain: dict[Path, str]) -> str:
+    for secret in sorted(filter(None, plain.values()), key=len, reverse=True):
+        text = text.replace(secret, "[secret]") if len(secret) > 4 else text
+    return text
