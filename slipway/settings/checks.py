@@ -41,7 +41,7 @@ def cross_check(settings: Settings) -> list[Fault]:
     faults = [fault for check in (combinations.faults, _names, _networks, _addresses) for fault in check(settings)]
     if (cluster := settings.cluster) and not settings.kubeconfig:
         faults += [*_roles(settings, cluster), *_pod_room(settings, cluster), *_logins(settings)]
-        faults += [] if settings.metal else _machines(settings)
+        faults += [] if settings.metal or settings.azure else _machines(settings)
         faults += [*_certificates(cluster), *patches.clashes(cluster)]
     faults += [fault for check in (routing.faults, *_ADD_ONS) for fault in check(settings)]
     return pool_checks.in_the_files_terms(settings, faults)
@@ -62,11 +62,12 @@ def _roles(settings: Settings, cluster: Cluster) -> Iterator[Fault]:
     count = len(settings.control_planes)
     if count == 0:
         yield Fault(("nodes",), "there is no control plane; give a node `role: control-plane`", (_ROLES,))
-    if count > 1 and not (cluster.endpoint or cluster.virtual_ip or metal_roles.reserves_endpoint(settings)):
+    supplied = settings.azure or metal_roles.reserves_endpoint(settings)
+    if count > 1 and not (cluster.endpoint or cluster.virtual_ip or supplied):
         yield Fault(
             ("cluster", "endpoint"),
             f"{count} control planes need one address; set `endpoint` to your load balancer, or `virtualIp`",
-            (_VIRTUAL_IP, ("metal",)),
+            (_VIRTUAL_IP, ("metal",), ("azure",)),
         )
     host = (cluster.endpoint or "").partition(":")[0]
     for name in settings.control_planes if count > 1 else []:
@@ -159,7 +160,9 @@ def _machines(settings: Settings) -> Iterator[Fault]:
                 yield Fault(path, "the lab makes this machine; remove its address, or the `lab` section")
         elif not node.address:
             yield Fault(
-                path, "is missing; say how SSH reaches the node, or add a `lab` section", (("lab",), ("metal",))
+                path,
+                "is missing; say how SSH reaches the node, or add a `lab` section",
+                (("lab",), ("metal",), ("azure",)),
             )
         else:
             route = (

@@ -53,7 +53,7 @@ def _existing(settings: Settings, section: Kubeconfig) -> Iterator[Fault]:
 
 def _network(settings: Settings, cluster: Cluster) -> Iterator[Fault]:
     if cluster.network is None:
-        if settings.network == "routed" and not (settings.lab or settings.metal):
+        if settings.network == "routed" and not (settings.lab or settings.metal or settings.azure):
             yield Fault(
                 _NETWORK,
                 "the built-in routed network enforces no NetworkPolicy; accept that with `network: routed`, "

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from slipway.settings.azure import VmOptions
 from slipway.settings.base import Model
 from slipway.settings.metal import DeviceOptions
 from slipway.settings.scalars import Asn, Ip, Listed, SshAddress, Word, is_dns_name, spelled
@@ -84,6 +85,7 @@ class Node(Model):
         None, description="In place of `address`, where Slipway makes the machine. Changing it replaces the node."
     )
     metal: DeviceOptions = Field(default_factory=DeviceOptions, description="Overrides the `metal` section.")
+    azure: VmOptions = Field(default_factory=VmOptions, description="Overrides the `azure` section.")
     ssh: NodeSsh = Field(default_factory=NodeSsh, description="Overrides the `ssh` section for this node.")
     schedulable: bool = Field(False, description="Lets a control plane run workloads.")
     labels: Labels = Field({}, description="Node labels. Those of other owners are left alone.")

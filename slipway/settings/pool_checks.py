@@ -11,7 +11,7 @@ from slipway.settings.base import Fault, Path
 from slipway.settings.pools import AUTOSCALED, POOL_LABEL, Pool
 from slipway.settings.stack import Settings
 
-_SOURCES: tuple[Path, ...] = (("metal",), ("lab",))
+_SOURCES: tuple[Path, ...] = (("metal",), ("azure",), ("lab",))
 _LIMITS: tuple[Path, ...] = (("pools", "*", "max"), ("pools", "*", "count"))
 _MAX_NAME = 50  # a node's name also has a number or a random ending, and 63 characters at most
 _KUBERNETES_OWN = re.compile(r"([^/]*\.)?(kubernetes|k8s)\.io/")
@@ -19,12 +19,12 @@ _KUBELET_MAY_SET = re.compile(r"([^/]*\.)?(kubelet|node)\.kubernetes\.io/|topolo
 
 
 def faults(settings: Settings) -> Iterator[Fault]:
-    if settings.pools and not (settings.cluster and (settings.metal or settings.lab)):
-        message = "need something that makes machines; add `metal` or `lab` to a `cluster`, or list servers in `nodes`"
+    if settings.pools and not (settings.cluster and (settings.metal or settings.azure or settings.lab)):
+        message = "need something that makes machines; add `metal`, `azure` or `lab` to a `cluster`, or list servers in `nodes`"
         yield Fault(("pools",), message, _SOURCES)
         return
     for name, node in settings.listed_nodes.items() if settings.cluster else ():
-        if node.size and not (settings.metal or settings.lab):
+        if node.size and not (settings.metal or settings.azure or settings.lab):
             yield Fault(("nodes", name, "size"), "is for machines that Slipway makes; remove it", _SOURCES)
     for name, pool in settings.pools.items():
         yield from _name(settings, name, pool)
@@ -73,8 +73,8 @@ def _amounts(path: Path, name: str, pool: Pool) -> Iterator[Fault]:
 
 
 def _autoscaled(settings: Settings, path: Path, pool: Pool) -> Iterator[Fault]:
-    if not settings.metal:
-        message = "the lab has no autoscaler; use `count`, or run a `metal` stack with `slipway rehearse`"
+    if not (settings.metal or settings.azure):
+        message = "the lab has no autoscaler; use `count`, or run a cloud's stack with `slipway rehearse`"
         yield Fault((*path, "max"), message, _SOURCES)
     elif not settings.autoscaler:
         yield Fault((*path, "max"), "needs the autoscaler; add `slipway:autoscaler: {}`", (("autoscaler",),))

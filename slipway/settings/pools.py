@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from slipway.settings.azure import VmOptions
 from slipway.settings.base import Model
 from slipway.settings.metal import DeviceOptions
 from slipway.settings.nodes import Labels, Node, Role, Size, Taints
@@ -26,6 +27,7 @@ class Pool(Model):
     labels: Labels = Field({}, description="Node labels.")
     taints: Taints = Field([], description="Node taints, as `key=value:Effect`.")
     metal: DeviceOptions = Field(default_factory=DeviceOptions, description="Overrides the `metal` section.")
+    azure: VmOptions = Field(default_factory=VmOptions, description="Overrides the `azure` section.")
 
     @property
     def is_autoscaled(self) -> bool:
@@ -36,5 +38,7 @@ class Pool(Model):
         return [f"{pool}-{number}" for number in range(1, (self.count or 0) + 1)]
 
     def nodes(self, pool: str) -> dict[str, Node]:
-        node = Node(role=self.role, size=self.size, labels=self.labels, taints=self.taints, metal=self.metal)
+        node = Node(
+            role=self.role, size=self.size, labels=self.labels, taints=self.taints, metal=self.metal, azure=self.azure
+        )
         return {name: node for name in self.names(pool) if name not in self.exclude}

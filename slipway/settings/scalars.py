@@ -59,7 +59,7 @@ def _ip(value: str) -> str:
     return value
 
 
-def _cidr(value: str) -> str:
+def cidr(value: str) -> str:
     try:
         network = ipaddress.IPv4Network(value, strict=False)
     except ValueError:
@@ -175,7 +175,7 @@ Count = Annotated[int, BeforeValidator(_whole_number)]
 Port = Annotated[Count, Field(ge=1, le=65535)]
 Asn = Annotated[Count, Field(ge=1, le=4294967294)]
 Ip = Annotated[Word, AfterValidator(_ip)]
-Cidr = Annotated[Word, AfterValidator(_cidr)]
+Cidr = Annotated[Word, AfterValidator(cidr)]
 DnsName = Annotated[Word, AfterValidator(_dns_name)]
 CertificateName = Annotated[Word, AfterValidator(_certificate_name)]
 SshAddress = Annotated[Word, AfterValidator(_ssh_address)]

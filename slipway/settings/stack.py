@@ -9,6 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from slipway.settings import versions
 from slipway.settings.autoscaler import Autoscaler
+from slipway.settings.azure import Azure
 from slipway.settings.backup import Backup
 from slipway.settings.base import Model, Path
 from slipway.settings.bgp import Bgp
@@ -46,6 +47,7 @@ class Settings(Model):
     backup: Backup | None = Field(None, description="Encrypted archives of the cluster.")
     autoscaler: Autoscaler | None = Field(None, description="Grows and shrinks the pools that have a `max`.")
     metal: Metal | None = Field(None, description="Makes the machines on Equinix Metal.")
+    azure: Azure | None = Field(None, description="Makes the machines on Azure.")
     lab: Lab | None = Field(None, description="Makes the machines on this computer.")
 
     @model_validator(mode="before")
@@ -66,6 +68,17 @@ class Settings(Model):
         given = {to_camel(key) for key, value in data["cluster"].items() if value is not None}
         defaults = {key: cidr for key, cidr in DEFAULT_NETWORKS.items() if key not in given}
         return {**data, "cluster": data["cluster"] | defaults}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_encapsulation_on_azure(cls, data: Any) -> Any:
+        """Azure delivers no pod's packet that is not wrapped, even within a subnet."""
+        if not isinstance(data, dict) or data.get("azure") is None or data.get("calico") is None:
+            return data
+        calico = data["calico"] or {}
+        if isinstance(calico, dict) and calico.get("encapsulation") is None and not calico.get("attach"):
+            return {**data, "calico": {**calico, "encapsulation": "VXLAN"}}
+        return data
 
     @functools.cached_property
     def nodes(self) -> dict[str, Node]:
@@ -135,4 +148,5 @@ class Settings(Model):
         counts = {"control plane": leaders, "worker": len(self.nodes) - leaders}
         nodes = " and ".join(f"{count} {role}{'' if count == 1 else 's'}" for role, count in counts.items())
         place = " in the lab" if self.lab else f" in Metal's metro {self.metal.metro}" if self.metal else ""
+        place = f" in Azure's region {self.azure.location}" if self.azure else place
         return f"Kubernetes {self.cluster.version} on {nodes}{place}{tail}"
