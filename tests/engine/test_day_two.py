@@ -1,5 +1,7 @@
 """Edits to a running cluster: the real engine and provider, on stand-in hosts."""
 
+import copy
+
 import asyncssh
 
 THREE = ("cp-1", "cp-2", "cp-3")
@@ -110,6 +112,16 @@ def test_an_upgrade_fetches_first_goes_in_batches_stops_at_a_failure_and_resumes
     assert world.most_drained == 2
     assert not world.cordoned
     project.assert_settled()
+
+
+def test_an_upgrade_that_would_leave_anothers_node_too_far_behind_changes_nothing(simulated, world):
+    project = simulated("cp-1")
+    stranger = world.nodes["burst-1"] = copy.deepcopy(world.nodes["cp-1"])
+    stranger["metadata"] = {"name": "burst-1", "labels": {}, "resourceVersion": "1"}
+    stranger["status"]["nodeInfo"]["kubeletVersion"] = "v1.30.9"
+    project.config["cluster"]["version"] = "1.34.3"
+    assert "would leave behind burst-1 (1.30.9)" in project.up(ok=False)
+    assert world.only("archive", "publish", "upgrade", "kubelet") == []
 
 
 def test_an_upgrade_can_be_taken_back_before_it_begins_and_goes_on_without_nodes_that_die_in_it(simulated, world):
