@@ -132,6 +132,8 @@ class Announcing:
     pools: Mapping[str, AddressPool]
     annotations: str | None = None
     """Set where a cloud controller allocates and configures. It is the prefix of that one's annotations on Nodes."""
+    annotated: Mapping[str, str] | None = None
+    """The labels of the Nodes that have such annotations. With it, other Nodes may have a `peering`."""
 
     @classmethod
     def of(cls, settings: Settings) -> "Announcing":

@@ -144,7 +144,7 @@ class Metal(Model):
     )
     cloud_controller: CloudController = Field(default_factory=CloudController, description="Metal's cloud controller.")
     curl_image: Image = Field(
-        "quay.io/curl/curl:8.17.0", description="Runs beside the autoscaler, and opens its devices' BGP sessions."
+        "quay.io/curl/curl:8.17.0", description="Runs beside the autoscaler or the controller, to ready nodes for BGP."
     )
 
     def device(self, own: DeviceOptions) -> DeviceOptions:

@@ -8,6 +8,7 @@ import pulumi
 
 from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.machines.cloud import Cloud, Supply
+from slipway.components.machines.metal import late_peers
 from slipway.components.machines.metal.addresses import ReservedIps
 from slipway.components.machines.metal.device import Device, ExistingDevice
 from slipway.components.machines.metal.neighbours import Routers, Site
@@ -27,6 +28,11 @@ _ONE_OWNER = (
     "Every Service would lose its address. To do that, delete the Services of type LoadBalancer, "
     "remove `loadBalancer` in a run of its own, and add it anew."
 )
+_NOWHERE = "192.0.2.1"
+
+
+def _annotating(announcing: Announcing) -> Announcing:
+    return replace(announcing, annotations=late_peers.ANNOTATIONS, annotated=late_peers.ANNOTATED)
 
 
 class MetalCloud(Cloud):
@@ -38,6 +44,7 @@ class MetalCloud(Cloud):
         )
         self.parts = [self._project]
         self._routers: dict[str, Routers] = {}
+        self._own_peer: late_peers.Template | None = None
         if settings.load_balancer:
             owner = "the cloud controller" if metal_roles.controller_reserves(settings) else "the stack"
             self._project.permanent("metal-addresses", self._project, {"Who reserves addresses": owner}, _ONE_OWNER)
@@ -100,13 +107,13 @@ class MetalCloud(Cloud):
         settings = self._settings
         plain = Announcing(peering=Peering(asn=settings.bgp.asn), pools=self.pools)
         if metal_roles.controller_reserves(settings):
-            return pulumi.Output.from_input(replace(plain, annotations="metal.equinix.com"))
+            return pulumi.Output.from_input(_annotating(plain))
         if not settings.load_balancer:
             return pulumi.Output.from_input(plain)
         sites = pulumi.Output.all(**{name: routers.site for name, routers in self._routers.items()})
-        return sites.apply(lambda known: replace(plain, peering=self._peering(known)))
+        return sites.apply(lambda known: self._at(known, plain))
 
-    def _peering(self, known: Mapping[str, Site | None]) -> Peering:
+    def _at(self, known: Mapping[str, Site | None], plain: Announcing) -> Announcing:
         """A preview takes a new device to be like the others, or else to be at a multihop site."""
         settings = self._settings
         usual = next(filter(None, known.values()), Site(2, True, self._metal.bgp_password is not None))
@@ -114,20 +121,27 @@ class MetalCloud(Cloud):
         labels = {name: node.labels for name, node in sorted(settings.nodes.items())}
         peering = Peering(asn=settings.bgp.asn, node_peers=speakers, node_labels=labels)
         if not settings.autoscaled_pools:
-            return peering
-        sample = settings.control_planes[0]
-        if not (site := known[sample] or usual).multihop:
-            pulumi.log.warn(
-                "At this Metal site each device peers with a gateway of its own, which cannot be known beforehand. "
-                "Autoscaled nodes therefore announce no address, and get their traffic through the fixed workers."
-            )
-            return peering
-        # Multihop routers have the same addresses for every device, whose user data routes them.
-        shared = {
-            f"{name}-autoscaled": replace(peer, node_selector=AUTOSCALED, source_address=None, gateway=None)
-            for name, peer in self._routers[sample].peers(site).items()
+            return replace(plain, peering=peering)
+        site = known[settings.control_planes[0]] or usual
+        usual_peers = {
+            name: replace(peer, node_selector=AUTOSCALED, source_address=None, gateway=None)
+            for name, peer in self._routers[settings.control_planes[0]].peers(site).items()
         }
-        return replace(peering, peers=shared, unnamed_nodes=[AUTOSCALED])
+        if site.multihop:
+            # These routers have the same addresses for every device, whose user data routes them.
+            shared = {f"{name}-autoscaled": peer for name, peer in usual_peers.items()}
+            return replace(plain, peering=replace(peering, peers=shared, unnamed_nodes=[AUTOSCALED]))
+        pattern = replace(usual_peers["metal-1"], address=_NOWHERE, node_selector=late_peers.NO_NODE)
+        self._own_peer = late_peers.at_own_gateway(settings, pattern)
+        if self._own_peer is None:
+            pulumi.log.warn(
+                "At this Metal site each device peers with a gateway of its own, which legacy MetalLB must be told "
+                "beforehand. So autoscaled nodes announce no address. Use MetalLB 0.13 or newer."
+            )
+            return replace(plain, peering=peering)
+        if load_balancer_roles.speaker_of(settings) == "kube-vip":
+            return _annotating(replace(plain, peering=peering))
+        return replace(plain, peering=replace(peering, peers={late_peers.PATTERN: pattern}, unnamed_nodes=[AUTOSCALED]))
 
     def controller(self, cluster: ClusterHandle) -> pulumi.Resource:
         from slipway.components.machines.metal.controller import MetalCloudController
@@ -164,4 +178,5 @@ class MetalCloud(Cloud):
             token=token,
             routers=self._routers[settings.control_planes[0]].neighbours.distant,
             open_sessions=bool(settings.load_balancer) and not metal_roles.controller_reserves(settings),
+            own_peer=self._own_peer,
         )

@@ -8,9 +8,11 @@ from pulumi_kubernetes.core import v1 as core
 
 from slipway.components import workloads
 from slipway.components.cluster.handle import ClusterHandle
+from slipway.components.machines.metal import late_peers
 from slipway.components.machines.metal.project import MetalProject
 from slipway.components.network import provider
 from slipway.components.workloads import CONTROL_PLANE, NAMESPACE, READ, Rule
+from slipway.settings.metal import Metal
 
 _NAME = "cloud-provider-equinix-metal"
 _SECRET = "metal-cloud-config"
@@ -68,7 +70,7 @@ class MetalCloudController(pulumi.ComponentResource):
         labels = {"app.kubernetes.io/name": _NAME}
         pod = core.PodTemplateSpecArgs(
             metadata=k8s.meta.v1.ObjectMetaArgs(labels=labels, annotations=workloads.restarting(entries)),
-            spec=_pod(project.settings.cloud_controller.image, cluster.endpoint),
+            spec=_pod(project.settings, cluster.endpoint, speakers if load_balancer == "kube-vip://" else None),
         )
         k8s.apps.v1.DaemonSet(
             name,
@@ -81,7 +83,18 @@ class MetalCloudController(pulumi.ComponentResource):
         self.register_outputs({})
 
 
-def _pod(image: str, endpoint: pulumi.Input[str] | None) -> core.PodSpecArgs:
+def _multihop(image: str, nodes: str, variables: list[core.EnvVarArgs]) -> core.ContainerArgs:
+    """The controller leaves out this annotation, without which kube-vip reaches no router beyond the gateway."""
+    own = late_peers.environment(nodes, [late_peers.for_kube_vip({"peer-multi-hop": "true"})])
+    return core.ContainerArgs(
+        name="multihop",
+        image=image,
+        command=[word.replace("$", "$$") for word in late_peers.command()],
+        env=[*variables, *(core.EnvVarArgs(name=name, value=value) for name, value in own.items())],
+    )
+
+
+def _pod(settings: Metal, endpoint: pulumi.Input[str] | None, kube_vip_nodes: str | None) -> core.PodSpecArgs:
     """It needs neither a pod network nor Services, since those may be waiting for it."""
     variables = []
     if endpoint is not None:
@@ -92,7 +105,7 @@ def _pod(image: str, endpoint: pulumi.Input[str] | None) -> core.PodSpecArgs:
         ]
     container = core.ContainerArgs(
         name="controller",
-        image=image,
+        image=settings.cloud_controller.image,
         command=[
             f"./{_NAME}",
             "--cloud-provider=equinixmetal",
@@ -104,6 +117,7 @@ def _pod(image: str, endpoint: pulumi.Input[str] | None) -> core.PodSpecArgs:
         resources=core.ResourceRequirementsArgs(requests={"cpu": "100m", "memory": "64Mi"}),
         volume_mounts=[core.VolumeMountArgs(name="config", mount_path="/etc/cloud-sa", read_only=True)],
     )
+    helpers = [] if kube_vip_nodes is None else [_multihop(settings.curl_image, kube_vip_nodes, variables)]
     return core.PodSpecArgs(
         service_account_name=_NAME,
         host_network=True,
@@ -111,6 +125,6 @@ def _pod(image: str, endpoint: pulumi.Input[str] | None) -> core.PodSpecArgs:
         priority_class_name="system-cluster-critical",
         node_selector={CONTROL_PLANE: ""},
         tolerations=[core.TolerationArgs(operator="Exists")],
-        containers=[container],
+        containers=[container, *helpers],
         volumes=[core.VolumeArgs(name="config", secret=core.SecretVolumeSourceArgs(secret_name=_SECRET))],
     )

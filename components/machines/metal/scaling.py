@@ -2,15 +2,17 @@
 
 import base64
 from collections.abc import Mapping, Sequence
-from importlib import resources
 from typing import Any
 
 import pulumi
+import pulumi_kubernetes as k8s
 
-from slipway.components import plugin
+from slipway.components import plugin, workloads
 from slipway.components.autoscaler import JoinToken, NodeGroup, NodeGroups, deployment
 from slipway.components.cluster.handle import ClusterHandle
+from slipway.components.machines.metal import late_peers
 from slipway.components.machines.metal.project import MetalProject
+from slipway.components.network import provider
 from slipway.provider import user_data
 from slipway.rendering import render
 from slipway.settings.cluster import Cluster
@@ -50,6 +52,24 @@ def _section(metal: Metal, cluster: Cluster, name: str, pool: Pool, known: Mappi
     return {key: value for key, value in section.items() if value}
 
 
+def _let_apply(cluster: ClusterHandle, parent: pulumi.Resource, template: late_peers.Template) -> None:
+    name, options = "cluster-autoscaler-bgp", provider.options(cluster, parent)
+    verbs = ["create", "patch"] if template.group else ["patch"]
+    rule: k8s.rbac.v1.PolicyRuleArgsDict = {
+        "api_groups": [template.group],
+        "resources": [template.resource],
+        "verbs": verbs,
+    }
+    k8s.rbac.v1.ClusterRole(name, metadata={"name": name}, rules=[rule], opts=options)
+    k8s.rbac.v1.ClusterRoleBinding(
+        name,
+        metadata={"name": name},
+        role_ref={"api_group": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": name},
+        subjects=[{"kind": "ServiceAccount", "name": "cluster-autoscaler", "namespace": workloads.NAMESPACE}],
+        opts=options,
+    )
+
+
 def node_groups(
     *,
     cluster: ClusterHandle,
@@ -60,8 +80,9 @@ def node_groups(
     token: JoinToken,
     routers: pulumi.Input[Sequence[str]],
     open_sessions: bool,
+    own_peer: late_peers.Template | None = None,
 ) -> NodeGroups:
-    """`routers` are those that a new device needs a route to."""
+    """`routers` are those that a new device needs a route to, and `own_peer` is applied for its Node."""
 
     def config(known: Mapping[str, Any]) -> str:
         sections = {name: _section(project.settings, settings, name, pool, known) for name, pool in pools.items()}
@@ -78,8 +99,10 @@ def node_groups(
         routers=routers,
         cluster_names={name: owner.output("clusterName") for name, owner in owners.items()},
     )
-    script = (resources.files("slipway") / "scripts/metal-sessions.sh").read_text()
-    sidecar = deployment.container("bgp-sessions", project.settings.curl_image, ["/bin/sh", "-c", script])
+    if own_peer:
+        _let_apply(cluster, project, own_peer)
+    peering = late_peers.environment(next(iter(AUTOSCALED)), [own_peer] if own_peer else [])
+    sidecar = deployment.container("bgp-sessions", project.settings.curl_image, late_peers.command())
     return NodeGroups(
         provider="equinixmetal",
         groups={
@@ -93,6 +116,7 @@ def node_groups(
             "BOOTSTRAP_TOKEN_SECRET": token.token_secret,
             # It takes nodes with this label for none of its business, and fails on any other that has no pool.
             "METAL_CONTROLLER_NODE_IDENTIFIER_LABEL": FIXED_LABEL,
+            **(peering if open_sessions else {}),
         },
         sidecars=[sidecar] if open_sessions else [],
     )

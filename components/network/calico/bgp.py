@@ -12,10 +12,17 @@ from slipway.components.network import provider, waits
 from slipway.components.network.calico import objects
 from slipway.components.network.calico.release import CalicoRelease
 from slipway.components.network.peering import AddressPool, BgpPeer, Peering
-from slipway.settings.calico import PeerOptions
+from slipway.settings.calico import Calico, PeerOptions
 from slipway.settings.load_balancer_addresses import networks
 
 _FILTER = "slipway-no-pod-routes"
+
+
+def like(name: str, key: str, calico: Calico, router: BgpPeer, node: str) -> objects.Spec:
+    """A BGPPeer for `node`, with the Secret and the filter that the CalicoBgpPeers `name` made for its peer `key`."""
+    password = None if router.password is None else {"name": f"{name}-{key}", "key": "password"}
+    filters = [] if calico.bgp.announce_pods else [_FILTER]
+    return objects.peer(router, PeerOptions(), node=node, filters=filters, password=password)
 
 
 class CalicoBgpPeers(pulumi.ComponentResource):

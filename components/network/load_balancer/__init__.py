@@ -34,6 +34,7 @@ def build(
             pools=pools,
             peering=peering if mode == "bgp" else None,
             annotations=announcing.annotations,
+            annotated=announcing.annotated,
             interface=next(iter(section.interfaces), None),
             after=after,
         )

@@ -1,6 +1,7 @@
 """Creates kube-vip: DaemonSets that announce Services' addresses, and the cloud provider that allocates them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pulumi
@@ -29,7 +30,8 @@ _ALLOCATOR_RULES: _Rules = [("", ["configmaps"], _READ), ("", ["events"], ["crea
 class KubeVip(pulumi.ComponentResource):
     """Announces by BGP if there is a `peering`, and else by ARP. Without `pools`, something else must allocate.
 
-    With `annotations`, each node takes its peers from those of its own that have this prefix.
+    With `annotations`, each worker takes its peers from those of its own that have this prefix. With `annotated`
+    too, only the nodes with these labels do, and the others follow the `peering`.
     """
 
     def __init__(
@@ -41,6 +43,7 @@ class KubeVip(pulumi.ComponentResource):
         settings: load_balancer.KubeVip | None = None,
         peering: Peering | None = None,
         annotations: str | None = None,
+        annotated: Mapping[str, str] | None = None,
         interface: str | None = None,
         after: Sequence[pulumi.Resource] = (),
         opts: pulumi.ResourceOptions | None = None,
@@ -53,11 +56,12 @@ class KubeVip(pulumi.ComponentResource):
             bgp = {"bgp_enable": "true", "vip_interface": "lo", "annotation": annotations}
             # Only these nodes get the annotations, and without them kube-vip waits for ever.
             workers = Group({}, {"node-role.kubernetes.io/control-plane": [""]}, ())
-            self._speakers(workers, [_field("bgp_routerid", "status.hostIP"), *_variables(bgp)], rights)
-        elif peering:
+            variables = [_field("bgp_routerid", "status.hostIP"), *_variables(bgp)]
+            self._speakers(replace(workers, labels=annotated or {}), variables, rights, name)
+        if peering and (annotated or not annotations):
             for group in groups(peering):
                 self._speakers(group, self._bgp(group), rights)
-        else:
+        elif not annotations:
             arp = {"vip_arp": "true", "svc_election": "true"} | ({"vip_interface": interface} if interface else {})
             self._speakers(Group({}, {}, ()), _variables(arp), rights)
         if pools:
@@ -127,8 +131,8 @@ class KubeVip(pulumi.ComponentResource):
             }
         )
 
-    def _speakers(self, group: Group, variables: list[Any], rights: pulumi.Resource) -> None:
-        name = self._name + group.suffix
+    def _speakers(self, group: Group, variables: list[Any], rights: pulumi.Resource, name: str = "") -> None:
+        name = name or self._name + group.suffix
         shared = _variables({"svc_enable": "true", "cp_enable": "false", "cp_namespace": _NAMESPACE})
         container = {
             "name": "kube-vip",

@@ -246,6 +246,65 @@ def test_the_same_routers_serve_metallb_kube_vip_and_cilium():
     ]
 
 
+def at_a_gateway_site(speaker, **more):
+    """The graph, and the path and object that are applied for each autoscaled Node."""
+    sections = {"pools": {"burst": {"max": 1}}, "autoscaler": {}, "loadBalancer": {"speaker": speaker}}
+    graph = build(["cp-1", "w-1", "w-2"], {"reservedIps": 2}, **sections | more)
+    environment = revealed(graph.of("Secret")["cluster-autoscaler-environment"])["stringData"]
+    path, body = environment["SLIPWAY_OBJECTS"].split(" ")
+    return graph, path, json.loads(body)
+
+
+@pytest.mark.parametrize(
+    ("speaker", "place", "own"),
+    [
+        ("calico", "/apis/projectcalico.org/v3", {"peerIP": "@ROUTER@", "node": "@NODE@"}),
+        (
+            "metallb",
+            "/apis/metallb.io/v1beta2/namespaces/metallb-system",
+            {"peerAddress": "@ROUTER@", "nodeSelectors": [{"matchLabels": {"kubernetes.io/hostname": "@NODE@"}}]},
+        ),
+    ],
+)
+def test_at_a_gateway_site_each_autoscaled_node_gets_a_peer_like_the_pattern(speaker, place, own):
+    graph, path, peer = at_a_gateway_site(speaker)
+    pattern = graph.specs("BGPPeer")["metal-autoscaled"]
+    assert path == f"{place}/bgppeers/metal-1.@NODE@"
+    assert peer["spec"] == {key: value for key, value in pattern.items() if key != "nodeSelector"} | own
+    assert peer["metadata"]["ownerReferences"][0]["uid"] == "@UID@"
+    assert graph.of("ClusterRole")["cluster-autoscaler-bgp"]["rules"][0]["resources"] == ["bgppeers"]
+
+
+def test_at_a_gateway_site_cilium_and_kube_vip_speak_from_autoscaled_nodes_too():
+    graph, _, config = at_a_gateway_site("cilium", calico=None, cilium={})
+    (peer,) = config["spec"]["bgpInstances"][0]["peers"]
+    assert peer["peerAddress"] == "@ROUTER@"
+    assert graph.specs("CiliumBGPPeerConfig")[peer["peerConfigRef"]["name"]]["authSecretRef"] in graph.of("Secret")
+    assert len(graph.of("CiliumBGPClusterConfig")) == 2
+
+    graph, path, node = at_a_gateway_site("kube-vip")
+    password = node["metadata"]["annotations"]["metal.equinix.com/bgp-peers-0-bgp-pass"]
+    assert (path, base64.b64decode(password).decode()) == ("/api/v1/nodes/@NODE@", PASSWORD)
+    assert password not in in_the_clear([each.inputs for each in graph.values()])
+    assert len(graph.of("DaemonSet")) == 4  # the controller, two fixed workers, and the annotated nodes
+    assert "slipway/bgp In annotated" in waited_for(graph)
+
+
+def waited_for(graph):
+    affinity = graph.specs("DaemonSet")["kube-vip"]["template"]["spec"]["affinity"]["nodeAffinity"]
+    (term,) = affinity["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"]
+    return [f"{each['key']} {each['operator']} {each['values'][0]}" for each in term["matchExpressions"]]
+
+
+def test_under_the_controller_kube_vip_starts_only_once_multihop_is_on():
+    graph = build(loadBalancer={"speaker": "kube-vip"})
+    pod = revealed(graph.specs("DaemonSet")["cloud-provider-equinix-metal"])["template"]["spec"]
+    variables = {each["name"]: each["value"] for each in pod["containers"][1]["env"]}
+    metadata = json.loads(variables["SLIPWAY_OBJECTS"].split(" ")[1])["metadata"]
+    assert metadata["annotations"] == {"metal.equinix.com/bgp-peers-0-peer-multi-hop": "true"}
+    assert (metadata["labels"], waited_for(graph)[0]) == ({"slipway/bgp": "annotated"}, "slipway/bgp In annotated")
+
+
 def test_several_control_planes_announce_a_reserved_endpoint_and_no_service():
     pools = {"cp": {"count": 3, "role": "control-plane"}}
     graph = build(metal={"reservedIps": 4}, loadBalancer={}, nodes={"w-1": {}}, pools=pools)

@@ -1,9 +1,12 @@
 """Metal for a cluster that exists: a real API server with Calico's CRDs, and the stand-ins for Metal."""
 
+import json
+
 import pytest
 
+from slipway.components.machines.metal import late_peers
 from tests.support import addressing
-from tests.support.apiserver import ApiServer
+from tests.support.apiserver import ApiServer, eventually
 from tests.support.metal import PASSWORD, TOKEN, StandInMetal
 
 pytestmark = pytest.mark.e2e
@@ -44,3 +47,34 @@ def test_calico_gets_a_reserved_block_and_each_workers_routers(project, data, tm
 
         project.destroy()
         assert (len(metal.all("devices")), len(metal.all("sessions")), metal.all("ips")) == (3, 1, [])
+
+
+@pytest.mark.slow
+def test_nodes_are_annotated_for_kube_vip_as_they_appear(tmp_path):
+    with ApiServer(tmp_path) as api:
+        api.kubectl("create", "clusterrole", "patcher", "--verb=list,patch", "--resource=nodes")
+        api.kubectl("create", "clusterrolebinding", "it", "--clusterrole=patcher", "--serviceaccount=default:default")
+        (tmp_path / "token").write_text(api.kubectl("create", "token", "default"))
+        for number, name in enumerate(["cp-1", "w-1", "w-2"]):
+            api.add_node(name, control_plane=name == "cp-1")
+            patch = {"spec": {"providerID": f"equinixmetal://{number}a-b"}} if name != "w-1" else {}
+            api.kubectl("patch", "node", name, f"--patch={json.dumps(patch)}")
+        body = late_peers.for_kube_vip({"peer-multi-hop": "true"}).body
+        variables = {
+            "METAL_AUTH_TOKEN": "",
+            "KUBERNETES_SERVICE_HOST": "127.0.0.1",
+            "KUBERNETES_SERVICE_PORT": str(api.port),
+            "no_proxy": "*",
+            "SLIPWAY_ACCOUNT": str(tmp_path),
+            "SLIPWAY_NODES": "!node-role.kubernetes.io/control-plane",
+            "SLIPWAY_OBJECTS": "/api/v1/nodes/@NODE@ " + json.dumps(body, separators=(",", ":")),
+        }
+        api.spawn("bgp", *late_peers.command(), env=variables)
+
+        def annotated():
+            nodes = [each["metadata"] for each in api.get("nodes") if "slipway/bgp" in each["metadata"]["labels"]]
+            return {each["name"]: each["annotations"]["metal.equinix.com/bgp-peers-0-peer-multi-hop"] for each in nodes}
+
+        assert eventually(annotated) == {"w-2": "true"}
+        api.kubectl("patch", "node", "w-1", '--patch={"spec": {"providerID": "equinixmetal://1a-b"}}')
+        eventually(lambda: annotated() == {"w-1": "true", "w-2": "true"})

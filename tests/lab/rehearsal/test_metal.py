@@ -171,16 +171,17 @@ def test_the_example_serves_scales_shrinks_and_leaves_nothing_billed(rehearsal):
 
 
 def test_three_control_planes_share_a_reserved_address_at_a_gateway_site(rehearsal):
-    for section in ("autoscaler", "calico"):
-        del rehearsal.config[section]
+    del rehearsal.config["calico"]
     rehearsal.config["cluster"]["network"] = "none"
     rehearsal.config["metal"] |= {"metro": "am", "projectId": "3f2d8c1e-5b7a-4c9d-8e6f-0a1b2c3d4e5f"}
     rehearsal.config["nodes"] = {"worker-1": {}}
-    rehearsal.config["pools"] = {"cp": {"count": 3, "role": "control-plane"}}
+    rehearsal.config["pools"] = {"cp": {"count": 3, "role": "control-plane"}, "burst": {"max": 1}}
     rehearsal.run()
     endpoint = next(block["address"] for block in rehearsal.records("ips") if block["cidr"] == 32)
     rehearsal.assert_announced(endpoint, ["cp-1", "cp-2", "cp-3"])
-    rehearsal.assert_announced(rehearsal.serve("hello"), ["worker-1"])
+    rehearsal.assert_announced(address := rehearsal.serve("hello"), ["worker-1"])
+    rehearsal.scale_up("burst", "abcdefgh")
+    rehearsal.assert_announced(address, ["worker-1", "burst-abcdefgh"])
 
     rehearsal.machine("cp-1").power_off()
     rehearsal.assert_announced(endpoint, ["cp-2", "cp-3"])
