@@ -9,6 +9,7 @@ from slipway.settings import (
     calico_checks,
     cilium_checks,
     combinations,
+    icp_checks,
     load_balancer_checks,
     metal_checks,
     metal_roles,
@@ -31,6 +32,7 @@ _LAB_CIDR: Path = ("lab", "cidr")
 _ADD_ONS: tuple[Callable[[Settings], Iterator[Fault]], ...] = (
     calico_checks.faults,
     cilium_checks.faults,
+    icp_checks.faults,
     load_balancer_checks.faults,
     metal_checks.faults,
     pool_checks.faults,
@@ -43,6 +45,8 @@ def cross_check(settings: Settings) -> list[Fault]:
         faults += [*_roles(settings, cluster), *_pod_room(settings, cluster), *_logins(settings)]
         faults += [] if settings.metal or settings.azure else _machines(settings)
         faults += [*_certificates(cluster), *patches.clashes(cluster)]
+    elif settings.icp and not settings.kubeconfig:
+        faults += [*_logins(settings), *([] if settings.metal or settings.azure else _machines(settings))]
     faults += [fault for check in (routing.faults, *_ADD_ONS) for fault in check(settings)]
     return pool_checks.in_the_files_terms(settings, faults)
 
@@ -161,7 +165,8 @@ def _machines(settings: Settings) -> Iterator[Fault]:
         elif not node.address:
             yield Fault(
                 path,
-                "is missing; say how SSH reaches the node, or add a `lab` section",
+                "is missing; say how SSH reaches the node, or add "
+                + ("an `azure` section" if settings.icp else "a `lab` section"),
                 (("lab",), ("metal",), ("azure",)),
             )
         else:

@@ -26,9 +26,9 @@ def faults(settings: Settings) -> Iterator[Fault]:
     elif settings.cluster:
         yield from _network(settings, settings.cluster)
         yield from _kube_proxy(settings, settings.cluster)
-    elif not settings.bootkube:
+    elif not (settings.bootkube or settings.icp):
         message = 'is missing; add it, as in `cluster: {"version": "1.36.4"}`, or name one that exists in `kubeconfig`'
-        yield Fault(("cluster",), message, (("kubeconfig",), ("bootkube",)))
+        yield Fault(("cluster",), message, (("kubeconfig",), ("bootkube",), ("icp",)))
 
 
 def _existing(settings: Settings, section: Kubeconfig) -> Iterator[Fault]:

@@ -10,7 +10,6 @@ from slipway.settings.icp_sources import Download, Image, Password, Registry
 from slipway.settings.scalars import Cidr, Count, DnsName, Listed, Port, Text, Word, short_for, spelled
 
 HostGroup = Literal["boot", "master", "proxy", "management", "worker"]
-StorageSku = Literal["Standard_LRS", "Standard_ZRS", "Standard_GRS", "Standard_GZRS", "Premium_LRS", "Premium_ZRS"]
 
 
 def _name(value: str) -> str:
@@ -49,11 +48,6 @@ class Docker(Model):
     version: Annotated[Word, AfterValidator(_package)] | None = Field(
         None, description="How the package's version starts; by default the newest."
     )
-
-
-class ServicePrincipal(Model):
-    client_id: Word = Field(description="Its application id.", examples=["00000000-0000-0000-0000-000000000000"])
-    client_secret: Password = Field(description="Its secret.", examples=["your-secret"])
 
 
 class Hooks(Model):
@@ -105,16 +99,10 @@ class Icp(Model):
     skip_ssl_validation: bool = Field(
         True, description="For the `cloudctl` output. Turn it off once your computer trusts `icp_ca_certificate`."
     )
-    service_principal: ServicePrincipal | None = Field(
-        None, description="On Azure: the controller's login, in place of a managed identity. Permanent."
-    )
     master_ports: _Ports = Field(
         [4300, 8001, 8443, 8500, 8600, 9443], description="On Azure: the ports that the balancer sends to masters."
     )
     proxy_ports: _Ports = Field([80, 443], description="On Azure: those that it sends to proxies.")
-    storage_sku: Annotated[StorageSku, spelled(*get_args(StorageSku))] = Field(
-        "Standard_LRS", description="On Azure: the kind of storage account that holds the registry. Permanent."
-    )
     protect: bool = Field(False, description="Makes `pulumi destroy` fail before it removes anything.")
 
     @property

@@ -23,7 +23,7 @@ _INSTEAD = {
     "metal": "has none of the systems that ICP runs on; use `azure`, or list servers in `nodes`",
 }
 _OF_A_MACHINE = {"hostGroups", "address", "privateAddress", "size", "ssh", "azure", "metal", "count", "exclude"}
-_FOR_AZURE = ("servicePrincipal", "masterPorts", "proxyPorts", "storageSku")
+_FOR_AZURE = ("masterPorts", "proxyPorts")
 _LIKE_A_GENERATED_ONE = "Aa0" * 10 + "Zz"
 
 

@@ -76,7 +76,7 @@ def own(section: Icp, *, cluster_address: str, proxy_address: str, password: str
         "cluster_name": section.name,
         "private_registry_enabled": registry is not None,
         "image_repo": posixpath.dirname(section.installer) if registry else "",
-        "docker_username": Verbatim(registry and registry.username or ""),
+        "docker_username": Verbatim((registry and registry.username) or ""),
         "docker_password": registry.password.get_secret_value() if registry and registry.password else "",
         PASSWORD: password,
         "management_services": dict.fromkeys(section.disabled_management_services, "disabled"),

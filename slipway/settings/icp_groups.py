@@ -20,3 +20,8 @@ def filled(groups: Mapping[HostGroup, Collection[str]]) -> dict[HostGroup, list[
     masters = sorted(groups.get("master", ()))
     stand_ins = {"boot": masters[:1], "proxy": masters, "management": masters}
     return {group: sorted(groups.get(group) or stand_ins.get(group, ())) for group in get_args(HostGroup)}
+
+
+def summary(nodes: Mapping[str, Node]) -> str:
+    counts = ", ".join(f"{group} {len(names)}" for group, names in listed(nodes).items() if names)
+    return f"{len(nodes)} node{'s' * (len(nodes) != 1)} ({counts})"

@@ -12,6 +12,7 @@ from slipway.settings.scalars import Secret, Word
 
 _HOST = r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?(:[0-9]+)?"
 _PATH = r"[a-z0-9][a-z0-9._-]*(/[a-z0-9][a-z0-9._-]*)*"
+_NFS = r"(?:nfs:(?://)?)?(?!nfs:)(\w[\w.-]*):?(/(?!/).*[^/])"  # also `server:/path`, with or without `nfs:`
 _TAG = r"\w[\w.-]{0,127}"
 
 
@@ -49,9 +50,8 @@ def _location(value: str) -> str:
             raise ValueError("must not hold a signature, which is a secret; put what follows the `?` in `sasToken`")
         if parts.hostname and parts.path.rpartition("/")[2] and not re.search(r"\s", value):
             return parts.geturl()
-    elif share := re.fullmatch(r"(?:nfs:(?://)?)?(?!nfs:)(\w[\w.-]*):?(/(?!/).*[^/])", value, re.ASCII):
-        if ":" in value:
-            return f"nfs://{share[1]}{share[2]}"
+    elif ":" in value and (share := re.fullmatch(_NFS, value, re.ASCII)):
+        return f"nfs://{share[1]}{share[2]}"
     raise ValueError("must name a file, as in https://files.example.net/icp.tar.gz or nfs://server/export/icp.tar.gz")
 
 

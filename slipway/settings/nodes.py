@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from slipway.settings.azure import VmOptions
 from slipway.settings.base import Model
+from slipway.settings.icp import HostGroups
 from slipway.settings.metal import DeviceOptions
 from slipway.settings.scalars import Asn, Ip, Listed, SshAddress, Word, is_dns_name, spelled
 from slipway.settings.ssh import NodeSsh
@@ -74,6 +75,9 @@ Size = Annotated[Word, AfterValidator(_size)]
 
 class Node(Model):
     role: Role = Field("worker", description="What the node does. Changing it replaces the node.")
+    host_groups: HostGroups = Field(
+        [], description="With `icp`, in place of `role`: one or more of ICP's groups; by default `worker`."
+    )
     address: SshAddress | None = Field(
         None, description="How SSH reaches it: an address, a name, or a `Host` of `~/.ssh/config`."
     )

@@ -19,17 +19,18 @@ _KUBELET_MAY_SET = re.compile(r"([^/]*\.)?(kubelet|node)\.kubernetes\.io/|topolo
 
 
 def faults(settings: Settings) -> Iterator[Fault]:
-    if settings.pools and not (settings.cluster and (settings.metal or settings.azure or settings.lab)):
+    installs = settings.cluster or settings.icp
+    if settings.pools and not (installs and (settings.metal or settings.azure or settings.lab)):
         message = "need something that makes machines; add `metal`, `azure` or `lab` to a `cluster`, or list servers in `nodes`"
         yield Fault(("pools",), message, _SOURCES)
         return
-    for name, node in settings.listed_nodes.items() if settings.cluster else ():
+    for name, node in settings.listed_nodes.items() if installs else ():
         if node.size and not (settings.metal or settings.azure or settings.lab):
             yield Fault(("nodes", name, "size"), "is for machines that Slipway makes; remove it", _SOURCES)
     for name, pool in settings.pools.items():
         yield from _name(settings, name, pool)
         yield from _amounts(("pools", name), name, pool)
-        if pool.is_autoscaled:
+        if pool.is_autoscaled and not settings.icp:
             yield from _autoscaled(settings, ("pools", name), pool)
     if settings.autoscaler:
         yield from _autoscaler(settings, settings.autoscaler)

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from slipway.settings.azure import VmOptions
 from slipway.settings.base import Model
+from slipway.settings.icp import HostGroups
 from slipway.settings.metal import DeviceOptions
 from slipway.settings.nodes import Labels, Node, Role, Size, Taints
 from slipway.settings.scalars import Count, Listed, Word
@@ -23,6 +24,7 @@ class Pool(Model):
     min: _Amount | None = Field(None, description="The fewest nodes that the autoscaler keeps; by default 0.")
     max: _Amount | None = Field(None, description="In place of `count`: the most nodes that the autoscaler makes.")
     role: Role = Field("worker", description="What a counted pool's nodes do.")
+    host_groups: HostGroups = Field([], description="With `icp`, in place of `role`; by default `worker`.")
     size: Size | None = Field(None, description="The machines' size. Changing it replaces a counted pool's nodes.")
     labels: Labels = Field({}, description="Node labels.")
     taints: Taints = Field([], description="Node taints, as `key=value:Effect`.")
@@ -39,6 +41,12 @@ class Pool(Model):
 
     def nodes(self, pool: str) -> dict[str, Node]:
         node = Node(
-            role=self.role, size=self.size, labels=self.labels, taints=self.taints, metal=self.metal, azure=self.azure
+            role=self.role,
+            host_groups=self.host_groups,
+            size=self.size,
+            labels=self.labels,
+            taints=self.taints,
+            metal=self.metal,
+            azure=self.azure,
         )
         return {name: node for name in self.names(pool) if name not in self.exclude}

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, model_validator
 from pydantic.alias_generators import to_camel
 
-from slipway.settings import versions
+from slipway.settings import icp_groups, versions
 from slipway.settings.autoscaler import Autoscaler
 from slipway.settings.azure import Azure
 from slipway.settings.backup import Backup
@@ -17,6 +17,7 @@ from slipway.settings.bootkube import Bootkube
 from slipway.settings.calico import Calico
 from slipway.settings.cilium import Cilium
 from slipway.settings.cluster import Cluster, Network
+from slipway.settings.icp import Icp
 from slipway.settings.kubeconfig import Kubeconfig
 from slipway.settings.lab import Lab
 from slipway.settings.load_balancer import LoadBalancer, ObjectName
@@ -33,6 +34,7 @@ class Settings(Model):
         None, description="A cluster that exists already, which only gets add-ons. A lone path is short for `file`."
     )
     bootkube: Bootkube | None = Field(None, description="Boot assets. With `kubeconfig` they are also applied.")
+    icp: Icp | None = Field(None, description="IBM Cloud Private, in place of `cluster`.")
     listed_nodes: dict[Text, Node] = Field(
         {},
         alias="nodes",
@@ -113,18 +115,18 @@ class Settings(Model):
 
     @property
     def pod_cidr(self) -> str | None:
-        section = self.cluster or self.kubeconfig
+        section = self.cluster or self.icp or self.kubeconfig
         return section.pod_cidr if section else None
 
     @property
     def service_cidr(self) -> str | None:
-        section = self.cluster or self.kubeconfig
+        section = self.cluster or self.icp or self.kubeconfig
         return section.service_cidr if section else None
 
     @property
     def networks(self) -> dict[Path, IPv4Network]:
         """The pod and service networks, as far as they are known, by the path of their setting."""
-        section = "cluster" if self.cluster else "kubeconfig"
+        section = "cluster" if self.cluster else "icp" if self.icp else "kubeconfig"
         given = {"podCidr": self.pod_cidr, "serviceCidr": self.service_cidr}
         return {(section, key): IPv4Network(cidr) for key, cidr in given.items() if cidr}
 
@@ -142,6 +144,9 @@ class Settings(Model):
             return f"boot assets for {self.bootkube.name}" + f", applied to an existing cluster{tail}" * bool(
                 self.kubeconfig
             )
+        if self.icp:
+            where = f" in Azure's region {self.azure.location}" if self.azure else ""
+            return f"IBM Cloud Private on {icp_groups.summary(self.nodes)}{where}"
         if not self.cluster:
             return f"an existing cluster{tail}"
         leaders = len(self.control_planes)
