@@ -97,12 +97,14 @@ def _kubeadm(settings: Settings, section: Cluster, cloud: Cloud | None) -> _Base
         endpoint=supply.endpoint,
         external_endpoint=supply.external_endpoint,
         announce_endpoint=supply.announce_endpoint,
+        hold_endpoint=supply.hold_endpoint,
     )
     outputs = {
         "kubeconfig": cluster.kubeconfig,
         "endpoint": cluster.endpoint,
         "nodes": cluster.nodes,
         "certificatesExpire": cluster.certificates_expire,
+        **supply.outputs,
     }
     addresses = {name: node["privateAddress"] for name, node in cluster.nodes.items()}
     return _Base(cluster.handle, [*supply.parts, cluster], outputs, addresses)

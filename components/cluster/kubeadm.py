@@ -22,7 +22,8 @@ class KubeadmCluster(pulumi.ComponentResource):
     """`nodes` says what each of the `machines` is, by name. `endpoint` and `external_endpoint` stand in for the
     settings of those names when the machines' source supplies them. The built-in routed network speaks to
     the peers of `bgp`; leave that out if another program on the nodes does. With `announce_endpoint`, the
-    control planes announce the `endpoint`'s address to their machines' `neighbours`.
+    control planes announce the `endpoint`'s address to their machines' `neighbours`. `hold_endpoint` is for an
+    `endpoint` that is the address of a balancer through which a machine cannot reach itself.
     """
 
     kubeconfig: pulumi.Output[str]
@@ -46,6 +47,7 @@ class KubeadmCluster(pulumi.ComponentResource):
         endpoint: pulumi.Input[str] | None = None,
         external_endpoint: pulumi.Input[str] | None = None,
         announce_endpoint: bool = False,
+        hold_endpoint: bool = False,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         super().__init__("slipway:index:KubeadmCluster", name, None, opts)
@@ -66,6 +68,7 @@ class KubeadmCluster(pulumi.ComponentResource):
                     f"{name}: `announce_endpoint` needs an `endpoint` and control planes with `neighbours`, "
                     "and goes with neither `virtualIp` nor the routed network"
                 )
+        self._holders = {key for key, node in nodes.items() if hold_endpoint and node.role == "control-plane"}
         self._provider = plugin.Provider(name, self, ssh)
         self._after = (opts.depends_on if opts else None) or []
 
@@ -157,6 +160,7 @@ class KubeadmCluster(pulumi.ComponentResource):
             "providerId": machine.provider_id,
             "privateAddress": host.output("privateAddress"),
             "uplink": uplink,
+            "holdsEndpoint": machine.name in self._holders or None,
         }
 
     def _node(self, name: str, external: pulumi.Input[str] | None, after: list[plugin.Resource]) -> plugin.Resource:

@@ -27,8 +27,11 @@ class Supply:
     nodes: Mapping[str, Node]
     endpoint: pulumi.Input[str] | None = None
     announce_endpoint: bool = False
+    hold_endpoint: bool = False
     external_endpoint: pulumi.Input[str] | None = None
     parts: Sequence[pulumi.Resource] = field(default_factory=list)
+    outputs: Mapping[str, pulumi.Input[str]] = field(default_factory=dict)
+    """More outputs of the stack."""
 
 
 class Cloud(ABC):
@@ -58,4 +61,8 @@ def chosen(settings: Settings) -> Cloud | None:
         from slipway.components.machines.metal.cloud import MetalCloud
 
         return MetalCloud(settings)
+    if settings.azure:
+        from slipway.components.machines.azure.cloud import AzureCloud
+
+        return AzureCloud(settings)
     return None

@@ -67,5 +67,6 @@ class Machine:
             "privateKey": None if self.private_key is None else pulumi.Output.secret(self.private_key),
             "hostKey": self.host_key,
             "bastion": self.bastion.login() if isinstance(self.bastion, Machine) else self.bastion,
+            "bastionId": self.bastion.id if isinstance(self.bastion, Machine) else None,
         }
         return dict(as_input(self.ssh) | as_input(own))

@@ -121,14 +121,19 @@ def virtual_ip(settings: Cluster, address: str, interface: Interface) -> Bundle:
     return Bundle("node", [check, File("/etc/keepalived/keepalived.conf", config)], "keepalived")
 
 
+def held_address(address: str) -> Bundle:
+    """The host has the API's address for as long as its own API server is ready."""
+    program = _program("announce", _BIN, address=address)
+    unit = File(f"{_UNITS}/slipway-announce.service", render("host/announce.service", program=program.path))
+    return Bundle("node", [program, unit], "slipway-announce")
+
+
 def announcement(announced: str, address: str, uplink: Uplink, bird_config: str) -> list[Bundle]:
     """Every control plane whose API server is ready announces the address, and the routers spread the traffic."""
-    program = _program("announce", _BIN, address=announced)
-    unit = File(f"{_UNITS}/slipway-announce.service", render("host/announce.service", program=program.path))
     bird = render("host/announce.conf", announced=announced, address=address, uplink=uplink)
     return [
         Bundle("node", [File(bird_config, bird, "640:bird")], "bird", "reload-or-restart"),
-        Bundle("node", [program, unit], "slipway-announce"),
+        held_address(announced),
     ]
 
 

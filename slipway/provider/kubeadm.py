@@ -70,6 +70,7 @@ class Configuration:
     taints: Sequence[str] = ()
     provider_id: str | None = None
     uplink: Uplink | None = None
+    holds_endpoint: bool = False
     labels: Mapping[str, str] = field(default_factory=dict)
     """For a node that labels itself."""
 

@@ -20,6 +20,8 @@ class Login(NodeSsh):
     """What is left out comes from the provider's `ssh` configuration."""
 
     address: str
+    bastion_id: str | None = None
+    """The id of the bastion's machine. Another machine has another host key."""
 
 
 class Access(Record):
@@ -46,6 +48,8 @@ class Member(Access):
     provider_id: str | None = None
     uplink: Uplink | None = None
     """For a control plane that announces the endpoint's address."""
+    holds_endpoint: bool = False
+    """For a control plane behind a balancer that cannot lead it back to itself."""
 
 
 class IdentitySpec(Record):

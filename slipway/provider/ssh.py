@@ -91,7 +91,7 @@ class Connections:
         route: dict[str, Any] = {}
         jump_keys: dict[str, str] = {}
         if jump := self._jump(login, config.get("ProxyJump"), slot):
-            jump_slot = f"{jump.address}:{jump.port or 22}"
+            jump_slot = " ".join(filter(None, [f"{jump.address}:{jump.port or 22}", login.bastion_id]))
             try:
                 through = await self._link(jump, seen, jump_slot, remember=remember)
             except UnreachableError as error:

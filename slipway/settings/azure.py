@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from slipway.settings import azure_scalars as values
 from slipway.settings.base import Model
 from slipway.settings.load_balancer import Image
-from slipway.settings.scalars import Cidr, Count, Listed, Secret, Word, spelled
+from slipway.settings.scalars import Cidr, Count, Endpoint, Listed, Secret, Word, spelled
 
 UBUNTU = "Canonical:ubuntu-24_04-lts:server:latest"
 DiskType = Literal["Standard_LRS", "StandardSSD_LRS", "StandardSSD_ZRS", "Premium_LRS", "Premium_ZRS"]
@@ -66,6 +66,9 @@ class AzureNetwork(Model):
 class AzureBastion(Model):
     size: values.VmSize = Field("Standard_B2ls_v2", description="Changing it replaces the bastion.")
     image: values.VmImage = Field(UBUNTU, description="Changing it replaces the bastion.")
+    external_address: Endpoint | None = Field(
+        None, description="Where this computer reaches it, with an optional port, if not at its public address."
+    )
 
 
 class ServicePrincipal(Model):
@@ -113,9 +116,9 @@ class Azure(Model):
         [], description="People's keys for that user, on VMs that are made from now on."
     )
     tags: Annotated[dict[Word, values.TagValue], AfterValidator(values.tags)] = Field(
-        {}, description="Tags of the group and of what Slipway makes in it."
+        {}, description="Tags of all that Slipway makes. An edit reaches the group, and what is made from then on."
     )
-    bastion: AzureBastion = Field(default_factory=AzureBastion, description="A kubeadm cluster's jump host.")
+    bastion: AzureBastion = Field(default_factory=AzureBastion, description="The jump host.")
     images: AzureImages = Field(default_factory=AzureImages, description="What a kubeadm cluster runs for Azure.")
     storage_account_type: Annotated[StorageType, spelled(*get_args(StorageType))] = Field(
         "Standard_LRS", description="For ICP: the storage of the registry's share. Permanent."

@@ -21,7 +21,7 @@ _KUBELET_MAY_SET = re.compile(r"([^/]*\.)?(kubelet|node)\.kubernetes\.io/|topolo
 def faults(settings: Settings) -> Iterator[Fault]:
     installs = settings.cluster or settings.icp
     if settings.pools and not (installs and (settings.metal or settings.azure or settings.lab)):
-        message = "need something that makes machines; add `metal`, `azure` or `lab` to a `cluster`, or list servers in `nodes`"
+        message = "need something that makes machines; add `metal`, `azure` or `lab`, or list servers in `nodes`"
         yield Fault(("pools",), message, _SOURCES)
         return
     for name, node in settings.listed_nodes.items() if installs else ():

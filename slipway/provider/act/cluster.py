@@ -31,6 +31,7 @@ def configuration(spec: ClusterSpec, name: str) -> kubeadm.Configuration:
         marks.reserved(control_plane=True, schedulable=False).taints,
         spec.roster[name].provider_id,
         spec.roster[name].uplink,
+        spec.roster[name].holds_endpoint,
     )
 
 

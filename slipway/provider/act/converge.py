@@ -31,6 +31,7 @@ class Convergence:
             self.marks.taints,
             spec.provider_id,
             spec.uplink,
+            spec.holds_endpoint,
         )
         self.began = False
         """Whether anything may have changed."""

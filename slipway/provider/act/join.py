@@ -33,6 +33,12 @@ async def hold_virtual_ip(remote: Remote, config: kubeadm.Configuration, facts: 
     elif config.uplink:
         announced, bird_config = config.endpoint.partition(":")[0], fitness.platform(facts).bird_config
         await hosts.install(remote, *bundles.announcement(announced, config.address, config.uplink, bird_config))
+    elif config.holds_endpoint:
+        await _hold_endpoint(remote, config)
+
+
+async def _hold_endpoint(remote: Remote, config: kubeadm.Configuration) -> None:
+    await hosts.install(remote, bundles.held_address(config.endpoint.partition(":")[0]))
 
 
 async def _begin(remote: Remote, config: kubeadm.Configuration, role: str, phase: Phase) -> None:
@@ -82,6 +88,9 @@ async def join(op: Operation, api: Api, remote: Remote, config: kubeadm.Configur
     await op.step("joining the cluster")
     await _begin(remote, config, role, "joining")
     control_plane = role == "control-plane"
+    if config.holds_endpoint:
+        # The balancer starts to send this host its own connections before the join has ended.
+        await _hold_endpoint(remote, config)
     authorities = await api.remote.run("authorities") if control_plane else ""
     remote.redactor.learn(authorities)
     async with _token(api, remote.name) as token:

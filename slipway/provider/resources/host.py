@@ -13,7 +13,7 @@ from slipway.provider.remote import Remote
 from slipway.provider.specs import Access, HostSpec, HostState
 from slipway.settings.versions import Version
 
-_LOGIN = ("login.address", "login.port", "login.user", "login.hostKey", "login.bastion.address")
+_LOGIN = ("login.address", "login.port", "login.user", "login.hostKey", "login.bastion.address", "login.bastionId")
 _PREPARATION = ("version", "role", "needs", "images", "routers", "settings.mirrors", "settings.proxy")
 
 

@@ -1,0 +1,1 @@
+"""Machines on Azure, and what a kubeadm cluster runs there."""

@@ -1,0 +1,147 @@
+"""Creates a virtual network with its subnets and a NAT gateway, or finds subnets that exist."""
+
+from dataclasses import dataclass
+
+import pulumi
+from pulumi_azure_native import network
+
+from slipway.components.machines.azure.address import PublicAddress
+from slipway.components.machines.azure.site import AzureSite
+from slipway.settings.azure_scalars import subnet_parts
+
+
+@dataclass(frozen=True)
+class Subnet:
+    id: pulumi.Input[str]
+    name: str
+    prefix: pulumi.Input[str]
+
+
+class AzureNetwork(pulumi.ComponentResource):
+    """`pod_cidr` is for pods that Azure routes. They get a subnet, and every subnet a table for Kubernetes to fill."""
+
+    name: pulumi.Input[str]
+    group_name: pulumi.Input[str]
+    machines: Subnet
+    control_plane: Subnet
+    pods: Subnet | None = None
+    route_table_name: pulumi.Input[str] | None = None
+    route_table_group: pulumi.Input[str] | None = None
+    outbound_address: pulumi.Output[str] | None = None
+    """Where the machines' connections seem to come from. In a network that exists, it is not known."""
+    foreign: dict[str, str]
+    """The ids of what Kubernetes uses outside the site's group, by a label."""
+
+    def __init__(
+        self, name: str, *, site: AzureSite, pod_cidr: str | None = None, opts: pulumi.ResourceOptions | None = None
+    ) -> None:
+        super().__init__("slipway:index:AzureNetwork", name, None, opts)
+        self._site, self._prefix, self.foreign = site, name, {}
+        settings = site.settings.network
+        fixed = settings.model_dump() | {"subnet": settings.machines}
+        named = {f"azure.network.{key}": value for key, value in fixed.items()} | {"The pods' subnet": pod_cidr}
+        self._last = site.permanent(f"{name}-network", self, named)
+        if settings.exists:
+            self._find()
+        else:
+            self._create(pod_cidr)
+        self.register_outputs({})
+
+    @property
+    def subnets(self) -> list[Subnet]:
+        return list({each.name: each for each in (self.machines, self.control_plane, self.pods) if each}.values())
+
+    def _find(self) -> None:
+        settings = self._site.settings.network
+        _, self.group_name, self.name, _ = subnet_parts(settings.machines)
+        self.machines = self.control_plane = self._existing("machines", settings.machines)
+        if settings.control_plane_subnet:
+            self.control_plane = self._existing("control-plane", settings.control_plane_subnet)
+        if settings.pod_subnet:
+            self.pods = self._existing("pods", settings.pod_subnet)
+        if settings.route_table:
+            self.foreign["routes"], parts = settings.route_table, settings.route_table.split("/")
+            self.route_table_group, self.route_table_name = parts[4], parts[-1]
+
+    def _existing(self, label: str, subnet_id: str) -> Subnet:
+        self.foreign[label], parts = subnet_id, subnet_parts(subnet_id)
+
+        def in_reach(subscription: str) -> str:
+            if subscription.lower() != parts.subscription.lower():
+                raise pulumi.RunError(
+                    f"The subnet {parts.name} is in the subscription {parts.subscription}, and you are logged in to "
+                    f"{subscription}.\nRun `pulumi config set azure-native:subscriptionId {parts.subscription}`."
+                )
+            return parts.name
+
+        found = network.get_subnet_output(
+            resource_group_name=parts.group,
+            virtual_network_name=parts.network,
+            subnet_name=self._site.subscription_id.apply(in_reach),
+            opts=pulumi.InvokeOptions(parent=self),
+        )
+        prefix = found.apply(
+            lambda it: it.address_prefix or next(cidr for cidr in it.address_prefixes or () if "." in cidr)
+        )
+        # Whatever is put in the subnet follows the guard.
+        return Subnet(self._last.urn.apply(lambda _: subnet_id), parts.name, prefix)
+
+    def _create(self, pod_cidr: str | None) -> None:
+        site, name, settings = self._site, self._prefix, self._site.settings.network
+        self.group_name = site.group_name
+        # Its list of subnets is left out, and so is the table's list of routes: one that is given replaces Azure's.
+        self._last = made = network.VirtualNetwork(
+            name,
+            virtual_network_name=settings.name,
+            resource_group_name=site.group_name,
+            location=site.settings.location,
+            address_space=network.AddressSpaceArgs(address_prefixes=[settings.cidr]),
+            tags=site.settings.tags,
+            opts=site.options(self, ignore=["virtualNetworkPeerings"], depends_on=[self._last]),
+        )
+        self.name = made.name
+        # A gateway is in one zone or in none, and so must its address be.
+        child = pulumi.ResourceOptions(parent=self)
+        outbound = PublicAddress(f"{name}-outbound", site=site, label="outbound", zonal=False, opts=child)
+        self.outbound_address = outbound.address
+        self._gateway = network.NatGateway(
+            name,
+            nat_gateway_name="outbound",
+            resource_group_name=site.group_name,
+            location=site.settings.location,
+            sku=network.NatGatewaySkuArgs(name="Standard"),
+            public_ip_addresses=[network.SubResourceArgs(id=outbound.id)],
+            tags=site.settings.tags,
+            opts=site.options(self),
+        )
+        self._table = None
+        if pod_cidr:
+            self._table = network.RouteTable(
+                name,
+                route_table_name="routes",
+                resource_group_name=site.group_name,
+                location=site.settings.location,
+                tags=site.settings.tags,
+                opts=site.options(self),
+            )
+            self.route_table_name, self.route_table_group = self._table.name, site.group_name
+        self.machines = self.control_plane = self._subnet("machines", settings.machines)
+        if settings.control_plane_subnet:
+            self.control_plane = self._subnet("control-plane", settings.control_plane_subnet)
+        if pod_cidr:
+            self.pods = self._subnet("pods", pod_cidr)
+
+    def _subnet(self, name: str, prefix: str) -> Subnet:
+        self._last = made = network.Subnet(
+            f"{self._prefix}-{name}",
+            subnet_name=name,
+            resource_group_name=self.group_name,
+            virtual_network_name=self.name,
+            address_prefix=prefix,
+            default_outbound_access=False,
+            nat_gateway=network.SubResourceArgs(id=self._gateway.id),
+            route_table=network.RouteTableArgs(id=self._table.id) if self._table else None,
+            # Azure changes one subnet of a network at a time. The file driver adds service endpoints.
+            opts=self._site.options(self, ignore=["serviceEndpoints"], depends_on=[self._last]),
+        )
+        return Subnet(made.id, name, prefix)

@@ -1,0 +1,60 @@
+"""What a VM and a scale set's instances are both made of."""
+
+import base64
+from collections.abc import Sequence
+
+import pulumi
+from pulumi_azure_native import compute
+
+from slipway.components.machines.azure.identity import ManagedIdentity
+from slipway.components.machines.azure.site import AzureSite
+from slipway.provider import shell
+from slipway.settings.azure import Disk, VmOptions
+
+
+def image(options: VmOptions) -> compute.ImageReferenceArgs:
+    assert options.image
+    if options.image.startswith("/"):
+        return compute.ImageReferenceArgs(id=options.image)
+    publisher, offer, sku, version = options.image.split(":")
+    return compute.ImageReferenceArgs(publisher=publisher, offer=offer, sku=sku, version=version)
+
+
+def linux(site: AzureSite) -> compute.LinuxConfigurationArgs:
+    keys: list[pulumi.Input[str]] = [site.public_key, *site.settings.ssh_public_keys]
+    path = f"/home/{site.user}/.ssh/authorized_keys"
+    return compute.LinuxConfigurationArgs(
+        disable_password_authentication=True,
+        ssh=compute.SshConfigurationArgs(
+            public_keys=[compute.SshPublicKeyArgs(path=path, key_data=key) for key in keys]
+        ),
+    )
+
+
+def data_disks(options: VmOptions) -> list[tuple[int, str, Disk]]:
+    """Each with its LUN and its mount point. A folder comes before those within it."""
+    return [(lun, path, disk) for lun, (path, disk) in enumerate(sorted((options.data_disks or {}).items()))]
+
+
+def mounting(options: VmOptions) -> str:
+    """The script that formats and mounts the data disks."""
+    return shell.compose("azure-disks", {"mounts": [path for _, path, _ in data_disks(options)]})
+
+
+def encoded(text: str) -> str:
+    return base64.b64encode(text.encode()).decode()
+
+
+def grants(identities: Sequence[ManagedIdentity]) -> list[pulumi.Resource]:
+    return [grant for identity in identities for grant in identity.grants]
+
+
+def shape(options: VmOptions) -> dict[str, str]:
+    """What Azure cannot change on a machine's disks, by the names of the settings."""
+    assert options.os_disk
+    disks = [f"{path} {disk.size} GiB {disk.type}" for _, path, disk in data_disks(options)]
+    return {
+        "image": str(options.image),
+        "osDisk": f"{options.os_disk.size} GiB {options.os_disk.type}",
+        "dataDisks": ", ".join(disks) or "none",
+    }

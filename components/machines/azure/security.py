@@ -1,0 +1,89 @@
+"""Creates a security group for machines' interfaces."""
+
+from collections.abc import Iterable, Sequence
+
+import pulumi
+from pulumi_azure_native import network as sdk
+
+from slipway.components.machines.azure.network import AzureNetwork
+from slipway.components.machines.azure.site import AzureSite
+
+_SSH = 22
+
+
+class SecurityGroup(pulumi.ComponentResource):
+    """TCP ports are numbers, or ranges such as `30000-32767`.
+
+    `listed_ports` are open to `allowedNetworks`, and `public_ports` to everyone. The former, `inner_ports` and SSH are
+    open to the machines' own subnets, and closed to the rest of the network and its peers, which Azure would let in.
+    """
+
+    id: pulumi.Output[str]
+    name: pulumi.Output[str]
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        site: AzureSite,
+        network: AzureNetwork,
+        listed_ports: Sequence[int | str] = (),
+        public_ports: Sequence[int | str] = (),
+        inner_ports: Sequence[int | str] = (),
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        super().__init__("slipway:index:AzureSecurityGroup", name, None, opts)
+        # Each rule is a resource. A list of them here would erase those that Kubernetes adds, from priority 500 on.
+        group = sdk.NetworkSecurityGroup(
+            name,
+            network_security_group_name=name,
+            resource_group_name=site.group_name,
+            location=site.settings.location,
+            tags=site.settings.tags,
+            opts=site.options(self),
+        )
+        guarded = [_SSH, *listed_ports, *inner_ports]
+        members = [subnet.prefix for subnet in network.subnets]
+        members += [network.outbound_address] if network.outbound_address is not None else []
+        rules: dict[str, tuple[int, Sequence[int | str], str | Sequence[pulumi.Input[str]]]] = {
+            "members": (100, guarded, members),
+            "probes": (110, guarded, "AzureLoadBalancer"),
+            "listed": (120, listed_ports, site.settings.allowed_networks),
+            "public": (130, public_ports, "*"),
+            "others": (140, guarded, "*"),
+        }
+        last: pulumi.CustomResource = group
+        for label, (priority, ports, sources) in rules.items():
+            if ports:
+                last = sdk.SecurityRule(
+                    f"{name}-{label}",
+                    security_rule_name=label,
+                    resource_group_name=site.group_name,
+                    network_security_group_name=group.name,
+                    priority=priority,
+                    direction="Inbound",
+                    access="Deny" if label == "others" else "Allow",
+                    protocol="Tcp",
+                    source_address_prefix=sources if isinstance(sources, str) else None,
+                    source_address_prefixes=None if isinstance(sources, str) else sources,
+                    source_port_range="*",
+                    destination_address_prefix="*",
+                    destination_port_ranges=_ranges(ports),
+                    # Azure changes one rule of a group at a time.
+                    opts=site.options(self, depends_on=[last]),
+                )
+        # No machine starts before its rules are there.
+        self.id = pulumi.Output.all(group.id, last.urn).apply(lambda known: str(known[0]))
+        self.name = group.name
+        self.register_outputs({})
+
+
+def _ranges(ports: Iterable[int | str]) -> list[str]:
+    """Azure rejects a rule whose ranges overlap."""
+    spans: list[list[int]] = []
+    for low, high in sorted((int(str(port).split("-")[0]), int(str(port).split("-")[-1])) for port in ports):
+        if spans and low <= spans[-1][1]:
+            spans[-1][1] = max(spans[-1][1], high)
+        else:
+            spans.append([low, high])
+    return [str(low) if low == high else f"{low}-{high}" for low, high in spans]

@@ -1,0 +1,51 @@
+"""Creates a storage account with one SMB share."""
+
+import pulumi
+from pulumi_azure_native import storage
+
+from slipway.components.machines.azure.site import AzureSite, digest
+
+
+class FileShare(pulumi.ComponentResource):
+    """`quota` is in GiB. The account's name is the user's name for a mount, and `key` its password."""
+
+    account_name: pulumi.Output[str]
+    key: pulumi.Output[str]
+    source: pulumi.Output[str]
+    """`//host/share`, as `mount` takes it."""
+
+    def __init__(
+        self, name: str, *, site: AzureSite, share: str, quota: int = 100, opts: pulumi.ResourceOptions | None = None
+    ) -> None:
+        super().__init__("slipway:index:AzureFileShare", name, None, opts)
+        kind = site.settings.storage_account_type
+        guard = site.permanent(f"{name}-storage", self, {"azure.storageAccountType": kind})
+        account = storage.StorageAccount(
+            name,
+            account_name=site.group_id.apply(lambda group: f"slipway{digest(group + name, 16)}"),
+            resource_group_name=site.group_name,
+            location=site.settings.location,
+            kind="FileStorage" if kind.startswith("Premium") else "StorageV2",
+            sku=storage.SkuArgs(name=kind),
+            allow_blob_public_access=False,
+            minimum_tls_version="TLS1_2",
+            tags=site.settings.tags,
+            opts=site.options(self, depends_on=[guard]),
+        )
+        made = storage.FileShare(
+            name,
+            share_name=share,
+            account_name=account.name,
+            resource_group_name=site.group_name,
+            share_quota=quota,
+            opts=site.options(self),
+        )
+        # A preview knows the name of an account that is yet to be made, but not its id.
+        existing = account.id.apply(lambda known: known.rpartition("/")[2])
+        keys = storage.list_storage_account_keys_output(
+            account_name=existing, resource_group_name=site.group_name, opts=pulumi.InvokeOptions(parent=self)
+        )
+        self.account_name = account.name
+        self.key = pulumi.Output.secret(keys.apply(lambda found: found.keys[0].value))
+        self.source = pulumi.Output.format("//{}.file.core.windows.net/{}", account.name, made.name)
+        self.register_outputs({})

@@ -1,0 +1,164 @@
+"""Creates a virtual machine with its interface and its disks."""
+
+import json
+from collections.abc import Sequence
+
+import pulumi
+from pulumi_azure_native import compute, network
+
+from slipway.components.machines.azure import profiles
+from slipway.components.machines.azure.address import PublicAddress
+from slipway.components.machines.azure.balancer import BackendPool
+from slipway.components.machines.azure.identity import ManagedIdentity
+from slipway.components.machines.azure.network import Subnet
+from slipway.components.machines.azure.security import SecurityGroup
+from slipway.components.machines.azure.site import AzureSite, digest
+from slipway.components.machines.machine import Machine
+from slipway.settings.azure import VmOptions
+
+# An update rewrites the whole VM or interface, without the disks and the pools that Kubernetes has added. So neither
+# is ever updated: each input either replaces it or is ignored. Only whole inputs are ignored, since the engine
+# would carry the old value of a nested one over to a replacement.
+_REPLACES_VM = ["hardwareProfile", "userData", "networkProfile", "zones", "availabilitySet"]
+_IGNORED_ON_VM = ["osProfile", "storageProfile"]
+_REPLACES_INTERFACE = ["networkSecurityGroup", "enableIPForwarding", "enableAcceleratedNetworking"]
+
+
+class VirtualMachine(pulumi.ComponentResource):
+    """The `hostname` names the VM too, which the cloud provider relies on. VMs of one `role` fail apart.
+
+    `options` are filled in from the site's settings. Another size, image, disk or zone replaces the VM.
+    With `forwards`, it may send and receive packets for addresses that are not its own.
+    """
+
+    machine: Machine
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        site: AzureSite,
+        hostname: str,
+        role: str,
+        subnet: Subnet,
+        security_group: SecurityGroup,
+        size: str | None = None,
+        options: VmOptions | None = None,
+        pools: Sequence[BackendPool] = (),
+        identities: Sequence[ManagedIdentity] = (),
+        public_address: PublicAddress | None = None,
+        bastion: Machine | None = None,
+        forwards: bool = False,
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        super().__init__("slipway:index:AzureVirtualMachine", name, None, opts)
+        settings, options = site.settings, site.settings.vm(options or VmOptions())
+        configuration = network.NetworkInterfaceIPConfigurationArgs(
+            name="primary",
+            primary=True,
+            subnet=network.SubnetArgs(id=subnet.id),
+            private_ip_allocation_method="Dynamic",
+            public_ip_address=network.PublicIPAddressArgs(id=public_address.id) if public_address else None,
+            load_balancer_backend_address_pools=[network.BackendAddressPoolArgs(id=pool.id) for pool in pools] or None,
+        )
+        # Its configuration is ignored, so what that holds is in its name. Pulumi adds a random ending, and a new
+        # interface is therefore made while the old VM still has the old one.
+        held = [subnet.name, *(pool.name for pool in pools), *(["public"] if public_address else [])]
+        interface = network.NetworkInterface(
+            f"{hostname}-{digest(' '.join(held), 4)}-",
+            resource_group_name=site.group_name,
+            location=settings.location,
+            ip_configurations=[configuration],
+            network_security_group=network.NetworkSecurityGroupArgs(id=security_group.id),
+            enable_ip_forwarding=forwards,
+            enable_accelerated_networking=options.accelerated_networking,
+            tags=settings.tags,
+            opts=site.options(self, ignore=["ipConfigurations"], replace_on_changes=_REPLACES_INTERFACE),
+        )
+
+        zone, spread = settings.zone_of(hostname, options), site.availability_set(role)
+        identity = compute.VirtualMachineIdentityArgs(
+            type=compute.ResourceIdentityType.USER_ASSIGNED, user_assigned_identities=[each.id for each in identities]
+        )
+        record = profiles.shape(options) | {"identities": ", ".join(sorted(each.name for each in identities))}
+        vm = compute.VirtualMachine(
+            name,
+            vm_name=hostname,
+            resource_group_name=site.group_name,
+            location=settings.location,
+            zones=[zone] if zone else None,
+            availability_set=compute.SubResourceArgs(id=spread.id) if spread else None,
+            hardware_profile=compute.HardwareProfileArgs(vm_size=size or settings.size),
+            storage_profile=_storage(options),
+            os_profile=compute.OSProfileArgs(
+                computer_name=hostname,
+                admin_username=site.user,
+                linux_configuration=profiles.linux(site),
+                custom_data=profiles.encoded(profiles.mounting(options)),
+            ),
+            # Nothing runs this. It stands for those parts of the ignored inputs that must replace the VM.
+            user_data=profiles.encoded(json.dumps(record)),
+            network_profile=compute.NetworkProfileArgs(
+                network_interfaces=[compute.NetworkInterfaceReferenceArgs(id=interface.id, primary=True)]
+            ),
+            identity=identity if identities else None,
+            diagnostics_profile=compute.DiagnosticsProfileArgs(
+                boot_diagnostics=compute.BootDiagnosticsArgs(enabled=True)
+            ),
+            tags=settings.tags,
+            opts=site.options(
+                self,
+                ignore=[*_IGNORED_ON_VM, "identity"],
+                replace_on_changes=_REPLACES_VM,
+                delete_before_replace=True,
+                depends_on=profiles.grants(identities),
+            ),
+        )
+        private = interface.ip_configurations.apply(lambda all_: str((all_ or [])[0].private_ip_address))
+        # A bastion is used by its address alone, and so that must follow the VM.
+        address = pulumi.Output.all(public_address.address if public_address else private, vm.urn)
+        self.machine = Machine(
+            name=hostname,
+            address=address.apply(lambda known: str(known[0])),
+            private_address=private,
+            # A VM's successor has the same resource id.
+            id=vm.vm_id,
+            provider_id=vm.id.apply(_provider_id),
+            user=site.user,
+            private_key=site.private_key,
+            bastion=bastion,
+        )
+        self.register_outputs({})
+
+
+def _provider_id(vm_id: str) -> str:
+    """The cloud provider writes the group's name in lower case."""
+    parts = vm_id.split("/")
+    return "azure://" + "/".join([*parts[:4], parts[4].lower(), *parts[5:]])
+
+
+def _storage(options: VmOptions) -> compute.StorageProfileArgs:
+    assert options.os_disk
+    data = [
+        compute.DataDiskArgs(
+            lun=lun,
+            create_option="Empty",
+            delete_option="Delete",
+            disk_size_gb=disk.size,
+            # A cache that holds writes back would break etcd's promises.
+            caching=compute.CachingTypes.NONE,
+            managed_disk=compute.ManagedDiskParametersArgs(storage_account_type=disk.type),
+        )
+        for lun, _, disk in profiles.data_disks(options)
+    ]
+    return compute.StorageProfileArgs(
+        image_reference=profiles.image(options),
+        os_disk=compute.OSDiskArgs(
+            create_option="FromImage",
+            delete_option="Delete",
+            disk_size_gb=options.os_disk.size,
+            caching=compute.CachingTypes.READ_WRITE,
+            managed_disk=compute.ManagedDiskParametersArgs(storage_account_type=options.os_disk.type),
+        ),
+        data_disks=data or None,
+    )
