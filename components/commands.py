@@ -3,12 +3,30 @@
 import base64
 import hashlib
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from importlib import resources
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pulumi
 
 from slipway.components import configuration
+from slipway.provider import shell
+
+if TYPE_CHECKING:
+    from pulumi_command import remote
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hop:
+    """One SSH login. pulumi-command reads neither ~/.ssh/config nor known_hosts, so nothing is left open."""
+
+    host: pulumi.Input[str]
+    port: pulumi.Input[int]
+    user: pulumi.Input[str]
+    host_key: pulumi.Input[str]
+    private_key: pulumi.Input[str] | None = None
+    """Without one, the agent's keys."""
+    passphrase: pulumi.Input[str] | None = None
 
 
 def local_script(
@@ -49,6 +67,53 @@ def local_script(
         add_previous_output_in_env=False,
         opts=pulumi.ResourceOptions.merge(own, opts),
     )
+
+
+def remote_script(
+    name: str,
+    script: str,
+    values: Mapping[str, pulumi.Input[shell.Value]],
+    *,
+    route: pulumi.Input[Sequence[Hop]],
+    undone: bool = False,
+    shown: bool = True,
+    opts: pulumi.ResourceOptions | None = None,
+) -> "remote.Command":
+    """Runs one of the provider's scripts as root, when the resource is created and whenever an argument changes.
+
+    `route` is the host, and then its bastion if it has one. The script and its values travel on standard input:
+    a failure quotes the command, and other users of the host can read it too.
+    A script that is `undone` runs at deletion as well, with the argument `delete`.
+    """
+    from pulumi_command import remote
+
+    def connection(hops: Sequence[Hop]) -> remote.ConnectionArgs:
+        host, *bastions = map(_login, hops)
+        return remote.ConnectionArgs(**host, proxy=remote.ProxyConnectionArgs(**bastions[0]) if bastions else None)
+
+    stdin = pulumi.Output.from_input(dict(values)).apply(lambda known: shell.compose(script, known))
+    own = pulumi.ResourceOptions(additional_secret_outputs=["stdout", "stderr"])
+    return remote.Command(
+        name,
+        connection=pulumi.Output.from_input(route).apply(connection),
+        create=shell.as_root("bash -s"),
+        delete=shell.as_root("bash -s -- delete") if undone else None,
+        stdin=pulumi.Output.secret(stdin),
+        logging=None if shown else remote.Logging.STDERR,
+        add_previous_output_in_env=False,
+        opts=pulumi.ResourceOptions.merge(own, opts),
+    )
+
+
+def _login(hop: Hop) -> dict[str, Any]:
+    return {
+        "host": hop.host,
+        "port": hop.port,
+        "user": hop.user,
+        "host_key": hop.host_key,
+        "private_key": hop.private_key,
+        "private_key_password": hop.passphrase,
+    }
 
 
 def _guarded(value: pulumi.Input[str]) -> pulumi.Input[str]:

@@ -23,6 +23,7 @@ _FREE_FORM = {
     "values",
     "environment",
     "helmArgs",
+    "hooks",
     "preInstallScript",
     "postInstallScript",
 }

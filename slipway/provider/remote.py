@@ -23,11 +23,6 @@ _TELLING = re.compile(r"error|fail|fatal|cannot|can't|unable|denied|no space|^E:
 _NOISE = re.compile(r"^\s*(\[WARNING|W\d{4} |I\d{4} )|--v=5|--ignore-preflight-errors|evicting pod [^\"]*$")
 
 
-def _as_root(command: str) -> str:
-    inner = f'[ "$(id -u)" = 0 ] || set -- sudo -n; exec "$@" {command}'
-    return f"sh -c {shlex.quote(inner)}"
-
-
 def _text(stream: Any) -> str:
     return str(stream or b"", errors="replace")
 
@@ -81,7 +76,7 @@ class Remote:
 
     async def download(self, path: str, target: pathlib.Path) -> None:
         link = await self.connect()
-        command = _as_root(f'sh -c \'printf %s "$0"; exec cat "$1"\' {shlex.quote(BEGIN)} {shlex.quote(path)}')
+        command = shell.as_root(f'sh -c \'printf %s "$0"; exec cat "$1"\' {shlex.quote(BEGIN)} {shlex.quote(path)}')
         async with link.sessions, link.connection.create_process(command, encoding=None) as process:
             await process.stdout.readuntil(BEGIN.encode())
             with target.open("wb") as file:
@@ -93,7 +88,7 @@ class Remote:
         link = await self.connect()
         try:
             async with link.sessions, asyncio.timeout(limit):
-                result = await link.connection.run(_as_root(command), encoding=None, **streams)
+                result = await link.connection.run(shell.as_root(command), encoding=None, **streams)
         except TimeoutError:
             raise self.error(f"no result after {limit:.0f} s", f"See {LOG} there, then run it again.") from None
         except (OSError, asyncssh.Error):

@@ -23,6 +23,12 @@ def _assignment(name: str, value: Value) -> str:
     return f"{name}=( {shlex.join(value)} )"
 
 
+def as_root(command: str) -> str:
+    """For any login shell."""
+    inner = f'[ "$(id -u)" = 0 ] || set -- sudo -n; exec "$@" {command}'
+    return f"sh -c {shlex.quote(inner)}"
+
+
 def compose(script: str, values: Mapping[str, Value]) -> str:
     # bash reads the braces whole before it runs them, so a script cut off in transit does nothing.
     assignments = [_assignment(name, value) for name, value in {"script": script, **values}.items()]

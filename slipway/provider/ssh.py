@@ -31,6 +31,8 @@ class Link:
     connection: asyncssh.SSHClientConnection
     key: str
     jump_keys: dict[str, str]
+    login: Login
+    through: "Link | None"
     sessions: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_SESSIONS))
 
     @property
@@ -90,6 +92,7 @@ class Connections:
         who = f"{'' if slot == 'host' else 'the bastion '}{user}@{login.address}"
         route: dict[str, Any] = {}
         jump_keys: dict[str, str] = {}
+        through = None
         if jump := self._jump(login, config.get("ProxyJump"), slot):
             jump_slot = " ".join(filter(None, [f"{jump.address}:{jump.port or 22}", login.bastion_id]))
             try:
@@ -132,7 +135,7 @@ class Connections:
             ) from None
         key = connection.get_server_host_key()
         assert key is not None
-        return Link(connection, public_text(key), jump_keys)
+        return Link(connection, public_text(key), jump_keys, login, through)
 
     def _jump(self, login: Login, proxy_jump: str | None, slot: str) -> Login | None:
         if login.bastion and slot == "host":

@@ -62,7 +62,7 @@ def overrides(section: Icp) -> Config:
     return {key: value for key, value in given.items() if key != PASSWORD or value not in (None, "")}
 
 
-def own(section: Icp, *, cluster_address: str, proxy_address: str, password: str) -> Config:
+def own(section: Icp, *, cluster_address: object, proxy_address: object, password: object) -> Config:
     """Slipway's keys on any machines. An empty text removes the key from the installer's own file."""
     registry = section.registry
     return {

@@ -1,0 +1,241 @@
+"""Installs IBM Cloud Private on any machines, and adds and removes its workers."""
+
+import json
+import shlex
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import pulumi
+import pulumi_tls as tls
+from pydantic.alias_generators import to_snake
+
+from slipway.components import commands, plugin
+from slipway.components.icp import files, sources
+from slipway.components.icp.host import Host
+from slipway.components.icp.platform import Platform
+from slipway.components.machines.machine import Machine
+from slipway.settings import icp_checks, icp_config, icp_groups
+from slipway.settings.base import Fault, InvalidSettingsError
+from slipway.settings.icp import HostGroup, Icp
+from slipway.settings.icp_config import PASSWORD, Config
+from slipway.settings.ssh import Ssh
+
+_CHANGEABLE = ("docker_username", "docker_password")
+"""The installer reads these again for each new worker."""
+_SETTING_OF = {
+    "cluster_name": "icp.name",
+    "network_cidr": "icp.podCidr",
+    "service_cluster_ip_range": "icp.serviceCidr",
+    "cluster_lb_address": "icp.clusterAddress",
+    "proxy_lb_address": "icp.proxyAddress",
+    "management_services": "icp.disabledManagementServices",
+}
+_REASON = (
+    "ICP is installed, and only its workers can come and go. Undo the edit, or build a new cluster. "
+    "If you have changed the cluster by hand, accept that with `pulumi up --replace '**:icp:Installation::*'`."
+)
+
+
+class IcpDeployment(pulumi.ComponentResource):
+    """`groups` names machines. Masters stand in for a missing `boot`, `proxy` or `management` group."""
+
+    admin_username: pulumi.Output[str]
+    admin_password: pulumi.Output[str]
+    console_server: pulumi.Output[str]
+    cloudctl: pulumi.Output[str]
+    """A command for a POSIX shell."""
+    outputs: dict[str, Any]
+    """By the names that the Terraform template has."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        settings: Icp,
+        machines: Sequence[Machine],
+        groups: Mapping[HostGroup, Collection[str]],
+        platform: Platform | None = None,
+        ssh: Ssh | None = None,
+        after: Sequence[pulumi.Resource] = (),
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        platform, ssh = platform or Platform(), ssh or Ssh()
+        _check(settings, machines, groups, platform)
+        super().__init__("slipway:index:IcpDeployment", name, None, opts)
+        self._prefix, self._settings, self._platform = name, settings, platform
+        self._groups = icp_groups.filled(groups)
+        self._options = pulumi.ResourceOptions(parent=self, provider=plugin.Provider(name, self, ssh))
+        identity = plugin.Resource("icp:Identity", name, {}, ["clusterId", "password"], self._options)
+        self._key = tls.PrivateKey(name, algorithm="RSA", rsa_bits=4096, opts=pulumi.ResourceOptions(parent=self))
+        self._hosts = {
+            machine.name: Host(
+                name,
+                machine,
+                groups=[group for group, names in self._groups.items() if machine.name in names],
+                ssh=ssh,
+                cluster_id=identity.output("clusterId"),
+                cleans_up=platform.keeps_machines,
+                opts=self._options,
+            )
+            for machine in sorted(machines, key=lambda machine: machine.name)
+        }
+        self._boot = self._hosts[self._groups["boot"][0]]
+
+        self._given = icp_config.overrides(settings)
+        password = pulumi.Output.secret(plugin.as_input(settings.admin_password) or identity.output("password"))
+        self._config = self._layers(password)
+        secrets = [*icp_config.credentials(self._config), *sources.secrets(settings)]
+        self._masks = pulumi.Output.secret(pulumi.Output.all(*secrets).apply(files.masks))
+
+        for node, host in self._hosts.items():
+            self._prepare(node, host)
+        self._install(after)
+        self._export(next(machine for machine in machines if machine.name == self._groups["boot"][0]))
+        self.register_outputs({})
+
+    def _layers(self, password: pulumi.Input[str]) -> Config:
+        """All of `config.yaml` that is not the installer's own. Each value stays unknown or secret by itself."""
+        settings, balancer = self._settings, self._platform.balancer
+        masters, proxies = self._groups["master"], self._groups["proxy"]
+        cluster = settings.cluster_address or balancer or self._hosts[masters[0]].address
+        proxy = settings.proxy_address or balancer or (cluster if proxies == masters else self._hosts[proxies[0]].address)
+        own = icp_config.own(settings, cluster_address=cluster, proxy_address=proxy, password=password)
+        return {**own, **self._platform.config, **self._given}
+
+    def _prepare(self, node: str, host: Host) -> None:
+        name, share = f"{self._prefix}-{node}", self._platform.registry_share
+        self._hook(name, host, "clusterPreconfig")
+        values = {"public_key": self._key.public_key_openssh, "mounts_shares": share is not None}
+        host.run(f"{name}/prerequisites", "prerequisites", values)
+        if share and "master" in host.groups:
+            values = {"share": share.source, "username": share.username, "password": share.password}
+            host.run(f"{name}/registry", "share", values)
+        self._hook(name, host, "clusterPostconfig")
+
+    def _install(self, after: Sequence[pulumi.Resource]) -> None:
+        settings, boot = self._settings, self._boot
+        docker = {"package": settings.docker.package, "version": settings.docker.version or ""}
+        self._hook(self._prefix, boot, "bootPreconfig")
+        self._step("docker", **docker, **sources.download(settings.docker.bundle))
+        self._step("image", docker_config=sources.docker_config(settings), **sources.download(settings.tarball))
+        shipped = self._step("skeleton", shown=False)
+        config = pulumi.Output.all(shipped, self._config).apply(lambda both: self._render(*both))
+        self._step("config", config=config, private_key=self._key.private_key_pem)
+        members = pulumi.Output.all(*(host.member for host in self._hosts.values())).apply("\n".join)
+        self._step("hosts", members=members, after=[host.last for host in self._hosts.values()])
+        self._hook(self._prefix, boot, "preinstall")
+        hooks = self._local_hook("localPreinstall")
+
+        verbosity = f"-{'v' * settings.verbosity}" if settings.verbosity else ""
+        self._step("install", verbosity=verbosity, after=[*hooks, *after], undone=self._platform.keeps_machines)
+        boot.last = self._record()
+        self._step("workers", verbosity=verbosity, members=members)
+        if self._platform.objects:
+            self._step("apply", objects=json.dumps({"apiVersion": "v1", "kind": "List", "items": self._platform.objects}))
+        self._authority = pulumi.Output.unsecret(self._step("authority", shown=False).apply(files.printed_file))
+        self._hook(self._prefix, boot, "postinstall")
+        self._local_hook("localPostinstall")
+
+    def _step(
+        self,
+        script: str,
+        *,
+        after: Sequence[pulumi.Resource] = (),
+        undone: bool = False,
+        shown: bool = True,
+        **values: Any,
+    ) -> pulumi.Output[str]:
+        values |= {"image": self._settings.installer} | ({"masks": self._masks} if shown else {})
+        return self._boot.run(f"{self._prefix}/{script}", script, values, after=after, undone=undone, shown=shown)
+
+    def _render(self, skeleton: str, config: Config) -> str:
+        try:
+            merges = self._settings.config_strategy == "merge"
+            shipped = icp_config.parse(files.printed_file(skeleton), "The installer's config.yaml") if merges else {}
+        except ValueError as error:
+            raise pulumi.RunError(f"{error}. `icp.configStrategy: override` does without it.") from None
+        return files.config_yaml(icp_config.merged(shipped, config))
+
+    def _commands(self, hook: str) -> str:
+        return "\n".join(getattr(self._settings.hooks, to_snake(hook))).strip()
+
+    def _hook(self, name: str, host: Host, hook: str) -> None:
+        if text := self._commands(hook):
+            values = {"hook": hook, "commands": text, "on_failure": self._settings.hooks.on_failure}
+            host.run(f"{name}/{hook}", "hook", {**values, "masks": self._masks})
+
+    def _local_hook(self, hook: str) -> list[pulumi.Resource]:
+        if not (text := self._commands(hook)):
+            return []
+        script = f"set -e\n{text}"
+        if self._settings.hooks.on_failure == "continue":
+            script = f"(\n{script}\n)\nstatus=$?; ((!status)) || echo warning: the hook {hook} ended with status $status"
+        # Only the masks are on standard input, and a new password is no reason to run again.
+        options = pulumi.ResourceOptions(parent=self, depends_on=[self._boot.last], ignore_changes=["stdin"])
+        return [commands.local_script(f"{self._prefix}/{hook}", script, masked=self._masks, opts=options)]
+
+    def _record(self) -> pulumi.Resource:
+        """It exists only once the installer has succeeded. Until then, anything can be mended."""
+        shown: dict[str, Any] = {"icp.image": self._settings.installer}
+        shown["icp.configStrategy"] = self._settings.config_strategy
+        hidden = {}
+        for key, value in self._config.items():
+            text = pulumi.Output.from_input({key: value}).apply(_canonical)
+            if key in _SETTING_OF:
+                shown[_SETTING_OF[key]] = text
+            elif key not in _CHANGEABLE:
+                hidden["The admin password" if key == PASSWORD else f"{key} in config.yaml"] = pulumi.Output.secret(text)
+        hosts = {
+            node: {"groups": ", ".join(host.groups), "machine": host.token, "address": host.address}
+            for node, host in self._hosts.items()
+            if list(host.groups) != ["worker"]
+        }
+        inputs = {"settings": shown, "secrets": hidden, "hosts": hosts, "reason": _REASON}
+        options = pulumi.ResourceOptions.merge(self._options, pulumi.ResourceOptions(depends_on=[self._boot.last]))
+        return plugin.Resource("icp:Installation", self._prefix, inputs, (), options)
+
+    def _export(self, boot: Machine) -> None:
+        def value(key: str, default: str = "") -> pulumi.Output[str]:
+            """Whatever uses it waits for the installation."""
+            return pulumi.Output.all(self._config.get(key, default), self._authority).apply(lambda it: str(it[0]))
+
+        self.admin_username = value("default_admin_user", "admin")
+        self.admin_password = pulumi.Output.secret(value(PASSWORD))
+        self.console_server = value("cluster_lb_address")
+        console = pulumi.Output.format("https://{}:{}", self.console_server, value("router_https_port", "8443"))
+        account = pulumi.Output.format("id-{}-account", value("cluster_name"))
+        words = ["cloudctl", "login", *["--skip-ssl-validation"] * self._settings.skip_ssl_validation]
+        login = ["-a", console, "-u", self.admin_username, "-p", self.admin_password, "-n", "default", "-c", account]
+        self.cloudctl = pulumi.Output.all(*words, *login).apply(shlex.join)
+        api_port = value("kube_apiserver_secure_port", "8001")
+        self.outputs = {
+            "icp_admin_username": self.admin_username,
+            "icp_admin_password": self.admin_password,
+            "cloudctl": self.cloudctl,
+            "icp_console_url": console,
+            "icp_console_server": self.console_server,
+            "kubernetes_api_url": pulumi.Output.format("https://{}:{}", self.console_server, api_port),
+            "icp_boot_node": boot.address,
+            "icp_ca_certificate": self._authority,
+            "nodes": {
+                node: {"hostGroups": host.groups, "privateAddress": host.address} for node, host in self._hosts.items()
+            },
+        }
+
+
+def _canonical(entry: Config) -> str:
+    return json.dumps(next(iter(icp_config.merged(entry).values()), None), sort_keys=True)
+
+
+def _check(
+    settings: Icp, machines: Sequence[Machine], groups: Mapping[HostGroup, Collection[str]], platform: Platform
+) -> None:
+    """For programs of one's own. A stack's file has passed these already."""
+    named = {name for names in groups.values() for name in names}
+    faults = [
+        Fault(("groups", name), "is in a group and has no machine" if name in named else "is in no host group")
+        for name in sorted(named ^ {machine.name for machine in machines})
+    ]
+    faults += icp_checks.group_faults(settings, groups, has_balancer=platform.balancer is not None)
+    if errors := [fault for fault in (*faults, *icp_checks.section_faults(settings)) if not fault.warning]:
+        raise InvalidSettingsError(errors)

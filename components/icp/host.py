@@ -1,0 +1,111 @@
+"""One machine of an ICP cluster, and the commands that run on it one after another."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pulumi
+
+from slipway.components import commands, plugin
+from slipway.components.commands import Hop
+from slipway.components.machines.machine import Machine
+from slipway.settings.charts_files import read_text
+from slipway.settings.ssh import Credentials, Ssh
+
+_Key = tuple[pulumi.Input[str] | None, pulumi.Input[str] | None]
+
+
+def _key(*choices: Machine | Credentials | None) -> _Key:
+    """The first key among them, with its passphrase."""
+    for choice in choices:
+        if isinstance(choice, Machine) and choice.private_key is not None:
+            return pulumi.Output.secret(choice.private_key), None
+        login = choice.ssh if isinstance(choice, Machine) else choice
+        if login and login.private_key:
+            text = login.private_key.get_secret_value()
+        elif login and login.private_key_file:
+            try:
+                text = read_text(login.private_key_file)
+            except ValueError as error:
+                raise pulumi.RunError(f"The SSH key in `privateKeyFile`: {error}") from None
+        else:
+            continue
+        return pulumi.Output.secret(text.strip() + "\n"), plugin.as_input(login.passphrase)
+    return None, None
+
+
+class Host:
+    last: pulumi.Resource
+    """The next command waits for this."""
+
+    def __init__(
+        self,
+        name: str,
+        machine: Machine,
+        *,
+        groups: Sequence[str],
+        ssh: Ssh,
+        cluster_id: pulumi.Input[str],
+        cleans_up: bool,
+        opts: pulumi.ResourceOptions,
+    ) -> None:
+        inputs = {
+            "clusterId": cluster_id,
+            "name": machine.name,
+            "login": machine.login(),
+            "ssh": ssh,
+            "machineId": machine.id,
+            "privateAddress": machine.private_address,
+            "cleansUp": cleans_up,
+        }
+        outputs = ["machine", "privateAddress", "hostname", "sshdPort", "route"]
+        self.last = self._resource = plugin.Resource("icp:Host", f"{name}-{machine.name}", inputs, outputs, opts)
+        self._parent, self.groups = opts.parent, groups
+        self.address: pulumi.Output[str] = self._resource.output("privateAddress")
+        self.token: pulumi.Output[str] = self._resource.output("machine")
+
+        bastion = machine.bastion or machine.ssh.bastion or ssh.bastion
+        # As in the provider. A jump host from ~/.ssh/config has no key of ours.
+        keys = [_key(machine, ssh), _key(bastion, ssh, machine) if bastion else _key()]
+        self._route = self._resource.output("route").apply(
+            lambda route: [
+                Hop(
+                    host=hop["host"],
+                    port=int(hop["port"]),
+                    user=hop["user"],
+                    host_key=hop["hostKey"],
+                    private_key=key,
+                    passphrase=passphrase,
+                )
+                for hop, (key, passphrase) in zip(route, keys, strict=False)
+            ]
+        )
+
+    @property
+    def member(self) -> pulumi.Output[str]:
+        """Its line in the boot node's list, which lib/icp-members.sh describes."""
+        facts = [self.token, self.address, *map(self._resource.output, ("hostname", "sshdPort", "route"))]
+        return pulumi.Output.all(*facts).apply(
+            lambda it: f"{it[0]} {it[1]} {it[2]} {int(it[3])} {','.join(self.groups)} {it[4][0]['hostKey']}"
+        )
+
+    def run(
+        self,
+        name: str,
+        script: str,
+        values: Mapping[str, Any],
+        *,
+        after: Sequence[pulumi.Resource] = (),
+        undone: bool = False,
+        shown: bool = True,
+    ) -> pulumi.Output[str]:
+        """Returns its output. Each script does only what is missing, so a new key or bastion repeats no work."""
+        self.last = command = commands.remote_script(
+            name,
+            f"icp/{script}",
+            {**values, "machine": self.token},  # a new machine at the old address is a change too
+            route=self._route,
+            undone=undone,
+            shown=shown,
+            opts=pulumi.ResourceOptions(parent=self._parent, depends_on=[self.last, *after]),
+        )
+        return command.stdout

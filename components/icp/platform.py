@@ -1,0 +1,43 @@
+"""What a source of machines gives ICP besides them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pulumi
+
+from slipway.components.machines.machine import Machine
+
+
+@dataclass(frozen=True, kw_only=True)
+class Share:
+    """An SMB share."""
+
+    source: pulumi.Input[str]
+    """`//host/name`."""
+    username: pulumi.Input[str]
+    password: pulumi.Input[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Platform:
+    """With these defaults it stands for a team's own servers."""
+
+    balancer: pulumi.Input[str] | None = None
+    """The name or address that leads to masters and to proxies."""
+    config: Mapping[str, Any] = field(default_factory=dict)
+    """Keys of `config.yaml`, such as a cloud provider's. Any value may be an Output."""
+    registry_share: Share | None = None
+    objects: Sequence[Mapping[str, Any]] = ()
+    """Applied after the installation, such as storage classes."""
+    keeps_machines: bool = True
+    """The machines outlive the deployment, so deleting it uninstalls ICP."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Supply:
+    machines: Sequence[Machine]
+    platform: Platform = field(default_factory=Platform)
+    parts: Sequence[pulumi.Resource] = ()
+    """The installation waits for these."""
+    outputs: Mapping[str, Any] = field(default_factory=dict)
