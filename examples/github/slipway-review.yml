@@ -1,0 +1,83 @@
+# Keeps one comment on each pull request that says what its merge would do. See docs/review.md in Slipway.
+name: Slipway review
+
+# Never `pull_request_target`: a preview runs the pull request's code, and that event has secrets for forks too.
+on:
+  pull_request:
+    types: [opened, synchronize, reopened, labeled, unlabeled]
+
+permissions: {}
+
+concurrency:
+  group: slipway-review-${{ github.event.pull_request.number }}
+  cancel-in-progress: true
+
+jobs:
+  review:
+    if: github.event.pull_request.head.repo.full_name == github.repository && github.actor != 'dependabot[bot]'
+    runs-on: ${{ vars.SLIPWAY_RUNNER || 'ubuntu-latest' }}
+    timeout-minutes: 30
+    permissions:
+      contents: read
+      pull-requests: write
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - uses: pulumi/actions@v6
+      - run: pulumi install
+      - name: Preview
+        env:
+          STACKS: ${{ vars.SLIPWAY_STACKS || 'prod' }}
+          FAIL_ON: ${{ contains(github.event.pull_request.labels.*.name, 'destructive') && 'never' || 'destructive' }}
+          PULUMI_BACKEND_URL: ${{ vars.PULUMI_BACKEND_URL }}
+          PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
+          PULUMI_CONFIG_PASSPHRASE: ${{ secrets.PULUMI_CONFIG_PASSPHRASE }}
+        run: |
+          read -rd '' -a stacks <<<"$STACKS" || true
+          status=0
+          .venv/bin/slipway review "${stacks[@]/#/--stack=}" --fail-on "$FAIL_ON" --format markdown \
+            >"$RUNNER_TEMP/review.md" || status=$?
+          if [ "$status" = 3 ]; then
+            echo "::error::This edit is destructive. Read the review, and add the label 'destructive' to allow it."
+          fi
+          exit "$status"
+      - name: Comment
+        if: ${{ !cancelled() }}
+        env:
+          GH_TOKEN: ${{ github.token }}
+          NUMBER: ${{ github.event.pull_request.number }}
+          COMMIT: ${{ github.event.pull_request.head.sha }}
+        run: |
+          review=$RUNNER_TEMP/review.md
+          issues=repos/$GITHUB_REPOSITORY/issues
+          # An earlier commit's verdict must not stand for this one.
+          [ -s "$review" ] || printf '<!-- slipway review -->\n\nThe review did not run.\n' >"$review"
+          printf '\nFor %s. [Log](%s)\n' "$COMMIT" \
+            "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID" >>"$review"
+          cat "$review" >>"$GITHUB_STEP_SUMMARY"
+          ours='.[] | select(.user.login == "github-actions[bot]" and (.body | startswith("<!-- slipway review -->"))) | .id'
+          found=$(gh api --paginate "$issues/$NUMBER/comments" --jq "$ours")
+          if [ -n "$found" ]; then
+            gh api --silent --method PATCH "$issues/comments/${found%%$'\n'*}" --field "body=@$review"
+          else
+            gh api --silent --method POST "$issues/$NUMBER/comments" --field "body=@$review"
+          fi
+
+  # Require this job, and not `review`: GitHub counts a skipped job as passed.
+  gate:
+    needs: review
+    if: always()
+    runs-on: ubuntu-latest
+    steps:
+      - name: Check the review
+        env:
+          RESULT: ${{ needs.review.result }}
+        run: |
+          if [ "$RESULT" = skipped ]; then
+            echo "::error::This pull request gets no secrets. To review it, push its commits to a branch of this repository."
+          fi
+          [ "$RESULT" = success ]

@@ -1,0 +1,128 @@
+"""From the engine's events to a Review."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from pulumi.automation import events
+
+from slipway.cli.review import kinds, nodes, resources, steps, words
+from slipway.cli.review.model import Action, Change, Finding, Lane, Part, Review
+from slipway.cli.review.steps import Message, Preview, Step
+
+_OF_NODES = (nodes.CLUSTER, nodes.NODE, nodes.HOST)
+_NOTES: dict[Action, str] = {
+    "create": "added",
+    "import": "adopted",
+    "update": "changed",
+    "replace": "replaced",
+    "delete": "removed",
+    "same": "",
+}
+
+
+def _is_refusal(error: Message) -> bool:
+    """Slipway or Pulumi has looked at the edit and said no, so that another try would end alike."""
+    if error.text.startswith("The settings have ") or "because it is protected" in error.text:
+        return True
+    kind = Step("same", error.urn).type if error.urn else ""
+    return kind.startswith("slipway:") and not kind.endswith(":Connection") and "a fault in Slipway" not in error.text
+
+
+def _texts(messages: Iterable[Message]) -> tuple[str, ...]:
+    """Each once. Slipway's messages name their subject, and those of other plugins need not."""
+    texts = []
+    for text, alike in words.grouped(messages, lambda message: message.text).items():
+        about = [Step("same", message.urn) for message in alike if message.urn]
+        names = [step.name for step in about if not step.type.startswith(("slipway:", "pulumi:pulumi:"))]
+        texts.append(f"{words.listed(names)}: {text}" if names else text)
+    return tuple(sorted(texts, key=words.natural))
+
+
+def _failure(stack: str, preview: Preview, failure: str) -> Review:
+    """It lists no changes: the engine has stopped somewhere among them."""
+    said = [error for error in preview.errors if error.text != "preview failed"]
+    errors = _texts(said) or (words.printable(failure.strip()) or "Pulumi's report of the preview is incomplete.",)
+    warnings = _texts([*preview.warnings, *preview.unwell])
+    if any(map(_is_refusal, said)):
+        verdict = ("This edit is refused at preview, and cannot be applied.",)
+        return Review(stack, "refused", verdict, errors=errors, warnings=warnings)
+    verdict = ("The preview failed, so the effect of this edit is not known.",)
+    return Review(stack, "failed", verdict, errors=errors, warnings=warnings)
+
+
+def _drift(preview: Preview) -> Iterator[str]:
+    """Slipway's plugin says in words what it found, and an earlier `pulumi refresh` may have left that in state."""
+    known = [step for step in preview.steps if step.outputs.get("drift")]
+    for text, alike in words.grouped(known, lambda step: words.line(str(step.outputs["drift"]))).items():
+        yield f"On {words.listed((step.input('name') or step.name for step in alike), 10)}, {text}."
+    told = {step.urn for step in known}
+    others = [step for step in preview.drifted if step.urn not in told and not kinds.is_bookkeeping(step)]
+    groups = words.grouped(others, lambda step: (kinds.noun(step), step.action, words.listed(step.paths)))
+    for (noun, action, paths), alike in sorted(groups.items()):
+        what = f"the {noun if len(alike) == 1 else words.plural(noun)} {words.listed(step.name for step in alike)}"
+        yield (
+            f"Deleted outside Pulumi: {what}." if action == "delete" else f"Changed outside Pulumi: {paths} of {what}."
+        )
+    yield from sorted({said.text.partition("\n")[0] for said in preview.unwell if " has drifted: " not in said.text})
+
+
+def _housekeeping(all_steps: Sequence[Step]) -> Iterator[Finding]:
+    for step in all_steps:
+        if step.type == "pulumi:providers:slipway" and step.action == "update":
+            yield Finding("Changes how Slipway logs in to hosts.")
+        elif step.kind == "DestroyGuard" and step.protected == (True, False):
+            yield Finding("Lifts the protection from destroy.", "Nothing stops a destroy of this stack any more.")
+        elif step.kind == "DestroyGuard" and step.protected == (False, True):
+            yield Finding("Protects the stack from destroy.")
+
+
+def _parts(all_steps: Sequence[Step], add_ons: Mapping[str, Sequence[Step]]) -> Iterator[Part]:
+    members = [step for step in all_steps if step.type == nodes.NODE]
+    for node in members:
+        upgraded = node.action == "update" and "upgrade" in nodes.reasons(node)
+        note = f"upgraded to {node.input('version')}" if upgraded else _NOTES[node.action]
+        yield Part(
+            "Control planes" if nodes.is_control_plane(node) else "Workers", node.input("name"), node.action, note
+        )
+    for step in all_steps:
+        if step.type == nodes.POOL or (step.type in kinds.MACHINES and not members):
+            lane: Lane = "Autoscaled pools" if step.type == nodes.POOL else "Machines"
+            yield Part(lane, step.input("name") or step.name, step.action, _NOTES[step.action])
+    for title, own in add_ons.items():
+        if title and (actions := {step.action for step in own if not kinds.is_bookkeeping(step)}):
+            action = actions.pop() if len(actions) == 1 else "update"
+            yield Part("Add-ons", title.removeprefix("the "), action, _NOTES[action])
+
+
+def assess(stack: str, stream: Iterable[events.EngineEvent], failure: str | None = None) -> Review:
+    """`failure` is what the CLI said, if it ended with an error."""
+    stack, preview = words.line(stack), steps.read(stream)
+    if failure is not None or preview.errors or not preview.complete:
+        return _failure(stack, preview, failure or "")
+
+    by_urn = {step.urn: step for step in preview.steps}
+    clusters = words.grouped((step for step in preview.steps if step.type in _OF_NODES), lambda step: step.parent)
+    pools = [step for step in preview.steps if step.type == nodes.POOL]
+    others = (step for step in preview.steps if step.type not in _OF_NODES)
+    add_ons = dict(sorted(words.grouped(others, lambda step: resources.add_on(step, by_urn)).items()))
+    found = [finding for own in clusters.values() for finding in nodes.findings([*own, *pools])]
+    found += [finding for title, own in add_ons.items() for finding in resources.findings(title, own)]
+    found += _housekeeping(preview.steps)
+
+    changed = [step for step in preview.steps if step.action != "same"]
+    drift = tuple(_drift(preview))
+    verdict = [finding.sentence for finding in found if finding.sentence]
+    if changed and not verdict:
+        real = [step for step in changed if not kinds.is_bookkeeping(step)]
+        verdict = [f"Updates {words.count(len(real), 'resource')}." if real else "Changes only Pulumi's records."]
+    return Review(
+        stack,
+        "changes" if verdict or drift else "unchanged",
+        tuple(verdict or ["No changes, but the refresh found drift." if drift else "No changes."]),
+        destructive=tuple(finding.destructive for finding in found if finding.destructive),
+        irreversible=tuple(finding.irreversible for finding in found if finding.irreversible),
+        disruptive=tuple(finding.disruptive for finding in found if finding.disruptive),
+        drift=drift,
+        warnings=_texts(preview.warnings),
+        changes=tuple(Change(step.action, step.type, step.name, step.differences) for step in changed if step.custom),
+        parts=tuple(_parts(preview.steps, add_ons)) if verdict else (),
+    )

@@ -1,0 +1,92 @@
+"""What reviewers call resources and components, and what it costs to lose one.
+
+A type that is in no table is called by its own name, and deleting or replacing it counts as destructive.
+"""
+
+from slipway.cli.review.steps import Step
+
+RELEASE = "kubernetes:helm.sh/v3:Release"
+MACHINES = ("equinix-metal:index/device:Device", "azure-native:compute:VirtualMachine", "slipway:lab:Machine")
+
+ADD_ONS = {
+    "AutoscalerToken": "the autoscaler",
+    "BootkubeAssets": "the boot assets",
+    "CalicoBgpPeers": "Calico",
+    "CalicoLoopback": "Calico",
+    "CalicoNetwork": "Calico",
+    "CalicoRelease": "Calico",
+    "CiliumAnnouncements": "Cilium",
+    "CiliumRelease": "Cilium",
+    "ClusterAutoscaler": "the autoscaler",
+    "IcpDeployment": "IBM Cloud Private",
+    "KubeVip": "kube-vip",
+    "MetalCloudController": "the cloud controller",
+    "MetalLb": "MetalLB",
+}
+"""By the component's kind."""
+NETWORKING = ("Calico", "Cilium", "kube-vip", "MetalLB")
+
+NOUNS = {
+    **dict.fromkeys(MACHINES, "machine"),
+    "azure-native:compute:Disk": "disk",
+    "azure-native:compute:VirtualMachineScaleSet": "scale set",
+    "azure-native:network:PublicIPAddress": "public address",
+    "command:local:Command": "script",
+    "command:remote:Command": "script",
+    "equinix-metal:index/bgpSession:BgpSession": "BGP session",
+    "equinix-metal:index/project:Project": "Metal project",
+    "equinix-metal:index/projectSshKey:ProjectSshKey": "SSH key",
+    "equinix-metal:index/reservedIpBlock:ReservedIpBlock": "address block",
+    "slipway:index:IpsecKey": "IPsec key",
+    "slipway:index:JoinToken": "join token",
+    "slipway:index:LocalFile": "file",
+    "slipway:index:NodePool": "autoscaled pool",
+    "slipway:metal:AutoscaledDevices": "group of autoscaled machines",
+    "slipway:metal:DeviceSession": "BGP session",
+    "tls:index/certRequest:CertRequest": "certificate request",
+    "tls:index/locallySignedCert:LocallySignedCert": "certificate",
+    "tls:index/privateKey:PrivateKey": "private key",
+    "tls:index/selfSignedCert:SelfSignedCert": "certificate authority",
+    RELEASE: "Helm release",
+}
+
+LOSSES = {
+    "machine": "with the local disks",
+    "scale set": "with every instance",
+    "disk": "with the data",
+    "public address": "and another may get the address",
+    "address block": "and another may get the addresses",
+    "autoscaled pool": "and drains and removes the nodes",
+    "Helm release": "with the objects that Helm installed",
+    "Namespace": "with every object inside",
+    "CustomResourceDefinition": "with every object of the kind",
+    "PersistentVolumeClaim": "with the data",
+    "ResourceGroup": "with every resource inside",
+    "StorageAccount": "with the data",
+    "FileShare": "with the data",
+}
+"""By noun: what goes with a deletion."""
+
+_RECORDS = ("CalicoRecord", "CiliumRecord", "Connection", "Identity", "Permanent", "PodNetwork", "Wait")
+_RENEWED = ("certificate", "certificate request", "join token")
+
+
+def noun(step: Step) -> str:
+    return NOUNS.get(step.type, step.kind)
+
+
+def is_bookkeeping(step: Step) -> bool:
+    """It stands for nothing outside Pulumi's state."""
+    record = step.type.startswith("slipway:index:") and step.kind in _RECORDS
+    return record or not step.custom or step.type.startswith("pulumi:providers:")
+
+
+def is_renewal(step: Step) -> bool:
+    """Its replacement is routine, and loses nothing."""
+    token = "slipway:index:AutoscalerToken" in step.lineage
+    return step.action == "replace" and (token or noun(step) in _RENEWED)
+
+
+def is_patch(step: Step) -> bool:
+    """Its deletion takes back some fields, and leaves the object."""
+    return step.type.startswith("kubernetes:") and step.kind.endswith("Patch")

@@ -1,0 +1,208 @@
+"""What a preview means for a kubeadm cluster and its nodes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from slipway.cli.review import words
+from slipway.cli.review.model import Finding
+from slipway.cli.review.steps import Step
+from slipway.provider.decide import plan, quorum
+from slipway.settings.cluster import Upgrade
+
+CLUSTER, NODE, HOST, POOL = (f"slipway:index:{kind}" for kind in ("Cluster", "Node", "Host", "NodePool"))
+_REPAIR = ("drift", "claim")
+_MARKS = ("labels", "taints", "schedulable")
+_QUIET = (*_MARKS, "backup", "settings.certificates")
+_ROUTING = ("bgp", "uplink")
+_MAINTENANCE = ("maintenance", "settings.maintenance")
+_RUNTIME = ("containerd", "settings.containerd")
+
+
+def is_control_plane(node: Step) -> bool:
+    return node.input("role") == "control-plane"
+
+
+def _under(path: str, *roots: str) -> bool:
+    return any(path == root or path.startswith((f"{root}.", f"{root}[")) for root in roots)
+
+
+def _names(nodes: Sequence[Step]) -> list[str]:
+    return [node.input("name") for node in nodes]
+
+
+def _who(nodes: Sequence[Step]) -> str:
+    roles = {"control plane" if is_control_plane(node) else "worker" for node in nodes}
+    return words.counted(_names(nodes), roles.pop() if len(roles) == 1 else "node")
+
+
+def _settings(paths: Sequence[str]) -> str:
+    """As a stack file names them."""
+    return words.listed(".".join(path.removeprefix("settings.").split("[")[0].split(".")[:2]) for path in paths)
+
+
+def reasons(node: Step) -> dict[str, list[str]]:
+    """Why a Node is updated: the paths that differ, by what they set off."""
+    restarting = [f"settings.{path}" for path in plan.restarting_settings("worker")]
+    roots = {
+        "upgrade": ("version",),
+        "maintenance": _MAINTENANCE,
+        "runtime": _RUNTIME,
+        "repair": _REPAIR,
+        "control plane": ("externalEndpoint", *(f"settings.{path}" for path in plan.RESTARTS_CONTROL_PLANE)),
+        "kubelet": ("kubelet", *restarting),
+        "routing": _ROUTING,
+        "quiet": _QUIET,
+    }
+    found = words.grouped(node.paths, lambda path: next((why for why in roots if _under(path, *roots[why])), "other"))
+    # A node whose join failed has no version yet, and one whose update failed is updated without a difference.
+    if not found or not node.outputs.get("version"):
+        found.pop("upgrade", None)
+        found["resume"] = []
+    return found
+
+
+def _pace(rolled: Sequence[Step], steps: Sequence[Step]) -> str:
+    workers = [node for node in rolled if not is_control_plane(node)]
+    if len(workers) < 2:
+        return ", one at a time" if len(rolled) > 1 else ""
+    share = workers[0].input("settings.upgrade.maxUnavailable") or Upgrade().max_unavailable
+    running = sum(step.type == NODE and step.action != "create" and not is_control_plane(step) for step in steps)
+    # The autoscaler's nodes count towards a share, and a preview does not know how many there are.
+    unsized = share.endswith("%") and any(step.type == POOL for step in steps)
+    batch = share if unsized or not share.rstrip("%").isdigit() else str(quorum.batch_size(share, running))
+    if batch == "1":
+        return ", one at a time"
+    if len(workers) == len(rolled):
+        return f", up to {batch} at a time"
+    return f", control planes one at a time and workers up to {batch} at a time"
+
+
+def _updates(steps: Sequence[Step], nodes: Sequence[Step]) -> Iterator[Finding]:
+    why = {node: reasons(node) for node in nodes if node.action == "update"}
+
+    def having(reason: str) -> list[Step]:
+        return [node for node in why if reason in why[node]]
+
+    def settings(reason: str) -> str:
+        return _settings([path for node in having(reason) for path in why[node][reason]])
+
+    if hit := having("upgrade"):
+        old = words.listed(words.line(str(node.outputs["version"])) for node in hit)
+        new, who = hit[0].input("version"), _who(hit)
+        yield Finding(
+            f"Upgrades {who} from {old} to {new}{_pace(hit, steps)}.",
+            disruptive=f"The upgrade drains {who}." if len(nodes) > 1 else f"The upgrade restarts {who}'s kubelet.",
+        )
+    if hit := having("maintenance"):
+        yield Finding(f"Patches and reboots {_who(hit)}{_pace(hit, steps)}.", f"Patching drains {_who(hit)}.")
+    if hit := having("runtime"):
+        sentence = f"Changes containerd on {_who(hit)}{_pace(hit, steps)}."
+        yield Finding(sentence, f"The change of containerd drains {_who(hit)}.")
+    if hit := having("control plane"):
+        yield Finding(
+            f"Restarts the control plane on {_who(hit)} for {settings('control plane')}.",
+            f"The control plane restarts on {_who(hit)}, which ends connections to the API there.",
+        )
+    if hit := having("kubelet"):
+        yield Finding(
+            f"Restarts the kubelet on {_who(hit)} for {settings('kubelet')}.",
+            f"The kubelet restarts on {_who(hit)}, one node at a time. Pods keep running.",
+        )
+    if sum(node.action != "create" and is_control_plane(node) for node in nodes) == 1 and any(
+        is_control_plane(node) and {"upgrade", "maintenance", "control plane"} & why[node].keys() for node in why
+    ):
+        yield Finding(disruptive="The API is down while the only control plane restarts.")
+    if hit := having("repair"):
+        yield Finding(f"Repairs {_who(hit)}.", f"The repair of {_who(hit)} can take a restart, or a reset and a join.")
+    if hit := having("resume"):
+        yield Finding(f"Resumes unfinished work on {_who(hit)}.", f"That work can drain or restart {_who(hit)}.")
+    if hit := having("routing"):
+        yield Finding(f"Changes the BGP sessions of {_who(hit)}.", f"BGP sessions of {_who(hit)} can restart.")
+    if hit := having("quiet"):
+        yield Finding(f"Changes {settings('quiet')} on {_who(hit)}.")
+    if hit := [node for node in having("quiet") if _evicting(node.new) - _evicting(node.old)]:
+        yield Finding(disruptive=f"A new NoExecute taint evicts pods from {_who(hit)}.")
+    if hit := having("other"):
+        which = settings("other")
+        yield Finding(f"Changes {which} on {_who(hit)}.", f"The change of {which} can affect pods on {_who(hit)}.")
+
+
+def _evicting(inputs: Mapping[str, Any]) -> set[str]:
+    return {taint for taint in map(str, inputs.get("taints") or ()) if taint.endswith(":NoExecute")}
+
+
+def _membership(nodes: Sequence[Step]) -> Iterator[Finding]:
+    by_action = words.grouped(nodes, lambda node: node.action)
+    if hit := by_action.get("create"):
+        yield Finding(f"Adds {_who(hit)}.")
+    for action, verb in (("replace", "replaces"), ("delete", "removes")):
+        if hit := [node for node in nodes if node.action == action]:
+            hosts = "host" if len(hit) == 1 else "hosts"
+            yield Finding(
+                f"Drains and {verb} {_who(hit)}.",
+                disruptive=f"Pods are evicted from {_who(hit)}.",
+                destructive=f"Resets the {'old ' * (action == 'replace')}{hosts} of {words.listed(_names(hit), 10)}, "
+                "with the data that pods keep there.",
+            )
+    if hit := [
+        node for node in nodes if node.action in ("replace", "delete") and node.old.get("role") == "control-plane"
+    ]:
+        yield Finding(disruptive=f"etcd loses the {'member' if len(hit) == 1 else 'members'} on {_who(hit)}.")
+
+
+def _hosts(steps: Sequence[Step], nodes: Sequence[Step]) -> Iterator[Finding]:
+    """What its Node's sentence does not cover."""
+    told = {node.input("name"): node.paths for node in nodes}
+    untold = {
+        host: [path for path in host.paths if path not in told.get(host.input("name"), ())]
+        for host in steps
+        if host.type == HOST and host.action == "update"
+    }
+    if hit := [host for host, paths in untold.items() if paths]:
+        which = _settings([path for host in hit for path in untold[host]])
+        yield Finding(f"Updates the {'host' if len(hit) == 1 else 'hosts'} of {_who(hit)} for {which}.")
+
+
+def _cluster(cluster: Step, nodes: Sequence[Step]) -> Iterator[Finding]:
+    if cluster.action != "update":
+        return
+    if "version" in cluster.paths:
+        old = words.line(str(cluster.outputs.get("version")))
+        yield Finding(irreversible=f"Only a restore from a backup takes the cluster back to {old}.")
+    if "kubeconfigExpires" in cluster.paths:
+        yield Finding("Renews the kubeconfig.")
+    if "drift" in cluster.paths:
+        yield Finding("Stores the cluster's settings again.")
+    told = {"version", "kubeconfigExpires", "drift", "settings.protect"}
+    told.update(path for node in nodes if node.action == "update" for path in node.paths)
+    if untold := [path for path in cluster.paths if path not in told]:
+        yield Finding(f"Changes the cluster's {_settings(untold)}.")
+
+
+def findings(steps: Sequence[Step]) -> Iterator[Finding]:
+    """`steps` are those of one KubeadmCluster."""
+    nodes = [step for step in steps if step.type == NODE]
+    before, after = (
+        sum(inputs.get("role") == "control-plane" for inputs in side)
+        for side in ([node.old for node in nodes], [node.new for node in nodes if node.action != "delete"])
+    )
+    clusters = [step for step in steps if step.type == CLUSTER]
+    for cluster in clusters:
+        if cluster.action == "create":
+            size = f"{words.count(after, 'control plane')} and {words.count(len(nodes) - after, 'worker')}"
+            verb = "Takes over a running" if cluster.input("settings.adopt") else "Creates a"
+            yield Finding(f"{verb} cluster of {size}, on Kubernetes {cluster.input('version')}.")
+            return
+        if cluster.action in ("delete", "replace"):
+            size = words.count(len(nodes), "node")
+            sentence = "Destroys the cluster." if cluster.action == "delete" else "Creates the cluster again."
+            yield Finding(sentence, destructive=f"Resets {size}, and erases etcd with all that the cluster holds.")
+            return
+    found = [*_updates(steps, nodes), *_membership(nodes), *_hosts(steps, nodes)]
+    yield from found
+    for cluster in clusters:
+        yield from _cluster(cluster, nodes)
+    if before != after:
+        yield Finding(f"Control planes go from {before} to {after}.")
+    elif any(node.action not in ("same", "update") or "version" in node.paths for node in nodes):
+        yield Finding(f"Control planes stay at {after}.")

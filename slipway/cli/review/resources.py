@@ -1,0 +1,132 @@
+"""What a preview means for everything but nodes: machines, add-ons, and resources of any other type."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from slipway.cli.review import kinds, words
+from slipway.cli.review.model import Action, Finding
+from slipway.cli.review.steps import Step
+
+_VERBS: dict[Action, str] = {
+    "create": "Creates",
+    "import": "Adopts",
+    "update": "Changes",
+    "replace": "Replaces",
+    "delete": "Deletes",
+}
+_WORKLOADS = ("DaemonSet", "DaemonSetPatch", "Deployment", "StatefulSet")
+
+
+def add_on(step: Step, by_urn: Mapping[str, Step]) -> str:
+    """What it belongs to, or nothing for machines and their surroundings."""
+    for each in step.lineage:
+        if each.startswith("slipway:") and (title := kinds.ADD_ONS.get(each.rpartition(":")[2])):
+            return title
+    if not step.type.startswith("kubernetes:"):
+        return ""
+    # A chart or a set of manifests is known by the name of the component around it.
+    owner = by_urn.get(step.parent) if len(step.lineage) > 1 else None
+    return step.name if step.type == kinds.RELEASE else owner.name if owner else ""
+
+
+def _label(step: Step) -> str:
+    name = step.input("metadata.name") or (step.input("name") if step.type == kinds.RELEASE else "")
+    name = name or step.input("hostname") or step.input("vmName")
+    return name if re.fullmatch(r"[\w.:-]+", name) and not re.fullmatch(r"[\da-f-]{36}", name) else step.name
+
+
+def _things(steps: Sequence[Step], most: int = 3) -> str:
+    """Such as `the BGPPeer tor-a and 12 Secrets`."""
+    phrases = []
+    by_noun = words.grouped(steps, kinds.noun)
+    ordered = sorted(by_noun, key=lambda noun: (noun != "machine", noun not in kinds.LOSSES, noun.lower()))
+    shown = ordered if len(ordered) <= 3 else ordered[:2]
+    for noun in shown:
+        alike = by_noun[noun]
+        named = len(alike) <= (most if len(ordered) == 1 else 1)
+        title = noun if len(alike) == 1 else words.plural(noun)
+        phrases.append(
+            f"the {title} {words.listed(map(_label, alike), most)}" if named else words.count(len(alike), noun)
+        )
+    if rest := sum(len(by_noun[noun]) for noun in ordered[len(shown) :]):
+        phrases.append(words.count(rest, "other resource"))
+    return words.joined(phrases)
+
+
+def _harm(steps: Sequence[Step], title: str) -> Iterator[Finding]:
+    def effect(step: Step) -> str:
+        gone = step.action in ("delete", "replace") and not step.retained and not kinds.is_renewal(step)
+        if kinds.noun(step) == "script":
+            # A script that ends something, such as a worker's membership, does so in its `delete`.
+            return "lost" if gone and step.old.get("delete") else "runs" if step.action in ("update", "replace") else ""
+        if gone:
+            return "released" if kinds.is_patch(step) else "lost"
+        if step.action != "update":
+            return ""
+        if step.type in kinds.MACHINES and any(path.startswith("hardwareProfile") for path in step.paths):
+            return "resized"
+        rolls = step.kind in _WORKLOADS and any(path.startswith("spec.template") for path in step.paths)
+        if rolls or step.type == kinds.RELEASE:
+            return "restarts"
+        return "traffic" if title in kinds.NETWORKING and step.type.startswith("kubernetes:") else ""
+
+    of = f" of {title}" if title else ""
+    for (what, action, noun), alike in words.grouped(steps, lambda s: (effect(s), s.action, kinds.noun(s))).items():
+        things = _things(alike, 10) + (of if noun != "Helm release" else "")
+        if what == "lost":
+            loss = "and runs the step that undoes it" if noun == "script" else kinds.LOSSES.get(noun)
+            yield Finding(destructive=f"{_VERBS[action]} {things}{f', {loss}' if loss else ''}.")
+        elif what:
+            disruptions = {
+                "runs": f"Runs {things} again.",
+                "released": f"Takes back the fields that were set by {things}.",
+                "resized": f"Restarts {things} to change the size, without a drain.",
+                "restarts": f"Pods of {things} can restart.",
+                "traffic": f"A change to {things} can interrupt traffic.",
+            }
+            yield Finding(disruptive=disruptions[what])
+    if any(step.kind == "KubeProxyRemoval" and step.action == "create" for step in steps):
+        yield Finding(disruptive="kube-proxy is removed from every node.")
+
+
+def _release(step: Step, title: str) -> str:
+    """Nothing if the general sentence says as much."""
+    name = title if title in kinds.NETWORKING and _label(step).lower() == title.lower() else f"the chart {_label(step)}"
+    if step.action == "create":
+        return f"Installs {name} {step.input('version')}".strip() + "."
+    if step.action == "delete":
+        return "" if step.retained else f"Uninstalls {name}."
+    if step.action != "update":
+        return ""
+    old, new = words.line(str(step.old.get("version") or "")), step.input("version")
+    if "version" in step.paths and old and new:
+        verb = "Upgrades" if words.natural(new.lstrip("v")) > words.natural(old.lstrip("v")) else "Downgrades"
+        return f"{verb} {name} from {old} to {new}."
+    values = [path.removeprefix("values").removeprefix(".") for path in step.paths if path.startswith("values")]
+    return f"Changes {words.listed(values)} in the values of {name}." if values and all(values) else ""
+
+
+def findings(title: str, steps: Sequence[Step]) -> Iterator[Finding]:
+    """`steps` are all those of one add-on, or all that belong to none."""
+    real = [step for step in steps if not kinds.is_bookkeeping(step)]
+    changed = [step for step in real if step.action != "same"]
+    yield from _harm(changed, title)
+    actions = {step.action for step in real}
+    if title in kinds.ADD_ONS.values() and actions in ({"create"}, {"delete"}):
+        releases = [step for step in real if step.type == kinds.RELEASE]
+        if actions == {"delete"}:
+            yield Finding(f"Removes {title}.")
+            return
+        if releases or title not in ("Calico", "Cilium"):  # else the cluster has it, and only gets BGP objects
+            version = releases[-1].input("version") if releases else ""
+            yield Finding(f"{'Writes' if title == 'the boot assets' else 'Installs'} {title} {version}".strip() + ".")
+            return
+    told = {step: text for step in changed if step.type == kinds.RELEASE and (text := _release(step, title))}
+    yield from map(Finding, told.values())
+    of = f" of {title}" if title else ""
+    for action, verb in _VERBS.items():
+        alike = [step for step in changed if step.action == action and step not in told]
+        if left := [step for step in alike if action == "delete" and step.retained]:
+            yield Finding(f"Stops managing {_things(left)}{of}.")
+        if alike := [step for step in alike if step not in left]:
+            yield Finding(f"{verb} {_things(alike)}{of}.")

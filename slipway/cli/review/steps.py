@@ -1,0 +1,138 @@
+"""Reading the engine's events: one step for each resource, what a refresh found, and the messages."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pulumi.automation import events
+
+from slipway.cli.review import properties, words
+from slipway.cli.review.model import Action, Difference
+from slipway.provider.properties import at
+
+# The two halves of a replacement come as steps of their own too, and a read changes nothing.
+_ACTIONS: dict[str, Action] = {
+    "same": "same",
+    "create": "create",
+    "update": "update",
+    "delete": "delete",
+    "replace": "replace",
+    "import": "import",
+    "import-replacement": "replace",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    action: Action
+    urn: str
+    parent: str = ""
+    custom: bool = True
+    retained: bool = False
+    """A deletion only makes Pulumi forget it."""
+    protected: tuple[bool, bool] = (False, False)
+    """Before and after."""
+    old: Mapping[str, Any] = field(default_factory=dict)
+    new: Mapping[str, Any] = field(default_factory=dict)
+    outputs: Mapping[str, Any] = field(default_factory=dict)
+    """Those in state."""
+    differences: tuple[Difference, ...] = ()
+
+    @property
+    def lineage(self) -> list[str]:
+        """The types of the components that it is in, and its own."""
+        return self.urn.split("::", 3)[2].split("$")
+
+    @property
+    def type(self) -> str:
+        return words.line(self.lineage[-1])
+
+    @property
+    def kind(self) -> str:
+        return self.type.rpartition(":")[2]
+
+    @property
+    def name(self) -> str:
+        return words.line(self.urn.split("::", 3)[3])
+
+    @property
+    def paths(self) -> list[str]:
+        return [difference.path for difference in self.differences]
+
+    def input(self, path: str) -> str:
+        """As text: the new value, or the last one of a resource that goes."""
+        return words.line(str(at(self.new or self.old, path) or ""))
+
+
+@dataclass(frozen=True)
+class Message:
+    text: str
+    urn: str = ""
+
+
+@dataclass
+class Preview:
+    steps: list[Step] = field(default_factory=list)
+    drifted: list[Step] = field(default_factory=list)
+    """What a refresh found deleted or changed."""
+    unwell: list[Message] = field(default_factory=list)
+    """What Slipway's plugin warned of during a refresh."""
+    errors: list[Message] = field(default_factory=list)
+    warnings: list[Message] = field(default_factory=list)
+    complete: bool = False
+
+
+def _step(action: Action, event: events.StepEventMetadata) -> Step:
+    before, after = event.old, event.new
+    sides = (before and before.inputs, before and before.outputs, after and after.inputs)
+    old, outputs, new = (properties.masked(side or {}, event.type) for side in sides)
+    differences: tuple[Difference, ...] = ()
+    if action == "create":
+        differences = properties.of_creation(event.type, new)
+    elif action in ("update", "replace"):
+        differences = properties.of_edit(event, old, outputs, new)
+    state = after or before
+    return Step(
+        action,
+        event.urn,
+        parent=state.parent if state else "",
+        custom=bool(state and state.custom),
+        retained=bool(before and before.retain_on_delete),
+        protected=(bool(before and before.protect), bool(after and after.protect)),
+        old=old,
+        new=new,
+        outputs=outputs,
+        differences=differences,
+    )
+
+
+def read(stream: Iterable[events.EngineEvent]) -> Preview:
+    preview, refreshing = Preview(), set()
+    for event in stream:
+        if event.resource_pre_event:
+            step = event.resource_pre_event.metadata
+            if step.op.value == "refresh":
+                refreshing.add(step.urn)
+            elif action := _ACTIONS.get(step.op.value):
+                preview.steps.append(_step(action, step))
+            elif step.op.value == "delete-replaced" and step.old and step.old.delete:
+                preview.steps.append(_step("delete", step))
+        elif event.res_outputs_event and (step := event.res_outputs_event.metadata).urn in refreshing:
+            refreshing.remove(step.urn)
+            if not step.new or step.diffs or step.detailed_diff:
+                preview.drifted.append(_step("update" if step.new else "delete", step))
+        elif (said := event.diagnostic_event) and said.severity in ("error", "warning") and not said.ephemeral:
+            message = Message(words.printable(said.message.replace("\r\n", "\n").expandtabs().strip()), said.urn or "")
+            if said.severity == "error":
+                preview.errors.append(message)
+            elif said.urn in refreshing and Step("same", message.urn).type.startswith("slipway:"):
+                preview.unwell.append(message)
+            else:
+                preview.warnings.append(message)
+        elif event.summary_event:
+            preview.complete = True
+    # Only the remains of a replacement that an earlier run left unfinished count as a deletion.
+    replaced = {step.urn for step in preview.steps if step.action == "replace"}
+    kept = (step for step in preview.steps if not (step.action == "delete" and step.urn in replaced))
+    preview.steps = sorted(kept, key=lambda step: (step.type, words.natural(step.name), step.urn))
+    return preview

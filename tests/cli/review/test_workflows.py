@@ -1,0 +1,99 @@
+"""The workflows that users copy. Their shell runs against stand-ins for `slipway`, `pulumi` and `gh`."""
+
+import json
+import os
+import pathlib
+import subprocess
+import sys
+
+import pytest
+from ruamel.yaml import YAML
+
+from slipway.cli.review import markdown
+from slipway.lab import conda
+
+ROOT = pathlib.Path(__file__).parents[3]
+FILES = sorted((ROOT / "examples/github").glob("*.yml"))
+WORKFLOWS = {file.stem.removeprefix("slipway-"): YAML(typ="safe", pure=True).load(file) for file in FILES}
+STAND_IN = """#!/bin/bash
+echo "${0##*/} $*" >>"$CALLS"
+case "${0##*/} $*" in
+  slipway*) printf %s "$REVIEW"; exit "$CODE" ;;
+  pulumi*) exit "$CODE" ;;
+  *--paginate*) printf %s "$FOUND" ;;
+esac
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    (tmp_path / ".venv/bin").mkdir(parents=True)
+    for name in ("slipway", "pulumi", "gh"):
+        (tmp_path / ".venv/bin" / name).write_text(STAND_IN)
+        (tmp_path / ".venv/bin" / name).chmod(0o755)
+
+    def step(workflow, name, **values):
+        steps = [step for job in WORKFLOWS[workflow]["jobs"].values() for step in job["steps"]]
+        (script,) = (step["run"] for step in steps if step.get("name") == name)
+        (calls := tmp_path / "calls").write_text("")
+        env = {
+            "PATH": f"{tmp_path}/.venv/bin:{os.defpath}",
+            "CALLS": str(calls),
+            "CODE": "0",
+            "STACKS": "staging\n prod",
+            "RUNNER_TEMP": str(tmp_path),
+            "GITHUB_REPOSITORY": "team/clusters",
+            "GITHUB_STEP_SUMMARY": str(tmp_path / "summary"),
+            "NUMBER": "7",
+        }
+        done = subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=env | values, capture_output=True)
+        return done.returncode, calls.read_text().splitlines()
+
+    return step
+
+
+def test_actionlint_and_shellcheck_find_nothing():
+    assert set(WORKFLOWS) == {"review", "up", "drift"}
+    actionlint = conda.programs("1.7.12", "actionlint") / "actionlint"
+    done = subprocess.run(
+        [actionlint, f"-shellcheck={sys.prefix}/bin/shellcheck", *FILES], capture_output=True, text=True
+    )
+    assert (done.returncode, done.stdout + done.stderr) == (0, "")
+
+
+def test_a_fork_reaches_no_secret_and_no_text_of_an_event_becomes_shell():
+    for name, workflow in WORKFLOWS.items():
+        assert set(workflow["on"]) <= {"pull_request", "push", "schedule", "workflow_dispatch"}
+        assert "write" not in json.dumps(workflow["permissions"])
+        for job in workflow["jobs"].values():
+            assert not any("${{" in step.get("run", "") for step in job["steps"]), name
+            if "pull_request" in workflow["on"] and any(word in json.dumps(job) for word in ("{{ secrets", "uses")):
+                assert job["if"].startswith("github.event.pull_request.head.repo.full_name == github.repository &&")
+                assert "||" not in job["if"]
+
+
+def test_one_comment_is_posted_then_updated_and_never_left_stale(run, tmp_path):
+    review = markdown.render([])
+    code, calls = run("review", "Preview", REVIEW=review, CODE="3", FAIL_ON="destructive")
+    assert (code, calls) == (3, ["slipway review --stack=staging --stack=prod --fail-on destructive --format markdown"])
+    body = f"--field body=@{tmp_path}/review.md"
+    _, (search, post) = run("review", "Comment")
+    assert f'startswith("{markdown.MARKER}")' in search
+    assert post == f"gh api --silent --method POST repos/team/clusters/issues/7/comments {body}"
+
+    assert run("review", "Preview", CODE="1")[0] == 1
+    _, (_, patch) = run("review", "Comment", FOUND="41\n42\n")
+    assert patch == f"gh api --silent --method PATCH repos/team/clusters/issues/comments/41 {body}"
+    assert (tmp_path / "review.md").read_text().startswith(f"{markdown.MARKER}\n\nThe review did not run.")
+
+
+def test_failures_fail_the_job(run):
+    results = {
+        result: run("review", "Check the review", RESULT=result)[0] for result in ("success", "failure", "skipped")
+    }
+    assert results == {"success": 0, "failure": 1, "skipped": 1}
+    assert [call.split()[3] for call in run("up", "Up")[1]] == ["staging", "prod"]
+    code, calls = run("up", "Up", CODE="255")
+    assert (code, len(calls)) == (255, 1)
+    code, (call,) = run("drift", "Look for drift", CODE="3")
+    assert (code, "--refresh" in call) == (3, True)
