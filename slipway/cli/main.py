@@ -7,6 +7,7 @@ import typer
 
 from slipway.cli import backup, kubeconfig, lab, rehearse, status, validate
 from slipway.cli.importing.command import import_
+from slipway.cli.review.command import review
 from slipway.errors import SlipwayError
 from slipway.settings.base import InvalidSettingsError
 
@@ -18,6 +19,7 @@ app = typer.Typer(
 )
 app.command()(validate.validate)
 app.command("import")(import_)
+app.command()(review)
 app.command()(rehearse.rehearse)
 app.command()(status.status)
 app.command()(kubeconfig.kubeconfig)
