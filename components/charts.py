@@ -2,7 +2,6 @@
 
 import hashlib
 import pathlib
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,13 +9,13 @@ import pulumi
 from pulumi_kubernetes.helm import v3 as helm
 
 from slipway.components import configuration
+from slipway.components.variables import resolved, split
 from slipway.settings import charts_values
 from slipway.settings.base import InvalidSettingsError
 from slipway.settings.charts import Chart, Source
 from slipway.settings.charts_files import merged
 
 _REPOSITORY_OPTIONS = ("ca_file", "cert_file", "key_file")
-_PENDING = re.compile("\ue002(\\w+)\ue003")
 
 
 def helm_release(
@@ -35,7 +34,7 @@ def helm_release(
     Files are read here and passed on as values, so the preview shows which value an edit changes.
     `wait=False` keeps Helm from waiting whatever the settings say, for a caller that waits by itself.
     """
-    known, pending = _split({**chart.environment, **(variables or {})})
+    known, pending = split({**chart.environment, **(variables or {})})
     if found := list(charts_values.faults(chart, (name,), known)):
         raise pulumi.RunError(str(InvalidSettingsError(found)))
     # What is cut out of a secret is no longer recognised as one.
@@ -54,7 +53,7 @@ def helm_release(
         chart=source.chart,
         version=source.version,
         repository_opts=helm.RepositoryOptsArgs(**given) if given else None,
-        values=merged(defaults or {}, _resolved(theirs, pending), required or {}),
+        values=merged(defaults or {}, resolved(theirs, pending, "A values file"), required or {}),
         description=description or None,
         skip_await=not (options.pop("wait") and wait),
         # The plugin has one switch for the hooks of an installation, and this one for those of an upgrade.
@@ -68,32 +67,6 @@ def helm_release(
 
 def _secret(value: Any) -> Any:
     return None if value is None else pulumi.Output.secret(value)
-
-
-def _split(variables: Mapping[str, pulumi.Input[str]]) -> tuple[dict[str, str], dict[str, pulumi.Input[str]]]:
-    """Variables as text, with a marker for each that is secret or not known yet, and what those markers stand for."""
-    known: dict[str, str] = {}
-    pending: dict[str, pulumi.Input[str]] = {}
-    for name, value in variables.items():
-        if isinstance(value, str) and not configuration.is_concealed(value):
-            known[name] = value
-        else:
-            known[name], pending[name] = f"\ue002{name}\ue003", _secret(value) if isinstance(value, str) else value
-    return known, pending
-
-
-def _resolved(value: Any, pending: Mapping[str, pulumi.Input[str]]) -> Any:
-    if isinstance(value, dict):
-        if name := next((found[1] for key in value if (found := _PENDING.search(key))), None):
-            raise pulumi.RunError(f"A values file uses the secret {name} in a key, which Pulumi cannot encrypt.")
-        return {key: _resolved(item, pending) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_resolved(item, pending) for item in value]
-    if not isinstance(value, str):
-        return value
-    if len(parts := _PENDING.split(value)) > 1:
-        return pulumi.Output.concat(*(pending[part] if index % 2 else part for index, part in enumerate(parts)))
-    return _secret(value) if configuration.is_concealed(value) else value
 
 
 def _digest(source: Source) -> str | None:

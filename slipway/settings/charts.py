@@ -57,6 +57,7 @@ Namespace = Annotated[Word, AfterValidator(_namespace)]
 Location = Annotated[Word, AfterValidator(_without_login)]
 ExactVersion = Annotated[Word, AfterValidator(_version)]
 _VariableValue = Annotated[Text, BeforeValidator(lambda value: "" if value is None else value)]
+Variables = dict[Annotated[Word, AfterValidator(_variable)], _VariableValue]
 
 
 @dataclass(frozen=True)
@@ -102,9 +103,7 @@ class Chart(Model):
     )
     override_file: Annotated[Word | None, Blank] = Field(None, description="A second such file, which wins.")
     values: dict[Text, Any] = Field({}, description="Values that win over both files.")
-    environment: dict[Annotated[Word, AfterValidator(_variable)], _VariableValue] = Field(
-        {}, description="Variables for the values files."
-    )
+    environment: Variables = Field({}, description="Variables for the values files.")
     helm_args: Annotated[list[Text], Listed] = Field(
         [], description="Arguments of `helm upgrade`, such as `--set a=b`. Their values win over all others."
     )

@@ -1,5 +1,6 @@
-"""Reading a values file as Helm does, with variables filled in after parsing, so their text is never YAML."""
+"""Reading YAML as Helm and kubectl do, with variables filled in after parsing, so their text is never YAML."""
 
+import functools
 import pathlib
 import re
 from collections.abc import Mapping
@@ -42,7 +43,21 @@ def read_text(name: str) -> str:
 
 
 def read_values(name: str, variables: Mapping[str, str]) -> Values:
-    return _Reader(name, variables).read()
+    documents = read_documents(name, read_text(name), variables)
+    if not all(isinstance(document, dict) for document in documents):
+        raise ValueError(f"{name} must hold a map of `key: value` entries")
+    return merged(*documents)
+
+
+def read_documents(name: str, text: str, variables: Mapping[str, str] | None) -> list[Any]:
+    """Those that are not empty. With None for `variables`, nothing is filled in. `name` is for messages."""
+    return _Reader(name, variables or {}).read(text, fills=variables is not None)
+
+
+@functools.lru_cache(maxsize=256)
+def _composed(text: str) -> list[Node]:
+    """A run reads each file several times, and a bundle of CRDs takes seconds."""
+    return list(YAML(typ="base", pure=True).compose_all(text))
 
 
 def _typed(text: str) -> Any:
@@ -66,12 +81,13 @@ class _Reader:
         self._name, self._variables = name, variables
         self._uses: list[re.Match[str]] = []
         self._unset: dict[str, int] = {}
-        self._nodes = 0
+        self._room = _MAX_NODES
 
-    def read(self) -> Values:
-        text = _VARIABLE.sub(self._mark, read_text(self._name))
+    def read(self, text: str, *, fills: bool) -> list[Any]:
+        self._room += len(text)  # only aliases make more nodes than there are characters
+        text = _VARIABLE.sub(self._mark, text) if fills else text
         try:
-            roots = list(YAML(typ="base", pure=True).compose_all(text))
+            roots = _composed(text)
         except YAMLError as error:
             # The library's own text quotes the line, which may hold a secret.
             mark = getattr(error, "problem_mark", None)
@@ -85,9 +101,7 @@ class _Reader:
                 f"{self._name} uses variables that are not set: {names}; "
                 "add each to `environment`, or double its dollar sign to keep the text"
             )
-        if not all(isinstance(document, dict) for document in documents):
-            raise ValueError(f"{self._name} must hold a map of `key: value` entries")
-        return merged(*documents)
+        return documents
 
     def _mark(self, use: re.Match[str]) -> str:
         name = use["braced"] or use["bare"]
@@ -97,6 +111,9 @@ class _Reader:
             return use[0]
         self._uses.append(use)
         return f"\ue000{len(self._uses) - 1}\ue001"
+
+    def _filled(self, text: str) -> str:
+        return _MARK.sub(self._fill, text) if self._uses else text
 
     def _fill(self, mark: re.Match[str]) -> str:
         use = self._uses[int(mark[1])]
@@ -108,14 +125,14 @@ class _Reader:
         return self._variables.get(name, "")
 
     def _value(self, node: Node, depth: int) -> Any:
-        self._nodes += 1
-        if self._nodes > _MAX_NODES or depth > 100:
+        self._room -= 1
+        if self._room < 0 or depth > 100:
             raise ValueError(f"{self._name} is too large or too deep; look for a looping alias")
         if isinstance(node, SequenceNode):
             return [self._value(item, depth + 1) for item in node.value]
         if isinstance(node, MappingNode):
             return self._map(node, depth + 1)
-        text = _MARK.sub(self._fill, node.value)
+        text = self._filled(node.value)
         # An explicit tag, as in `!!str 010`, makes the node longer than its text.
         written = node.start_mark.buffer[node.start_mark.pointer : node.end_mark.pointer]
         if getattr(node, "style", None) or "!!str " in written:
@@ -137,5 +154,5 @@ class _Reader:
                 for source in value if isinstance(value, list) else [value]:
                     inherited = (source if isinstance(source, dict) else {}) | inherited
             else:
-                own[_MARK.sub(self._fill, key.value)] = value
+                own[self._filled(key.value)] = value
         return inherited | own
