@@ -12,6 +12,7 @@ from slipway.components.machines.machine import Machine
 
 # Clouds and add-ons are imported on first use, so that a stack without them loads none of their SDKs.
 _ADD_ONS = {
+    "Applications": "applications",
     "BootkubeAssets": "bootkube.assets",
     "CalicoBgpPeers": "network.calico.bgp",
     "CalicoLoopback": "network.calico.loopback",
@@ -30,6 +31,7 @@ _ADD_ONS = {
 }
 
 if TYPE_CHECKING:
+    from slipway.components.applications import Applications
     from slipway.components.autoscaler import ClusterAutoscaler, JoinToken
     from slipway.components.bootkube.assets import BootkubeAssets
     from slipway.components.machines.metal.addresses import ReservedIps
@@ -52,6 +54,7 @@ else:
 
 
 __all__ = [
+    "Applications",
     "BootkubeAssets",
     "CalicoBgpPeers",
     "CalicoLoopback",

@@ -24,6 +24,7 @@ _FREE_FORM = {
     "environment",
     "helmArgs",
     "hooks",
+    "inline",
     "preInstallScript",
     "postInstallScript",
 }
@@ -80,9 +81,9 @@ def _secrets_of(name: str, section: Any, file: StackFile) -> set[str]:
     return below(section, (name,))
 
 
-def is_concealed(text: str) -> bool:
+def is_concealed(text: str, *, whole: bool = False) -> bool:
     """Whether a text holds a secret of the settings. `conceal` cannot see into the typed arguments of an SDK."""
-    return any(secret in text for secret in _concealed)
+    return text.strip() in _concealed if whole else any(secret in text for secret in _concealed)
 
 
 def conceal(secrets: Collection[str]) -> None:

@@ -147,6 +147,9 @@ def _add_ons(settings: Settings, base: _Base, cloud: Cloud | None, announcing: A
     if settings.bootkube:
         parts.append(assets := components.BootkubeAssets("bootkube", settings=settings.bootkube, cluster=cluster))
         base.outputs.update(assets.outputs | base.outputs)
+    if settings.charts or settings.manifests:
+        wanted: dict[str, Any] = {"charts": settings.charts, "manifests": settings.manifests}
+        parts.append(components.Applications("applications", cluster=cluster, after=[*parts, *ready], **wanted))
     return [*parts, *ready]
 
 

@@ -46,9 +46,11 @@ def _existing(settings: Settings, section: Kubeconfig) -> Iterator[Fault]:
         for key in sorted(node.model_dump(exclude_defaults=True).keys() - _DESCRIBE_A_NODE):
             message = "a node of an existing cluster is only described; keep to asn, labels, privateAddress and role"
             yield Fault(("nodes", name, key), message)
-    if not (settings.calico or settings.cilium or settings.load_balancer or settings.bootkube):
-        message = "nothing is added to this cluster; add `calico`, `cilium` or `loadBalancer`"
-        yield Fault(("kubeconfig",), message, (("calico",), ("cilium",), ("loadBalancer",)), warning=True)
+    applied = settings.bootkube or settings.charts or settings.manifests
+    if not (settings.calico or settings.cilium or settings.load_balancer or applied):
+        message = "nothing is added to this cluster; add `calico`, `cilium`, `loadBalancer`, `charts` or `manifests`"
+        reads = (("calico",), ("cilium",), ("loadBalancer",), ("charts", "*"), ("manifests", "*"))
+        yield Fault(("kubeconfig",), message, reads, warning=True)
 
 
 def _network(settings: Settings, cluster: Cluster) -> Iterator[Fault]:

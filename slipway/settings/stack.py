@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from slipway.settings import icp_groups, versions
+from slipway.settings.applications import Manifests, Releases
 from slipway.settings.autoscaler import Autoscaler
 from slipway.settings.azure import Azure
 from slipway.settings.backup import Backup
@@ -46,6 +47,8 @@ class Settings(Model):
     calico: Calico | None = Field(None, description="Calico as the pod network.")
     cilium: Cilium | None = Field(None, description="Cilium as the pod network.")
     load_balancer: LoadBalancer | None = Field(None, description="Addresses for Services of type LoadBalancer.")
+    charts: Releases = Field({}, description="Helm charts, by name, installed once the network is ready.")
+    manifests: Manifests = Field({}, description="Sets of objects, by name. A lone path is short for `files`.")
     backup: Backup | None = Field(None, description="Encrypted archives of the cluster.")
     autoscaler: Autoscaler | None = Field(None, description="Grows and shrinks the pools that have a `max`.")
     metal: Metal | None = Field(None, description="Makes the machines on Equinix Metal.")
@@ -138,6 +141,8 @@ class Settings(Model):
     def summary(self) -> str:
         add_ons = {"Calico": self.calico, "Cilium": self.cilium, "LoadBalancer addresses": self.load_balancer}
         named = [name for name, section in {**add_ons, "the autoscaler": self.autoscaler}.items() if section]
+        entries = {"chart": len(self.charts), "manifest": len(self.manifests)}
+        named += [f"{count} {kind}{'' if count == 1 else 's'}" for kind, count in entries.items() if count]
         chosen = " and ".join(filter(None, [", ".join(named[:-1]), *named[-1:]]))
         tail = f", with {chosen}" if chosen else ""
         if self.bootkube:

@@ -4,6 +4,7 @@ from typing import Any
 
 from slipway.lab import metallb, upstream
 from slipway.lab.facts import ETCD_TAG
+from slipway.lab.rehearsal import applications
 from slipway.lab.rehearsal.draft import Draft
 from slipway.settings import charts_values, cilium_values, load_balancer_roles
 from slipway.settings.base import dotted
@@ -19,6 +20,7 @@ _API_ADDRESS = ("k8sServiceHost", "k8sServicePort")
 
 
 def adapt(draft: Draft, settings: Settings, *, run_scripts: bool) -> None:
+    applications.adapt(draft, settings)
     for path, chart in draft.charts.items():
         # No generated value is an argument, and its neighbours may make no sense without it.
         if ENCRYPTED in chart.get("helmArgs", ()):

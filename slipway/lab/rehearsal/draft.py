@@ -36,6 +36,7 @@ class Draft:
     @property
     def charts(self) -> dict[Path, dict[str, Any]]:
         places = [("calico",), ("calico", "crds"), ("cilium",), ("loadBalancer", "metallb")]
+        places += [("charts", name) for name in self.get("charts") or {}]
         return {path: chart for path in places if (chart := self.get(*path)) is not None}
 
     @property
@@ -44,7 +45,7 @@ class Draft:
 
     @property
     def has_add_ons(self) -> bool:
-        return bool(self.sections.keys() & {"calico", "cilium", "loadBalancer", "metal"})
+        return bool(self.sections.keys() & {"calico", "charts", "cilium", "loadBalancer", "manifests", "metal"})
 
     def report(self) -> str:
         lists = {

@@ -16,6 +16,7 @@ from slipway.settings.stackfile import StackFile
 KNOWN_SECTIONS = frozenset(
     {"backup", "bgp", "calico", "cilium", "cluster", "kubeconfig", "lab", "loadBalancer", "nodes", "ssh"}
     | {"autoscaler", "bootkube", "metal", "pools"}
+    | {"charts", "manifests"}
 )
 """Each has been looked through for ways to reach something real. A new section is refused until it has been too."""
 _PUBLIC_REGISTRIES = {
@@ -94,7 +95,7 @@ def _open_registries(draft: Draft, given: dict[str, Any], *, own: bool) -> None:
 
 def _anchored(path: Path, value: Any) -> Any:
     """The rehearsal has another folder and home. Links lead to what is in the project's folder, but not beyond."""
-    if isinstance(value, str) and value.startswith(("../", "~/")) and not {"values", "cluster"} & {*path}:
+    if isinstance(value, str) and value.startswith(("../", "~/")) and not {"values", "cluster", "inline"} & {*path}:
         place = pathlib.Path(value).expanduser()
         return str(place.resolve()) if place.exists() else value
     return value

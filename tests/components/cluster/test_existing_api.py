@@ -1,10 +1,12 @@
 """Existing clusters, waits and the record of the pod network, on a real API server."""
 
+import base64
 import json
 import threading
 
 import pytest
 
+from tests.support import addressing
 from tests.support.apiserver import ApiServer, eventually, free_port
 
 pytestmark = [pytest.mark.e2e, pytest.mark.slow]
@@ -140,3 +142,60 @@ def test_the_pod_network_is_never_doubled_or_switched(api, project):
     api.kubectl("delete", "daemonset", "calico-node", "--namespace=kube-system")
     project.up()
     assert "(from cilium to calico)" in prepare(project, network="calico").preview(ok=False)
+
+
+def test_charts_and_manifests_from_their_first_preview_to_their_removal(api, project, data):
+    def uids():
+        return [api.get(*place)["metadata"]["uid"] for place in (("buoy", "red", "sea"), ("secret", "login", "sea"))]
+
+    api.apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "there", "namespace": "default"}})
+    crd = json.loads(json.dumps(CRD))
+    crd["spec"]["versions"].append({**crd["spec"]["versions"][0], "name": "v1beta1", "storage": False})
+    buoy = {"apiVersion": "example.net/v1beta1", "kind": "Buoy", "metadata": {"name": "red"}}
+    (project.folder / "sea").mkdir()
+    (project.folder / "sea/a.yaml").write_text(
+        "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {url: 'db://${PASSWORD}@db'}}\n---\n"
+        "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: 'sea::reader'}}\n---\n"
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: there, namespace: default}, data: {a: b}}\n"
+    )
+    pool = {"apiVersion": "metallb.io/v1beta1", "kind": "IPAddressPool", "metadata": {"name": "pool"}}
+    sealed = "{apiVersion: v1, kind: ConfigMap, metadata: {name: sealed}, data: {word: swordfish}}"
+    chart = addressing.chart(None, project.folder / "chart", [data / "metallb/metallb.io_ipaddresspools.yaml"])
+    api.attach(project).config["charts"] = {"kinds": {"chart": chart, "values": {"a": project.secret("chart-word")}}}
+    project.config["manifests"] = manifests = {
+        "sea": {
+            "namespace": "sea",
+            "files": "sea",
+            "inline": [buoy, crd],
+            "environment": {"PASSWORD": project.secret("hunter2")},
+        },
+        "pools": {
+            "dependsOn": ["kinds", "sea"],
+            "inline": [{**pool, "spec": addressing.POOL}, project.secret(sealed)],
+        },
+    }
+    planned = project.preview("--diff")
+    assert "db://" not in planned
+    assert "swordfish" not in planned
+    assert {"+ Release kinds", "+ Buoy sea/red", "+ IPAddressPool default/pool"} <= project.up().changes
+    assert base64.b64decode(api.get("secret", "login", "sea")["data"]["url"]) == b"db://hunter2@db"
+    assert api.get("configmap", "sealed", "default")["data"] == {"word": "swordfish"}
+    assert api.get("configmap", "there", "default")["data"] == {"a": "b"}
+    assert api.get("clusterrole", "sea::reader")
+    for secret in ("hunter2", base64.b64encode(b"db://hunter2@db").decode(), "swordfish", "chart-word"):
+        assert secret not in project.stored_text()
+    project.preview("--refresh", "--expect-no-changes")
+
+    # None of this may delete an object: a renamed manifest, an object that moves, and a newer API version.
+    before = uids()
+    manifests["ocean"] = manifests.pop("sea") | {"inline": [crd]}
+    moved = {**buoy, "apiVersion": "example.net/v1", "metadata": {"name": "red", "namespace": "sea"}}
+    manifests["pools"] = {"dependsOn": "ocean", "inline": [moved]}
+    project.up()
+    assert uids() == before
+    assert api.get("ipaddresspools") == []
+
+    project.destroy()
+    assert api.get("secret", "login", "sea") is None
+    assert api.get("crd", "buoys.example.net") is api.get("crd", "ipaddresspools.metallb.io") is None
+    assert api.get("namespace", "sea")["status"]["phase"] == "Active"

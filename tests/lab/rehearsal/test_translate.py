@@ -240,3 +240,26 @@ def test_any_addresses_get_distinct_free_places_outside_the_clusters_networks():
         assert all(network[0] < IPv4Address(address) < network[-2] for address in placed.values())
         assert not any(map(network.overlaps, avoid))
         assert layout.place(wanted, avoid, len(wanted)) == placed
+
+
+def test_charts_that_cannot_be_fetched_are_left_out_with_all_that_needs_them(rehearsed, monkeypatch):
+    def note(name, **more):
+        return {"inline": {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, **more}}
+
+    chart = {"chart": "oci://registry.example.net/app", "version": "1.2.3", "username": "a", "password": SECURE}
+    manifests = {
+        "second": note("a") | {"dependsOn": "app"},
+        "third": note("b") | {"dependsOn": "second"},
+        "sealed": {"inline": SECURE},
+        "free": note("c", stringData={"key": SECURE}),
+    }
+    sections = {"kubeconfig": {}, "charts": {"app": chart}, "manifests": manifests}
+    draft = rehearsed(sections)
+    assert (draft.settings.charts, list(draft.settings.manifests), draft.has_add_ons) == ({}, ["free"], True)
+    assert "manifests.third: it depends on second" in draft.not_run
+    assert isinstance(draft.get("manifests", "free", "inline")[0]["stringData"]["key"], SecretStr)
+
+    monkeypatch.delenv("SLIPWAY_OFFLINE")
+    settings = rehearsed(sections).settings
+    assert sorted(settings.manifests) == ["free", "second", "third"]
+    assert settings.charts["app"].password is None

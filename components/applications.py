@@ -1,0 +1,46 @@
+"""Creates a Helm release for each of `charts`, and the objects of each of `manifests`, in their order."""
+
+from collections.abc import Mapping, Sequence
+
+import pulumi
+
+from slipway.components.charts import helm_release
+from slipway.components.cluster.handle import ClusterHandle
+from slipway.components.manifests import ManifestObjects
+from slipway.components.network import provider
+from slipway.settings import applications_checks
+from slipway.settings.applications import Manifest, Release
+from slipway.settings.base import InvalidSettingsError
+
+
+class Applications(pulumi.ComponentResource):
+    """Each chart and manifest follows `after`, which is the pod network, and the entries that it depends on."""
+
+    ready: dict[str, list[pulumi.Resource]]
+    """By name. What follows these finds that chart or manifest applied."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        cluster: ClusterHandle,
+        charts: Mapping[str, Release] | None = None,
+        manifests: Mapping[str, Manifest] | None = None,
+        after: Sequence[pulumi.Resource] = (),
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        super().__init__("slipway:index:Applications", name, None, opts)
+        charts, manifests = charts or {}, manifests or {}
+        if found := list(applications_checks.own_faults(charts, manifests)):
+            raise pulumi.RunError(str(InvalidSettingsError(found)))
+        objects = ManifestObjects(cluster, self, manifests)
+        entries: dict[str, Release | Manifest] = {**charts, **manifests}
+        self.ready = {}
+        for key in applications_checks.order(entries):
+            before = [each for other in entries[key].depends_on for each in self.ready[other]] or list(after)
+            if key in charts:
+                options = provider.options(cluster, self, before)
+                self.ready[key] = [helm_release(key, charts[key].named(key), opts=options)]
+            else:
+                self.ready[key] = objects.declare(key, before)
+        self.register_outputs({})

@@ -1,0 +1,127 @@
+"""Declares the objects of manifests, one resource for each.
+
+The program reads the files itself. The plugin's own ConfigGroup needs a cluster to ask, so a preview with a new or
+unknown kubeconfig would show none of its objects, or show them as deleted.
+"""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pulumi
+
+from slipway.components import configuration, variables
+from slipway.components.cluster.handle import ClusterHandle
+from slipway.components.network import provider, waits
+from slipway.settings import manifests_files, manifests_objects
+from slipway.settings.applications import Manifest
+from slipway.settings.base import InvalidSettingsError, dotted
+from slipway.settings.manifests_files import Written
+from slipway.settings.manifests_objects import DEFINITION, NAMESPACE, SECRET, Identity, Turn
+from slipway.settings.scalars import seconds
+
+_STAGES = ("", "alpha1", "alpha2", "alpha3", "beta1", "beta2", "beta3")
+_VERSIONS = [f"v{major}{stage}" for major in "123" for stage in _STAGES]
+_SYSTEM_NAMESPACES = ("default", "kube-node-lease", "kube-public", "kube-system")
+
+
+class ManifestObjects:
+    """A resource is named after its object alone, and all have one parent.
+
+    Under a new name the engine would apply the object, and then delete it as the old resource. So moving it to
+    another file or manifest, renaming its manifest and raising its `apiVersion` must all keep the resource.
+    """
+
+    def __init__(self, cluster: ClusterHandle, parent: pulumi.Resource, manifests: Mapping[str, Manifest]) -> None:
+        self._cluster, self._parent, self._manifests = cluster, parent, manifests
+        self._written: dict[str, list[Written]] = {}
+        self._pending: dict[str, dict[str, pulumi.Input[str]]] = {}
+        for name, manifest in manifests.items():
+            known, self._pending[name] = variables.split(manifest.environment)
+            self._written[name], found = manifests_files.read(manifest, ("manifests", name), known)
+            if found:
+                raise pulumi.RunError(str(InvalidSettingsError(found)))
+        bodies = (each.body for written in self._written.values() for each in written)
+        self._defined = manifests_objects.defined_kinds(bodies)
+
+    def declare(self, name: str, after: Sequence[pulumi.Resource]) -> list[pulumi.Resource]:
+        """Returns the resources of its last turn."""
+        manifest, written = self._manifests[name], self._written[name]
+        here = manifests_objects.defined_kinds(each.body for each in written)
+        identities = [manifests_objects.identity(each.body, manifest.namespace, self._defined) for each in written]
+        before = list(after)
+        namespace = manifest.namespace or "default"
+        if namespace not in _SYSTEM_NAMESPACES and Identity(NAMESPACE, "", namespace) not in identities:
+            # Others may come to use it, so it stays, as a chart's does.
+            body = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}
+            options = self._options(before, retain_on_delete=True)
+            before = [pulumi.CustomResource("kubernetes:core/v1:NamespacePatch", name, body, options)]
+
+        def turn(pair: tuple[Identity, Written]) -> Turn:
+            return manifests_objects.turn(pair[0].kind, here)
+
+        for _, group in itertools.groupby(sorted(zip(identities, written, strict=True), key=turn), turn):
+            members = list(group)
+            before = [self._object(name, identity, each, before) for identity, each in members]
+            if crds := [identity.name for identity, _ in members if identity.kind == DEFINITION]:
+                hint = "`kubectl describe crd` says why one is not established."
+                wait = waits.Wait(
+                    f"{name}-crds", self._cluster, parent=self._parent, depends_on=before, crds=crds, hint=hint
+                )
+                before = [*before, wait]
+        return before
+
+    def _options(self, after: Sequence[pulumi.Resource], **more: Any) -> pulumi.ResourceOptions:
+        return provider.options(self._cluster, self._parent, after, through=provider.applying, **more)
+
+    def _object(self, name: str, identity: Identity, written: Written, after: list[pulumi.Resource]) -> pulumi.Resource:
+        manifest, (group, kind) = self._manifests[name], identity.kind
+        if variables.is_pending(identity.place):
+            raise pulumi.RunError(
+                f"{dotted(written.path)}: a {kind} has a secret in its name or namespace, which Pulumi cannot encrypt; "
+                "make that variable plain."
+            )
+        version = written.body["apiVersion"].rpartition("/")[2]
+        aliases = [pulumi.Alias(type_=_type(group, other, kind)) for other in _VERSIONS if group and other != version]
+        if self._defined.get(identity.kind):
+            # Until its CRD came into a manifest, it was not known to be cluster-wide.
+            aliases.append(pulumi.Alias(name=_name(manifests_objects.identity(written.body, manifest.namespace, {}))))
+        deadline = f"{seconds(manifest.timeout)}s"
+        options = self._options(
+            after,
+            aliases=aliases,
+            custom_timeouts=pulumi.CustomTimeouts(create=deadline, update=deadline, delete=deadline),
+            retain_on_delete=identity.kind == NAMESPACE and identity.name in _SYSTEM_NAMESPACES,
+            additional_secret_outputs=["data", "stringData"] if identity.kind == SECRET else None,
+        )
+        inputs = self._inputs(name, identity, written)
+        return pulumi.CustomResource(_type(group, version, kind), _name(identity), inputs, options)
+
+    def _inputs(self, name: str, identity: Identity, written: Written) -> dict[str, Any]:
+        body: dict[str, Any] = variables.resolved(written.body, self._pending[name], dotted(written.path))
+        metadata = body["metadata"]
+        # What is cut out of a secret is no longer recognised as one.
+        if configuration.is_concealed(written.text, whole=True):
+            hidden = body.keys() - {"apiVersion", "kind", "metadata"}
+            metadata |= {key: _hidden(metadata[key]) for key in metadata.keys() & {"annotations", "labels"}}
+        else:
+            hidden = body.keys() & {"data", "stringData"} if identity.kind == SECRET else set()
+        metadata.pop("namespace", None)
+        metadata |= {"name": identity.name} | ({"namespace": identity.namespace} if identity.namespace else {})
+        if not self._manifests[name].wait:
+            metadata["annotations"] = {"pulumi.com/skipAwait": "true", **metadata.get("annotations", {})}
+        header = {key: written.body[key] for key in ("apiVersion", "kind")}
+        return body | header | {key: pulumi.Output.secret(body[key]) for key in hidden}
+
+
+def _hidden(entries: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: pulumi.Output.secret(value) for key, value in entries.items()}
+
+
+def _name(identity: Identity) -> str:
+    """`::` divides the parts of a URN, and roles have it in their names."""
+    return identity.place.replace("::", "%3A%3A")
+
+
+def _type(group: str, version: str, kind: str) -> str:
+    return f"kubernetes:{group or 'core'}/{version}:{kind}"

@@ -1,0 +1,99 @@
+"""What makes an object of a manifest the same from one run to the next, and when its turn comes."""
+
+import enum
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from slipway.settings.charts_values import lookup
+
+Kind = tuple[str, str]
+"""An API group, which is empty for the core one, and a kind."""
+NAMESPACE: Kind = ("", "Namespace")
+SECRET: Kind = ("", "Secret")
+DEFINITION: Kind = ("apiextensions.k8s.io", "CustomResourceDefinition")
+
+
+def _kinds(groups: Mapping[str, str]) -> frozenset[Kind]:
+    return frozenset((group, kind) for group, kinds in groups.items() for kind in kinds.split())
+
+
+_CLUSTER_WIDE = _kinds(
+    {
+        "": "Namespace Node PersistentVolume",
+        "admissionregistration.k8s.io": "MutatingAdmissionPolicy MutatingAdmissionPolicyBinding "
+        "MutatingWebhookConfiguration ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding "
+        "ValidatingWebhookConfiguration",
+        "apiextensions.k8s.io": "CustomResourceDefinition",
+        "apiregistration.k8s.io": "APIService",
+        "certificates.k8s.io": "CertificateSigningRequest ClusterTrustBundle",
+        "flowcontrol.apiserver.k8s.io": "FlowSchema PriorityLevelConfiguration",
+        "networking.k8s.io": "IngressClass IPAddress ServiceCIDR",
+        "node.k8s.io": "RuntimeClass",
+        "rbac.authorization.k8s.io": "ClusterRole ClusterRoleBinding",
+        "resource.k8s.io": "DeviceClass ResourceSlice",
+        "scheduling.k8s.io": "PriorityClass",
+        "storage.k8s.io": "CSIDriver CSINode StorageClass VolumeAttachment VolumeAttributesClass",
+    }
+)
+_BEFORE_PODS = _kinds(
+    {
+        "": "ConfigMap LimitRange ResourceQuota Secret ServiceAccount",
+        "networking.k8s.io": "IngressClass NetworkPolicy",
+        "node.k8s.io": "RuntimeClass",
+        "rbac.authorization.k8s.io": "ClusterRole ClusterRoleBinding Role RoleBinding",
+        "scheduling.k8s.io": "PriorityClass",
+        "storage.k8s.io": "StorageClass",
+    }
+)
+
+
+class Identity(NamedTuple):
+    kind: Kind
+    namespace: str
+    """Empty for a kind that is known to have none."""
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind[1]} {self.place}"
+
+    @property
+    def place(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+class Turn(enum.IntEnum):
+    """Within a manifest. Objects are removed in the opposite order."""
+
+    FOUNDATIONS = enum.auto()
+    CONFIGURATION = enum.auto()
+    WORKLOADS = enum.auto()
+    """With all that waits for them or that they wait for, such as Services and claims."""
+    OWN_KINDS = enum.auto()
+    """Their operator's webhook must answer before they come, and its finalizers must run when they go."""
+
+
+def kind_of(body: Mapping[str, Any]) -> Kind:
+    return body["apiVersion"].rpartition("/")[0], body["kind"]
+
+
+def defined_kinds(bodies: Iterable[Mapping[str, Any]]) -> dict[Kind, bool]:
+    """The kinds that the CRDs among these define, and whether each is cluster-wide."""
+    return {
+        (str(lookup(body, "spec.group")), str(lookup(body, "spec.names.kind"))): lookup(body, "spec.scope") == "Cluster"
+        for body in bodies
+        if kind_of(body) == DEFINITION
+    }
+
+
+def identity(body: Mapping[str, Any], namespace: str | None, defined: Mapping[Kind, bool]) -> Identity:
+    """`namespace` is the manifest's. No cluster is asked, so a first preview gives the same answer as later ones."""
+    kind, metadata = kind_of(body), body["metadata"]
+    if kind in _CLUSTER_WIDE or defined.get(kind):
+        return Identity(kind, "", metadata["name"])
+    return Identity(kind, metadata.get("namespace") or namespace or "default", metadata["name"])
+
+
+def turn(kind: Kind, defined_here: Mapping[Kind, bool]) -> Turn:
+    if kind in (NAMESPACE, DEFINITION):
+        return Turn.FOUNDATIONS
+    return Turn.OWN_KINDS if kind in defined_here else Turn.CONFIGURATION if kind in _BEFORE_PODS else Turn.WORKLOADS
