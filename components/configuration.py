@@ -11,7 +11,7 @@ import pulumi
 from pulumi.runtime import config as runtime_config
 
 from slipway.lab.facts import PASSPHRASE, REHEARSAL_VARIABLE
-from slipway.settings import reading
+from slipway.settings import host_checks, reading
 from slipway.settings.base import InvalidSettingsError
 from slipway.settings.stack import Settings
 from slipway.settings.stackfile import NAMESPACE, StackFile
@@ -27,6 +27,9 @@ _FREE_FORM = {
     "inline",
     "preInstallScript",
     "postInstallScript",
+    "preJoinScript",
+    "postJoinScript",
+    "content",
 }
 _concealed: set[str] = set()
 
@@ -56,6 +59,8 @@ def load_settings() -> Settings:
             "Run `unset PULUMI_BACKEND_URL PULUMI_CONFIG_PASSPHRASE`, then `pulumi login` and `pulumi stack init`."
         )
     conceal({text for name, section in sections.items() for text in _secrets_of(name, section, file)})
+    if faults := list(host_checks.secrets_in_user_data(settings, is_secret)):
+        raise pulumi.RunError(str(InvalidSettingsError(faults)))
     return settings
 
 
@@ -81,9 +86,14 @@ def _secrets_of(name: str, section: Any, file: StackFile) -> set[str]:
     return below(section, (name,))
 
 
+def is_secret(text: str) -> bool:
+    """Whether the whole of a text is a secret of the settings."""
+    return text.strip() in _concealed
+
+
 def is_concealed(text: str, *, whole: bool = False) -> bool:
     """Whether a text holds a secret of the settings. `conceal` cannot see into the typed arguments of an SDK."""
-    return text.strip() in _concealed if whole else any(secret in text for secret in _concealed)
+    return is_secret(text) if whole else any(secret in text for secret in _concealed)
 
 
 def conceal(secrets: Collection[str]) -> None:

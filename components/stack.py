@@ -94,6 +94,7 @@ def _kubeadm(settings: Settings, section: Cluster, cloud: Cloud | None) -> _Base
         ssh=settings.ssh,
         bgp=settings.bgp if load_balancer_roles.pod_network_speaks(settings) else None,
         backup=settings.backup,
+        maintenance=settings.maintenance,
         endpoint=supply.endpoint,
         external_endpoint=supply.external_endpoint,
         announce_endpoint=supply.announce_endpoint,

@@ -5,13 +5,16 @@ from typing import Any
 
 import pulumi
 
-from slipway.components import plugin
+from slipway.components import configuration, plugin
 from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.machines.machine import Machine
+from slipway.provider import host_steps
 from slipway.provider.kubeadm import image_settings
 from slipway.settings.backup import Backup
 from slipway.settings.bgp import Bgp
 from slipway.settings.cluster import Cluster
+from slipway.settings.hosts import HostSettings
+from slipway.settings.maintenance import Maintenance
 from slipway.settings.nodes import Node
 from slipway.settings.ssh import Ssh
 
@@ -44,6 +47,7 @@ class KubeadmCluster(pulumi.ComponentResource):
         ssh: Ssh | None = None,
         bgp: Bgp | None = None,
         backup: Backup | None = None,
+        maintenance: Maintenance | None = None,
         endpoint: pulumi.Input[str] | None = None,
         external_endpoint: pulumi.Input[str] | None = None,
         announce_endpoint: bool = False,
@@ -59,7 +63,11 @@ class KubeadmCluster(pulumi.ComponentResource):
         if backup and backup.s3 and not backup.s3.prefix:
             backup = backup.model_copy(update={"s3": backup.s3.model_copy(update={"prefix": cluster_name})})
         self._name, self._specs, self._bgp, self._backup = name, nodes, bgp or Bgp(), backup
-        self._settings = settings.model_copy(update={"network": settings.network or "routed"})
+        self._maintenance = maintenance or Maintenance()
+        self._own = {key: settings.under(node) for key, node in nodes.items()}
+        # Each host gets its own as inputs. Left in here, they would be in state twice for every node.
+        shared = HostSettings(kubelet=settings.kubelet).host_settings
+        self._settings = settings.model_copy(update={**shared, "network": settings.network or "routed"})
         self._announcers = {key for key, node in nodes.items() if announce_endpoint and node.role == "control-plane"}
         if announce_endpoint:
             lacking = any(machine.neighbours is None for machine in machines if machine.name in self._announcers)
@@ -132,7 +140,7 @@ class KubeadmCluster(pulumi.ComponentResource):
             "bird": self._settings.network == "routed" or machine.name in self._announcers,
             "keepalived": role == "control-plane" and self._settings.virtual_ip,
         }
-        inputs = {
+        inputs: dict[str, Any] = {
             **self._shared,
             "name": machine.name,
             "role": role,
@@ -142,6 +150,11 @@ class KubeadmCluster(pulumi.ComponentResource):
             "needs": [program for program, needed in needs.items() if needed],
             "images": image_settings(self._settings),
         }
+        own = self._own[machine.name]
+        inputs["settings"] = self._settings.model_copy(update={"kubelet": own.kubelet})
+        inputs |= host_steps.customisation(own, configuration.is_secret).model_dump(exclude_defaults=True)
+        for path in (path for path, file in own.files.items() if file.secret):
+            inputs["files"][path]["content"] = pulumi.Output.secret(inputs["files"][path]["content"])
         if machine.neighbours:
             inputs |= {"routers": machine.neighbours.distant, "gateway": machine.neighbours.gateway}
         outputs = ("privateAddress", "hostKeys", "claim")
@@ -161,7 +174,13 @@ class KubeadmCluster(pulumi.ComponentResource):
             "privateAddress": host.output("privateAddress"),
             "uplink": uplink,
             "holdsEndpoint": machine.name in self._holders or None,
+            # Any control plane may be the one that starts the cluster.
+            **(self._joins_with(machine.name) if self._specs[machine.name].role == "control-plane" else {}),
         }
+
+    def _joins_with(self, name: str) -> dict[str, Any]:
+        kubelet = plugin.as_input(self._specs[name].kubelet)
+        return {"kubelet": kubelet or None, "preJoinScript": self._own[name].pre_join_script or None}
 
     def _node(self, name: str, external: pulumi.Input[str] | None, after: list[plugin.Resource]) -> plugin.Resource:
         node = self._specs[name]
@@ -170,6 +189,9 @@ class KubeadmCluster(pulumi.ComponentResource):
         inputs = {
             **self._shared,
             **self._roster[name],
+            **self._joins_with(name),
+            "postJoinScript": self._own[name].post_join_script or None,
+            "maintenance": self._maintenance if self._maintenance.revision else None,
             "name": name,
             "claim": self._hosts[name].output("claim"),
             "endpoint": self._cluster.output("endpoint"),

@@ -8,17 +8,19 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import urlsplit
 
-from slipway.provider import shell
+from slipway.provider import api_files, shell
 from slipway.provider.facts import Interface
 from slipway.provider.specs import NodeSpec, Routing, Uplink
 from slipway.rendering import render
 from slipway.settings.backup import S3
 from slipway.settings.cluster import Cluster, Proxy
+from slipway.settings.hosts import Kubelet
 from slipway.settings.scalars import seconds
 
 _UNITS = "/etc/systemd/system"
 _BIN = "/opt/slipway/bin"
 _MIRRORS = "/etc/containerd/certs.d"
+_KUBELET_DROP_INS = "/etc/slipway/kubelet.d"
 
 
 @dataclass(frozen=True)
@@ -100,10 +102,21 @@ def containerd(settings: Cluster, pause_image: str) -> Bundle:
     return Bundle("host", files, "containerd")
 
 
-def kubelet(settings: Cluster) -> Bundle:
-    flags = [f"--{name}={value}" for name, value in sorted(settings.kubelet.extra_args.items())]
+def kubelet(settings: Cluster, own: Kubelet) -> Bundle:
+    """kubeadm writes the cluster's configuration, and the kubelet lays the node's `own` over it."""
+    arguments, files = settings.kubelet.under(own).extra_args, []
+    if own.config:
+        arguments = {**arguments, "config-dir": _KUBELET_DROP_INS}
+        document = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", **own.config}
+        files = [File(f"{_KUBELET_DROP_INS}/node.conf", json.dumps(document, indent=1, sort_keys=True), "600")]
+    flags = [f"--{name}={value}" for name, value in sorted(arguments.items())]
     unit = File(f"{_UNITS}/kubelet.service", render("host/kubelet.service", flags=flags))
-    return Bundle("node", [unit], "kubelet", "enable")
+    return Bundle("node", [unit, *files], "kubelet", "enable")
+
+
+def api_server(settings: Cluster) -> list[Bundle]:
+    files = [File(file.path, file.content, "600") for file in api_files.wanted(settings)]
+    return [Bundle("node", files)] if files else []
 
 
 def virtual_ip(settings: Cluster, address: str, interface: Interface) -> Bundle:

@@ -32,6 +32,14 @@ class Stamp:
     applied: str = ""
     """A digest of the settings that its kubelet and control plane run with."""
     restored: str = ""
+    customised: str = ""
+    """A digest of the user's files, packages, sysctls and modules. Empty if there are none."""
+    pinned: str = ""
+    """The version that containerd is held at."""
+    maintained: str = ""
+    """The `maintenance.revision` that it joined or was last patched with."""
+    post_join: str = ""
+    """A digest of the `postJoinScript` that has run."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +71,7 @@ class HostFacts:
     kubelet: Version | None = None
     control_plane: Version | None = None
     certificates_expire: str = ""
+    boot_id: str = ""
 
     @property
     def has_credentials(self) -> bool:
@@ -97,6 +106,7 @@ class HostFacts:
             kubelet=Version.find(one.get("kubelet", "")),
             control_plane=Version.find(one.get("control_plane", "")),
             certificates_expire=timestamp(min(ends)) if ends else "",
+            boot_id=one.get("boot_id", ""),
         )
 
 
@@ -117,6 +127,7 @@ class NodeFacts:
     annotations: Mapping[str, str] = field(default_factory=dict)
     taints: tuple[Mapping[str, str], ...] = ()
     resource_version: str = ""
+    boot_id: str = ""
 
     @property
     def is_control_plane(self) -> bool:
@@ -150,6 +161,7 @@ class NodeFacts:
             annotations=metadata.get("annotations", {}),
             taints=tuple(spec.get("taints") or ()),
             resource_version=metadata["resourceVersion"],
+            boot_id=status.get("nodeInfo", {}).get("bootID", ""),
         )
 
 

@@ -8,9 +8,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from slipway.provider import api_files
 from slipway.provider.decide import edits
 from slipway.provider.specs import Uplink
 from slipway.settings.cluster import Cluster
+from slipway.settings.hosts import Kubelet
 from slipway.settings.nodes import parse_taint
 from slipway.settings.patches import merge
 from slipway.settings.scalars import seconds
@@ -73,6 +75,9 @@ class Configuration:
     holds_endpoint: bool = False
     labels: Mapping[str, str] = field(default_factory=dict)
     """For a node that labels itself."""
+    kubelet: Kubelet = field(default_factory=Kubelet)
+    """What this node lays over the cluster's settings."""
+    pre_join_script: str = field(default="", repr=False)
 
     def cluster(self, version: str | None = None) -> Document:
         settings = self.settings
@@ -100,7 +105,10 @@ class Configuration:
             apiServer={
                 "certSANs": sorted(names - {""}),
                 "extraArgs": _flags(merge(encryption, settings.api_server.extra_args)),
-                "extraVolumes": [{**volume, "readOnly": True, "pathType": "Directory"}],
+                "extraVolumes": [
+                    {**volume, "readOnly": True, "pathType": "Directory"},
+                    *([api_files.VOLUME] if api_files.wanted(settings) else []),
+                ],
             },
             controllerManager={"extraArgs": _flags(merge(mask, settings.controller_manager.extra_args))},
             scheduler={"extraArgs": _flags(settings.scheduler.extra_args)},
@@ -190,9 +198,14 @@ def kubeconfig(name: str, url: str, authority: str, user: Document) -> Document:
     }
 
 
-def encryption_configuration(key: str) -> Document:
+def new_encryption_key(settings: Cluster) -> tuple[str, str]:
+    """Its name and its secret."""
+    return f"key-{settings.encryption.key_revision}", base64.b64encode(secrets.token_bytes(32)).decode()
+
+
+def encryption_configuration(name: str, key: str) -> Document:
     # secretbox needs no rotation by count of writes, unlike aesgcm, and is authenticated, unlike aescbc.
-    provider = {"secretbox": {"keys": [{"name": "key-1", "secret": key}]}}
+    provider = {"secretbox": {"keys": [{"name": name, "secret": key}]}}
     return {
         "apiVersion": "apiserver.config.k8s.io/v1",
         "kind": "EncryptionConfiguration",

@@ -8,6 +8,8 @@ from slipway.settings.backup import Backup
 from slipway.settings.base import Model
 from slipway.settings.bgp import Peer
 from slipway.settings.cluster import Cluster
+from slipway.settings.hosts import Kubelet
+from slipway.settings.maintenance import Maintenance
 from slipway.settings.nodes import Role
 from slipway.settings.ssh import NodeSsh
 
@@ -50,6 +52,9 @@ class Member(Access):
     """For a control plane that announces the endpoint's address."""
     holds_endpoint: bool = False
     """For a control plane behind a balancer that cannot lead it back to itself."""
+    kubelet: Kubelet = Field(default_factory=Kubelet)
+    """What this node lays over `settings.kubelet`."""
+    pre_join_script: str = Field("", repr=False)
 
 
 class IdentitySpec(Record):
@@ -60,7 +65,22 @@ class IdentityState(Record):
     cluster_id: str
 
 
-class HostSpec(Record):
+class PlacedFile(Record):
+    content: str = Field(repr=False)
+    owner: str = "root"
+    mode: str = "0644"
+
+
+class Customisation(Record):
+    """The user's own settings for one host."""
+
+    files: dict[str, PlacedFile] = {}
+    packages: list[str] = []
+    sysctls: dict[str, str] = {}
+    kernel_modules: list[str] = []
+
+
+class HostSpec(Customisation):
     cluster_id: str
     name: str
     role: Role
@@ -131,6 +151,8 @@ class NodeSpec(Member):
     taints: list[str] = []
     bgp: Routing | None = None
     backup: Backup | None = None
+    maintenance: Maintenance = Field(default_factory=Maintenance)
+    post_join_script: str = Field("", repr=False)
 
 
 class NodeState(Record):

@@ -2,11 +2,12 @@
 
 import base64
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from slipway.provider import bundles, kubeadm, shell
+from slipway.provider import bundles, host_steps, kubeadm, shell
 from slipway.provider.decide import fitness
 from slipway.settings.cluster import Cluster
+from slipway.settings.hosts import HostSettings
 
 _MARK = "slipway-found-at-boot"
 
@@ -30,6 +31,8 @@ class Recruit:
     """With cloud-init's instance id, this makes its Node's `providerID`."""
     routers: Sequence[str] = ()
     """BGP routers that it reaches through its gateway to `private_network`."""
+    pool: HostSettings = field(default_factory=HostSettings)
+    """What its pool lays over the cluster's host settings."""
 
 
 def _steps(recruit: Recruit) -> Iterator[tuple[str, str, Mapping[str, shell.Value]]]:
@@ -41,12 +44,12 @@ def _steps(recruit: Recruit) -> Iterator[tuple[str, str, Mapping[str, shell.Valu
     for family in ("debian", "rhel"):
         packages = fitness.packages_of(family, ["containerd"])
         yield f"packages-{family}", "packages", {"family": family, "packages": packages, **proxy}
-    yield "kernel", "kernel", {"keep_swap": settings.kubelet.config.get("failSwapOn") is False}
+    yield "kernel", "kernel", {"keep_swap": settings.under(recruit.pool).kubelet.config.get("failSwapOn") is False}
     url = f"{settings.mirrors.kubernetes}/v{version}/bin/linux/{_found('architecture')}"
     yield "binaries", "binaries", {"version": version, "url": url, **proxy}
     images = kubeadm.images_configuration(version, kubeadm.image_settings(settings))
     yield "image-names", "image-names", {"version": version, "config": kubeadm.as_file(images)}
-    for bundle in (bundles.containerd(settings, _found("pause")), bundles.kubelet(settings)):
+    for bundle in (bundles.containerd(settings, _found("pause")), bundles.kubelet(settings, recruit.pool.kubelet)):
         yield "runtime", "files", bundle.values
 
     config = kubeadm.Configuration(
@@ -62,6 +65,7 @@ def _steps(recruit: Recruit) -> Iterator[tuple[str, str, Mapping[str, shell.Valu
     document = kubeadm.as_file(config.unattended_join(_found("token"), recruit.authority_hash))
     yield "join", "join", {"version": version, "config": document, "discovery": "", "authorities": ""}
     yield "reset", "undo-join", {}
+    yield from host_steps.unattended(settings, recruit.pool, _found("name"))
 
 
 def script(recruit: Recruit, *, token: str, endpoint: str) -> str:

@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from pydantic.alias_generators import to_camel
 
 Path = tuple[str | int, ...]
+ENCRYPTED = "(encrypted)"
+"""Stands for a secret of a file that is read without Pulumi."""
 
 
 class Model(BaseModel):

@@ -1,19 +1,14 @@
 """The `cluster` section: a kubeadm cluster."""
 
 import re
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from slipway.settings import scalars
+from slipway.settings import hosts, scalars
 from slipway.settings.base import Model
-from slipway.settings.scalars import Cidr, Count, Duration, Endpoint, Line, Listed, SecretUrl, Url, Word
-
-
-def _flag(name: str) -> str:
-    if not re.fullmatch(r"[a-zA-Z0-9][\w.-]*", name := name.lstrip("-")):
-        raise ValueError(f"{name!r} is not the name of a flag; write `name: value`")
-    return name
+from slipway.settings.maintenance import Containerd, Encryption
+from slipway.settings.scalars import Cidr, Count, Duration, Endpoint, Listed, SecretUrl, Url, Word
 
 
 def registry_name(name: str) -> str:
@@ -28,8 +23,8 @@ def _certificate(text: str) -> str:
     return text.replace("\r\n", "\n")
 
 
-Flags = dict[Annotated[Word, AfterValidator(_flag)], Line]
-Document = dict[str, Any]
+Flags = hosts.Flags
+Document = hosts.Document
 Network = Literal["routed", "calico", "cilium", "none"]
 
 
@@ -41,10 +36,6 @@ class ApiServer(Component):
     cert_sans: Annotated[list[scalars.CertificateName], Listed] = Field(
         [], alias="certSANs", description="Extra names and addresses for the API's certificate."
     )
-
-
-class Kubelet(Component):
-    config: Document = Field({}, description="Fields of the KubeletConfiguration, such as `maxPods`.")
 
 
 class KubeadmPatches(Model):
@@ -96,7 +87,7 @@ class Certificates(Model):
     renew_before: Duration = Field("90d", description="How long before they expire they are renewed.")
 
 
-class Cluster(Model):
+class Cluster(hosts.HostSettings):
     version: scalars.KubernetesVersion = Field(
         description="Kubernetes 1.33 to 1.37. Only the lab has a default, 1.34.3.", examples=["1.36.4"]
     )
@@ -137,7 +128,8 @@ class Cluster(Model):
     controller_manager: Component = Field(default_factory=Component, description="kube-controller-manager.")
     scheduler: Component = Field(default_factory=Component, description="kube-scheduler.")
     etcd: Component = Field(default_factory=Component, description="etcd.")
-    kubelet: Kubelet = Field(default_factory=Kubelet, description="The kubelet of every node.")
+    containerd: Containerd = Field(default_factory=Containerd, description="The container runtime.")
+    encryption: Encryption = Field(default_factory=Encryption, description="How Secrets are stored.")
     kubeadm_patches: KubeadmPatches = Field(
         default_factory=KubeadmPatches,
         description="Anything else in kubeadm's v1beta4 configuration. Maps merge, and lists merge by `name`.",

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from slipway.settings.azure import VmOptions
-from slipway.settings.base import Model
+from slipway.settings.hosts import HostSettings
 from slipway.settings.icp import HostGroups
 from slipway.settings.metal import DeviceOptions
 from slipway.settings.scalars import Asn, Ip, Listed, SshAddress, Word, is_dns_name, spelled
@@ -73,7 +73,7 @@ Taints = Annotated[list[Taint], Listed, AfterValidator(_distinct)]
 Size = Annotated[Word, AfterValidator(_size)]
 
 
-class Node(Model):
+class Node(HostSettings):
     role: Role = Field("worker", description="What the node does. Changing it replaces the node.")
     host_groups: HostGroups = Field(
         [], description="With `icp`, in place of `role`: one or more of ICP's groups; by default `worker`."

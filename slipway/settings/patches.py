@@ -100,7 +100,7 @@ def paths_in(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
         yield from (((*path, str(item["name"])), item) for item in filter(_is_named, value))
 
 
-def _taken(setting: str | None) -> str:
+def taken(setting: str | None) -> str:
     return f"Slipway sets this; use {setting} instead" if setting else "Slipway relies on this; remove it"
 
 
@@ -111,18 +111,18 @@ def clashes(cluster: Cluster) -> Iterator[Fault]:
         for flag in written[section]["extraArgs"]:
             target = f"{place}.extraArgs.{flag}"
             if target in OWNED["clusterConfiguration"]:
-                yield Fault(("cluster", section, "extraArgs", flag), _taken(OWNED["clusterConfiguration"][target]))
+                yield Fault(("cluster", section, "extraArgs", flag), taken(OWNED["clusterConfiguration"][target]))
             owned["clusterConfiguration"].setdefault(target, f"cluster.{section}.extraArgs")
 
     documents = [(("kubeadmPatches", name), patch) for name, patch in written["kubeadmPatches"].items()]
     for where, document in [*documents, (("kubelet",), written["kubelet"])]:
-        taken = owned[where[-1]]
+        ours = owned[where[-1]]
         for path, value in paths_in(document):
             here = dotted(path)
-            if here in taken:
-                yield Fault(("cluster", *where, *path), _taken(taken[here]))
+            if here in ours:
+                yield Fault(("cluster", *where, *path), taken(ours[here]))
             elif path[-1] in ("extraArgs", "extraVolumes") and where[-1] != "kubelet":
                 if not isinstance(value, list) or not all(map(_is_named, value)):
                     yield Fault(("cluster", *where, *path), "kubeadm wants a list here, each entry with a `name`")
-            elif not isinstance(value, dict) and any(key.startswith(f"{here}.") for key in taken):
+            elif not isinstance(value, dict) and any(key.startswith(f"{here}.") for key in ours):
                 yield Fault(("cluster", *where, *path), "this would erase what Slipway sets below it; make it a map")

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from slipway.settings.azure import VmOptions
-from slipway.settings.base import Model
+from slipway.settings.hosts import HostSettings
 from slipway.settings.icp import HostGroups
 from slipway.settings.metal import DeviceOptions
 from slipway.settings.nodes import Labels, Node, Role, Size, Taints
@@ -18,7 +18,7 @@ AUTOSCALED = {"slipway/autoscaled": "true"}
 _Amount = Annotated[Count, Field(ge=0, le=5000)]
 
 
-class Pool(Model):
+class Pool(HostSettings):
     count: _Amount | None = Field(None, description="Stands for the nodes `NAME-1` to `NAME-count`.")
     exclude: Annotated[list[Word], Listed] = Field([], description="Nodes of a counted pool to leave out, by name.")
     min: _Amount | None = Field(None, description="The fewest nodes that the autoscaler keeps; by default 0.")
@@ -49,4 +49,5 @@ class Pool(Model):
             metal=self.metal,
             azure=self.azure,
         )
+        node = node.model_copy(update=self.host_settings)
         return {name: node for name in self.names(pool) if name not in self.exclude}

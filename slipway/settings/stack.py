@@ -22,6 +22,7 @@ from slipway.settings.icp import Icp
 from slipway.settings.kubeconfig import Kubeconfig
 from slipway.settings.lab import Lab
 from slipway.settings.load_balancer import LoadBalancer, ObjectName
+from slipway.settings.maintenance import Maintenance
 from slipway.settings.metal import DEFAULT_NETWORKS, Metal
 from slipway.settings.nodes import Node
 from slipway.settings.pools import Pool
@@ -50,6 +51,7 @@ class Settings(Model):
     charts: Releases = Field({}, description="Helm charts, by name, installed once the network is ready.")
     manifests: Manifests = Field({}, description="Sets of objects, by name. A lone path is short for `files`.")
     backup: Backup | None = Field(None, description="Encrypted archives of the cluster.")
+    maintenance: Maintenance = Field(default_factory=Maintenance, description="Patching the nodes' systems.")
     autoscaler: Autoscaler | None = Field(None, description="Grows and shrinks the pools that have a `max`.")
     metal: Metal | None = Field(None, description="Makes the machines on Equinix Metal.")
     azure: Azure | None = Field(None, description="Makes the machines on Azure.")

@@ -10,11 +10,11 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
-from slipway.settings import reading, shape
+from slipway.settings import base, reading, shape
 from slipway.settings.base import Fault, InvalidSettingsError, Path
 
 NAMESPACE = "slipway:"
-ENCRYPTED = "(encrypted)"
+ENCRYPTED = base.ENCRYPTED
 _MAX_VALUES = 200_000  # far above 5,000 nodes, and low enough to stop aliases that multiply
 
 

@@ -81,7 +81,8 @@ def test_mirrors_and_proxy_reach_containerd():
 
 
 def test_a_kubelet_flag_stays_one_argument_for_systemd():
-    (unit,) = bundles.kubelet(configuration(kubelet={"extraArgs": {"x": 'a "b" $HOME 50% \\'}}).settings).files
+    config = configuration(kubelet={"extraArgs": {"x": 'a "b" $HOME 50% \\'}})
+    (unit,) = bundles.kubelet(config.settings, config.kubelet).files
     assert '  "--x=a \\"b\\" $$HOME 50%% \\\\" \\\n' in unit.content
 
 

@@ -59,13 +59,16 @@ class Host:
     def wipe(self):
         self.stamp, self.fetched, self.files = {}, set(), {}
         self.kubelet = self.control_plane = None
+        self.containerd, self.boot, self.keys = "1.7.24", 0, None
+        self.custom, self.edited, self.hooks = {}, "", []
 
     def do_observe(self, **_):
         lines = [
             "system=debian \nsystem_name=Debian\nmachine=x86_64\ncpus=2\ncgroup=cgroup2fs\nsystemd=",
             f"memory_kib={self.memory_mib * 1024}\nssh_address={self.address}\ninterface={self.address} eth0 1500",
             *(f"stamp.{key}={value}" for key, value in self.stamp.items()),
-            *(f"fetched={version}\nactive=containerd\ncontainerd=1.7.24" for version in self.fetched),
+            *(f"fetched={version}\nactive=containerd\ncontainerd={self.containerd}" for version in self.fetched),
+            f"boot_id={self.boot}",
         ]
         if self.kubelet:
             lines.append(f"kubelet=v{self.kubelet}\nactive=kubelet\nremnant=/etc/kubernetes/kubelet.conf")
@@ -80,7 +83,40 @@ class Host:
         self.files |= zip(paths, contents, strict=True)
 
     def do_packages(self, **_):
-        return "containerd 1.7.24"
+        return f"containerd {self.containerd}"
+
+    def do_host_files(self, paths, contents, owners, modes, **_):
+        self.custom["files"] = dict(zip(paths, zip(contents, owners, modes, strict=True), strict=True))
+        self.edited = ""
+
+    def do_host_packages(self, packages, **_):
+        self.custom["packages"] = packages
+
+    def do_host_kernel(self, modules, names, values):
+        self.custom |= {"modules": modules, "sysctls": dict(zip(names, values, strict=True))}
+
+    def do_host_check(self, **_):
+        return self.edited
+
+    def do_hook(self, text, **_):
+        self.hooks.append((text, self.stamp.get("phase", "")))
+
+    def do_containerd(self, version, action, **_):
+        if action != "fetch":
+            self.containerd, self.stamp["pinned"] = version or self.containerd, version
+
+    def do_reboot(self):
+        self.boot += 1
+        self.do_kubelet(self.kubelet)
+
+    def do_read_keys(self):
+        return self.keys
+
+    def do_load_keys(self, config):
+        self.keys = config
+
+    def do_publish(self, config, **_):
+        self.world.stored = config.split("\n---\n")[1]
 
     def do_binaries(self, version, **_):
         self.fetched.add(version)
@@ -91,12 +127,15 @@ class Host:
     def do_clock(self):
         return str(int(datetime.now(UTC).timestamp()))
 
-    def do_init(self, version, config, restored, **_):
+    def do_init(self, version, config, restored, encryption, **_):
+        self.keys = encryption or self.world.archived_keys
+        self.do_publish(config)
         self.world.version, self.world.members = version, {}
         self._register(version, json.loads(config.split("\n---\n")[0]), control_plane=True)
         self.stamp |= {"phase": "founded", "restored": restored}
 
-    def do_join(self, version, config, **_):
+    def do_join(self, version, config, authorities, **_):
+        self.keys = base64.b64decode(authorities).decode()
         config = json.loads(config)
         if config["discovery"]["tlsBootstrapToken"] not in self.world.tokens:
             raise ScriptFailedError("error: the token is not valid")
@@ -121,7 +160,7 @@ class Host:
         self.kubelet = version
         self.world.nodes[self.stamp["node"]]["status"] = {
             "addresses": [{"type": "InternalIP", "address": self.address}],
-            "nodeInfo": {"kubeletVersion": f"v{version}"},
+            "nodeInfo": {"kubeletVersion": f"v{version}", "bootID": str(self.boot)},
             "conditions": [{"type": "Ready", "status": "True", "lastHeartbeatTime": str(next(self.world.counter))}],
         }
 
@@ -155,7 +194,7 @@ class Host:
         return bool(self.server and self.kubelet)
 
     def do_authorities(self):
-        return "c3RhbmQtaW4="
+        return base64.b64encode((self.keys or "stand-in").encode()).decode()
 
     def do_archive(self, **_):
         return "/var/lib/slipway/snapshots/stand-in.tar.gz"
@@ -187,6 +226,10 @@ class Host:
                 return json.dumps({"items": []})
             case ["get", "node", name]:
                 return json.dumps(world.nodes[name]) if name in world.nodes else ""
+            case ["get", "configmap/kubeadm-config"] if "ClusterConfiguration" in arguments[-1]:
+                return world.stored
+            case ["patch", "configmap/kubeadm-config"]:
+                world.stored = json.loads(input)["data"]["ClusterConfiguration"]
             case ["get", "configmap/kubeadm-config"]:
                 return f"kubernetesVersion: v{world.version}"
             case ["patch", "node", name]:
@@ -255,11 +298,15 @@ class World:
         "image-names",
         "can-restore",
         "authorities",
+        "host-check",
+        "read-keys",
     )
 
     def __init__(self):
         self.hosts, self.nodes, self.members, self.tokens = {}, {}, {}, set()
         self.version, self.most_drained = None, 0
+        self.stored, self.archived_keys = "", None
+        """The ClusterConfiguration, and the keys for Secrets that a restore brings back."""
         self.events = []
         """Such as `join w-1`, in order."""
         self.faults = {}

@@ -32,6 +32,7 @@ def _section(metal: Metal, cluster: Cluster, name: str, pool: Pool, known: Mappi
         private_network=PRIVATE_NETWORK,
         provider_prefix=PROVIDER_PREFIX,
         routers=known["routers"],
+        pool=pool,
     )
     script = user_data.script(
         recruit, token="{{.BootstrapTokenID}}.{{.BootstrapTokenSecret}}", endpoint="{{.APIServerEndpoint}}"

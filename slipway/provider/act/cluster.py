@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from slipway.errors import SlipwayError
 from slipway.provider import bundles, kubeadm
 from slipway.provider.act import api as apis
-from slipway.provider.act import hosts, join, leave, roll
+from slipway.provider.act import hosts, join, leave, roll, trial
 from slipway.provider.act.api import Api
 from slipway.provider.decide import edits, marks, quorum
 from slipway.provider.facts import HostFacts
@@ -32,6 +32,8 @@ def configuration(spec: ClusterSpec, name: str) -> kubeadm.Configuration:
         spec.roster[name].provider_id,
         spec.roster[name].uplink,
         spec.roster[name].holds_endpoint,
+        kubelet=spec.roster[name].kubelet,
+        pre_join_script=spec.roster[name].pre_join_script,
     )
 
 
@@ -90,6 +92,9 @@ async def restore(op: Operation, spec: ClusterSpec, archive: pathlib.Path, forme
 
 
 async def update(op: Operation, spec: ClusterSpec, api: Api) -> None:
+    # The same one in every run, so that a setting which fails twice has still reached only one.
+    with contextlib.suppress(SlipwayError):
+        api = await apis.probe(op, spec.cluster_id, *min(spec.control_planes.items()))
     running, wanted = await api.version(), Version.parse(spec.version)
     edits.check_version(str(running), spec.version)
     if running != wanted:
@@ -102,10 +107,11 @@ async def update(op: Operation, spec: ClusterSpec, api: Api) -> None:
     await op.step("storing the settings in the cluster")
     remote, config = api.remote, configuration(spec, api.remote.name)
     kube_proxy = {True: "install", False: "leave", None: "update"}[spec.settings.kube_proxy]
+    earlier = await trial.stored(api)
     await remote.run("publish", config=kubeadm.as_file(*config.init(str(running))), kube_proxy=kube_proxy)
-    if running != wanted:
-        other = await apis.find(op, spec.cluster_id, spec.control_planes, avoid=remote.name)
-        await roll.control_plane(op, other, remote, config, await hosts.observe(remote, settle=True), first=True)
+    # An unhealthy cluster gets no trial, since these settings may be its repair. Each node's turn is guarded too.
+    if running != wanted or (await trial.stored(api) != earlier and await trial.is_healthy(op, spec, api)):
+        await trial.run(op, spec, remote, config, earlier, running)
 
 
 async def _check_before_upgrade(op: Operation, spec: ClusterSpec, api: Api) -> None:

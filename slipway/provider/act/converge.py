@@ -2,7 +2,7 @@
 
 from slipway.provider import bundles, kubeadm
 from slipway.provider.act import api as apis
-from slipway.provider.act import dns, drain, hosts, join, roll
+from slipway.provider.act import dns, drain, hosts, join, maintain, roll
 from slipway.provider.act.api import Api
 from slipway.provider.decide import fitness, marks, plan, quorum
 from slipway.provider.decide.plan import Step
@@ -32,17 +32,19 @@ class Convergence:
             spec.provider_id,
             spec.uplink,
             spec.holds_endpoint,
+            kubelet=spec.kubelet,
+            pre_join_script=spec.pre_join_script,
         )
         self.began = False
         """Whether anything may have changed."""
 
     async def run(self) -> NodeState:
         api, seen, steps = await self._look()
-        rolls = Step.UPGRADE in steps or Step.RECONFIGURE in steps
+        rolls = not (plan.RESTARTS | plan.MAINTAINS | {Step.POST_JOIN}).isdisjoint(steps)
         if not (rolls or (steps and self.spec.role == "control-plane")):
             return await self._act(api, seen, steps)
         at_once = 1
-        if Step.UPGRADE in steps and self.spec.role == "worker":
+        if self.spec.role == "worker" and not plan.IN_BATCHES.isdisjoint(steps):
             workers = sum(not node.is_control_plane for node in (await api.nodes()).values())
             at_once = quorum.batch_size(self.spec.settings.upgrade.max_unavailable, workers)
         if rolls:
@@ -78,27 +80,35 @@ class Convergence:
                     await op.step("clearing what an earlier join left")
                     await hosts.reset(remote, spec.cluster_id)
                 case Step.JOIN:
-                    await self._join(api)
+                    await self._join(api, seen)
                 case Step.REGISTER:
                     await self._register(api)
-                case Step.UPGRADE | Step.RECONFIGURE:
-                    await roll.roll(op, api, remote, spec, self.config, seen)
+        if not (plan.RESTARTS | plan.MAINTAINS).isdisjoint(steps):
+            await roll.roll(op, api, remote, spec, self.config, seen, steps)
         state = await self._settle(api, seen)
         if Step.JOIN in steps:
             await dns.spread(api)
+        if Step.POST_JOIN in steps or (Step.JOIN in steps and spec.post_join_script):
+            await op.step("running postJoinScript")
+            await join.run_hook(remote, self.config, spec.role, "postJoinScript", spec.post_join_script)
+            await hosts.stamp(remote, post_join=plan.script_digest(spec.post_join_script))
         if Step.REGISTER in steps:
             # The new Node has a new part of the pod network, and pods that outlived the old one have old addresses.
             stranded = f"--field-selector=spec.nodeName={spec.name},spec.hostNetwork=false"
             await api.kubectl("delete", "pods", "--all-namespaces", stranded, "--wait=false")
         return state
 
-    async def _join(self, api: Api) -> None:
+    async def _join(self, api: Api, seen: plan.Seen) -> None:
         async def etcd_has_room() -> None:
             quorum.check_join(await apis.members_that_stay(self.op, api))
 
         if self.spec.role == "control-plane":
             await self.op.step("checking etcd's health")
             await apis.once_healthy(etcd_has_room)
+        if plan.has_other_containerd(self.spec.settings, seen.host):
+            await maintain.pin_containerd(self.op, self.remote, self.spec.settings, seen.host, "install")
+        if revision := self.spec.maintenance.revision:
+            await hosts.stamp(self.remote, maintained=str(revision))
         await join.join(self.op, api, self.remote, self.config, self.spec.role)
 
     async def _register(self, api: Api) -> None:
@@ -133,6 +143,9 @@ class Convergence:
         node = await api.wait_for_node(spec.name, lambda node: node.ready if routed else node.alive)
         if marks.CORDONED in node.annotations:
             await drain.uncordon(api, spec.name)
+        # Also a lower one, so that raising it again patches again.
+        if int(seen.host.stamp.maintained or 0) != spec.maintenance.revision:
+            await hosts.stamp(remote, maintained=str(spec.maintenance.revision))
         if seen.host.stamp.phase == "founded":
             await hosts.stamp(remote, phase="joined")
         return NodeState(version=spec.version, pod_cidr=node.pod_cidr, certificates_expire=expiry)

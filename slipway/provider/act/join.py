@@ -1,14 +1,12 @@
 """Starting a cluster, and joining one."""
 
-import base64
 import contextlib
 import json
-import secrets
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime, timedelta
 
 from slipway.errors import SlipwayError
-from slipway.provider import bundles, kubeadm
+from slipway.provider import bundles, host_steps, kubeadm
 from slipway.provider.act import hosts
 from slipway.provider.act.api import Api
 from slipway.provider.decide import fitness, plan
@@ -23,7 +21,14 @@ _TOKEN_LIFE = timedelta(minutes=15)
 async def install_runtime(remote: Remote, config: kubeadm.Configuration) -> None:
     settings = config.settings
     images = await hosts.image_names(remote, settings.version, kubeadm.image_settings(settings))
-    await hosts.install(remote, bundles.containerd(settings, images["pause"]), bundles.kubelet(settings))
+    await hosts.install(
+        remote, bundles.containerd(settings, images["pause"]), bundles.kubelet(settings, config.kubelet)
+    )
+
+
+async def run_hook(remote: Remote, config: kubeadm.Configuration, role: str, setting: str, script: str) -> None:
+    for name, values in host_steps.hook(config.settings, setting, script, node=config.name, role=role):
+        await remote.run(name, limit=2700, **values)
 
 
 async def hold_virtual_ip(remote: Remote, config: kubeadm.Configuration, facts: HostFacts) -> None:
@@ -42,13 +47,16 @@ async def _hold_endpoint(remote: Remote, config: kubeadm.Configuration) -> None:
 
 
 async def _begin(remote: Remote, config: kubeadm.Configuration, role: str, phase: Phase) -> None:
+    await run_hook(remote, config, role, "preJoinScript", config.pre_join_script)
     await hosts.stamp(
         remote,
         phase=phase,
         place=plan.place(role, config.address, config.endpoint),
-        applied=plan.applied(config.settings, role, config.external_endpoint),
+        applied=plan.applied(config.settings, role, config.external_endpoint, config.kubelet),
     )
     await install_runtime(remote, config)
+    if role == "control-plane":
+        await hosts.install(remote, *bundles.api_server(config.settings))
 
 
 async def found(
@@ -68,14 +76,14 @@ async def found(
         waiver = {"nodeRegistration": {"ignorePreflightErrors": ["DirAvailable--var-lib-etcd"]}}
         documents[0] = merge(documents[0], waiver)
     # The key lives on the control planes and in backups, and never in Pulumi's state.
-    key = base64.b64encode(secrets.token_bytes(32)).decode()
+    key_name, key = kubeadm.new_encryption_key(config.settings)
     remote.redactor.learn(key)
     await remote.run(
         "init",
         limit=1500,
         version=config.settings.version,
         config=kubeadm.as_file(*documents),
-        encryption="" if archive else kubeadm.as_file(kubeadm.encryption_configuration(key)),
+        encryption="" if archive else kubeadm.as_file(kubeadm.encryption_configuration(key_name, key)),
         archive=archive,
         restored=restored,
         endpoint=config.endpoint,

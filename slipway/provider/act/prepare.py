@@ -1,7 +1,7 @@
 """Making a host ready to join, or ready for a new version. A running node is not disturbed."""
 
 from slipway.provider import bundles
-from slipway.provider.act import hosts
+from slipway.provider.act import hosts, maintain
 from slipway.provider.decide import fitness, plan
 from slipway.provider.facts import HostFacts
 from slipway.provider.handler import Operation
@@ -13,7 +13,7 @@ _WORKER_IMAGES = ("pause", "kube-proxy")
 
 
 def digest(spec: HostSpec) -> str:
-    sources = spec.settings.model_dump(include={"mirrors", "proxy"}, exclude_defaults=True)
+    sources = spec.settings.model_dump(include={"mirrors", "proxy", "containerd"}, exclude_defaults=True)
     routes = [spec.routers, spec.gateway] if spec.routers else []
     return plan.digest([spec.version, spec.role, sorted(spec.needs), spec.images, sources, *routes])
 
@@ -38,7 +38,13 @@ async def prepare(op: Operation, remote: Remote, spec: HostSpec, facts: HostFact
     await op.step("installing packages")
     packages = fitness.packages(facts, spec.needs)
     containerd = await remote.run("packages", limit=2400, family=platform.family, packages=packages, **proxy)
-    if objection := fitness.containerd_objection(Version.find(containerd), spec.version):
+    if pin := settings.containerd.version:
+        # A running node switches in its turn of a rollout. Here it only shows that it can.
+        waits = facts.stamp.phase and str(Version.find(containerd)) != pin
+        await maintain.pin_containerd(op, remote, settings, facts, "fetch" if waits else "install")
+    elif facts.stamp.pinned:
+        await maintain.pin_containerd(op, remote, settings, facts, "release")
+    if objection := fitness.containerd_objection(Version.find(pin or containerd), spec.version):
         raise objection
 
     await op.step("setting up the kernel")

@@ -1,15 +1,16 @@
-"""Restarting one node with a new version or new settings, in its turn."""
+"""Restarting one node with a new version, new settings or new packages, in its turn."""
 
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Collection
 
 from slipway.errors import SlipwayError
-from slipway.provider import kubeadm
+from slipway.provider import api_files, bundles, kubeadm
 from slipway.provider.act import api as apis
-from slipway.provider.act import dns, drain, hosts, join
+from slipway.provider.act import dns, drain, hosts, join, maintain
 from slipway.provider.act.api import Api
 from slipway.provider.decide import plan, quorum
-from slipway.provider.facts import HostFacts
+from slipway.provider.decide.plan import Step
+from slipway.provider.facts import HostFacts, NodeFacts
 from slipway.provider.handler import Operation
 from slipway.provider.remote import Remote
 from slipway.provider.specs import NodeSpec
@@ -30,7 +31,7 @@ async def await_room(op: Operation, api: Api, name: str | None, etcd_address: st
 
 
 @contextlib.asynccontextmanager
-async def _without_virtual_ip(
+async def without_virtual_ip(
     op: Operation, api: Api, remote: Remote, config: kubeadm.Configuration, facts: HostFacts
 ) -> AsyncIterator[None]:
     if not (config.settings.virtual_ip or config.uplink) or api.remote.name == remote.name:
@@ -60,7 +61,8 @@ async def control_plane(
     # Its kubelet reports to its own API server. If that takes long to return, its pods are taken out of Services.
     await dns.spread(api, wait=60)
     init, cluster, *_ = config.init()
-    async with _without_virtual_ip(op, api, remote, config, facts):
+    await hosts.install(remote, *bundles.api_server(config.settings))
+    async with without_virtual_ip(op, api, remote, config, facts):
         await remote.run(
             "upgrade",
             limit=2400,
@@ -68,20 +70,33 @@ async def control_plane(
             action="apply --yes" if first else "node",
             config=kubeadm.as_file(config.upgrade()),
             certificate_config=kubeadm.as_file(init, {**cluster, "certificatesDir": "/run/slipway/pki"}),
+            api_folder=api_files.FOLDER,
+            api_files=[file.path for file in api_files.wanted(config.settings)],
         )
 
 
 async def roll(
-    op: Operation, api: Api, remote: Remote, spec: NodeSpec, config: kubeadm.Configuration, seen: plan.Seen
+    op: Operation,
+    api: Api,
+    remote: Remote,
+    spec: NodeSpec,
+    config: kubeadm.Configuration,
+    seen: plan.Seen,
+    steps: Collection[Step],
 ) -> None:
+    """All of the disruptive `steps` share one drain."""
     is_control_plane = spec.role == "control-plane"
     version = Version.parse(spec.version)
+    restarts, maintains = (not kind.isdisjoint(steps) for kind in (plan.RESTARTS, plan.MAINTAINS))
     # Health is read again now that the turn has come, since waiting for it may have taken long.
     await await_room(op, api, spec.name, spec.private_address if is_control_plane else None)
-    # Until the end, the node counts as not up to date, even if the edit is taken back.
-    await hosts.stamp(remote, applied="unfinished")
+    if Step.PATCH in steps:
+        await maintain.update_packages(op, remote, spec.settings, seen.host, "fetch")
     upgrade = {"version": spec.version, "config": kubeadm.as_file(config.upgrade()), "certificate_config": ""}
-    if is_control_plane:
+    if restarts:
+        # Until the end, the node counts as not up to date, even if the edit is taken back.
+        await hosts.stamp(remote, applied="unfinished")
+    if restarts and is_control_plane:
         if "kubelet" not in seen.host.active or not (seen.node and seen.node.alive):
             # kubeadm needs a working kubelet to restart the static pods.
             await op.step("repairing the kubelet")
@@ -93,28 +108,42 @@ async def roll(
     nodes = await api.nodes()
     before = nodes[spec.name]
     # New settings only restart the kubelet, which leaves pods running. A lone node has nowhere to drain to.
-    if {before.version, seen.host.kubelet} != {version} and len(nodes) > 1:
+    if (maintains or {before.version, seen.host.kubelet} != {version}) and len(nodes) > 1:
         await drain.drain(op, api, spec.name, spec.settings.upgrade.drain_timeout, responsive=before.alive)
 
-    await op.step("restarting the kubelet")
-    if not is_control_plane:
-        await remote.run("upgrade", limit=900, action="node", **upgrade)
-    await join.install_runtime(remote, config)
-    last_report = (await api.node(spec.name) or before).heartbeat
-    await remote.run("kubelet", version=spec.version)
+    async def await_health(is_fresh: Callable[[NodeFacts], bool]) -> None:
+        """Ready lingers from before a restart, so only a fresh report counts."""
+        await op.step("waiting for the node to be healthy")
+        await api.wait_for_node(
+            spec.name,
+            lambda node: is_fresh(node) and node.version == version and (node.ready if before.ready else node.alive),
+        )
+        if is_control_plane:
+            await remote.run("steady", limit=400)
 
-    await op.step("waiting for the node to be healthy")
-    # Ready lingers from before the restart, so only a new report counts.
-    await api.wait_for_node(
-        spec.name,
-        lambda node: (
-            node.heartbeat != last_report and node.version == version and (node.ready if before.ready else node.alive)
-        ),
-    )
-    if is_control_plane:
-        await remote.run("steady", limit=400)
+    # Before the kubelet, whose new version may need it.
+    if Step.SWITCH_CONTAINERD in steps:
+        await maintain.pin_containerd(op, remote, spec.settings, seen.host, "install")
+    if restarts or Step.SWITCH_CONTAINERD in steps:
+        await op.step("restarting the kubelet")
+        if restarts and not is_control_plane:
+            await remote.run("upgrade", limit=900, action="node", **upgrade)
+        await join.install_runtime(remote, config)
+        last_report = (await api.node(spec.name) or before).heartbeat
+        await remote.run("kubelet", version=spec.version)
+        await await_health(lambda node: node.heartbeat != last_report)
+    if Step.PATCH in steps:
+        async with without_virtual_ip(op, api, remote, config, seen.host):
+            await maintain.update_packages(op, remote, spec.settings, seen.host, "install")
+            boot_id = await maintain.reboot(op, remote)
+        if is_control_plane:
+            await op.step("waiting for its API server")
+            await await_serving(op, spec)
+        await await_health(lambda node: node.boot_id == boot_id)
+        await hosts.stamp(remote, maintained=str(spec.maintenance.revision))
     await drain.uncordon(api, spec.name)
-    await hosts.stamp(remote, applied=plan.applied(spec.settings, spec.role, spec.external_endpoint))
+    if restarts:
+        await hosts.stamp(remote, applied=plan.applied(spec.settings, spec.role, spec.external_endpoint, spec.kubelet))
 
 
 async def await_serving(op: Operation, spec: NodeSpec) -> None:

@@ -133,10 +133,24 @@ def check_workers(old: Mapping[str, Seat], new: Mapping[str, Seat], at_once: int
         )
 
 
+def check_rotation(old: Mapping[str, Seat], new: Mapping[str, Seat]) -> None:
+    """Pulumi deletes last, so a control plane that goes would serve through the rotation with only the old key."""
+    if going := _control_planes_going(old, new):
+        raise SlipwayError(
+            f"This would rotate the key for Secrets while {' and '.join(going)} leaves the control plane.",
+            "Change the control planes in one run, and cluster.encryption.keyRevision in the next.",
+        )
+
+
+def _control_planes_going(old: Mapping[str, Seat], new: Mapping[str, Seat]) -> list[str]:
+    seats = {name: seat for name, seat in sorted(old.items()) if seat.control_plane}
+    return [name for name, seat in seats.items() if name not in new or not seat.is_same_node(new[name])]
+
+
 def check_control_planes(old: Mapping[str, Seat], new: Mapping[str, Seat]) -> None:
     """Any control plane that goes may already be dead, so those that stay must hold a quorum by themselves."""
     before = sorted(name for name, seat in old.items() if seat.control_plane)
-    going = [name for name in before if name not in new or not old[name].is_same_node(new[name])]
+    going = _control_planes_going(old, new)
     replaced = [name for name in going if name in new]
     staying = len(before) - len(going)
     if going and not staying:

@@ -65,7 +65,7 @@ def containerd_objection(found: Version | None, version: str) -> SlipwayError | 
         return None
     return SlipwayError(
         f"containerd {found} is too old for Kubernetes {version}, which needs {oldest.major}.{oldest.minor}",
-        "Install a newer containerd, or move to a newer release of the system.",
+        "Pin a newer one with cluster.containerd.version, or move to a newer release of the system.",
     )
 
 
@@ -73,7 +73,7 @@ def objections(spec: HostSpec, facts: HostFacts, address: str) -> list[SlipwayEr
     found = [
         *_ownership(spec, facts),
         *_hardware(spec, facts),
-        containerd_objection(facts.containerd, spec.version),
+        None if spec.settings.containerd.version else containerd_objection(facts.containerd, spec.version),
     ]
     try:
         platform(facts)

@@ -15,6 +15,7 @@ from slipway.provider.facts import EtcdMember, HostFacts, NodeFacts
 from slipway.provider.properties import at
 from slipway.provider.specs import NodeSpec
 from slipway.settings.cluster import Cluster
+from slipway.settings.hosts import Kubelet
 from slipway.settings.versions import Version
 
 # Settings that take effect only when the node's kubelet or control plane restarts.
@@ -37,6 +38,14 @@ class Step(enum.Enum):
     REGISTER = enum.auto()
     UPGRADE = enum.auto()
     RECONFIGURE = enum.auto()
+    SWITCH_CONTAINERD = enum.auto()
+    PATCH = enum.auto()
+    POST_JOIN = enum.auto()
+
+
+RESTARTS = frozenset({Step.UPGRADE, Step.RECONFIGURE})
+MAINTAINS = frozenset({Step.SWITCH_CONTAINERD, Step.PATCH})
+IN_BATCHES = MAINTAINS | {Step.UPGRADE}
 
 
 @dataclass(frozen=True)
@@ -58,11 +67,21 @@ def restarting_settings(role: str) -> tuple[str, ...]:
     return _RESTARTS_KUBELET + (RESTARTS_CONTROL_PLANE if role == "control-plane" else ())
 
 
-def applied(settings: Cluster, role: str, external_endpoint: str | None) -> str:
+def applied(settings: Cluster, role: str, external_endpoint: str | None, own: Kubelet | None = None) -> str:
     """Defaults are left out, so that a release which adds a setting restarts nothing."""
     written = settings.model_dump(exclude_defaults=True)
     values = {path: value for path in restarting_settings(role) if (value := at(written, path))}
+    if own and (overrides := own.model_dump(exclude_defaults=True)):
+        values["own.kubelet"] = overrides
     return digest([values, (external_endpoint or "").partition(":")[0] if role == "control-plane" else ""])
+
+
+def script_digest(script: str) -> str:
+    return digest(script) if script else ""
+
+
+def has_other_containerd(settings: Cluster, host: HostFacts) -> bool:
+    return settings.containerd.version not in (None, str(host.containerd))
 
 
 def place(role: str, address: str, endpoint: str) -> str:
@@ -116,12 +135,18 @@ def steps(spec: NodeSpec, seen: Seen) -> list[Step]:
     # A sound etcd member is never reset for the sake of its Node object.
     found = [] if seen.node else [Step.REGISTER]
     outdated = _versions(seen) != {version}
-    stale = host.stamp.applied != applied(spec.settings, spec.role, spec.external_endpoint)
-    if not (outdated or stale or "kubelet" not in host.active):
-        return found
-    if seen.serves_alone and len(seen.members) > 1:
+    stale = host.stamp.applied != applied(spec.settings, spec.role, spec.external_endpoint, spec.kubelet)
+    disruptive = {
+        Step.UPGRADE: outdated,
+        Step.RECONFIGURE: not outdated and (stale or "kubelet" not in host.active),
+        Step.SWITCH_CONTAINERD: has_other_containerd(spec.settings, host),
+        # A node that has only just started the cluster is as new as one that joins.
+        Step.PATCH: host.stamp.phase == "joined" and int(host.stamp.maintained or 0) < spec.maintenance.revision,
+    }
+    if any(disruptive.values()) and seen.serves_alone and len(seen.members) > 1:
         raise quorum.last_server()
-    return [*found, Step.UPGRADE if outdated else Step.RECONFIGURE]
+    found += [step for step, condition in disruptive.items() if condition]
+    return found + [Step.POST_JOIN] * (host.stamp.post_join != script_digest(spec.post_join_script))
 
 
 def _versions(seen: Seen) -> set[Version | None]:
@@ -135,4 +160,6 @@ def drift(spec: NodeSpec, seen: Seen) -> list[str]:
         return [reason]
     found = [f"it runs {other or 'no kubelet'}" for other in _versions(seen) - {Version.parse(spec.version)}]
     found += [] if "kubelet" in seen.host.active else ["its kubelet is stopped"]
+    if has_other_containerd(spec.settings, seen.host):
+        found.append(f"it has containerd {seen.host.containerd}")
     return found + (marks.differences(seen.node, marks.wanted(spec)) if seen.node else ["its Node was deleted"])

@@ -1,17 +1,19 @@
 """The cluster as a whole: its birth, its shared settings, its kubeconfig and its end."""
 
+import pathlib
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
 from slipway.errors import SlipwayError
 from slipway.provider import archive, properties
 from slipway.provider.act import api as apis
 from slipway.provider.act import cluster as act
-from slipway.provider.act import credentials
+from slipway.provider.act import credentials, rotate
 from slipway.provider.decide import edits, plan, quorum
 from slipway.provider.facts import timestamp
 from slipway.provider.handler import Handler, Operation, UnfinishedError
 from slipway.provider.properties import UNKNOWN, Change, Properties
-from slipway.provider.specs import ClusterSpec, ClusterState
+from slipway.provider.specs import ClusterSpec, ClusterState, Member
 from slipway.settings.cluster import Cluster as ClusterSettings
 from slipway.settings.scalars import seconds
 
@@ -23,10 +25,20 @@ _STORED = [
     *(f"settings.{path}" for path in plan.RESTARTS_CONTROL_PLANE),
 ]
 _IN_KUBECONFIG = ["name", "externalEndpoint"]
+_KEY = "settings.encryption.keyRevision"
+_UNFINISHED_ROTATION = "a rotation of the key for Secrets did not finish"
 
 
 def _renewal_is_due(expires: str, settings: ClusterSettings) -> bool:
     return expires <= timestamp(datetime.now(UTC) + timedelta(seconds=seconds(settings.certificates.renew_before)))
+
+
+async def _restore(op: Operation, spec: ClusterSpec, source: pathlib.Path, former: Mapping[str, Member]) -> apis.Api:
+    api = await act.restore(op, spec, source, former)
+    # The archive may be older than the last rotation, and bring back the key that was retired.
+    if spec.settings.encryption.key_revision > 1:
+        await rotate.rotate(op, spec)
+    return api
 
 
 class Cluster(Handler[ClusterSpec, ClusterState]):
@@ -45,15 +57,16 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         edits.check_renames(before, after)
         if not restoring:
             edits.check_control_planes(before, after)
+            if properties.changes(olds, news, [_KEY]):
+                edits.check_rotation(before, after)
             # One word in a cloud's settings can replace every machine.
             workers = sum(not seat.control_plane for seat in before.values())
             made = {name: seat for name, seat in before.items() if olds["roster"][name].get("providerId")}
             edits.check_workers(made, after, quorum.batch_size(settings.upgrade.max_unavailable, workers))
 
     def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
-        changes = properties.changes(olds, news, [*_STORED, *_IN_KUBECONFIG, "settings.protect"]) + properties.drift(
-            state
-        )
+        watched = [*_STORED, *_IN_KUBECONFIG, "settings.protect", "settings.encryption"]
+        changes = properties.changes(olds, news, watched) + properties.drift(state)
         if state["version"] != news["version"]:
             changes.append(Change(("version",), of_input=False))
         # The engine asks with a wholly unknown roster whether replacing one machine would replace the Cluster.
@@ -76,17 +89,18 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
 
     async def create(self, op: Operation, spec: ClusterSpec) -> ClusterState:
         restoring = op.session.restoring
-        api = await (act.restore(op, spec, restoring, {}) if restoring else act.found(op, spec))
+        api = await (_restore(op, spec, restoring, {}) if restoring else act.found(op, spec))
         return await self._issue(op, spec, api)
 
     async def update(self, op: Operation, spec: ClusterSpec, state: ClusterState, old: ClusterSpec) -> ClusterState:
         if restoring := op.session.restoring:
-            return await self._issue(op, spec, await act.restore(op, spec, restoring, old.control_planes))
+            return await self._issue(op, spec, await _restore(op, spec, restoring, old.control_planes))
         olds, news = old.model_dump(), spec.model_dump()
         renew = _renewal_is_due(state.kubeconfig_expires, spec.settings)
         reissue = renew or state.drift or properties.changes(olds, news, _IN_KUBECONFIG)
         store = state.drift or state.version != spec.version or properties.changes(olds, news, _STORED)
-        if not (store or reissue):
+        rotates = state.drift == _UNFINISHED_ROTATION or properties.changes(olds, news, [_KEY])
+        if not (store or reissue or rotates):
             return state
         await op.step("finding a control plane")
         await apis.await_quiet(op, spec.control_planes)
@@ -94,10 +108,13 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         try:
             if store:
                 await act.update(op, spec, api)
+            if rotates:
+                await rotate.rotate(op, spec)
             return await self._issue(op, spec, api) if reissue else state.model_copy(update={"version": spec.version})
         except SlipwayError as error:
             # The cluster may hold the new settings by now, so even taking the edit back must store them again.
-            raise UnfinishedError(error, state.model_copy(update={"drift": "an update did not finish"})) from None
+            drift = _UNFINISHED_ROTATION if rotates else "an update did not finish"
+            raise UnfinishedError(error, state.model_copy(update={"drift": drift})) from None
 
     async def _issue(self, op: Operation, spec: ClusterSpec, api: apis.Api) -> ClusterState:
         await op.step("issuing the kubeconfig")

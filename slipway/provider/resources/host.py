@@ -4,7 +4,7 @@ import secrets
 
 from slipway.errors import SlipwayError, UnreachableError
 from slipway.provider import properties
-from slipway.provider.act import hosts, leave, prepare
+from slipway.provider.act import customise, hosts, leave, prepare
 from slipway.provider.decide import edits, fitness
 from slipway.provider.facts import HostFacts
 from slipway.provider.handler import Handler, Operation, UnfinishedError
@@ -15,6 +15,7 @@ from slipway.settings.versions import Version
 
 _LOGIN = ("login.address", "login.port", "login.user", "login.hostKey", "login.bastion.address", "login.bastionId")
 _PREPARATION = ("version", "role", "needs", "images", "routers", "settings.mirrors", "settings.proxy")
+_OWN = ("files", "packages", "sysctls", "kernelModules", "settings.containerd")
 
 
 def _remote(op: Operation, spec: HostSpec, state: HostState | None) -> Remote:
@@ -32,7 +33,7 @@ class Host(Handler[HostSpec, HostState]):
         address = news.get("privateAddress")
         if is_known(address) and address != state["privateAddress"]:
             changes.append(Change(("privateAddress",), replaces=True, of_input=False))
-        return changes + properties.changes(olds, news, _LOGIN + _PREPARATION) + properties.drift(state)
+        return changes + properties.changes(olds, news, _LOGIN + _PREPARATION + _OWN) + properties.drift(state)
 
     async def preview_create(self, op: Operation, news: Properties) -> Properties:
         return {"privateAddress": news["privateAddress"]} if is_known(news.get("privateAddress")) else {}
@@ -74,8 +75,13 @@ class Host(Handler[HostSpec, HostState]):
         try:
             if not claimed:
                 await hosts.stamp(remote, claim=claim, node=spec.name, cluster=spec.cluster_id)
+            differs = await customise.differences(remote, spec, facts)
+            if differs:
+                await customise.begin(op, remote, spec)
             if prepare.what_is_missing(spec, facts):
                 await prepare.prepare(op, remote, spec, facts)
+            if differs:
+                await customise.finish(op, remote, spec, facts)
         except SlipwayError as error:
             # In state, so that `destroy` can give up the claim and `up` tries again.
             raise UnfinishedError(error, state) from None
@@ -86,10 +92,14 @@ class Host(Handler[HostSpec, HostState]):
         try:
             facts = await hosts.observe(remote)
             keys = (await remote.connect()).host_keys
+            missing = prepare.what_is_missing(spec, facts)
+            edited = "" if missing else await customise.differences(remote, spec, facts)
         except SlipwayError as error:
             await op.warn(f"{spec.name} is unreachable, and stays in state as it was: {error.cause}\n{error.remedy}")
             return state
-        return state.model_copy(update={"drift": prepare.what_is_missing(spec, facts), "host_keys": keys})
+        if edited:
+            await op.warn(f"{spec.name} has drifted: {edited}. The next `pulumi up` repairs it.")
+        return state.model_copy(update={"drift": missing or edited or None, "host_keys": keys})
 
     async def delete(self, op: Operation, spec: HostSpec, state: HostState) -> None:
         """The Node or the Cluster has reset the host by now, or has said that it could not."""

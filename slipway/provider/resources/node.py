@@ -14,6 +14,8 @@ from slipway.settings.versions import Version
 
 _REPLACES = ("role", "privateAddress", "machineId")
 _IN_PLACE = ("labels", "taints", "schedulable", "bgp", "uplink", "backup", "settings.certificates")
+# Not `preJoinScript`, which has nothing to do on a node that has joined.
+_IN_TURN = ("kubelet", "maintenance", "postJoinScript", "settings.containerd")
 
 
 class Node(Handler[NodeSpec, NodeState]):
@@ -34,6 +36,7 @@ class Node(Handler[NodeSpec, NodeState]):
         watched = [
             "claim",
             *_IN_PLACE,
+            *_IN_TURN,
             *(f"settings.{path}" for path in plan.restarting_settings(news["role"])),
         ]
         watched += ["externalEndpoint"] if news["role"] == "control-plane" else []

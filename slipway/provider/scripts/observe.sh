@@ -19,6 +19,7 @@ fi
   echo "system_name=${PRETTY_NAME:-this system}"
 )
 echo "machine=$(uname -m)"
+echo "boot_id=$(</proc/sys/kernel/random/boot_id)"
 echo "cpus=$(nproc)"
 echo "cgroup=$(stat -fc %T /sys/fs/cgroup)"
 sed -n 's/^MemTotal: *\([0-9]*\).*/memory_kib=\1/p' /proc/meminfo

@@ -2,6 +2,7 @@
 # Installed on every node and run by a timer. The kubelet rotates its client certificate by itself.
 . lib/base.sh
 . lib/node.sh
+. lib/containers.sh
 : "${renew_before?}"
 
 due() { ! openssl x509 -noout -checkend "$renew_before" "$@" >/dev/null; }
@@ -14,21 +15,11 @@ control_plane_due() {
   sed -n 's/^ *client-certificate-data: //p' /etc/kubernetes/admin.conf | base64 --decode | due
 }
 
-container_of() {
-  comm -12 <(ctr --namespace k8s.io containers list --quiet "labels.\"io.kubernetes.container.name\"==$1,labels.\"io.kubernetes.pod.namespace\"==kube-system" | sort) \
-    <(ctr --namespace k8s.io tasks list | awk '$3 == "RUNNING" {print $1}' | sort)
-}
-
-replaced() { [[ $(container_of "$1") != @(""|"$2") ]]; }
-
 # These read their client certificates only when they start. etcd reads its files for each connection.
 restart_components() {
-  local component old
+  local component
   for component in kube-apiserver kube-controller-manager kube-scheduler; do
-    old=$(container_of "$component")
-    [[ -z $old ]] || ctr --namespace k8s.io tasks kill "$old"
-    within 180 replaced "$component" "$old"
-    within 180 api_ready
+    restart_component "$component"
   done
   rm "$state/renewal-owes-restart"
 }

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 . lib/base.sh
 . lib/reset.sh
+. lib/custom.sh
 : "${cluster_id?}" "${name?}" "${keep_data?}"
 exclusive
 
@@ -10,3 +11,8 @@ if $keep_data && [[ -d /var/lib/etcd/member ]]; then
   cp -a /var/lib/etcd/member "$state/etcd-before-restore-$(date -u +%Y%m%dT%H%M%SZ)"
 fi
 reset_node
+rm -f "$state"/stamp/{maintained,post_join}
+# kubeadm has emptied folders such as /var/lib/kubelet, where the user may have files.
+placed_files | while IFS= read -r path; do
+  [[ -e $path ]] || { mkdir -p "${path%/*}" && cp -a "$placed$path" "$path"; }
+done

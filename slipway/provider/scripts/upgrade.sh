@@ -1,13 +1,16 @@
 # shellcheck shell=bash
 # Rewrites the kubelet's configuration and any static pods from what the cluster stores.
-# kubeadm restarts only the pods that differ, and puts one back that does not come up.
+# kubeadm restarts only the pods that differ. If one does not come up, all are put back.
 . lib/base.sh
 . lib/node.sh
+. lib/files.sh
+. lib/rollback.sh
 : "${version?}" "${action?}" "${config?}" "${certificate_config?}"
 exclusive
 
 kubeadm=/opt/slipway/v$version/bin/kubeadm
 if [[ -n $certificate_config ]]; then
+  remember_control_plane
   # Its names may have changed. It is made aside and moved in; the API server reloads it by itself.
   install -d -m 700 /run/slipway/pki
   rm -f /run/slipway/pki/*
@@ -21,6 +24,14 @@ fi
 
 printf %s "$config" >"$work/upgrade.yaml"
 read -ra words <<<"$action"
-kubeadm_or_explain "$kubeadm" upgrade "${words[@]}" --config "$work/upgrade.yaml"
+command=("$kubeadm" upgrade "${words[@]}" --config "$work/upgrade.yaml")
+if [[ -z $certificate_config ]]; then
+  kubeadm_or_explain "${command[@]}"
+else
+  or_roll_back "${command[@]}"
+  owned_files node "${api_folder?}" | while read -r path; do
+    [[ " ${api_files[*]-} " == *" $path "* ]] || disown_file node "$path"
+  done
+fi
 # kubeadm copies etcd's whole folder on every run, and never removes a copy.
 rm -rf /etc/kubernetes/tmp/kubeadm-backup-etcd-*

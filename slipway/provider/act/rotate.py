@@ -1,0 +1,59 @@
+"""Rotating the key that encrypts Secrets. Keys pass between control planes over SSH, and never reach Pulumi's state."""
+
+import functools
+
+from slipway.errors import SlipwayError
+from slipway.provider import kubeadm
+from slipway.provider.act import api as apis
+from slipway.provider.act import cluster, dns, hosts, roll, trial
+from slipway.provider.decide import rotation
+from slipway.provider.handler import Operation
+from slipway.provider.specs import ClusterSpec
+
+
+async def _holders(op: Operation, spec: ClusterSpec) -> list[str]:
+    """Every control plane that runs. One that is yet to join copies the keys when it does."""
+    api = await apis.find(op, spec.cluster_id, spec.control_planes)
+    names = {seat.private_address: name for name, seat in spec.control_planes.items()}
+    members = await apis.members_that_stay(op, api)
+    if unfit := [each.name or each.address for each in members if each.address not in names or not each.healthy]:
+        raise SlipwayError(
+            f"every control plane needs the new key, and these are unhealthy or about to leave: {', '.join(unfit)}",
+            "Take cluster.encryption.keyRevision back, repair or remove them, and raise it again.",
+        )
+    holders = sorted(names[member.address] for member in members)
+    await trial.all_serve(op, spec, holders)
+    return holders
+
+
+async def rotate(op: Operation, spec: ClusterSpec) -> None:
+    await op.step("reading the keys for Secrets")
+    holders = await _holders(op, spec)
+    remotes = {name: op.remote(name, spec.roster[name]) for name in holders}
+    texts = {name: await remote.run("read-keys") for name, remote in remotes.items()}
+    # The API servers of an adopted cluster read Slipway's file only from their first restart on.
+    if unaware := [name for name in holders if not texts[name].strip()]:
+        await cluster.update(op, spec, await apis.find(op, spec.cluster_id, spec.control_planes))
+    for name in unaware:
+        other = await apis.find(op, spec.cluster_id, spec.control_planes, avoid=name)
+        facts = await hosts.observe(remotes[name])
+        await roll.control_plane(op, other, remotes[name], cluster.configuration(spec, name), facts)
+        texts[name] = await remotes[name].run("read-keys")
+    held = {name: rotation.parse(name, text) for name, text in texts.items()}
+    key, fresh = kubeadm.new_encryption_key(spec.settings)
+    op.session.redactor.learn([fresh, *held.values()])
+
+    for step in rotation.steps(held, key, fresh):
+        await op.step("checking the control planes' health")
+        await apis.once_healthy(functools.partial(trial.all_serve, op, spec, holders))
+        if isinstance(step, rotation.Rewrite):
+            await op.step(f"encrypting every Secret with {key}")
+            await remotes[holders[0]].run("rewrite-secrets", limit=7200, key=key)
+            continue
+        remote, config = remotes[step.node], cluster.configuration(spec, step.node)
+        other = await apis.find(op, spec.cluster_id, {name: spec.roster[name] for name in holders}, avoid=step.node)
+        await dns.spread(other, wait=60)
+        await op.step(f"restarting the API server of {step.node} with {' and '.join(step.keys)}")
+        async with roll.without_virtual_ip(op, other, remote, config, await hosts.observe(remote)):
+            document = rotation.with_keys(texts[step.node], step.keys)
+            await remote.run("load-keys", limit=2400, config=kubeadm.as_file(document))

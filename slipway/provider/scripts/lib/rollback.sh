@@ -1,0 +1,79 @@
+# shellcheck shell=bash disable=SC2154
+# kubeadm waits five minutes for an API server that cannot start, and takes a component that keeps crashing for
+# a running one. So the host watches them itself, and needs no connection to put them back.
+manifests=/etc/kubernetes/manifests
+components=(kube-apiserver kube-controller-manager kube-scheduler)
+
+remember_control_plane() {
+  mkdir "$work/before"
+  cp -a "$manifests"/*.yaml "$pki"/apiserver.{crt,key} "$work/before/"
+}
+
+is_changed() { [[ -e $manifests/$1.yaml ]] && ! cmp --silent "$manifests/$1.yaml" "$work/before/$1.yaml"; }
+
+# Whether a component has started three times since its manifest changed. Each start has a log of its own.
+keeps_crashing() {
+  local component
+  for component in "${components[@]}"; do
+    is_changed "$component" || continue
+    find /var/log/pods -path "*/kube-system_$component-*" -name '*.log' 2>/dev/null | sort >"$work/starts" || true
+    [[ -e $work/$component.known ]] || cp "$work/starts" "$work/$component.known"
+    comm -13 "$work/$component.known" "$work/starts" >>"$work/$component.new"
+    (($(sort -u "$work/$component.new" | wc -l) < 3)) || return 0
+  done
+  return 1
+}
+
+# By the kubelet's own probes, since it ends a component that fails them.
+all_ready() {
+  local component
+  for component in "${components[@]}"; do
+    is_changed "$component" || continue
+    [[ $(admin --request-timeout 5s --namespace kube-system get pod "$component-$(<"$state/stamp/node")" \
+      --output 'jsonpath={.status.containerStatuses[0].ready}' 2>/dev/null) == true ]] && api_ready || return 1
+  done
+}
+
+comes_up() {
+  local deadline=$((SECONDS + 240))
+  until all_ready; do
+    if keeps_crashing || ((SECONDS > deadline)); then return 1; fi
+    sleep 1
+  done
+}
+
+roll_back() {
+  local component outcome="serves again"
+  crashes >&2
+  put "$pki/apiserver.key" 600 <"$work/before/apiserver.key"
+  put "$pki/apiserver.crt" 644 <"$work/before/apiserver.crt"
+  # A newer etcd may have changed its data, and stays.
+  [[ $(grep ' image: ' "$manifests/etcd.yaml") != "$(grep ' image: ' "$work/before/etcd.yaml")" ]] || components+=(etcd)
+  for component in "${components[@]}"; do
+    # Made elsewhere, because the kubelet would also run a copy in its own folder.
+    cp -a "$work/before/$component.yaml" /etc/kubernetes/rollback.yaml
+    mv -f /etc/kubernetes/rollback.yaml "$manifests/$component.yaml"
+  done
+  rm -rf /etc/kubernetes/tmp/kubeadm-backup-etcd-*
+  within 240 api_ready || outcome="does not serve yet"
+  fail "its control plane did not come up with the new settings; it was rolled back, and $outcome" \
+    "Mend the settings or take them back, and run \`pulumi up\` again."
+}
+
+# or_roll_back COMMAND...
+or_roll_back() {
+  local pid status=0
+  "$@" >&2 &
+  pid=$!
+  while kill -0 "$pid" 2>/dev/null; do
+    if keeps_crashing; then
+      kill "$pid" 2>/dev/null || true
+      wait "$pid" || true
+      roll_back
+    fi
+    sleep 1
+  done
+  wait "$pid" || status=$?
+  comes_up || roll_back
+  ((status == 0)) || kubeadm_or_explain false
+}

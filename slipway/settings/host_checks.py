@@ -1,0 +1,107 @@
+"""Faults of host settings and of patching."""
+
+import fnmatch
+from collections.abc import Callable, Iterator
+
+from slipway.settings import patches
+from slipway.settings.base import ENCRYPTED, Fault, Path, dotted
+from slipway.settings.cluster import Cluster
+from slipway.settings.hosts import HostFile, HostSettings
+from slipway.settings.stack import Settings
+from slipway.settings.versions import Version, oldest_containerd
+
+_TAKEN = {
+    "Slipway or kubeadm keeps this; choose another path": (
+        "/etc/kubernetes/*.conf",
+        *(f"/etc/kubernetes/{name}/*" for name in ("encryption", "manifests", "pki", "slipway", "tmp")),
+        *(f"{folder}/slipway/*" for folder in ("/etc", "/opt", "/run", "/var/lib")),
+        *(f"/etc/{folder}/*slipway*" for folder in ("apt", "cni", "modules-load.d", "sysctl.d", "systemd")),
+        "/etc/containerd/config.toml",
+        *(f"/usr/local/bin/{name}" for name in ("kubeadm", "kubectl", "kubelet")),
+        "/var/lib/etcd/*",
+    ),
+    "Slipway writes this; use `kubelet` instead": (
+        "/etc/systemd/system/kubelet.service",
+        "/var/lib/kubelet/config.yaml",
+        "/var/lib/kubelet/kubeadm-flags.env",
+    ),
+    "is the kernel's, and no file on a disk; use `sysctls`, or a file in /etc/tmpfiles.d": (
+        "/proc/*",
+        "/sys/*",
+        "/dev/*",
+    ),
+}
+# The kubelet sets the first six whenever it starts. Pods have no network without the others.
+_FIXED_SYSCTLS = {
+    "vm.overcommit_memory": "1",
+    "vm.panic_on_oom": "0",
+    "kernel.panic": "10",
+    "kernel.panic_on_oops": "1",
+    "kernel.keys.root_maxkeys": "1000000",
+    "kernel.keys.root_maxbytes": "25000000",
+    "net.ipv4.ip_forward": "1",
+    "net.bridge.bridge-nf-call-iptables": "1",
+    "net.bridge.bridge-nf-call-ip6tables": "1",
+}
+
+
+def faults(settings: Settings) -> Iterator[Fault]:
+    cluster = settings.cluster
+    if not cluster:
+        if settings.maintenance.revision:
+            yield Fault(("maintenance",), "Slipway patches only the nodes of a `cluster`; remove this", (("cluster",),))
+        return
+    narrower: dict[Path, HostSettings] = {("pools", name): pool for name, pool in settings.pools.items()}
+    narrower |= {("nodes", name): node for name, node in settings.listed_nodes.items()}
+    for where, section in {("cluster",): cluster, **narrower}.items():
+        for path, file in section.files.items():
+            yield from _file((*where, "files", path), path, file, cluster)
+        for name, value in section.sysctls.items():
+            if (needed := _FIXED_SYSCTLS.get(name, value)) != value:
+                yield Fault((*where, "sysctls", name), f"Kubernetes keeps this at {needed}; remove it")
+    for where, section in narrower.items():
+        yield from _kubelet((*where, "kubelet"), section, cluster)
+    yield from secrets_in_user_data(settings, ENCRYPTED.__eq__)
+    oldest = oldest_containerd(Version.parse(cluster.version))
+    if cluster.containerd.version and Version.parse(cluster.containerd.version) < oldest:
+        message = f"is too old for Kubernetes {cluster.version}; use {oldest} or newer"
+        yield Fault(("cluster", "containerd", "version"), message, (("cluster", "version"),))
+
+
+def _file(where: Path, path: str, file: HostFile, cluster: Cluster) -> Iterator[Fault]:
+    if file.enabled and (file.content is None) == (file.file is None):
+        yield Fault(where, "needs either `content` or `file`", ((*where, "content"), (*where, "file")))
+    mirrored = [f"/etc/containerd/certs.d/{registry}/*" for registry in cluster.mirrors.registries]
+    for message, patterns in {**_TAKEN, "cluster.mirrors.registries writes this; keep one of them": mirrored}.items():
+        if any(fnmatch.fnmatchcase(path, pattern) for pattern in patterns):
+            # Not at the entry itself: a verdict on an encrypted value is withheld.
+            yield Fault(where[:-1], f"{path}: {message}")
+            return
+
+
+def _kubelet(where: Path, section: HostSettings, cluster: Cluster) -> Iterator[Fault]:
+    own = section.kubelet
+    for path, _ in patches.paths_in(own.model_dump()):
+        if dotted(path) in patches.OWNED["kubelet"]:
+            yield Fault((*where, *path), patches.taken(patches.OWNED["kubelet"][dotted(path)]))
+    for key in own.config.keys() & {"apiVersion", "kind", "healthzPort", "healthzBindAddress"}:
+        yield Fault((*where, "config", key), "must be the same on every node; remove it here")
+    if own.config and "config-dir" in cluster.kubelet.under(own).extra_args:
+        yield Fault((*where, "config"), "reaches the kubelet through `config-dir`, which `extraArgs` sets; keep one")
+
+
+def secrets_in_user_data(settings: Settings, is_secret: Callable[[str], bool]) -> Iterator[Fault]:
+    """An autoscaled machine gets all that it has from its user data."""
+    for name, pool in settings.autoscaled_pools.items() if settings.cluster else ():
+        assert settings.cluster
+        host = settings.cluster.under(pool)
+        files = {path: file for path, file in host.files.items() if file.secret or is_secret(file.content or "")}
+        scripts = {"preJoinScript": host.pre_join_script, "postJoinScript": host.post_join_script}
+        ways_out = {path: f"`files: {{{path}: false}}`" for path in files}
+        ways_out |= {key: f'`{key}: ""`' for key, text in scripts.items() if text and is_secret(text)}
+        for what, way_out in ways_out.items():
+            yield Fault(
+                ("pools", name),
+                f"{what} is secret, and would reach these machines in user data, which pods can read from the "
+                f"cloud's metadata service; leave it out here with {way_out}, or give the pool a `count`",
+            )
