@@ -6,7 +6,7 @@ from typing import Any
 
 from slipway.errors import SlipwayError
 from slipway.lab import upstream
-from slipway.lab.rehearsal import add_ons, bootkube, machines, metal, secrets
+from slipway.lab.rehearsal import add_ons, bootkube, hosts, machines, metal, secrets
 from slipway.lab.rehearsal.addresses import Layout
 from slipway.lab.rehearsal.draft import Draft
 from slipway.settings.base import Path, dotted
@@ -16,7 +16,7 @@ from slipway.settings.stackfile import StackFile
 KNOWN_SECTIONS = frozenset(
     {"backup", "bgp", "calico", "cilium", "cluster", "kubeconfig", "lab", "loadBalancer", "nodes", "ssh"}
     | {"autoscaler", "bootkube", "metal", "pools"}
-    | {"charts", "manifests"}
+    | {"charts", "maintenance", "manifests"}
 )
 """Each has been looked through for ways to reach something real. A new section is refused until it has been too."""
 _PUBLIC_REGISTRIES = {
@@ -46,6 +46,7 @@ def translate(
         machines.move_to_lab(draft, settings, layout)
     machines.describe(draft)
     _cut_off(draft)
+    hosts.adapt(draft, run_scripts=run_scripts)
     add_ons.adapt(draft, settings, run_scripts=run_scripts)
     _open_registries(draft, _parse_registries(registries), own=bool(settings.lab))
     if settings.metal:

@@ -1,0 +1,42 @@
+"""Host settings as far as a lab machine can take them. It shares this computer's kernel, and has few packages."""
+
+from typing import Any
+
+from pydantic import SecretStr
+
+from slipway.lab.rehearsal.draft import Draft
+from slipway.settings.charts_files import read_text
+
+_NEVER = {
+    "packages": "the lab's mirror has only what Slipway itself installs",
+    "kernelModules": "lab machines share this computer's kernel",
+}
+
+
+def adapt(draft: Draft, *, run_scripts: bool) -> None:
+    if draft.take("cluster", "containerd"):
+        draft.not_run.append("cluster.containerd: the lab's mirror has one version")
+    unwanted = dict(_NEVER)
+    for key in () if run_scripts else ("preJoinScript", "postJoinScript"):
+        unwanted[key] = "root on a lab machine is as good as root on this computer; --run-scripts allows it"
+    places = [("cluster",), *((kind, name) for kind in ("pools", "nodes") for name in draft.get(kind) or {})]
+    for place in places:
+        where, section = ".".join(place), draft.get(*place) or {}
+        draft.not_run += [f"{where}.{key}: {why}" for key, why in unwanted.items() if section.pop(key, None)]
+        for name in [name for name in section.get("sysctls", {}) if not name.startswith(("net.ipv4.", "net.ipv6."))]:
+            del section["sysctls"][name]
+            draft.not_run.append(f"{where}.sysctls.{name}: {_NEVER['kernelModules']}")
+        for path, file in section.get("files", {}).items():
+            _file(draft, f"{where}.files.{path}", file)
+            if path.startswith("/etc/apt/") and file.get("enabled", True):
+                section["files"][path] = {"enabled": False}
+                draft.not_run.append(f"{where}.files.{path}: lab machines reach only the lab's mirror")
+
+
+def _file(draft: Draft, where: str, file: dict[str, Any]) -> None:
+    if file.get("owner", "root") not in ("root", "root:root"):
+        draft.changed.append(f"{where} belongs to root, not {file.pop('owner')}")
+    if source := file.pop("file", None):
+        file["content"] = read_text(source)
+    if file.get("secret"):
+        file["content"] = SecretStr("")  # a generated value takes its place
