@@ -1,7 +1,7 @@
 """Faults of host settings and of patching."""
 
 import fnmatch
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from slipway.settings import patches
 from slipway.settings.base import ENCRYPTED, Fault, Path, dotted
@@ -10,7 +10,7 @@ from slipway.settings.hosts import HostFile, HostSettings
 from slipway.settings.stack import Settings
 from slipway.settings.versions import Version, oldest_containerd
 
-_TAKEN = {
+_TAKEN: dict[str, Sequence[str]] = {
     "Slipway or kubeadm keeps this; choose another path": (
         "/etc/kubernetes/*.conf",
         *(f"/etc/kubernetes/{name}/*" for name in ("encryption", "manifests", "pki", "slipway", "tmp")),
@@ -51,11 +51,20 @@ def faults(settings: Settings) -> Iterator[Fault]:
         if settings.maintenance.revision:
             yield Fault(("maintenance",), "Slipway patches only the nodes of a `cluster`; remove this", (("cluster",),))
         return
+    routed = settings.installed_network == "routed"
     narrower: dict[Path, HostSettings] = {("pools", name): pool for name, pool in settings.pools.items()}
     narrower |= {("nodes", name): node for name, node in settings.listed_nodes.items()}
+    taken = _TAKEN | {
+        "cluster.mirrors.registries writes this; keep one of them": [
+            f"/etc/containerd/certs.d/{registry}/*" for registry in cluster.mirrors.registries
+        ],
+        "Slipway writes this for `virtualIp`; remove it": ["/etc/keepalived/keepalived.conf"]
+        * bool(cluster.virtual_ip),
+        "the routed network writes this; remove it": ["/etc/bird/bird.conf", "/etc/bird.conf"] * routed,
+    }
     for where, section in {("cluster",): cluster, **narrower}.items():
         for path, file in section.files.items():
-            yield from _file((*where, "files", path), path, file, cluster)
+            yield from _file((*where, "files", path), path, file, taken)
         for name, value in section.sysctls.items():
             if (needed := _FIXED_SYSCTLS.get(name, value)) != value:
                 yield Fault((*where, "sysctls", name), f"Kubernetes keeps this at {needed}; remove it")
@@ -68,11 +77,10 @@ def faults(settings: Settings) -> Iterator[Fault]:
         yield Fault(("cluster", "containerd", "version"), message, (("cluster", "version"),))
 
 
-def _file(where: Path, path: str, file: HostFile, cluster: Cluster) -> Iterator[Fault]:
+def _file(where: Path, path: str, file: HostFile, taken: Mapping[str, Sequence[str]]) -> Iterator[Fault]:
     if file.enabled and (file.content is None) == (file.file is None):
         yield Fault(where, "needs either `content` or `file`", ((*where, "content"), (*where, "file")))
-    mirrored = [f"/etc/containerd/certs.d/{registry}/*" for registry in cluster.mirrors.registries]
-    for message, patterns in {**_TAKEN, "cluster.mirrors.registries writes this; keep one of them": mirrored}.items():
+    for message, patterns in taken.items():
         if any(fnmatch.fnmatchcase(path, pattern) for pattern in patterns):
             # Not at the entry itself: a verdict on an encrypted value is withheld.
             yield Fault(where[:-1], f"{path}: {message}")

@@ -1,0 +1,52 @@
+import pytest
+
+from slipway.errors import SlipwayError
+from slipway.provider.decide import fitness, plan
+from slipway.provider.decide.plan import Step
+from slipway.settings.versions import Version
+from tests.provider import cases
+
+PIN = {"containerd": {"version": "1.7.27"}}
+SECOND = {"maintenance": {"revision": 2}}
+
+
+@pytest.mark.parametrize(
+    ("edit", "stamp", "steps"),
+    [
+        ({}, {}, []),
+        (SECOND, {}, [Step.PATCH]),
+        (SECOND, {"maintained": "1"}, [Step.PATCH]),
+        (SECOND, {"maintained": "2"}, []),
+        (SECOND, {"maintained": "10"}, []),
+        (SECOND, {"phase": "founded"}, []),
+        ({"settings": PIN}, {}, [Step.SWITCH_CONTAINERD]),
+        ({"settings": {"containerd": {"version": "1.7.24"}}}, {}, []),
+        ({"version": "1.35.0", "settings": PIN, **SECOND}, {}, [Step.UPGRADE, Step.SWITCH_CONTAINERD, Step.PATCH]),
+        ({"kubelet": {"config": {"maxPods": 5}}}, {}, [Step.RECONFIGURE]),
+        ({"preJoinScript": "true"}, {}, []),
+        ({"postJoinScript": "true"}, {}, [Step.POST_JOIN]),
+        ({"postJoinScript": "true"}, {"post_join": plan.script_digest("true")}, []),
+    ],
+)
+def test_steps(edit, stamp, steps):
+    spec = cases.node_spec(**edit)
+    host = cases.joined_host(spec, stamp, containerd=Version(1, 7, 24))
+    assert plan.steps(spec, plan.Seen(host, cases.node())) == steps
+
+
+def test_the_last_api_server_of_several_is_not_rebooted():
+    spec = cases.node_spec("control-plane", **SECOND)
+    with pytest.raises(SlipwayError, match="only API server"):
+        plan.steps(spec, plan.Seen(cases.joined_host(spec), cases.node(), cases.members("hhh"), serves_alone=True))
+
+
+def test_another_containerd_than_the_pinned_one_is_drift():
+    spec = cases.node_spec(settings=PIN)
+    seen = plan.Seen(cases.joined_host(spec, containerd=Version(1, 7, 24)), cases.node())
+    assert plan.drift(spec, seen) == ["it has containerd 1.7.24"]
+
+
+def test_a_pin_lets_a_host_with_an_old_containerd_be_upgraded():
+    host = cases.blank_host(containerd=Version(1, 6, 20))
+    assert fitness.objections(cases.host_spec("1.35.0"), host, cases.ADDRESS)
+    assert not fitness.objections(cases.host_spec("1.35.0", **PIN), host, cases.ADDRESS)

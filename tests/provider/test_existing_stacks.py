@@ -1,0 +1,75 @@
+"""A newer Slipway must change nothing in a stack whose file is unchanged.
+
+existing_stacks.json holds what the release before host settings made of the stack below. It is never regenerated:
+a difference here would update, restart or drain users' nodes.
+"""
+
+import hashlib
+import json
+import pathlib
+import re
+
+import pulumi
+
+from slipway.components import stack
+from slipway.provider import bundles, user_data
+from slipway.provider.act import cluster, prepare
+from slipway.provider.decide import plan
+from slipway.provider.facts import Interface
+from slipway.provider.specs import ClusterSpec, HostSpec, NodeSpec
+from slipway.settings import reading
+from tests.support import addressing
+
+SECTIONS = {
+    "cluster": {
+        "version": "1.34.3",
+        "network": "routed",
+        "virtualIp": "192.0.2.5",
+        "externalEndpoint": "api.example.net",
+        "apiServer": {"extraArgs": {"v": "2"}},
+        "kubelet": {"config": {"maxPods": 50, "evictionHard": {"nodefs.available": "5%"}}, "extraArgs": {"v": "1"}},
+        "mirrors": {"registries": {"docker.io": "https://mirror.example.net"}},
+    },
+    "nodes": {
+        "cp": {"role": "control-plane", "address": "192.0.2.11"},
+        "w": {"address": "192.0.2.21", "labels": {"rack": "a"}},
+    },
+}
+
+
+class Mocks(pulumi.runtime.Mocks):
+    def new_resource(self, args):
+        outputs = {"clusterId": "id", "claim": "claim", "hostKeys": {}, "authorityHash": "hash", "kubeconfig": "{}"}
+        return args.name, args.inputs | outputs | {"endpoint": "192.0.2.5:6443", "certificatesExpire": "2099"}
+
+    def call(self, args):
+        return {}
+
+
+def short(value):
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
+
+
+def observed():
+    settings = reading.read(SECTIONS).require()
+    graph = addressing.declare(lambda: stack.build(settings), doubles=Mocks())
+    inputs = json.loads(re.sub(r"(?<=\d)\.0(?=[,}])", "", json.dumps({key: it.inputs for key, it in graph.items()})))
+    hosts = {name: HostSpec.model_validate(inputs[f"Host cluster-{name}"]) for name in settings.nodes}
+    nodes = {name: NodeSpec.model_validate(inputs[f"Node cluster-{name}"]) for name in settings.nodes}
+    config = cluster.configuration(ClusterSpec.model_validate(inputs["Cluster cluster"]), "cp")
+    recruit = user_data.Recruit(
+        settings=config.settings, authority_hash="hash", labels={}, taints=[], private_network="10.0.0.0/8"
+    )
+    steps = re.search(r"^steps=\( (.*) \)$", user_data.script(recruit, token="t", endpoint="e"), re.MULTILINE)[1]
+    return {
+        "inputs": inputs,
+        "prepared": {name: prepare.digest(spec) for name, spec in hosts.items()},
+        "applied": {name: plan.applied(it.settings, it.role, it.external_endpoint) for name, it in nodes.items()},
+        "kubeadm": short(config.init()),
+        "keepalived": short(bundles.virtual_ip(config.settings, "192.0.2.11", Interface("eth0", 1500)).values),
+        "steps of user data": list(map(short, steps.split())),
+    }
+
+
+def test_inputs_stamps_and_files_are_those_of_the_last_release():
+    assert observed() == json.loads(pathlib.Path(__file__).with_name("existing_stacks.json").read_text())
