@@ -21,6 +21,7 @@ _ADD_ONS = {
     "ClusterAutoscaler": "autoscaler",
     "Device": "machines.metal.device",
     "ExistingDevice": "machines.metal.device",
+    "IcpDeployment": "icp.deployment",
     "JoinToken": "autoscaler",
     "KubeVip": "network.load_balancer.kube_vip",
     "MetalCloudController": "machines.metal.controller",
@@ -32,6 +33,7 @@ _ADD_ONS = {
 if TYPE_CHECKING:
     from slipway.components.autoscaler import ClusterAutoscaler, JoinToken
     from slipway.components.bootkube.assets import BootkubeAssets
+    from slipway.components.icp.deployment import IcpDeployment
     from slipway.components.machines.metal.addresses import ReservedIps
     from slipway.components.machines.metal.controller import MetalCloudController
     from slipway.components.machines.metal.device import Device, ExistingDevice
@@ -64,6 +66,7 @@ __all__ = [
     "Device",
     "ExistingCluster",
     "ExistingDevice",
+    "IcpDeployment",
     "JoinToken",
     "KubeVip",
     "KubeadmCluster",

@@ -37,6 +37,10 @@ class _Base:
 
 def build(settings: Settings) -> dict[str, Any]:
     """Returns the stack's outputs."""
+    if settings.icp:
+        from slipway.components.icp import stack
+
+        return stack.build(settings, settings.icp)
     if settings.bootkube and not settings.kubeconfig:
         return components.BootkubeAssets("bootkube", settings=settings.bootkube).outputs
     section = settings.cluster or settings.kubeconfig

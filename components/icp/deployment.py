@@ -98,7 +98,9 @@ class IcpDeployment(pulumi.ComponentResource):
         settings, balancer = self._settings, self._platform.balancer
         masters, proxies = self._groups["master"], self._groups["proxy"]
         cluster = settings.cluster_address or balancer or self._hosts[masters[0]].address
-        proxy = settings.proxy_address or balancer or (cluster if proxies == masters else self._hosts[proxies[0]].address)
+        proxy = (
+            settings.proxy_address or balancer or (cluster if proxies == masters else self._hosts[proxies[0]].address)
+        )
         own = icp_config.own(settings, cluster_address=cluster, proxy_address=proxy, password=password)
         return {**own, **self._platform.config, **self._given}
 
@@ -130,8 +132,9 @@ class IcpDeployment(pulumi.ComponentResource):
         self._step("install", verbosity=verbosity, after=[*hooks, *after], undone=self._platform.keeps_machines)
         boot.last = self._record()
         self._step("workers", verbosity=verbosity, members=members)
-        if self._platform.objects:
-            self._step("apply", objects=json.dumps({"apiVersion": "v1", "kind": "List", "items": self._platform.objects}))
+        if self._platform.objects or self._platform.proxy_labels:
+            objects = json.dumps({"apiVersion": "v1", "kind": "List", "items": self._platform.objects})
+            self._step("apply", objects=objects, proxy_labels=" ".join(self._platform.proxy_labels))
         self._authority = pulumi.Output.unsecret(self._step("authority", shown=False).apply(files.printed_file))
         self._hook(self._prefix, boot, "postinstall")
         self._local_hook("localPostinstall")
@@ -169,7 +172,9 @@ class IcpDeployment(pulumi.ComponentResource):
             return []
         script = f"set -e\n{text}"
         if self._settings.hooks.on_failure == "continue":
-            script = f"(\n{script}\n)\nstatus=$?; ((!status)) || echo warning: the hook {hook} ended with status $status"
+            script = (
+                f"(\n{script}\n)\nstatus=$?; ((!status)) || echo warning: the hook {hook} ended with status $status"
+            )
         # Only the masks are on standard input, and a new password is no reason to run again.
         options = pulumi.ResourceOptions(parent=self, depends_on=[self._boot.last], ignore_changes=["stdin"])
         return [commands.local_script(f"{self._prefix}/{hook}", script, masked=self._masks, opts=options)]
@@ -184,7 +189,9 @@ class IcpDeployment(pulumi.ComponentResource):
             if key in _SETTING_OF:
                 shown[_SETTING_OF[key]] = text
             elif key not in _CHANGEABLE:
-                hidden["The admin password" if key == PASSWORD else f"{key} in config.yaml"] = pulumi.Output.secret(text)
+                hidden["The admin password" if key == PASSWORD else f"{key} in config.yaml"] = pulumi.Output.secret(
+                    text
+                )
         hosts = {
             node: {"groups": ", ".join(host.groups), "machine": host.token, "address": host.address}
             for node, host in self._hosts.items()

@@ -30,6 +30,8 @@ class Platform:
     registry_share: Share | None = None
     objects: Sequence[Mapping[str, Any]] = ()
     """Applied after the installation, such as storage classes."""
+    proxy_labels: Sequence[str] = ()
+    """`key=value`, for the Nodes of the proxies."""
     keeps_machines: bool = True
     """The machines outlive the deployment, so deleting it uninstalls ICP."""
 

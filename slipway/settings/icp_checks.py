@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
+from ipaddress import IPv4Network
 
 from slipway.settings import icp_config, icp_groups
+from slipway.settings.azure import AzureNetwork
+from slipway.settings.azure_scalars import is_id
 from slipway.settings.base import Fault, Path
 from slipway.settings.icp import HostGroup, Icp
 from slipway.settings.icp_config import PASSWORD, Config
@@ -40,10 +43,13 @@ def faults(settings: Settings) -> Iterator[Fault]:
         yield Fault((name,), _INSTEAD.get(name, "is for Kubernetes of today, and ICP brings its own; remove this"))
     for path, entry in entries.items():
         yield from _entry(path, entry)
-    on_azure = "azure" in present
-    yield from group_faults(section, icp_groups.listed(settings.nodes), has_balancer=on_azure)
+    yield from group_faults(section, icp_groups.listed(settings.nodes), has_balancer=settings.azure is not None)
     yield from section_faults(section)
-    yield from _on_azure(section) if on_azure else _on_own_servers(section)
+    yield from (
+        (*_on_azure(section), *_subnets(section, settings.azure.network))
+        if settings.azure
+        else _on_own_servers(section)
+    )
 
 
 def _entry(path: Path, entry: Node | Pool) -> Iterator[Fault]:
@@ -181,3 +187,25 @@ def _on_azure(section: Icp) -> Iterator[Fault]:
     if pods != section.pod_cidr:
         message = "`network_cidr` differs from `podCidr`, for which Azure gets a subnet; set only that"
         yield Fault(_place(section, "network_cidr"), message, (("icp", "podCidr"),))
+
+
+def _subnets(section: Icp, network: AzureNetwork) -> Iterator[Fault]:
+    """Azure routes the pods, so they need a subnet of the network and a table for Kubernetes to fill."""
+    place: Path = ("azure", "network")
+    if network.exists:
+        for key, given in {"podSubnet": network.pod_subnet, "routeTable": network.route_table}.items():
+            if not given:
+                yield Fault((*place, key), "is missing, and Azure routes ICP's pods by it; give the id of yours")
+        return
+    whole, pods, services = map(IPv4Network, (network.cidr, section.pod_cidr, section.service_cidr))
+    reads = tuple((*place, key) for key in ("cidr", "subnet", "controlPlaneSubnet"))
+    if not pods.subnet_of(whole):
+        half = list(whole.subnets())[-1]
+        message = f"{pods} becomes a subnet, and must lie inside azure.network.cidr ({whole}); use {half}, say"
+        yield Fault(("icp", "podCidr"), message, reads)
+    for subnet in (network.machines, network.control_plane_subnet):
+        if subnet and not is_id(subnet) and pods.overlaps(IPv4Network(subnet)):
+            yield Fault(("icp", "podCidr"), f"{pods} overlaps the machines' subnet {subnet}; move one of them", reads)
+    if services.overlaps(whole):
+        message = f"{services} overlaps azure.network.cidr ({whole}); move one of them"
+        yield Fault(("icp", "serviceCidr"), message, reads)

@@ -76,7 +76,7 @@ def own(section: Icp, *, cluster_address: object, proxy_address: object, passwor
         "cluster_name": section.name,
         "private_registry_enabled": registry is not None,
         "image_repo": posixpath.dirname(section.installer) if registry else "",
-        "docker_username": Verbatim((registry and registry.username) or ""),
+        "docker_username": Verbatim(registry.username or "") if registry else "",
         "docker_password": registry.password.get_secret_value() if registry and registry.password else "",
         PASSWORD: password,
         "management_services": dict.fromkeys(section.disabled_management_services, "disabled"),
@@ -105,11 +105,11 @@ def merged(*layers: Mapping[str, Any]) -> Config:
     return {key: typed(key, value) for key, value in whole.items() if value != ""}
 
 
-def credentials(config: Mapping[str, Any]) -> Iterator[str]:
+def credentials(config: Mapping[str, Any]) -> Iterator[Any]:
     for key, value in config.items():
         if isinstance(value, Mapping):
             yield from credentials(value)
-        elif isinstance(value, str) and is_credential(key):
+        elif is_credential(key) and not isinstance(value, int | float | list | None):
             yield value
 
 

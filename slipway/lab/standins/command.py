@@ -1,12 +1,16 @@
-"""A stand-in for the command plugin. It really runs local commands."""
+"""A stand-in for the command plugin. It really runs commands, here and over SSH."""
 
 import asyncio
 import contextlib
+import json
 import os
 import signal
 from typing import Literal
 
+import asyncssh
+
 from slipway.errors import SlipwayError
+from slipway.lab.standins import command_ssh
 from slipway.lab.standins.server import unsupported
 from slipway.provider import properties
 from slipway.provider.handler import Handler, Operation
@@ -73,8 +77,7 @@ class LocalCommand(Handler[CommandSpec, CommandState]):
                 raise unsupported("command", name)
 
     def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
-        updated = properties.changes(olds, news, sorted({*olds, *news} - {"triggers"}))
-        return updated + properties.changes(olds, news, ["triggers"], replaces=True)
+        return _changes(olds, news)
 
     async def create(self, op: Operation, spec: CommandSpec) -> CommandState:
         return await _run(op, spec.create, spec, CommandState())
@@ -86,4 +89,59 @@ class LocalCommand(Handler[CommandSpec, CommandState]):
         await _run(op, spec.delete, spec, state)
 
 
-HANDLERS: Handlers = {"command:local:Command": LocalCommand()}
+def _changes(olds: Properties, news: Properties) -> list[Change]:
+    updated = properties.changes(olds, news, sorted({*olds, *news} - {"triggers"}))
+    return updated + properties.changes(olds, news, ["triggers"], replaces=True)
+
+
+class RemoteSpec(CommandSpec):
+    connection: command_ssh.Connection
+
+
+async def _run_there(op: Operation, script: str | None, spec: RemoteSpec, earlier: CommandState) -> CommandState:
+    if script is None:
+        return earlier
+    if spec.environment or spec.add_previous_output_in_env:
+        raise unsupported("command", "remote environment, which `addPreviousOutputInEnv` asks for by default")
+    said: list[tuple[str, str]] = []
+
+    async def follow(name: str, stream: asyncssh.SSHReader[bytes]) -> None:
+        while line := (await stream.readline()).decode(errors="replace"):
+            said.append((name, line))
+            if name in spec.logging.lower():
+                await op.log("status", line.removesuffix("\n"))
+
+    async with command_ssh.dial(op, spec.connection) as connection:
+        try:
+            process = await connection.create_process(script, encoding=None)
+            with contextlib.suppress(BrokenPipeError):
+                process.stdin.write(spec.stdin.encode())
+                process.stdin.write_eof()
+            await asyncio.gather(follow("stdout", process.stdout), follow("stderr", process.stderr))
+            status = (await process.wait()).returncode
+        except (OSError, asyncssh.Error):
+            status = None
+    if status != 0:
+        ending = f"Process exited with status {status}" if status else "wait: remote command exited without exit status"
+        raise SlipwayError(f"{ending}: running {json.dumps(script)}:\n{''.join(line for _, line in said)}")
+    stdout, stderr = ("".join(line for name, line in said if name == wanted) for wanted in ("stdout", "stderr"))
+    return CommandState(stdout=stdout.removesuffix("\n"), stderr=stderr.removesuffix("\n"))
+
+
+class RemoteCommand(Handler[RemoteSpec, CommandState]):
+    spec, state = RemoteSpec, CommandState
+
+    def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
+        return _changes(olds, news)
+
+    async def create(self, op: Operation, spec: RemoteSpec) -> CommandState:
+        return await _run_there(op, spec.create, spec, CommandState())
+
+    async def update(self, op: Operation, spec: RemoteSpec, state: CommandState, old: RemoteSpec) -> CommandState:
+        return await _run_there(op, spec.create if spec.update is None else spec.update, spec, state)
+
+    async def delete(self, op: Operation, spec: RemoteSpec, state: CommandState) -> None:
+        await _run_there(op, spec.delete, spec, state)
+
+
+HANDLERS: Handlers = {"command:local:Command": LocalCommand(), "command:remote:Command": RemoteCommand()}

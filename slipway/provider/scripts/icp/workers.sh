@@ -10,11 +10,11 @@ make_work
 
 # remove LINE: a machine that is gone can be neither drained nor cleaned.
 remove() {
-  local address hostname port node status
+  local address hostname port found node status
   read -r _ address hostname port _ <<<"$1"
   find_api
-  kubectl get nodes --no-headers --output=wide >"$work/nodes"
-  read -r node status < <(awk -v address="$address" '$6 == address { print $1, $2 }' "$work/nodes") || true
+  found=$(node_at "$address")
+  read -r node status <<<"$found"
   if is_taken_over "$1"; then
     echo "Forgetting the machine that $hostname was"
   elif timeout 15 bash -c ": </dev/tcp/$address/$port" 2>/dev/null; then

@@ -43,6 +43,9 @@ find_api() {
   quietly "no master's API answers on port 8001" kubectl get nodes
 }
 
+# node_at ADDRESS: the name and the status of its Node, which may be named after either the host or the address.
+node_at() { kubectl get nodes --no-headers --output=wide | awk -v address="$1" '$6 == address { print $1, $2 }'; }
+
 kubectl() {
   local certificates=cfc-certs/kubernetes
   [[ -d $cluster/$certificates ]] || certificates=cfc-certs # before ICP 3.1

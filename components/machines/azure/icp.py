@@ -1,0 +1,143 @@
+"""Creates all that ICP needs on Azure: machines by host group, one balancer, identities and the registry's share."""
+
+import dataclasses
+from collections.abc import Collection
+
+import pulumi
+
+from slipway.components.icp.platform import Platform, Share, Supply
+from slipway.components.machines.azure import icp_provider
+from slipway.components.machines.azure.address import PublicAddress
+from slipway.components.machines.azure.balancer import LoadBalancer, Port
+from slipway.components.machines.azure.identity import ManagedIdentity, Role
+from slipway.components.machines.azure.network import AzureNetwork
+from slipway.components.machines.azure.security import SecurityGroup
+from slipway.components.machines.azure.site import AzureSite
+from slipway.components.machines.azure.storage import FileShare
+from slipway.components.machines.azure.vm import VirtualMachine
+from slipway.components.machines.machine import Machine
+from slipway.settings import icp_groups
+from slipway.settings.azure import Azure, Disk, VmOptions
+from slipway.settings.icp import HostGroup, Icp
+from slipway.settings.nodes import Node
+from slipway.settings.stack import Settings
+
+IMAGE = "Canonical:UbuntuServer:16.04-LTS:latest"
+_SIZES: dict[HostGroup, str] = {
+    "master": "Standard_D16s_v5",
+    "management": "Standard_D8s_v5",
+    "worker": "Standard_D4s_v5",
+    "proxy": "Standard_D2s_v5",
+    "boot": "Standard_D2s_v5",
+}
+"""A node in several groups gets the size, the disks and the availability set of the first."""
+
+
+def supply(settings: Settings) -> Supply:
+    assert settings.azure
+    assert settings.icp
+    made = _Cluster(settings.azure, settings.icp)
+    groups = icp_groups.filled(icp_groups.listed(settings.nodes))
+    boot = groups["boot"][0]
+
+    def machine(name: str, bastion: Machine | None) -> Machine:
+        own = [group for group in _SIZES if name in groups[group]]
+        return made.machine(name, settings.nodes[name], own, bastion)
+
+    bastion = machine(boot, None)
+    outputs = {"resource_group": made.site.group_name, "icp_boot_node": bastion.address}
+    host, _, port = (settings.azure.bastion.external_address or "").partition(":")
+    if host:
+        bastion = dataclasses.replace(bastion, address=host, port=int(port or 22))
+    others = [machine(name, bastion) for name in sorted(settings.nodes) if name != boot]
+    return Supply(machines=[bastion, *others], platform=made.platform(), parts=made.parts, outputs=outputs)
+
+
+def _defaults(role: HostGroup) -> VmOptions:
+    is_busy = role in ("master", "boot")
+    disks = {"/var/lib/docker": Disk(size=100, type="StandardSSD_LRS" if is_busy else "Standard_LRS")}
+    if role == "master":
+        disks |= dict.fromkeys(["/var/lib/etcd", "/var/lib/etcd-wal"], Disk(size=10))
+    os_disk = Disk(size=100 if is_busy else 64, type="Standard_LRS")
+    return VmOptions(image=IMAGE, os_disk=os_disk, data_disks=disks, accelerated_networking=role == "master")
+
+
+class _Cluster:
+    def __init__(self, azure: Azure, icp: Icp) -> None:
+        self._azure, self._icp = azure, icp
+        self.site = site = AzureSite("azure", settings=azure)
+        self._network = AzureNetwork("azure", site=site, pod_cidr=icp.pod_cidr)
+        self._front = PublicAddress("control", site=site, label=f"{icp.name}-control")
+        ports = {"master": icp.master_ports, "proxy": icp.proxy_ports}
+        pools = {pool: [Port(number) for number in numbers] for pool, numbers in ports.items()}
+        self._balancer = LoadBalancer("control", site=site, frontend=self._front, pools=pools)
+        self._share = FileShare("registry", site=site, share="icpregistry")
+        self._security: dict[str, SecurityGroup] = {}
+
+        # Each machine has one identity, which Azure then uses without being told which.
+        self._nodes = self._masters = ManagedIdentity("nodes", site=site)
+        self._nodes.grant("reader", Role.READER, site.group_id)
+        if not azure.service_principal:
+            self._masters = ManagedIdentity("masters", site=site)
+            self._masters.control(self._network)
+        self.parts: list[pulumi.Resource] = [site, self._network, self._front, self._balancer, self._share]
+        self.parts += dict.fromkeys([self._nodes, self._masters])
+
+    def _security_group(self, groups: Collection[HostGroup]) -> SecurityGroup:
+        """Workers share theirs with management nodes. Kubernetes adds the rules of LoadBalancer Services to it."""
+        name = "-".join(group for group in ("boot", "master", "proxy") if group in groups) or "worker"
+        if name not in self._security:
+            self._security[name] = made = SecurityGroup(
+                name,
+                site=self.site,
+                network=self._network,
+                listed_ports=[22] * ("boot" in groups) + self._icp.master_ports * ("master" in groups),
+                public_ports=self._icp.proxy_ports * ("proxy" in groups),
+            )
+            self.parts.append(made)
+        return self._security[name]
+
+    def machine(self, name: str, node: Node, groups: list[HostGroup], bastion: Machine | None) -> Machine:
+        role, address = groups[0], None
+        if "boot" in groups:
+            address = PublicAddress("boot", site=self.site, label=f"{self._icp.name}-bootnode")
+            self.parts.append(address)
+        vm = VirtualMachine(
+            name,
+            site=self.site,
+            hostname=name,
+            role=None if role == "boot" else role,
+            subnet=self._network.machines if role in ("worker", "proxy") else self._network.control_plane,
+            security_group=self._security_group(groups),
+            size=node.size or (self._azure.size if "size" in self._azure.model_fields_set else _SIZES[role]),
+            options=self._azure.vm(node.azure, _defaults(role)),
+            pools=[self._balancer.pool(pool) for pool in ("master", "proxy") if pool in groups],
+            identities=[self._masters if role == "master" else self._nodes],
+            public_address=address,
+            bastion=bastion,
+            forwards=True,
+        )
+        self.parts.append(vm)
+        return vm.machine
+
+    def platform(self) -> Platform:
+        # The controller's configuration is permanent, so it names the workers' parts even while there is no worker.
+        workers = self.site.availability_set("worker")
+        config = icp_provider.config(
+            self.site,
+            self._network,
+            identity=self._masters.client_id,
+            security_group=self._security_group(["worker"]).name,
+            availability_set=workers.name if workers else "",
+        )
+        return Platform(
+            balancer=self._front.fqdn,
+            config=config,
+            registry_share=Share(
+                source=self._share.source, username=self._share.account_name, password=self._share.key
+            ),
+            objects=icp_provider.storage_classes(),
+            # An interface can be behind one public balancer, and the proxies' are behind ours.
+            proxy_labels=["alpha.service-controller.kubernetes.io/exclude-balancer=true"],
+            keeps_machines=False,
+        )
