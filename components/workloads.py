@@ -60,6 +60,17 @@ def secret(name: str, entries: Mapping[str, pulumi.Input[str]], opts: pulumi.Res
     )
 
 
+def direct_api(endpoint: pulumi.Input[str] | None) -> list[k8s.core.v1.EnvVarArgs]:
+    """The environment of a pod that must reach the API before Services work."""
+    if endpoint is None:
+        return []
+    parts = pulumi.Output.from_input(endpoint).apply(lambda known: known.split(":"))
+    return [
+        k8s.core.v1.EnvVarArgs(name="KUBERNETES_SERVICE_HOST", value=parts[0]),
+        k8s.core.v1.EnvVarArgs(name="KUBERNETES_SERVICE_PORT", value=parts[1]),
+    ]
+
+
 def restarting(*entries: Mapping[str, pulumi.Input[str]]) -> dict[str, pulumi.Output[str]]:
     """A pod's annotations, which change with these Secrets' entries. Each must hold a long random value."""
     whole = pulumi.Output.from_input([dict(each) for each in entries])

@@ -55,6 +55,12 @@ class Cloud(ABC):
     def node_groups(self, cluster: ClusterHandle, token: "JoinToken") -> "NodeGroups": ...
 
 
+def with_cloud_provider(cluster: Cluster) -> Cluster:
+    """Its kubelets leave it to a cloud's controller to initialise their Nodes."""
+    flags = {**cluster.kubelet.extra_args, "cloud-provider": "external"}
+    return cluster.model_copy(update={"kubelet": cluster.kubelet.model_copy(update={"extra_args": flags})})
+
+
 def chosen(settings: Settings) -> Cloud | None:
     """Each is imported only by a stack that has it."""
     if settings.metal:

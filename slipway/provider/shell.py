@@ -12,7 +12,7 @@ Value = str | int | bool | Sequence[str]
 @functools.cache
 def _source(name: str) -> str:
     text = (importlib.resources.files("slipway.provider") / "scripts" / name).read_text()
-    return re.sub(r"^\. (lib/\S+)$", lambda line: _source(line[1]), text, flags=re.MULTILINE)
+    return re.sub(r"^\. (\S+\.sh)$", lambda line: _source(line[1]), text, flags=re.MULTILINE)
 
 
 def _assignment(name: str, value: Value) -> str:

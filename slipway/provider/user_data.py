@@ -64,18 +64,26 @@ def _steps(recruit: Recruit) -> Iterator[tuple[str, str, Mapping[str, shell.Valu
     yield "reset", "undo-join", {}
 
 
+def _values(recruit: Recruit, token: str, endpoint: str) -> tuple[dict[str, shell.Value], list[str]]:
+    steps = [(name, shell.compose(source, values)) for name, source, values in _steps(recruit)]
+    values: dict[str, shell.Value] = {
+        "token": token,
+        "endpoint": endpoint,
+        "private_network": recruit.private_network,
+        "provider_prefix": recruit.provider_prefix,
+        "mark": _MARK,
+        "step_names": [name for name, _ in steps],
+    }
+    return values, [text for _, text in steps]
+
+
 def script(recruit: Recruit, *, token: str, endpoint: str) -> str:
     """All of the users' text is in base64, so only `token` and `endpoint` can mean something to a template."""
-    steps = [(name, shell.compose(source, values)) for name, source, values in _steps(recruit)]
-    return shell.compose(
-        "user-data",
-        {
-            "token": token,
-            "endpoint": endpoint,
-            "private_network": recruit.private_network,
-            "provider_prefix": recruit.provider_prefix,
-            "mark": _MARK,
-            "step_names": [name for name, _ in steps],
-            "steps": [base64.b64encode(text.encode()).decode() for _, text in steps],
-        },
-    )
+    values, steps = _values(recruit, token, endpoint)
+    return shell.compose("user-data", {**values, "steps": [base64.b64encode(text.encode()).decode() for text in steps]})
+
+
+def plain_script(recruit: Recruit, *, token: str, endpoint: str) -> str:
+    """Does the same and compresses far better, but must pass through no template."""
+    values, steps = _values(recruit, token, endpoint)
+    return shell.compose("plain-user-data", {**values, "plain_steps": steps})

@@ -11,6 +11,7 @@ from slipway.settings.load_balancer import Image
 from slipway.settings.scalars import Cidr, Count, Endpoint, Listed, Secret, Word, spelled
 
 UBUNTU = "Canonical:ubuntu-24_04-lts:server:latest"
+CALICO_DEFAULTS = {"encapsulation": "VXLAN", "mtu": 1350}
 DiskType = Literal["Standard_LRS", "StandardSSD_LRS", "StandardSSD_ZRS", "Premium_LRS", "Premium_ZRS"]
 StorageType = Literal["Standard_LRS", "Standard_ZRS", "Standard_GRS", "Standard_GZRS", "Premium_LRS", "Premium_ZRS"]
 
@@ -83,7 +84,7 @@ class AzureImages(Model):
         "mcr.microsoft.com/oss/v2/kubernetes-csi/azuredisk-csi:v1.34.5", description="The CSI driver for disks."
     )
     file_driver: Image = Field(
-        "mcr.microsoft.com/oss/v2/kubernetes-csi/azurefile-csi:v1.34.5", description="The CSI driver for shares."
+        "mcr.microsoft.com/oss/v2/kubernetes-csi/azurefile-csi:v1.35.7", description="The CSI driver for shares."
     )
 
 

@@ -90,9 +90,15 @@ def _name(value: str) -> str:
     return value
 
 
-def size(value: str) -> str:
-    if not re.fullmatch(r"standard_[a-z]+\d[\w-]*", value, re.ASCII | re.IGNORECASE):
-        raise ValueError(f"{value!r} is not one of Azure's sizes, such as Standard_D4s_v5")
+def size_objection(value: str) -> str | None:
+    if re.fullmatch(r"standard_[a-z]+\d[\w-]*", value, re.ASCII | re.IGNORECASE):
+        return None
+    return f"{value!r} is not one of Azure's sizes, such as Standard_D4s_v5"
+
+
+def _size(value: str) -> str:
+    if objection := size_objection(value):
+        raise ValueError(objection)
     return value
 
 
@@ -153,7 +159,7 @@ ResourceName = Annotated[Word, AfterValidator(_name)]
 Subnet = Annotated[Word, AfterValidator(_subnet)]
 SubnetId = Annotated[Word, AfterValidator(_subnet_id)]
 RouteTableId = Annotated[Word, AfterValidator(_route_table_id)]
-VmSize = Annotated[Word, AfterValidator(size)]
+VmSize = Annotated[Word, AfterValidator(_size)]
 VmImage = Annotated[Word, AfterValidator(_image)]
 UserName = Annotated[Word, AfterValidator(_user)]
 PublicKey = Annotated[Word, AfterValidator(_public_key)]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from ipaddress import IPv4Address, IPv4Network
 
 from slipway.settings import (
+    azure_checks,
     calico_checks,
     cilium_checks,
     combinations,
@@ -30,6 +31,7 @@ _MASK: Path = ("cluster", "nodeCidrMaskSize")
 _VIRTUAL_IP: Path = ("cluster", "virtualIp")
 _LAB_CIDR: Path = ("lab", "cidr")
 _ADD_ONS: tuple[Callable[[Settings], Iterator[Fault]], ...] = (
+    azure_checks.faults,
     calico_checks.faults,
     cilium_checks.faults,
     icp_checks.faults,

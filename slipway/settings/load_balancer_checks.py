@@ -20,6 +20,8 @@ _METALLB: Path = ("loadBalancer", "metallb")
 
 def faults(settings: Settings) -> Iterator[Fault]:
     section = settings.load_balancer
+    if settings.azure and settings.cluster:
+        return  # azure_checks refuses the whole section
     if settings.calico or settings.cilium or mode_of(settings) == "bgp":
         yield from _peers(settings)
     if section is None:

@@ -99,5 +99,5 @@ def _autoscaler(settings: Settings, section: Autoscaler) -> Iterator[Fault]:
             yield Fault(path, f"Slipway sets this; use autoscaler.{to_camel(flag.replace('-', '_'))} instead")
         elif flag in OWN_FLAGS:
             yield Fault(path, "follows from the rest of the stack; remove it")
-        elif flag == "v" and value not in ("0", "1", "2"):
+        elif flag == "v" and settings.metal and value not in ("0", "1", "2"):
             yield Fault(path, "from 3, the autoscaler logs the token with which nodes join; use 2 or less")

@@ -35,6 +35,10 @@ class Pool(Model):
     def is_autoscaled(self) -> bool:
         return self.max is not None and self.count is None
 
+    def own_labels(self, pool: str) -> dict[str, str]:
+        """Those that an autoscaled node gives itself."""
+        return {**self.labels, **AUTOSCALED, POOL_LABEL: pool}
+
     def names(self, pool: str) -> list[str]:
         """Those of a counted pool, with the excluded ones."""
         return [f"{pool}-{number}" for number in range(1, (self.count or 0) + 1)]

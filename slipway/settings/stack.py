@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from slipway.settings import icp_groups, versions
 from slipway.settings.autoscaler import Autoscaler
-from slipway.settings.azure import Azure
+from slipway.settings.azure import CALICO_DEFAULTS, Azure
 from slipway.settings.backup import Backup
 from slipway.settings.base import Model, Path
 from slipway.settings.bgp import Bgp
@@ -73,14 +73,15 @@ class Settings(Model):
 
     @model_validator(mode="before")
     @classmethod
-    def _default_encapsulation_on_azure(cls, data: Any) -> Any:
-        """Azure delivers no pod's packet that is not wrapped, even within a subnet."""
+    def _default_calico_on_azure(cls, data: Any) -> Any:
+        """Azure delivers no pod's packet that is not wrapped, and may fragment one of over 1400 bytes."""
         if not isinstance(data, dict) or data.get("azure") is None or data.get("calico") is None:
             return data
         calico = data["calico"] or {}
-        if isinstance(calico, dict) and calico.get("encapsulation") is None and not calico.get("attach"):
-            return {**data, "calico": {**calico, "encapsulation": "VXLAN"}}
-        return data
+        if not isinstance(calico, dict) or calico.get("attach"):
+            return data
+        defaults = {key: value for key, value in CALICO_DEFAULTS.items() if calico.get(key) is None}
+        return {**data, "calico": calico | defaults}
 
     @functools.cached_property
     def nodes(self) -> dict[str, Node]:

@@ -73,6 +73,8 @@ class Declared:
     inputs: dict
     """A secret is a map, which `is_secret` recognises."""
     needs: set
+    request: object = None
+    """The registration, for the resource's options."""
 
 
 def is_secret(value):
@@ -123,7 +125,7 @@ def declare(program, image="calico/node:v3.28.1", doubles=None):
                 needs = {_key(*urn.split("::")[2:]) for urn in request.dependencies}
                 key = _key(request.type, request.name)
                 assert key not in graph
-                graph[key] = Declared(MessageToDict(request.object), needs)
+                graph[key] = Declared(MessageToDict(request.object), needs, request)
             return super().RegisterResource(request)
 
     async def run():

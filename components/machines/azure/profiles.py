@@ -58,3 +58,56 @@ def shape(options: VmOptions) -> dict[str, str]:
         "osDisk": f"{options.os_disk.size} GiB {options.os_disk.type}",
         "dataDisks": ", ".join(disks) or "none",
     }
+
+
+def storage(options: VmOptions) -> compute.StorageProfileArgs:
+    assert options.os_disk
+    data = [
+        compute.DataDiskArgs(
+            lun=lun,
+            create_option="Empty",
+            delete_option="Delete",
+            disk_size_gb=disk.size,
+            # A cache that holds writes back would break etcd's promises.
+            caching=compute.CachingTypes.NONE,
+            managed_disk=compute.ManagedDiskParametersArgs(storage_account_type=disk.type),
+        )
+        for lun, _, disk in data_disks(options)
+    ]
+    return compute.StorageProfileArgs(
+        image_reference=image(options),
+        os_disk=compute.OSDiskArgs(
+            create_option="FromImage",
+            delete_option="Delete",
+            disk_size_gb=options.os_disk.size,
+            caching=compute.CachingTypes.READ_WRITE,
+            managed_disk=compute.ManagedDiskParametersArgs(storage_account_type=options.os_disk.type),
+        ),
+        data_disks=data or None,
+    )
+
+
+def instance_storage(options: VmOptions) -> compute.VirtualMachineScaleSetStorageProfileArgs:
+    """An instance's disks always end with it."""
+    assert options.os_disk
+    managed = compute.VirtualMachineScaleSetManagedDiskParametersArgs
+    data = [
+        compute.VirtualMachineScaleSetDataDiskArgs(
+            lun=lun, create_option="Empty", disk_size_gb=disk.size, managed_disk=managed(storage_account_type=disk.type)
+        )
+        for lun, _, disk in data_disks(options)
+    ]
+    system = compute.VirtualMachineScaleSetOSDiskArgs(
+        create_option="FromImage",
+        disk_size_gb=options.os_disk.size,
+        caching=compute.CachingTypes.READ_WRITE,
+        managed_disk=managed(storage_account_type=options.os_disk.type),
+    )
+    return compute.VirtualMachineScaleSetStorageProfileArgs(
+        image_reference=image(options), os_disk=system, data_disks=data or None
+    )
+
+
+def console() -> compute.DiagnosticsProfileArgs:
+    """Azure keeps what a machine printed while it booted."""
+    return compute.DiagnosticsProfileArgs(boot_diagnostics=compute.BootDiagnosticsArgs(enabled=True))

@@ -39,7 +39,7 @@ class VirtualMachine(pulumi.ComponentResource):
         *,
         site: AzureSite,
         hostname: str,
-        role: str,
+        role: str | None,
         subnet: Subnet,
         security_group: SecurityGroup,
         size: str | None = None,
@@ -76,7 +76,7 @@ class VirtualMachine(pulumi.ComponentResource):
             opts=site.options(self, ignore=["ipConfigurations"], replace_on_changes=_REPLACES_INTERFACE),
         )
 
-        zone, spread = settings.zone_of(hostname, options), site.availability_set(role)
+        zone, spread = settings.zone_of(hostname, options), site.availability_set(role) if role else None
         identity = compute.VirtualMachineIdentityArgs(
             type=compute.ResourceIdentityType.USER_ASSIGNED, user_assigned_identities=[each.id for each in identities]
         )
@@ -89,7 +89,7 @@ class VirtualMachine(pulumi.ComponentResource):
             zones=[zone] if zone else None,
             availability_set=compute.SubResourceArgs(id=spread.id) if spread else None,
             hardware_profile=compute.HardwareProfileArgs(vm_size=size or settings.size),
-            storage_profile=_storage(options),
+            storage_profile=profiles.storage(options),
             os_profile=compute.OSProfileArgs(
                 computer_name=hostname,
                 admin_username=site.user,
@@ -102,9 +102,7 @@ class VirtualMachine(pulumi.ComponentResource):
                 network_interfaces=[compute.NetworkInterfaceReferenceArgs(id=interface.id, primary=True)]
             ),
             identity=identity if identities else None,
-            diagnostics_profile=compute.DiagnosticsProfileArgs(
-                boot_diagnostics=compute.BootDiagnosticsArgs(enabled=True)
-            ),
+            diagnostics_profile=profiles.console(),
             tags=settings.tags,
             opts=site.options(
                 self,
@@ -135,30 +133,3 @@ def _provider_id(vm_id: str) -> str:
     """The cloud provider writes the group's name in lower case."""
     parts = vm_id.split("/")
     return "azure://" + "/".join([*parts[:4], parts[4].lower(), *parts[5:]])
-
-
-def _storage(options: VmOptions) -> compute.StorageProfileArgs:
-    assert options.os_disk
-    data = [
-        compute.DataDiskArgs(
-            lun=lun,
-            create_option="Empty",
-            delete_option="Delete",
-            disk_size_gb=disk.size,
-            # A cache that holds writes back would break etcd's promises.
-            caching=compute.CachingTypes.NONE,
-            managed_disk=compute.ManagedDiskParametersArgs(storage_account_type=disk.type),
-        )
-        for lun, _, disk in profiles.data_disks(options)
-    ]
-    return compute.StorageProfileArgs(
-        image_reference=profiles.image(options),
-        os_disk=compute.OSDiskArgs(
-            create_option="FromImage",
-            delete_option="Delete",
-            disk_size_gb=options.os_disk.size,
-            caching=compute.CachingTypes.READ_WRITE,
-            managed_disk=compute.ManagedDiskParametersArgs(storage_account_type=options.os_disk.type),
-        ),
-        data_disks=data or None,
-    )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pulumi
 
 from slipway.components.cluster.handle import ClusterHandle
-from slipway.components.machines.cloud import Cloud, Supply
+from slipway.components.machines.cloud import Cloud, Supply, with_cloud_provider
 from slipway.components.machines.metal import late_peers
 from slipway.components.machines.metal.addresses import ReservedIps
 from slipway.components.machines.metal.device import Device, ExistingDevice
@@ -87,8 +87,7 @@ class MetalCloud(Cloud):
             self.parts.append(device)
             machines[name], self._routers[name] = device.machine, device.routers
 
-        flags = {**cluster.kubelet.extra_args, "cloud-provider": "external"}
-        self._cluster = cluster.model_copy(update={"kubelet": cluster.kubelet.model_copy(update={"extra_args": flags})})
+        self._cluster = with_cloud_provider(cluster)
         # Nodes reach a lone control plane at its private address, which people cannot.
         alone = not (address is not None or cluster.endpoint or cluster.external_endpoint)
         return Supply(

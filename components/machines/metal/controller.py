@@ -96,13 +96,7 @@ def _multihop(image: str, nodes: str, variables: list[core.EnvVarArgs]) -> core.
 
 def _pod(settings: Metal, endpoint: pulumi.Input[str] | None, kube_vip_nodes: str | None) -> core.PodSpecArgs:
     """It needs neither a pod network nor Services, since those may be waiting for it."""
-    variables = []
-    if endpoint is not None:
-        parts = pulumi.Output.from_input(endpoint).apply(lambda known: known.split(":"))
-        variables = [
-            core.EnvVarArgs(name="KUBERNETES_SERVICE_HOST", value=parts[0]),
-            core.EnvVarArgs(name="KUBERNETES_SERVICE_PORT", value=parts[1]),
-        ]
+    variables = workloads.direct_api(endpoint)
     container = core.ContainerArgs(
         name="controller",
         image=settings.cloud_controller.image,

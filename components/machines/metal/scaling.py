@@ -17,7 +17,7 @@ from slipway.provider import user_data
 from slipway.rendering import render
 from slipway.settings.cluster import Cluster
 from slipway.settings.metal import FIXED_LABEL, PRIVATE_NETWORK, PROVIDER_PREFIX, Metal
-from slipway.settings.pools import AUTOSCALED, POOL_LABEL, Pool
+from slipway.settings.pools import AUTOSCALED, Pool
 
 _RESERVATIONS = {"next-available": "require", "prefer": "prefer"}
 
@@ -27,7 +27,7 @@ def _section(metal: Metal, cluster: Cluster, name: str, pool: Pool, known: Mappi
     recruit = user_data.Recruit(
         settings=cluster,
         authority_hash=known["authority_hash"],
-        labels={**pool.labels, **AUTOSCALED, POOL_LABEL: name, "pool": name},
+        labels={**pool.own_labels(name), "pool": name},
         taints=pool.taints,
         private_network=PRIVATE_NETWORK,
         provider_prefix=PROVIDER_PREFIX,

@@ -1,0 +1,47 @@
+"""Creates the one machine that takes SSH from outside."""
+
+from dataclasses import replace
+
+import pulumi
+
+from slipway.components.machines.azure.address import PublicAddress
+from slipway.components.machines.azure.network import AzureNetwork
+from slipway.components.machines.azure.security import SecurityGroup
+from slipway.components.machines.azure.site import AzureSite
+from slipway.components.machines.azure.vm import VirtualMachine
+from slipway.components.machines.machine import Machine
+from slipway.settings.azure import Disk, VmOptions
+
+
+class AzureBastion(pulumi.ComponentResource):
+    """It has no identity, and keeps no key."""
+
+    machine: Machine
+    destination: pulumi.Output[str]
+    """`user@name`, as `ssh -J` takes it."""
+
+    def __init__(
+        self, name: str, *, site: AzureSite, network: AzureNetwork, opts: pulumi.ResourceOptions | None = None
+    ) -> None:
+        super().__init__("slipway:index:AzureBastion", name, None, opts)
+        settings, child = site.settings.bastion, pulumi.ResourceOptions(parent=self)
+        address = PublicAddress(name, site=site, label="bastion", opts=child)
+        self.machine = VirtualMachine(
+            name,
+            site=site,
+            hostname="bastion",
+            role=None,
+            size=settings.size,
+            # Nothing that is meant for the nodes may replace it.
+            options=VmOptions(image=settings.image, os_disk=Disk(size=64)),
+            subnet=network.control_plane,
+            security_group=SecurityGroup(name, site=site, network=network, listed_ports=[22], opts=child),
+            public_address=address,
+            opts=child,
+        ).machine
+        if settings.external_address:
+            host, _, port = settings.external_address.partition(":")
+            after_the_vm = pulumi.Output.from_input(self.machine.address).apply(lambda _: host)
+            self.machine = replace(self.machine, address=after_the_vm, port=int(port) if port else None)
+        self.destination = pulumi.Output.concat(site.user, "@", address.fqdn)
+        self.register_outputs({})

@@ -1,0 +1,124 @@
+"""All that a kubeadm cluster asks of Azure."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import pulumi
+
+from slipway.components.cluster.handle import ClusterHandle
+from slipway.components.machines.azure.address import PublicAddress
+from slipway.components.machines.azure.balancer import LoadBalancer, Port
+from slipway.components.machines.azure.bastion import AzureBastion
+from slipway.components.machines.azure.controller import AzureCloudController, cloud_config
+from slipway.components.machines.azure.identity import ManagedIdentity
+from slipway.components.machines.azure.network import AzureNetwork
+from slipway.components.machines.azure.security import SecurityGroup
+from slipway.components.machines.azure.site import AzureSite
+from slipway.components.machines.azure.vm import VirtualMachine
+from slipway.components.machines.cloud import Cloud, Supply, with_cloud_provider
+from slipway.components.network.peering import Announcing
+from slipway.provider import user_data
+from slipway.settings.cluster import Cluster
+from slipway.settings.pools import Pool
+from slipway.settings.stack import Settings
+
+if TYPE_CHECKING:
+    from slipway.components.autoscaler import JoinToken, NodeGroups
+
+
+class AzureCloud(Cloud):
+    def __init__(self, settings: Settings) -> None:
+        assert settings.azure
+        self._settings = settings
+        self._site = AzureSite("azure", settings=settings.azure)
+        self._network = AzureNetwork("azure", site=self._site)
+        self.parts, self.pools = [self._site, self._network], {}
+
+    def supply(self, cluster: Cluster) -> Supply:
+        site, network, port = self._site, self._network, cluster.api_port
+        bastion = AzureBastion("azure-bastion", site=site, network=network)
+        identity = ManagedIdentity("azure-control-plane", site=site)
+        identity.control(network)
+        leaders = SecurityGroup("azure-control-plane", site=site, network=network, listed_ports=[port])
+        self._workers = SecurityGroup("azure-worker", site=site, network=network)
+        self._config = cloud_config(site, network, identity, self._workers)
+
+        # Nodes use the internal balancer, so the cluster needs no way out to keep running.
+        public, ports = PublicAddress("azure-api", site=site, label="api"), [Port(port, "/readyz")]
+        inner = LoadBalancer("azure-api-internal", site=site, frontend=network.control_plane, pools={"nodes": ports})
+        outer = LoadBalancer("azure-api", site=site, frontend=public, pools={"people": ports})
+        self.parts += [bastion, identity, leaders, self._workers, public, inner, outer]
+
+        machines = []
+        for name, node in self._settings.nodes.items():
+            leads = node.role == "control-plane"
+            vm = VirtualMachine(
+                f"azure-{name}",
+                site=site,
+                hostname=name,
+                role=node.role,
+                size=node.size,
+                options=node.azure,
+                subnet=network.control_plane if leads else network.machines,
+                security_group=leaders if leads else self._workers,
+                pools=[inner.pool("nodes"), outer.pool("people")] if leads else [],
+                identities=[identity] if leads else [],
+                bastion=bastion.machine,
+            )
+            self.parts.append(vm)
+            machines.append(vm.machine)
+
+        self._cluster = with_cloud_provider(cluster)
+        return Supply(
+            machines=machines,
+            cluster=self._cluster,
+            nodes=self._settings.nodes,
+            endpoint=inner.address,
+            hold_endpoint=True,
+            external_endpoint=cluster.external_endpoint or public.fqdn,
+            outputs={"resourceGroup": site.group_name, "bastion": bastion.destination, "apiAddress": public.fqdn},
+        )
+
+    def announcing(self) -> pulumi.Output[Announcing]:
+        return pulumi.Output.from_input(Announcing.of(self._settings))
+
+    def controller(self, cluster: ClusterHandle) -> pulumi.Resource:
+        version, images = self._cluster.version, self._site.settings.images
+        return AzureCloudController("azure", cluster=cluster, version=version, config=self._config, images=images)
+
+    def node_groups(self, cluster: ClusterHandle, token: "JoinToken") -> "NodeGroups":
+        from slipway.components.autoscaler import NodeGroup, NodeGroups
+        from slipway.components.machines.azure.scale_set import ScaleSet
+
+        facts = pulumi.Output.all(
+            authority_hash=cluster.authority_hash,
+            endpoint=cluster.endpoint,
+            subnet=self._network.machines.prefix,
+            token=pulumi.Output.concat(token.token_id, ".", token.token_secret),
+        )
+
+        def group(name: str, pool: Pool) -> NodeGroup:
+            made = ScaleSet(
+                f"azure-pool-{name}",
+                site=self._site,
+                pool_name=name,
+                pool=pool,
+                subnet=self._network.machines,
+                security_group=self._workers,
+                script=facts.apply(lambda known: self._joining(name, pool, known)),
+            )
+            self.parts.append(made)
+            return NodeGroup(id=made.name, min=pool.min or 0, max=pool.max or 0, owner=made)
+
+        groups = {name: group(name, pool) for name, pool in self._settings.autoscaled_pools.items()}
+        return NodeGroups(provider="azure", groups=groups, cloud_config=self._config)
+
+    def _joining(self, name: str, pool: Pool, known: Mapping[str, Any]) -> str:
+        recruit = user_data.Recruit(
+            settings=self._cluster,
+            authority_hash=known["authority_hash"],
+            labels=pool.own_labels(name),
+            taints=pool.taints,
+            private_network=known["subnet"],
+        )
+        return user_data.plain_script(recruit, token=known["token"], endpoint=known["endpoint"])

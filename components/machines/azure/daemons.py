@@ -1,0 +1,81 @@
+"""What the pods that Slipway runs for Azure share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pulumi
+import pulumi_kubernetes as k8s
+from pulumi_kubernetes.core import v1 as core
+
+from slipway.components import workloads
+from slipway.components.cluster.handle import ClusterHandle
+from slipway.components.network import provider
+from slipway.components.workloads import CONTROL_PLANE, NAMESPACE, READ, Rule
+
+CONFIG_SECRET, CONFIG_KEY = "azure-cloud-provider", "cloud-config"
+"""Where the CSI drivers look by default."""
+LEASES = Rule("coordination.k8s.io", ["leases"], [*READ, "create", "update", "patch"])
+EVENTS = Rule("", ["events"], ["list", "watch", "create", "update", "patch"])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Daemon:
+    """It has the host's network, since the pod network may be waiting for it."""
+
+    name: str
+    containers: Sequence[core.ContainerArgs]
+    everywhere: Sequence[Rule]
+    at_home: Sequence[Rule] = ()
+    volumes: Sequence[core.VolumeArgs] = field(default_factory=list)
+    on_control_planes: bool = False
+    """Only they have an identity that may change things. One of the pods leads."""
+
+
+def container(name: str, image: str, args: Sequence[str], cluster: ClusterHandle, **more: Any) -> core.ContainerArgs:
+    """`$(NODE_NAME)` in `args` is its node's name."""
+    own_node = core.EnvVarSourceArgs(field_ref=core.ObjectFieldSelectorArgs(field_path="spec.nodeName"))
+    unprivileged = core.SecurityContextArgs(
+        allow_privilege_escalation=False, capabilities=core.CapabilitiesArgs(drop=["ALL"])
+    )
+    return core.ContainerArgs(
+        name=name,
+        image=image,
+        args=list(args),
+        env=[core.EnvVarArgs(name="NODE_NAME", value_from=own_node), *workloads.direct_api(cluster.endpoint)],
+        resources=core.ResourceRequirementsArgs(requests={"cpu": "10m", "memory": "32Mi"}),
+        **{"security_context": unprivileged, **more},
+    )
+
+
+def declare(
+    daemon: Daemon,
+    cluster: ClusterHandle,
+    parent: pulumi.Resource,
+    after: Sequence[pulumi.Resource],
+    annotations: Mapping[str, pulumi.Input[str]] | None = None,
+) -> pulumi.Resource:
+    options = provider.options(cluster, parent)
+    rights = workloads.account(daemon.name, everywhere=daemon.everywhere, at_home=daemon.at_home, opts=options)
+    labels = {"app.kubernetes.io/name": daemon.name}
+    pod = core.PodSpecArgs(
+        service_account_name=daemon.name,
+        host_network=True,
+        dns_policy="Default",
+        priority_class_name="system-node-critical",
+        node_selector={CONTROL_PLANE: ""} if daemon.on_control_planes else {"kubernetes.io/os": "linux"},
+        tolerations=[core.TolerationArgs(operator="Exists")],
+        containers=list(daemon.containers),
+        volumes=list(daemon.volumes) or None,
+    )
+    return k8s.apps.v1.DaemonSet(
+        daemon.name,
+        metadata=k8s.meta.v1.ObjectMetaArgs(name=daemon.name, namespace=NAMESPACE),
+        spec=k8s.apps.v1.DaemonSetSpecArgs(
+            selector=k8s.meta.v1.LabelSelectorArgs(match_labels=labels),
+            template=core.PodTemplateSpecArgs(
+                metadata=k8s.meta.v1.ObjectMetaArgs(labels=labels, annotations=annotations), spec=pod
+            ),
+        ),
+        opts=provider.options(cluster, parent, [*after, *rights]),
+    )

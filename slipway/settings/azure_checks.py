@@ -1,0 +1,166 @@
+"""Faults within the `azure` section, and between it and the others."""
+
+from collections.abc import Iterator
+from ipaddress import IPv4Network
+
+from slipway.settings import azure_scalars, azure_tags
+from slipway.settings.azure import Azure, AzureNetwork, VmOptions
+from slipway.settings.base import Fault, Path
+from slipway.settings.cluster import Cluster
+from slipway.settings.combinations import POD_NETWORKS
+from slipway.settings.stack import Settings
+
+_PATH: Path = ("azure",)
+_NETWORK: Path = ("azure", "network")
+_SUBNETS = ((*_NETWORK, "cidr"), (*_NETWORK, "subnet"), (*_NETWORK, "controlPlaneSubnet"))
+_RESERVED_IN_SUBNET = 5
+_SMALLEST_SYSTEM_DISK = 30
+_LARGEST_SCALE_SET = 1000
+_NO_BGP = "Azure's networks have no routers that speak BGP with a VM, and pass on no ARP"
+
+
+def faults(settings: Settings) -> Iterator[Fault]:
+    azure = settings.azure
+    if azure is None:
+        for path, _, options in _entries(settings) if not settings.kubeconfig else ():
+            if options.model_fields_set:
+                yield Fault((*path, "azure"), "has no effect without the `azure` section; remove it", (_PATH,))
+        return
+    if settings.lab:
+        yield Fault(("lab",), "and `azure` both make machines; remove this, and use `slipway rehearse` to try the file")
+    elif settings.metal:
+        yield Fault(_PATH, "and `metal` both make machines; remove one of the two")
+    elif settings.kubeconfig or settings.bootkube:
+        other = "kubeconfig" if settings.kubeconfig else "bootkube"
+        yield Fault(_PATH, f"makes machines for a new cluster, which `{other}` has no use for; remove one of the two")
+    else:
+        yield from _network(azure.network)
+        yield from _machines(settings, azure)
+        if settings.cluster:
+            yield from _cluster(settings, azure, settings.cluster)
+            yield from _room(settings, azure.network)
+            yield from _pod_network(settings)
+            yield from _scale_sets(settings, azure)
+
+
+def _entries(settings: Settings) -> Iterator[tuple[Path, str | None, VmOptions]]:
+    yield from ((("nodes", name), node.size, node.azure) for name, node in settings.listed_nodes.items())
+    yield from ((("pools", name), pool.size, pool.azure) for name, pool in settings.pools.items())
+
+
+def _network(network: AzureNetwork) -> Iterator[Fault]:
+    second = {"controlPlaneSubnet": network.control_plane_subnet}
+    others = second | {"podSubnet": network.pod_subnet, "routeTable": network.route_table}
+    for key, value in others.items():
+        if value and azure_scalars.is_id(value) != network.exists:
+            message = "Slipway makes the whole network or none of it; give ids here and in `subnet`, or in neither"
+            yield Fault((*_NETWORK, key), message, _SUBNETS)
+        elif value and network.exists and key != "routeTable":
+            ours, theirs = (azure_scalars.subnet_parts(each.lower())[:3] for each in (network.machines, value))
+            if ours != theirs:
+                yield Fault((*_NETWORK, key), "is in another network than `subnet`; use one network", _SUBNETS)
+    if network.exists:
+        for key in sorted(network.model_fields_set & {"name", "cidr"}):
+            yield Fault((*_NETWORK, key), "is for a new network, and `subnet` names one that exists; remove this")
+        return
+    given = {"subnet": network.machines} | second
+    subnets = {key: IPv4Network(value) for key, value in given.items() if value and not azure_scalars.is_id(value)}
+    for key, subnet in subnets.items():
+        if not subnet.subnet_of(IPv4Network(network.cidr)):
+            yield Fault((*_NETWORK, key), f"{subnet} is not within `cidr` ({network.cidr}); change one", _SUBNETS)
+        elif subnet.prefixlen > 29:
+            yield Fault((*_NETWORK, key), "Azure's smallest subnet is a /29; use a larger one", _SUBNETS)
+        elif key != "subnet" and subnet.overlaps(subnets["subnet"]):
+            yield Fault((*_NETWORK, key), f"overlaps `subnet` ({network.machines}); move one of them", _SUBNETS)
+
+
+def _machines(settings: Settings, azure: Azure) -> Iterator[Fault]:
+    for key in sorted(settings.ssh.model_dump(exclude_none=True)):
+        yield Fault(("ssh", key), "on Azure, Slipway logs in with a key and a bastion of its own; remove this")
+    for name, node in settings.listed_nodes.items():
+        for key in sorted(node.model_dump(exclude_defaults=True).keys() & {"address", "privateAddress", "ssh"}):
+            yield Fault(("nodes", name, key), "Azure makes this machine; remove this, or the `azure` section")
+    disks = {(*_PATH, "osDisk"): azure.os_disk}
+    for path, size, options in _entries(settings):
+        name, disks[*path, "azure", "osDisk"] = str(path[1]), options.os_disk
+        if "." in name or name.isdecimal():
+            yield Fault(path, "names a VM and its host, which take no dot and not only digits; rename it")
+        elif path == ("nodes", "bastion"):
+            yield Fault(path, "is the name of the bastion's VM; rename it")
+        if size and (objection := azure_scalars.size_objection(size)):
+            yield Fault((*path, "size"), objection)
+        if options.zone and options.zone not in azure.zones:
+            message = f"{options.zone} is not among azure.zones; add it there, or remove this"
+            yield Fault((*path, "azure", "zone"), message, ((*_PATH, "zones", "*"),))
+    for path, disk in disks.items():
+        if disk and disk.size < _SMALLEST_SYSTEM_DISK:
+            yield Fault(path, f"is smaller than Azure's Linux images; use {_SMALLEST_SYSTEM_DISK} GiB or more")
+    if "0.0.0.0/0" in azure.allowed_networks:
+        yield Fault((*_PATH, "allowedNetworks"), "opens SSH and the API to everyone; list your networks", warning=True)
+
+
+def _cluster(settings: Settings, azure: Azure, cluster: Cluster) -> Iterator[Fault]:
+    for key, value in {"endpoint": cluster.endpoint, "virtualIp": cluster.virtual_ip}.items():
+        if value:
+            message = "on Azure a load balancer is the endpoint; remove this, and put a name in `externalEndpoint`"
+            yield Fault(("cluster", key), message)
+    for flag in sorted(cluster.kubelet.extra_args.keys() & {"cloud-provider", "provider-id"}):
+        yield Fault(("cluster", "kubelet", "extraArgs", flag), "Slipway sets this on Azure; remove it")
+    if settings.load_balancer:
+        message = f"{_NO_BGP}; remove this, and the cloud provider gives each Service an address on a load balancer"
+        yield Fault(("loadBalancer",), message)
+    if settings.bgp.peers:
+        yield Fault(("bgp", "peers"), f"{_NO_BGP}; remove these")
+    for_icp = {
+        (*_PATH, "servicePrincipal"): azure.service_principal,
+        (*_PATH, "storageAccountType"): "storage_account_type" in azure.model_fields_set,
+        (*_NETWORK, "podSubnet"): azure.network.pod_subnet,
+        (*_NETWORK, "routeTable"): azure.network.route_table,
+    }
+    yield from (Fault(path, "is only for ICP; remove it") for path, given in for_icp.items() if given)
+    for name, node in settings.listed_nodes.items():
+        if node.role == "control-plane" and node.schedulable:
+            message = "pods there can use the control plane's identity, and get no traffic from load balancers"
+            yield Fault(("nodes", name, "schedulable"), f"{message}; prefer workers", warning=True)
+
+
+def _room(settings: Settings, network: AzureNetwork) -> Iterator[Fault]:
+    if network.exists or azure_scalars.is_id(network.control_plane_subnet):
+        return
+    for path, own in settings.networks.items():
+        if own.overlaps(IPv4Network(network.cidr)):
+            yield Fault(path, f"{own} overlaps azure.network.cidr ({network.cidr}); move one of them", _SUBNETS)
+    leaders = len(settings.control_planes)
+    # The bastion and the internal balancer stand beside the control planes.
+    needs = {"subnet": settings.most_nodes - leaders, "controlPlaneSubnet": 0}
+    needs["controlPlaneSubnet" if network.control_plane_subnet else "subnet"] += leaders + 2
+    for key, cidr in {"subnet": network.machines, "controlPlaneSubnet": network.control_plane_subnet}.items():
+        if cidr and 0 < (room := IPv4Network(cidr).num_addresses - _RESERVED_IN_SUBNET) < needs[key]:
+            message = f"{cidr} has {room} free addresses, and the cluster may need {needs[key]}; use a larger subnet"
+            yield Fault((*_NETWORK, key), message, _SUBNETS)
+
+
+def _pod_network(settings: Settings) -> Iterator[Fault]:
+    """Azure delivers a packet only to the VM that has its address."""
+    if settings.network == "routed":
+        message = "Azure does not carry the routed network; add a `calico` or `cilium` section"
+        yield Fault(("cluster", "network"), message, POD_NETWORKS)
+    if calico := settings.calico:
+        pools = {("ipPools", name): pool.encapsulation for name, pool in calico.ip_pools.items()}
+        for path, kind in ({(): calico.encapsulation} | pools if not calico.attach else {}).items():
+            if kind not in (None, "VXLAN"):
+                message = "Azure drops IPIP, and pods' packets that are not wrapped; use VXLAN"
+                yield Fault(("calico", *path, "encapsulation"), message)
+    if settings.cilium and settings.cilium.values.get("routingMode") == "native":
+        yield Fault(("cilium", "values", "routingMode"), "Azure drops pods' packets that are not wrapped; use `tunnel`")
+
+
+def _scale_sets(settings: Settings, azure: Azure) -> Iterator[Fault]:
+    for name, pool in settings.autoscaled_pools.items():
+        if (pool.max or 0) > _LARGEST_SCALE_SET:
+            yield Fault(("pools", name, "max"), f"a scale set holds {_LARGEST_SCALE_SET} instances; add another pool")
+        if (count := len(azure.tags | azure_tags.node_template(name, pool))) > azure_scalars.MOST_TAGS:
+            message = f"with its labels and taints, its scale set would have {count} tags; Azure takes 50, so drop some"
+            yield Fault(("pools", name), message)
+    if settings.autoscaler and "price" in settings.autoscaler.expander:
+        yield Fault(("autoscaler", "expander"), "the autoscaler knows no prices on Azure; use `least-waste`")

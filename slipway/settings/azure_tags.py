@@ -1,0 +1,17 @@
+"""The tags from which the autoscaler learns what a node of an empty scale set would be like."""
+
+from slipway.settings.nodes import parse_taint
+from slipway.settings.pools import Pool
+
+_PREFIX = "k8s.io_cluster-autoscaler_node-template"
+
+
+def _key(kind: str, name: str) -> str:
+    """A tag's name cannot hold a slash."""
+    return f"{_PREFIX}_{kind}_" + name.replace("_", "~2").replace("/", "_")
+
+
+def node_template(name: str, pool: Pool) -> dict[str, str]:
+    labels = {_key("label", key): value for key, value in pool.own_labels(name).items()}
+    taints = [parse_taint(taint) for taint in pool.taints]
+    return labels | {_key("taint", taint["key"]): f"{taint.get('value', '')}:{taint['effect']}" for taint in taints}

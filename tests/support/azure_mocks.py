@@ -1,0 +1,86 @@
+"""Azure stacks under Pulumi's mocks, which answer with the outputs that Azure would add."""
+
+import base64
+import gzip
+
+import pulumi
+
+from slipway.components import stack
+from slipway.settings import reading
+from tests.support import addressing
+from tests.support.addressing import is_secret
+
+SUBSCRIPTION = "3f2d8c1e-5b7a-4c9d-8e6f-0a1b2c3d4e5f"
+GROUP = f"/subscriptions/{SUBSCRIPTION}/resourceGroups/Our-Group"
+THEIRS = f"/subscriptions/{SUBSCRIPTION}/resourceGroups/hub/providers/Microsoft.Network/virtualNetworks/shared/subnets"
+KEY, TOKEN = "planted-private-key", "abcdef.planted0join0key"
+_NAMES = ("vmName", "vmScaleSetName", "vaultName", "networkSecurityGroupName", "virtualNetworkName")
+
+
+class AzureMocks(pulumi.runtime.Mocks):
+    def __init__(self):
+        self.interfaces = 0
+
+    def new_resource(self, args):
+        kind, inputs = args.typ.rpartition(":")[2], args.inputs
+        self.interfaces += kind == "NetworkInterface"
+        own = {
+            "PrivateKey": {"privateKeyPem": KEY, "publicKeyOpenssh": "ssh-rsa AAAA\n"},
+            "PublicIPAddress": {"ipAddress": "198.18.0.1", "dnsSettings": {"fqdn": f"{args.name}.example.net"}},
+            "LoadBalancer": {"frontendIPConfigurations": [{"privateIPAddress": "10.0.0.100"}]},
+            "NetworkInterface": {"ipConfigurations": [{"privateIPAddress": f"10.0.1.{self.interfaces}"}]},
+            "VirtualMachine": {"vmId": f"id-of-{args.name}"},
+            "UserAssignedIdentity": {"clientId": f"client-{args.name}", "principalId": f"principal-{args.name}"},
+            "Vault": {"properties": {"tenantId": "tenant", "sku": {"family": "A", "name": "standard"}}},
+            "Release": {"status": {"revision": 1}},
+            "Identity": {"clusterId": "id"},
+            "Cluster": {"endpoint": "10.0.0.100:6443", "authorityHash": "sha256:abc", "kubeconfig": "{}"},
+            "Node": {"certificatesExpire": "2099"},
+            "JoinToken": dict(zip(("tokenId", "tokenSecret"), TOKEN.split("."), strict=True)),
+        }.get(kind, {})
+        if kind == "ResourceGroup":
+            return GROUP, {"name": "Our-Group"}
+        if args.typ.startswith("azure-native:"):
+            name = next((inputs[key] for key in _NAMES if key in inputs and kind != "Subnet"), args.name)
+            # Identities go in as a list, and come out as a map.
+            own |= {"identity": {"type": "UserAssigned"}} if "identity" in inputs else {}
+            return f"{GROUP}/providers/{kind}/{name}", {"name": name, **own}
+        metadata = {"name": f"{args.name}-generated", **inputs.get("metadata", {})}
+        return args.name, {**inputs, "metadata": metadata, **own}
+
+    def call(self, args):
+        if args.token.endswith(":getSubnet"):
+            prefixes = {"nodes": ["2001:db8::/64", "172.20.0.0/22"], "leaders": ["172.20.8.0/28"]}
+            return {"addressPrefixes": prefixes[args.args["subnetName"]]}
+        return {"subscriptionId": SUBSCRIPTION, "tenantId": "tenant", "clientId": "me", "objectId": "me"}
+
+
+def settings(azure=None, **sections):
+    usual = {
+        "cluster": {"version": "1.34.3"},
+        "azure": {"location": "westeurope", "allowedNetworks": ["203.0.113.0/24"], **(azure or {})},
+        "nodes": {"cp-1": {"role": "control-plane"}, "w-1": {}},
+        "calico": {},
+    }
+    return reading.read({name: part for name, part in (usual | sections).items() if part is not None})
+
+
+def build(azure=None, **sections):
+    read = settings(azure, **sections).require()
+    return addressing.declare(lambda: stack.build(read), doubles=AzureMocks())
+
+
+def revealed(value):
+    if is_secret(value):
+        return revealed(value["value"])
+    if isinstance(value, dict):
+        return {key: revealed(item) for key, item in value.items()}
+    return [revealed(item) for item in value] if isinstance(value, list) else value
+
+
+def custom_data(profile):
+    return base64.b64decode(revealed(profile)["osProfile"]["customData"]).decode()
+
+
+def unpacked(secret):
+    return gzip.decompress(base64.urlsafe_b64decode(revealed(secret)["properties"]["value"])).decode()
