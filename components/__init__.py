@@ -12,6 +12,10 @@ from slipway.components.machines.machine import Machine
 
 # Clouds and add-ons are imported on first use, so that a stack without them loads none of their SDKs.
 _ADD_ONS = {
+    "AzureBastion": "machines.azure.bastion",
+    "AzureCloudController": "machines.azure.controller",
+    "AzureNetwork": "machines.azure.network",
+    "AzureSite": "machines.azure.site",
     "BootkubeAssets": "bootkube.assets",
     "CalicoBgpPeers": "network.calico.bgp",
     "CalicoLoopback": "network.calico.loopback",
@@ -21,19 +25,37 @@ _ADD_ONS = {
     "ClusterAutoscaler": "autoscaler",
     "Device": "machines.metal.device",
     "ExistingDevice": "machines.metal.device",
+    "FileShare": "machines.azure.storage",
     "IcpDeployment": "icp.deployment",
     "JoinToken": "autoscaler",
     "KubeVip": "network.load_balancer.kube_vip",
+    "LoadBalancer": "machines.azure.balancer",
+    "ManagedIdentity": "machines.azure.identity",
     "MetalCloudController": "machines.metal.controller",
     "MetalLb": "network.load_balancer.metallb",
     "MetalProject": "machines.metal.project",
+    "PublicAddress": "machines.azure.address",
     "ReservedIps": "machines.metal.addresses",
+    "ScaleSet": "machines.azure.scale_set",
+    "SecurityGroup": "machines.azure.security",
+    "VirtualMachine": "machines.azure.vm",
 }
 
 if TYPE_CHECKING:
     from slipway.components.autoscaler import ClusterAutoscaler, JoinToken
     from slipway.components.bootkube.assets import BootkubeAssets
     from slipway.components.icp.deployment import IcpDeployment
+    from slipway.components.machines.azure.address import PublicAddress
+    from slipway.components.machines.azure.balancer import LoadBalancer
+    from slipway.components.machines.azure.bastion import AzureBastion
+    from slipway.components.machines.azure.controller import AzureCloudController
+    from slipway.components.machines.azure.identity import ManagedIdentity
+    from slipway.components.machines.azure.network import AzureNetwork
+    from slipway.components.machines.azure.scale_set import ScaleSet
+    from slipway.components.machines.azure.security import SecurityGroup
+    from slipway.components.machines.azure.site import AzureSite
+    from slipway.components.machines.azure.storage import FileShare
+    from slipway.components.machines.azure.vm import VirtualMachine
     from slipway.components.machines.metal.addresses import ReservedIps
     from slipway.components.machines.metal.controller import MetalCloudController
     from slipway.components.machines.metal.device import Device, ExistingDevice
@@ -54,6 +76,10 @@ else:
 
 
 __all__ = [
+    "AzureBastion",
+    "AzureCloudController",
+    "AzureNetwork",
+    "AzureSite",
     "BootkubeAssets",
     "CalicoBgpPeers",
     "CalicoLoopback",
@@ -66,14 +92,21 @@ __all__ = [
     "Device",
     "ExistingCluster",
     "ExistingDevice",
+    "FileShare",
     "IcpDeployment",
     "JoinToken",
     "KubeVip",
     "KubeadmCluster",
     "LabMachines",
+    "LoadBalancer",
     "Machine",
+    "ManagedIdentity",
     "MetalCloudController",
     "MetalLb",
     "MetalProject",
+    "PublicAddress",
     "ReservedIps",
+    "ScaleSet",
+    "SecurityGroup",
+    "VirtualMachine",
 ]

@@ -56,7 +56,7 @@ class ScaleSet(pulumi.ComponentResource):
         named = {f"pools.{pool_name}.{key}": value for key, value in fixed.items()}
         guard = site.permanent(name, self, named, _ANOTHER_POOL)
         identity = ManagedIdentity(name, site=site, opts=pulumi.ResourceOptions(parent=self))
-        secret, url = self._keep(name, site, identity, script)
+        secret, url = self._keep(name, site, identity, script, guard)
 
         def boot(known: list[str]) -> str:
             values = {"disks": profiles.mounting(options), "secret_url": known[0], "client_id": known[1]}
@@ -104,14 +104,14 @@ class ScaleSet(pulumi.ComponentResource):
             opts=site.options(
                 self,
                 ignore=["sku", "virtualMachineProfile", "identity"],
-                depends_on=[guard, secret, *identity.grants],
+                depends_on=[secret, *identity.grants],
             ),
         )
         self.name = made.name
         self.register_outputs({})
 
     def _keep(
-        self, name: str, site: AzureSite, identity: ManagedIdentity, script: pulumi.Input[str]
+        self, name: str, site: AzureSite, identity: ManagedIdentity, script: pulumi.Input[str], guard: pulumi.Resource
     ) -> tuple[pulumi.Resource, pulumi.Output[str]]:
         vault = keyvault.Vault(
             name,
@@ -138,7 +138,9 @@ class ScaleSet(pulumi.ComponentResource):
                 value=pulumi.Output.secret(pulumi.Output.from_input(script).apply(_packed))
             ),
             # Deleting it alone would need a role inside the vault, which whoever runs Pulumi is not given.
-            opts=pulumi.ResourceOptions(parent=self, deleted_with=vault, additional_secret_outputs=["properties"]),
+            opts=pulumi.ResourceOptions(
+                parent=self, depends_on=[guard], deleted_with=vault, additional_secret_outputs=["properties"]
+            ),
         )
         return secret, pulumi.Output.format("https://{}.vault.azure.net/secrets/{}", vault.name, _SECRET)
 

@@ -70,7 +70,7 @@ def cloud_config(graph):
         ("Secret azure-pool-burst", "Secret autoscaler-token-1"),
         ("VirtualMachineScaleSet azure-pool-burst", "Secret azure-pool-burst"),
         ("VirtualMachineScaleSet azure-pool-burst", "RoleAssignment azure-pool-burst-vault"),
-        ("VirtualMachineScaleSet azure-pool-burst", "Permanent azure-pool-burst"),
+        ("Secret azure-pool-burst", "Permanent azure-pool-burst"),
         ("NodePool autoscaler-burst", "VirtualMachineScaleSet azure-pool-burst"),
         ("Deployment autoscaler", "DaemonSet cloud-controller-manager"),
     ],
@@ -273,7 +273,8 @@ def test_what_azure_cannot_do_in_place_replaces_or_is_refused(whole):
     after = build(**WHOLE | {"nodes": {name: NODES[name] | own[name] for name in NODES}, "pools": pools})
     replaced = [*(f"VirtualMachine azure-{name}" for name in (*NODES, "db-1")), interface(whole, "db-1")]
     assert outcome(whole, after) == dict.fromkeys(replaced, "replace") | {
-        "Permanent azure-pool-burst": ["pools.burst.labels", "pools.burst.size"]
+        "Permanent azure-pool-burst": ["pools.burst.labels", "pools.burst.size"],
+        "Secret azure-pool-burst": "update",
     }
     assert all(after[key].request.deleteBeforeReplace for key in replaced[:-1])
 
