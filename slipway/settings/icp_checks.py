@@ -193,9 +193,19 @@ def _subnets(section: Icp, network: AzureNetwork) -> Iterator[Fault]:
     """Azure routes the pods, so they need a subnet of the network and a table for Kubernetes to fill."""
     place: Path = ("azure", "network")
     if network.exists:
-        for key, given in {"podSubnet": network.pod_subnet, "routeTable": network.route_table}.items():
-            if not given:
-                yield Fault((*place, key), "is missing, and Azure routes ICP's pods by it; give the id of yours")
+        if not network.pod_subnet:
+            yield Fault((*place, "podSubnet"), "is missing; give the id of the subnet that `icp.podCidr` stands for")
+        if network.route_table:
+            message = (
+                "Kubernetes finds a table in another resource group only from 1.15, and ICP 3.1 has 1.12 at most; "
+                "with such a release, remove this"
+            )
+        else:
+            message = (
+                "is not set, so the stack makes the table `routes` in its own resource group; "
+                "attach that to your subnets, as docs/icp.md shows, or pods reach only their own node"
+            )
+        yield Fault((*place, "routeTable"), message, warning=True)
         return
     whole, pods, services = map(IPv4Network, (network.cidr, section.pod_cidr, section.service_cidr))
     reads = tuple((*place, key) for key in ("cidr", "subnet", "controlPlaneSubnet"))

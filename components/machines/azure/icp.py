@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Collection
 
 import pulumi
+from pulumi_azure_native import network as sdk
 
 from slipway.components.icp.platform import Platform, Share, Supply
 from slipway.components.machines.azure import icp_provider
@@ -120,12 +121,25 @@ class _Cluster:
         self.parts.append(vm)
         return vm.machine
 
+    def _own_route_table(self) -> pulumi.Output[str]:
+        """For a network that exists, whose subnets are not ours to change. Kubernetes fills it."""
+        table = sdk.RouteTable(
+            "routes",
+            route_table_name="routes",
+            resource_group_name=self.site.group_name,
+            location=self._azure.location,
+            tags=self._azure.tags,
+            opts=self.site.options(self._network),
+        )
+        return table.name
+
     def platform(self) -> Platform:
         # The controller's configuration is permanent, so it names the workers' parts even while there is no worker.
         workers = self.site.availability_set("worker")
         config = icp_provider.config(
             self.site,
             self._network,
+            route_table=self._network.route_table_name or self._own_route_table(),
             identity=self._masters.client_id,
             security_group=self._security_group(["worker"]).name,
             availability_set=workers.name if workers else "",

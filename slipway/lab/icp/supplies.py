@@ -1,0 +1,97 @@
+"""Puts Debian's Docker on a lab's mirror, and the installer's double as an image and as a tarball."""
+
+import hashlib
+import io
+import json
+import os
+import pathlib
+import shutil
+import tarfile
+import tempfile
+
+from slipway.lab import debian, system
+from slipway.lab.images import Registry
+from slipway.lab.network import Lab
+
+REGISTRY = "mirror.lab:80"
+TARBALL = "ibm-cloud-private.tar.gz"
+_HERE = pathlib.Path(__file__).parent
+_IMAGE = "double"
+_SHIPPED_CONFIG = b"""\
+# The stand-in's own. It has the kinds of entry that the merge must deal with.
+network_cidr: 10.1.0.0/16
+image_repo: ibmcom
+firewall_enabled: "False"
+wait_for_timeout: 600
+management_services: {istio: disabled, metering: enabled}
+"""
+
+
+def shelf(say: system.Say) -> pathlib.Path:
+    """For the mirror. Its folder `guest` is for the root of each machine."""
+    base = debian.supplies(say)
+    recipe = sorted(path for path in _HERE.rglob("*") if path.is_file() and path.suffix != ".pyc")
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in recipe) + base.name.encode()).hexdigest()[:10]
+    packages = _packages(base, say)
+
+    def build(folder: pathlib.Path) -> None:
+        (folder / "icp-packages").symlink_to(packages / "icp-packages")
+        files: dict[str, pathlib.Path | bytes] = {
+            "": packages / "image",
+            "etc/passwd": b"root:x:0:0::/:/bin/sh\n",
+            "installer/double.py": _HERE / "installer.py",
+            "installer/cluster/config.yaml": _SHIPPED_CONFIG,
+            "installer/cluster/hosts": b"[master]\n1.2.3.4\n",
+            "installer/cluster/ssh_key": b"",
+        }
+        entrypoint = ["/usr/bin/python3", "/installer/double.py"]
+        Registry(folder, base / "image-base").add(f"{REGISTRY}/{_IMAGE}:lab", files, entrypoint)
+        guest = shutil.copytree(_HERE / "guest", folder / "guest")
+        (guest / "usr/sbin/fs.d").mkdir(parents=True)
+        shutil.copy(_HERE / "mount-cifs.sh", guest / "usr/sbin/fs.d/mount.cifs")
+        for path in (guest, *guest.rglob("*")):
+            path.chmod(0o755 if path.is_dir() or path.name == "mount.cifs" else 0o644)
+
+    return system.cached(f"icp-{digest}", build)
+
+
+def _packages(base: pathlib.Path, say: system.Say) -> pathlib.Path:
+    script = _HERE / "packages.sh"
+
+    def build(folder: pathlib.Path) -> None:
+        say("Fetching Debian's Docker and ICP's prerequisites (once, about 30 s)")
+        mirror = os.environ.get("SLIPWAY_DEBIAN_MIRROR", "http://deb.debian.org/debian")
+        system.run("bash", script, folder, base / "root", mirror)
+
+    digest = hashlib.sha256(script.read_bytes() + base.name.encode()).hexdigest()[:10]
+    return system.cached(f"icp-packages-{digest}", build)
+
+
+def stock(lab: Lab, image: str, say: system.Say, *, as_tarball: bool) -> None:
+    """Offers the double under the name `image`."""
+    common, own = shelf(say), lab.folder / "icp-shelf"
+    manifest = (common / "tags" / _IMAGE / "lab").read_text()
+    name, _, tag = image.removeprefix(f"{REGISTRY}/").rpartition(":")
+    mark = own / "tags" / name / tag
+    mark.parent.mkdir(parents=True, exist_ok=True)
+    if as_tarball and not (mark.exists() and (own / TARBALL).exists()):
+        _pack(common / "blobs", manifest, image, own / TARBALL)
+    mark.write_text(manifest)
+    lab.stock(debian.supplies(say), common, own)
+
+
+def _pack(blobs: pathlib.Path, digest: str, image: str, target: pathlib.Path) -> None:
+    """As IBM's is: a compressed archive that holds one archive from `docker save`."""
+    manifest = json.loads((blobs / digest).read_text())
+    names = {part["digest"]: part["digest"].partition(":")[2] for part in (manifest["config"], *manifest["layers"])}
+    config, *layers = names.values()
+    index = json.dumps([{"Config": config, "RepoTags": [image], "Layers": layers}]).encode()
+    with tempfile.NamedTemporaryFile(dir=target.parent) as saved:
+        with tarfile.open(saved.name, "w") as inner:
+            for blob, name in names.items():
+                inner.add(blobs / blob, name)
+            entry = tarfile.TarInfo("manifest.json")
+            entry.size = len(index)
+            inner.addfile(entry, io.BytesIO(index))
+        with tarfile.open(target, "w:gz", compresslevel=1) as outer:
+            outer.add(saved.name, "images.tar")
