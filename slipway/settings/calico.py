@@ -70,6 +70,12 @@ class CalicoBgp(Model):
     )
     announce_pods: bool = Field(False, description="Lets the routers learn pod routes, which a filter else keeps back.")
     peers: dict[Word, PeerOptions] = Field({}, description="Calico's own options for the `bgp.peers` of these names.")
+    peer_names: dict[DnsName, DnsName] = Field(
+        {}, description="Other names for BGPPeers, by the name that Slipway would give: `tor.worker-1: worker-1`."
+    )
+    adopt: bool = Field(
+        False, description="For one run: takes the running BGPPeers of `peerNames` into the stack, as they are."
+    )
 
 
 class Crds(Chart):

@@ -31,6 +31,7 @@ def faults(settings: Settings) -> Iterator[Fault]:
         yield from _pools(settings, calico)
         yield from _pod_routes(settings, calico)
     yield from _peers(settings, calico)
+    yield from _peer_names(calico)
     yield from _loopback(settings, calico)
 
 
@@ -155,6 +156,15 @@ def _peers(settings: Settings, calico: Calico) -> Iterator[Fault]:
         if options.reachable_by and not peer.multihop:
             message = f"is for a router beyond the node's network; set bgp.peers.{name}.multihop, or remove this"
             yield Fault((*path, "peers", name, "reachableBy"), message, ((*theirs, "multihop"),))
+
+
+def _peer_names(calico: Calico) -> Iterator[Fault]:
+    path, owners = (*_PATH, "bgp", "peerNames"), dict[str, str]()
+    if calico.bgp.adopt and not calico.bgp.peer_names:
+        yield Fault((*_PATH, "bgp", "adopt"), "has nothing to adopt; list the BGPPeers in `peerNames`", (path,))
+    for ours, theirs in calico.bgp.peer_names.items():
+        if (owner := owners.setdefault(theirs, ours)) != ours:
+            yield Fault((*path, ours), f"{theirs} is the name of {owner} already; give each BGPPeer its own")
 
 
 def _loopback(settings: Settings, calico: Calico) -> Iterator[Fault]:

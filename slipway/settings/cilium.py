@@ -140,6 +140,9 @@ class Cilium(Chart):
         namespace="kube-system",
     )
 
+    adopt: bool = Field(
+        False, description="For one run: takes a running release into the stack, and leaves it as it is."
+    )
     encryption: Annotated[Encryption | None, BeforeValidator(short_for("type")), BeforeValidator(_no_encryption)] = (
         Field(None, description="Transparent encryption. `ipsec` or `wireguard` alone is enough.")
     )

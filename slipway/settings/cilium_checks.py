@@ -48,6 +48,7 @@ def faults(settings: Settings) -> Iterator[Fault]:
         # A file with neither section is told so, and `cluster` would bring both settings.
         has_cluster = settings.cluster or settings.kubeconfig
         yield from (fault for fault in found if has_cluster or fault.path not in (_POD_CIDR, _API_ENDPOINT))
+        yield from _adoption(cilium)
         yield from _control_planes(settings, cilium)
         yield from _etcd_nodes(settings)
         yield from _etcd_claims(settings, cilium)
@@ -78,6 +79,12 @@ def release_faults(
             *_endless_waits(cilium, values),
         ]
         yield from (dataclasses.replace(fault, reads=(*fault.reads, *_BEHIND_VALUES)) for fault in found)
+
+
+def _adoption(cilium: Cilium) -> Iterator[Fault]:
+    if cilium.adopt and cilium.encryption and cilium.uses_ipsec and not cilium.encryption.key:
+        message = "is needed with `adopt`, or the next run would change it; see the Secret cilium-ipsec-keys"
+        yield Fault((*_HERE, "encryption", "key"), message, ((*_HERE, "adopt"),))
 
 
 def _idle_settings(cilium: Cilium) -> Iterator[Fault]:

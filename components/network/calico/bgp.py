@@ -64,7 +64,21 @@ class CalicoBgpPeers(pulumi.ComponentResource):
         for node, routers in peering.node_peers.items():
             for key, router in routers.items():
                 self._peer(key, node, router, [numbers[node]] if node in numbers else [])
+        self._check_names(peering, loopback=not announce)
         self.register_outputs({})
+
+    def _check_names(self, peering: Peering, *, loopback: bool) -> None:
+        ours = [*peering.peers, *(f"{key}.{node}" for node, routers in peering.node_peers.items() for key in routers)]
+        ours += ["metallb"] if loopback else []
+        bgp = self._calico.bgp
+        if strangers := sorted(bgp.peer_names.keys() - set(ours)):
+            message = f"calico.bgp.peerNames has {', '.join(strangers)}, but the stack's peers are {', '.join(ours)}."
+            if bgp.adopt:
+                raise pulumi.RunError(f"{message}\nUse those names as its keys.")
+            pulumi.log.warn(f"{message} Correct or remove those entries.", self)
+        if bgp.adopt:
+            message = "While calico.bgp.adopt is set, adopted peers stay as they run. Remove it after one `pulumi up`."
+            pulumi.log.warn(message, self)
 
     def _wait(self, after: Sequence[pulumi.Resource], filtered: bool) -> pulumi.Resource:
         group, _, version = self._calico.api.partition("/")

@@ -7,6 +7,7 @@ from typing import Any
 import pulumi
 import pulumi_kubernetes as k8s
 
+from slipway.components.network import adoption
 from slipway.components.network.peering import BgpPeer
 from slipway.settings.calico import Calico, IpPool, PeerOptions
 
@@ -16,8 +17,13 @@ Spec = dict[str, Any]
 def declare(
     prefix: str, calico: Calico, kind: str, name: str, spec: Any, opts: pulumi.ResourceOptions
 ) -> pulumi.Resource:
+    metadata: dict[str, Any] = {"name": name}
+    if kind == "BGPPeer" and (theirs := calico.bgp.peer_names.get(name)):
+        # Whatever made it still counts as the owner of its fields, and would stop every edit.
+        metadata = {"name": theirs, "annotations": {"pulumi.com/patchForce": "true"}}
+        opts = adoption.importing(opts, theirs, adoption.OBJECT) if calico.bgp.adopt else opts
     return k8s.apiextensions.CustomResource(
-        f"{prefix}-{name}", api_version=calico.api, kind=kind, metadata={"name": name}, spec=spec, opts=opts
+        f"{prefix}-{name}", api_version=calico.api, kind=kind, metadata=metadata, spec=spec, opts=opts
     )
 
 

@@ -1,7 +1,7 @@
 """Creates Cilium's Helm release, with what must come before it and what may only come after."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pulumi
@@ -9,7 +9,7 @@ import pulumi
 from slipway.components import charts, commands, configuration
 from slipway.components.cluster.access import ApiResource
 from slipway.components.cluster.handle import ClusterHandle
-from slipway.components.network import provider, waits
+from slipway.components.network import adoption, provider, waits
 from slipway.components.network.cilium import service_monitor
 from slipway.components.network.cilium.declare import declare, secret
 from slipway.settings import charts_values, cilium_checks, cilium_crd, cilium_values
@@ -58,7 +58,10 @@ class CiliumRelease(pulumi.ComponentResource):
         # Each step follows all that is here, and then adds itself.
         self.ready = _dependencies(opts)
         self._await_control_planes()
-        self._record()
+        if settings.adopt:
+            self._check_adoption()
+        else:
+            self._record()
         self._namespace()
         self._ipsec_key()
         self._service_monitor_crd()
@@ -66,7 +69,7 @@ class CiliumRelease(pulumi.ComponentResource):
         self._script("pre-install", settings.pre_install_script)
         self._install(endpoints)
         self._script("post-install", settings.post_install_script)
-        if settings.kube_proxy.replace:
+        if settings.kube_proxy.replace and not settings.adopt:
             self._own("KubeProxyRemoval", {"namespace": settings.kube_proxy.namespace})
         self.register_outputs({})
 
@@ -79,8 +82,22 @@ class CiliumRelease(pulumi.ComponentResource):
                 variables[key] = pulumi.Output.secret(variables[key])
         return variables
 
+    def _check_adoption(self) -> None:
+        texts = [*self.settings.helm_args, *_texts(self.values)]
+        if any(map(configuration.is_concealed, texts)):
+            raise pulumi.RunError(
+                "cilium.adopt would store the running release's values unencrypted, and this stack's hold a secret.\n"
+                "Remove `adopt`, and delete Helm's record of the release instead, as docs/cilium.md describes."
+            )
+        message = "While cilium.adopt is set, the release stays as it runs. Remove it after one `pulumi up`."
+        pulumi.log.warn(message, self)
+
     def _options(self) -> pulumi.ResourceOptions:
         return provider.options(self._cluster, self, self.ready)
+
+    def _adoptable(self, name: str, inputs: Sequence[str]) -> pulumi.ResourceOptions:
+        identifier = f"{self.settings.release_namespace}/{name}"
+        return adoption.importing(self._options(), identifier, inputs) if self.settings.adopt else self._options()
 
     def _declare(self, part: str, body: Mapping[str, Any], *, shared: bool = False) -> None:
         self.ready.append(declare(f"{self._name}-{part}", body, self._options(), shared=shared))
@@ -141,7 +158,9 @@ class CiliumRelease(pulumi.ComponentResource):
         key: pulumi.Output[Any] = pulumi.Output.secret(self._own("IpsecKey", inputs, "key", "keyId").output("key"))
         self._variables["IPSEC_KEY"] = key
         self._masked = key.apply(lambda text: list(Key.parse(str(text)).materials))
-        self._declare("ipsec-keys", secret(cilium_values.IPSEC_SECRET, self.settings.release_namespace, {"keys": key}))
+        body = secret(cilium_values.IPSEC_SECRET, self.settings.release_namespace, {"keys": key})
+        options = self._adoptable(cilium_values.IPSEC_SECRET, adoption.OBJECT)
+        self.ready.append(declare(f"{self._name}-ipsec-keys", body, options))
 
     def _service_monitor_crd(self) -> None:
         if source := self.settings.service_monitor_crd:
@@ -166,7 +185,7 @@ class CiliumRelease(pulumi.ComponentResource):
         return etcd.endpoints
 
     def _script(self, when: str, script: str | None) -> None:
-        if script:
+        if script and not self.settings.adopt:
             command = commands.local_script(
                 f"{self._name}-{when}",
                 script,
@@ -199,7 +218,7 @@ class CiliumRelease(pulumi.ComponentResource):
             create_namespace=False,
             # Helm would wait for their addresses, and whatever gives those out can only follow the release.
             wait=not cilium_values.load_balancer_services(self.values),
-            opts=self._options(),
+            opts=self._adoptable(settings.release or self._name, adoption.RELEASE),
         )
         self.ready.append(release)
 
@@ -213,6 +232,14 @@ class CiliumRelease(pulumi.ComponentResource):
                 timeout=f"{charts_values.release_options(settings)['timeout']}s",
                 hint=f"See `kubectl --namespace {namespace} get pods --selector k8s-app=cilium`.",
             )
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, Mapping | list):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _texts(item)
+    else:
+        yield str(value)
 
 
 def _dependencies(opts: pulumi.ResourceOptions | None) -> list[pulumi.Resource]:

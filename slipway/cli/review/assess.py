@@ -9,6 +9,7 @@ from slipway.cli.review.model import Action, Change, Finding, Lane, Part, Review
 from slipway.cli.review.steps import Message, Preview, Step
 
 _OF_NODES = (nodes.CLUSTER, nodes.NODE, nodes.HOST)
+_AFTERMATH = ("preview failed", "Resource monitor has terminated, shutting down")
 _NOTES: dict[Action, str] = {
     "create": "added",
     "import": "adopted",
@@ -39,7 +40,7 @@ def _texts(messages: Iterable[Message]) -> tuple[str, ...]:
 
 def _failure(stack: str, preview: Preview, failure: str) -> Review:
     """It lists no changes: the engine has stopped somewhere among them."""
-    said = [error for error in preview.errors if error.text != "preview failed"]
+    said = [error for error in preview.errors if error.text not in _AFTERMATH]
     errors = _texts(said) or (words.printable(failure.strip()) or "Pulumi's report of the preview is incomplete.",)
     warnings = _texts([*preview.warnings, *preview.unwell])
     if any(map(_is_refusal, said)):
