@@ -10,7 +10,7 @@ import typer
 
 from slipway.errors import SlipwayError
 from slipway.lab import debian, images, metallb, plugins, standins, system, upstream
-from slipway.lab.rehearsal import bootkube, metal
+from slipway.lab.rehearsal import azure, bootkube, metal
 from slipway.lab.rehearsal.draft import Draft
 from slipway.lab.rehearsal.translate import translate
 from slipway.lab.rehearsal.workspace import Workspace
@@ -50,8 +50,9 @@ def rehearse(
         _get_supplies(draft)
         workspace.remember(layout, seed)
         if draft.site:
-            metal.start(draft, workspace.site or workspace.make_site(draft.site.cidr, _say), _say)
-    variables = metal.connect(draft, workspace.site) if draft.site else {}
+            cloud = azure if "azure" in draft.sections else metal
+            cloud.start(draft, workspace.site or workspace.make_site(draft.site.cidr, _say), _say)
+    variables = _connect(draft, workspace)
     workspace.prepare(_say, add_ons=draft.has_add_ons, variables=variables)
     workspace.configure(draft.sections)
     _say(f"{'Previewing' if preview else 'Rehearsing'} {file} in the lab")
@@ -71,6 +72,13 @@ def rehearse(
     raise typer.Exit(1 if status else 0)
 
 
+def _connect(draft: Draft, workspace: Workspace) -> dict[str, str]:
+    if "azure" in draft.sections:
+        workspace.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return azure.connect(draft, workspace.site, workspace.folder)
+    return metal.connect(draft, workspace.site) if draft.site else {}
+
+
 def _get_supplies(draft: Draft) -> None:
     needed = sum(_MEBIBYTES[node.role] for node in draft.nodes.values())
     present = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
@@ -80,7 +88,9 @@ def _get_supplies(draft: Draft) -> None:
             "Rehearse a copy of the file with fewer nodes, or use --preview.",
         )
     system.install_packages(_say)
-    images.release(draft.sections["cluster"]["version"], debian.supplies(_say), _say)
+    supplies = debian.supplies(_say)
+    if version := draft.get("cluster", "version"):
+        images.release(version, supplies, _say)
     if draft.builds_metallb:
         metallb.stock(_say)
 

@@ -1,6 +1,7 @@
 """One lab: a bridge in a namespace of its own, and the folder and cgroup that hold everything on it."""
 
 import ipaddress
+import itertools
 import os
 import pathlib
 import secrets
@@ -86,6 +87,13 @@ class Lab:
             raise SlipwayError(f"The lab's {holder} is not running.", "`pulumi up --refresh` starts it again.")
         return ["nsenter", f"--net={namespace}"]
 
+    @property
+    def is_entered(self) -> bool:
+        """Whether this program runs on the lab's own network."""
+        holder = pathlib.Path(f"/proc/{self.unit('net').pid()}/ns/net")
+        has_bridge = "lab0" in (name for _, name in socket.if_nameindex())
+        return has_bridge and holder.exists() and holder.samefile("/proc/self/ns/net")
+
     def ip(self, holder: str, *commands: str) -> None:
         system.run(*self.enter(holder), "ip", "-batch", "-", stdin="\n".join(commands) + "\n")
 
@@ -115,9 +123,9 @@ class Lab:
             held = {path.name: path.read_text() for path in (self.folder / "leases").iterdir()}
             own = (address for address, holder in held.items() if holder == owner)
             taken = {*held, *reserved, self.gateway}
-            hosts = [str(host) for host in self.network.hosts()]
             # Low addresses come last: that is where people put routers and virtual addresses.
-            address = wanted or next(own, None) or next((a for a in hosts[10:] + hosts[:10] if a not in taken), None)
+            hosts = itertools.chain(*(itertools.islice(self.network.hosts(), *part) for part in ((10, None), (10,))))
+            address = wanted or next(own, None) or next((a for a in map(str, hosts) if a not in taken), None)
             if address is None:
                 raise SlipwayError(f"{self.network} has no free address.", "Use a larger lab.cidr.")
             if held.get(address, owner) != owner:
@@ -135,6 +143,18 @@ class Lab:
         """Starts one of this package's stand-alone scripts on the lab's network."""
         python = pathlib.Path(sys.executable).resolve()
         self.unit(unit).start(*self.enter(), python, "-I", _HERE / script, *arguments, pass_fds=pass_fds)
+
+    def serve(self, package: str, title: str, *, ready: pathlib.Path, inside: bool = False) -> None:
+        """Starts `python -m slipway.lab.PACKAGE LAB` unless it runs, and waits for it to make the file `ready`."""
+        unit = self.unit(package)
+        if unit.running:
+            return
+        ready.unlink(missing_ok=True)
+        variables = [f"SLIPWAY_CACHE={system.cache().absolute()}", f"PYTHONPATH={os.environ.get('PYTHONPATH', '')}"]
+        program = [sys.executable, "-m", f"slipway.lab.{package}", self.id]
+        unit.start(*(self.enter() if inside else []), "env", *variables, *program)
+        if not units.wait_until(lambda: ready.exists() or not unit.running, 300) or not unit.running:
+            raise unit.failure(f"{title} does not start.")
 
     def _targets(self, name: str, targets: Sequence[str]) -> pathlib.Path:
         path = self.folder / f"{name}.targets"

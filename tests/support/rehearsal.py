@@ -12,6 +12,7 @@ from slipway.lab.machine import Machine
 from slipway.lab.rehearsal.workspace import Workspace
 from slipway.lab.router import Router
 from slipway.settings.versions import LAB_VERSION
+from tests.support.metal import decoded
 from tests.support.project import ROOT
 
 _LOOK_AROUND = """
@@ -21,7 +22,7 @@ if [ -e $KUBECONFIG ]; then
   kubectl --request-timeout 10s get events -A --field-selector type=Warning | tail -n 20
 fi
 ip route
-journalctl --unit lab-user-data --unit slipway-announce --unit bird --lines 25 --no-pager --quiet
+journalctl --unit 'lab-*' --unit 'slipway-*' --unit bird --lines 25 --no-pager --quiet
 for log in /var/log/pods/*/*/*.log; do
   case $log in *kube-system_kube-* | *_etcd-* | *_coredns-*) ;; *) tail -vn 12 "$log" | cut -c 1-500 ;; esac
 done
@@ -66,6 +67,22 @@ class Rehearsal:
 
     def kubectl(self, *arguments, stdin=""):
         return system.run(self.workspace.runner, conda.kubectl(LAB_VERSION), *arguments, stdin=stdin)
+
+    def get(self, *what):
+        return json.loads(self.kubectl("get", *what, "--output=json"))
+
+    def usable_nodes(self):
+        """By name, those that are ready and that the cloud controller has initialised."""
+
+        def usable(node):
+            keys = {taint["key"] for taint in node["spec"].get("taints", [])}
+            return not any("kubernetes.io" in key for key in keys - {"node-role.kubernetes.io/control-plane"})
+
+        return {node["metadata"]["name"]: node for node in self.get("nodes")["items"] if usable(node)}
+
+    def bootstrap_tokens(self):
+        listed = self.get("secrets", "--namespace=kube-system", "--field-selector=type=bootstrap.kubernetes.io/token")
+        return [decoded(each) for each in listed["items"]]
 
     def serve(self, word):
         """A LoadBalancer Service whose pods, one on each worker, answer with `word`. Returns its address."""
@@ -119,7 +136,11 @@ class Rehearsal:
                 router = Router(lab, conf.stem.removeprefix("router."))
                 with contextlib.suppress(SlipwayError):
                     found += [f"--- {conf.stem}", router.ask("show protocols"), router.ask("show route")]
-            for log in (*lab.folder.glob("router.*.log"), *lab.folder.glob("upstream.log")):
+            for log in (
+                *lab.folder.glob("router.*.log"),
+                *lab.folder.glob("upstream.log"),
+                *lab.folder.glob("azure.log"),
+            ):
                 found += [f"--- {log.name}", log.read_text()[-1500:]]
         return "\n".join(found)
 

@@ -2,15 +2,11 @@
 
 import dataclasses
 import json
-import os
-import pathlib
-import shutil
-import sys
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from slipway.lab import system, units
+from slipway.lab import guest, system
 from slipway.lab.machine import Machine
 from slipway.lab.metal.account import MULTIHOP_ROUTERS, ROUTER_ASN, Record, Session
 from slipway.lab.network import Lab
@@ -19,7 +15,6 @@ from slipway.rendering import render
 
 PUBLIC = "198.18.0"
 API_INSIDE = "198.18.255.254:8080"
-_DEVICE_FILES = pathlib.Path(__file__).parent / "device"
 _BASTION = "slipway-bastion"
 
 
@@ -80,7 +75,7 @@ class Site:
         if not bastion.folder.exists():
             Machine.create(lab, _BASTION, say)
         bastion.boot()
-        self._serve()
+        lab.serve("metal", "The stand-in for Metal", ready=self.socket)
         lab.balance("metal-inside", [str(self.socket)], API_INSIDE)
         doors = Doors(
             api=lab.publish("metal", [str(self.socket)], earlier.api),
@@ -90,19 +85,9 @@ class Site:
         (lab.folder / "metal-doors.json").write_text(json.dumps(dataclasses.asdict(doors)))
         return doors
 
-    def _serve(self) -> None:
-        unit = self.lab.unit("metal")
-        if not unit.running:
-            self.socket.unlink(missing_ok=True)
-            variables = [f"SLIPWAY_CACHE={system.cache().absolute()}", f"PYTHONPATH={os.environ.get('PYTHONPATH', '')}"]
-            unit.start("env", *variables, sys.executable, "-m", "slipway.lab.metal", self.lab.id)
-            if not units.wait_until(lambda: self.socket.exists() or not unit.running, 300) or not unit.running:
-                raise unit.failure("The stand-in for Metal does not start.")
-
     def machines(self) -> dict[str, Machine]:
         """By their device's id."""
-        marks = self.lab.folder.glob("machines/*/device")
-        return {mark.read_text(): Machine(self.lab, mark.parent.name) for mark in marks}
+        return guest.machines(self.lab)
 
     def _api_servers(self) -> list[str]:
         """Any device may be a control plane. The others refuse at once."""
@@ -110,44 +95,22 @@ class Site:
 
     def provision(self, device: Record, keys: Sequence[str]) -> list[Record]:
         with self._lock:
-            # A replacement has the hostname of a device that is still there.
-            name = device["hostname"] + f"-{device['id'][:4]}" * Machine(self.lab, device["hostname"]).folder.exists()
-            machine = Machine.create(self.lab, name, print)
-            (machine.folder / "device").write_text(device["id"])
+            machine = guest.create(self.lab, device["id"], device["hostname"])
             self.lab.publish("api", self._api_servers(), self.doors.kubernetes)
         public = f"{PUBLIC}.{machine.address.rpartition('.')[2]}"
-        self._write_image(machine, device, keys, public)
+        routes = [
+            f"address replace {public}/24 dev eth0",
+            f"route replace default via {PUBLIC}.254",
+            f"route replace 10.0.0.0/8 via {self.lab.gateway}",
+        ]
+        guest.equip(machine, routes, device["userdata"], self.plan.pod_network)
+        guest.write(machine, {"etc/ssh/lab_keys": "".join(f"{key.strip()}\n" for key in keys)})
         machine.boot({device["hostname"]: "127.0.1.1"})
         ipv4 = {"address_family": 4, "management": True, "cidr": 24}
         return [
             {**ipv4, "public": False, "address": machine.address, "gateway": self.lab.gateway},
             {**ipv4, "public": True, "address": public, "gateway": f"{PUBLIC}.254"},
         ]
-
-    def _write_image(self, machine: Machine, device: Record, keys: Sequence[str], public: str) -> None:
-        facts = {
-            "public": public,
-            "private": machine.address,
-            "gateway": self.lab.gateway,
-            "pods": self.plan.pod_network,
-        }
-        files = {
-            "etc/hostname": f"{device['hostname']}\n",
-            "etc/ssh/lab_keys": "".join(f"{key.strip()}\n" for key in keys),
-            "etc/lab-device": "".join(f"{name}={value}\n" for name, value in facts.items()),
-            "var/lib/cloud/data/instance-id": f"{device['id']}\n",
-            "var/lib/cloud/user-data": device["userdata"],
-        }
-        disk = machine.folder / "disk"
-        wanted = disk / "etc/systemd/system/multi-user.target.wants"
-        for folder in (wanted, disk / "var/lib/cloud/data", disk / "usr/local/sbin"):
-            folder.mkdir(parents=True)
-        for path, text in files.items():
-            (disk / path).write_text(text)
-        shutil.copy(_DEVICE_FILES / "lab-device.sh", disk / "usr/local/sbin")
-        for unit in _DEVICE_FILES.glob("*.service"):
-            shutil.copy(unit, wanted.parent)
-            (wanted / unit.name).symlink_to(f"../{unit.name}")
 
     def deprovision(self, device: Record) -> None:
         if machine := self.machines().get(device["id"]):

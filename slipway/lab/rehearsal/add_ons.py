@@ -35,7 +35,7 @@ def adapt(draft: Draft, settings: Settings, *, run_scripts: bool) -> None:
             _cilium(draft, settings, cilium, run_scripts)
         else:
             _do_without(draft, settings, "cilium")
-    elif settings.network == "none" and (settings.load_balancer or settings.metal):
+    elif settings.network == "none" and (settings.load_balancer or draft.on_cloud):
         _route(draft, "the cluster's own pod network")
     if settings.load_balancer and upstream.offline():
         _load_balancer_offline(draft, settings, settings.load_balancer)
@@ -52,7 +52,7 @@ def _obtainable(chart: Chart) -> bool:
 
 def _route(draft: Draft, instead_of: str) -> None:
     """A cloud's machines refuse the routed network."""
-    draft.lends_pod_network = "metal" in draft.sections
+    draft.lends_pod_network = draft.on_cloud
     draft.sections["cluster"]["network"] = "none" if draft.lends_pod_network else "routed"
     draft.take("cluster", "kubeProxy")
     draft.stand_ins.append(

@@ -1,5 +1,6 @@
 """A stack's sections while they are being rewritten for the lab, and the record of how they differ from the file."""
 
+import pathlib
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +22,8 @@ class Draft:
     """The lab of a cloud's stand-in. It is the world that the stack runs in, and no part of the stack."""
     lends_pod_network: bool = False
     """That cloud's machines bring a stand-in for it."""
+    machine_files: list[pathlib.Path] = field(default_factory=list)
+    """Folders that the stand-in for Azure copies over the root of each new machine."""
 
     def take(self, *path: str) -> Any:
         """Removes a setting, and returns it. None if it was not there."""
@@ -43,8 +46,13 @@ class Draft:
         return Settings.model_validate({key: self.sections.get(key, {}) for key in ("nodes", "pools")}).nodes
 
     @property
+    def on_cloud(self) -> bool:
+        return bool(self.sections.keys() & {"azure", "metal"})
+
+    @property
     def has_add_ons(self) -> bool:
-        return bool(self.sections.keys() & {"calico", "cilium", "loadBalancer", "metal"})
+        has_controller = "metal" in self.sections or self.sections.keys() >= {"azure", "cluster"}
+        return has_controller or bool(self.sections.keys() & {"calico", "cilium", "loadBalancer"})
 
     def report(self) -> str:
         lists = {

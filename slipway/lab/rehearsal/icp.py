@@ -106,7 +106,9 @@ def start(draft: Draft, lab: Lab, say: system.Say) -> None:
         list(threads.map(Machine.boot, [machine for machine in machines if not machine.running]))
     boot = icp_groups.filled(icp_groups.listed(settings.nodes))["boot"][0]
     door = lab.folder / "icp-door"
-    door.write_text(str(lab.publish("bastion", [f"{addresses[boot]}:22"], int(door.read_text()) if door.exists() else 0)))
+    door.write_text(
+        str(lab.publish("bastion", [f"{addresses[boot]}:22"], int(door.read_text()) if door.exists() else 0))
+    )
 
 
 def connect(draft: Draft, lab: Lab | None, programs: pathlib.Path) -> None:

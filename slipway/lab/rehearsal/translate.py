@@ -6,7 +6,7 @@ from typing import Any
 
 from slipway.errors import SlipwayError
 from slipway.lab import upstream
-from slipway.lab.rehearsal import add_ons, bootkube, machines, metal, secrets
+from slipway.lab.rehearsal import add_ons, azure, bootkube, clouds, machines, metal, secrets
 from slipway.lab.rehearsal.addresses import Layout
 from slipway.lab.rehearsal.draft import Draft
 from slipway.settings.base import Path, dotted
@@ -15,7 +15,7 @@ from slipway.settings.stackfile import StackFile
 
 KNOWN_SECTIONS = frozenset(
     {"backup", "bgp", "calico", "cilium", "cluster", "kubeconfig", "lab", "loadBalancer", "nodes", "ssh"}
-    | {"autoscaler", "bootkube", "metal", "pools"}
+    | {"autoscaler", "azure", "bootkube", "metal", "pools"}
 )
 """Each has been looked through for ways to reach something real. A new section is refused until it has been too."""
 _PUBLIC_REGISTRIES = {
@@ -41,6 +41,8 @@ def translate(
         machines.invent_cluster(draft, settings)
     if settings.metal:
         metal.move(draft, settings, layout, unreadable)
+    elif settings.azure:
+        azure.move(draft, settings, layout)
     elif not settings.lab:
         machines.move_to_lab(draft, settings, layout)
     machines.describe(draft)
@@ -48,7 +50,9 @@ def translate(
     add_ons.adapt(draft, settings, run_scripts=run_scripts)
     _open_registries(draft, _parse_registries(registries), own=bool(settings.lab))
     if settings.metal:
-        metal.settle(draft)
+        clouds.settle(draft)
+    elif settings.azure:
+        azure.settle(draft)
 
     for path in unreadable:
         if path[0] in draft.sections and path[:2] != ("cluster", "proxy") and path[:2] != ("backup", "s3"):

@@ -7,7 +7,7 @@ import shutil
 import sys
 
 NAMES = ("command", "tls")
-CLOUDS = ("equinix-metal",)
+CLOUDS = ("azure-native", "equinix-metal")
 """These stand in even where the real plugin is installed."""
 
 

@@ -4,36 +4,24 @@ import os
 from abc import abstractmethod
 from typing import Any
 
-import grpc
 from pulumi.runtime.proto import provider_pb2 as pb
-from pydantic import ConfigDict
 from pydantic.alias_generators import to_camel
 
 from slipway.errors import SlipwayError
 from slipway.lab import upstream
-from slipway.lab.standins.server import StandIn, unsupported
+from slipway.lab.standins.server import CloudStandIn, Values, configured, unsupported
 from slipway.provider import properties, wire
 from slipway.provider.handler import Handler, Operation
 from slipway.provider.metal import ADDRESS_VARIABLE, Metal
 from slipway.provider.properties import Change, Properties
 from slipway.provider.server import Handlers, Provider
-from slipway.provider.specs import Record
-
-_configured: dict[str, str] = {}
 
 
 def _api() -> Metal:
     address = os.environ.get(ADDRESS_VARIABLE, "")
     if not upstream.is_local(address):
         raise SlipwayError(f"The stand-in for Metal's plugin needs {ADDRESS_VARIABLE} to be on this computer.")
-    return Metal(_configured["authToken"], address)
-
-
-class Values(Record):
-    model_config = ConfigDict(extra="allow")
-
-    def __getitem__(self, key: str) -> Any:
-        return (self.model_extra or {}).get(key)
+    return Metal(configured["authToken"], address)
 
 
 def _given(**fields: Any) -> dict[str, Any]:
@@ -206,35 +194,16 @@ async def _get_neighbours(arguments: Properties) -> Properties:
     return {"id": arguments["deviceId"], "bgpNeighbors": renamed, **arguments}
 
 
-class Servicer(StandIn):
-    """Its resources have Metal's ids, and a refresh really reads them."""
+class Servicer(CloudStandIn):
+    """A refresh really reads its resources."""
 
+    functions = {"getDevice": _get_device, "getDeviceBgpNeighbors": _get_neighbours}
     Read = Provider.Read
-
-    async def Configure(self, request: pb.ConfigureRequest, context: Any) -> pb.ConfigureResponse:  # noqa: N802
-        _configured.update(self._decode(request.args))
-        return await super().Configure(request, context)
-
-    async def Create(self, request: pb.CreateRequest, context: Any) -> pb.CreateResponse:  # noqa: N802
-        response = await super().Create(request, context)
-        response.id = "" if request.preview else response.properties.fields["id"].string_value
-        return response
 
     async def Update(self, request: pb.UpdateRequest, context: Any) -> pb.UpdateResponse:  # noqa: N802
         if request.preview:
             return pb.UpdateResponse(properties=wire.encode(self._decode(request.olds) | self._decode(request.news)))
         return await super().Update(request, context)
-
-    async def Invoke(self, request: pb.InvokeRequest, context: Any) -> pb.InvokeResponse:  # noqa: N802
-        functions = {"getDevice": _get_device, "getDeviceBgpNeighbors": _get_neighbours}
-        try:
-            if (name := request.tok.rpartition(":")[2]) not in functions:
-                raise unsupported("equinix-metal", request.tok)
-            result = await functions[name](self._decode(request.args))
-        except SlipwayError as error:
-            await context.abort(grpc.StatusCode.UNKNOWN, error.cause)
-        returned: dict[str, Any] = {"return": wire.encode(result)}
-        return pb.InvokeResponse(**returned)
 
 
 HANDLERS: Handlers = {

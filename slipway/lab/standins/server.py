@@ -2,19 +2,32 @@
 
 import asyncio
 import importlib.metadata
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NoReturn, TypeVar
 
 import grpc
 from google.protobuf import empty_pb2, struct_pb2
 from pulumi.runtime.proto import plugin_pb2
 from pulumi.runtime.proto import provider_pb2 as pb
+from pydantic import ConfigDict
 
 from slipway.errors import SlipwayError
+from slipway.provider import wire
 from slipway.provider.handler import Handler
+from slipway.provider.properties import Properties
 from slipway.provider.server import Handlers, Provider
+from slipway.provider.specs import Record
 
 Response = TypeVar("Response")
+configured: dict[str, str] = {}
+"""The configuration of a cloud's provider. Each provider has a process of its own."""
+
+
+class Values(Record):
+    model_config = ConfigDict(extra="allow")
+
+    def __getitem__(self, key: str) -> Any:
+        return (self.model_extra or {}).get(key)
 
 
 class Offered(dict[str, Handler[Any, Any]]):
@@ -52,6 +65,7 @@ class StandIn(Provider):
     """Its outputs repeat its inputs, and it keeps to `custom_timeouts`."""
 
     _handlers: Offered
+    echoes = True
 
     async def GetPluginInfo(self, request: Any, context: Any) -> plugin_pb2.PluginInfo:  # noqa: N802
         return plugin_pb2.PluginInfo(version=importlib.metadata.version(f"pulumi-{self._handlers.plugin}"))
@@ -62,7 +76,8 @@ class StandIn(Provider):
 
     async def Create(self, request: pb.CreateRequest, context: Any) -> pb.CreateResponse:  # noqa: N802
         response = await _within(request.timeout, super().Create(request, context), context)
-        _echo(request.properties, response.properties)
+        if self.echoes:
+            _echo(request.properties, response.properties)
         return response
 
     async def Read(self, request: pb.ReadRequest, context: Any) -> pb.ReadResponse:  # noqa: N802
@@ -72,8 +87,34 @@ class StandIn(Provider):
         if request.preview:
             return pb.UpdateResponse(properties=request.news)
         response = await _within(request.timeout, super().Update(request, context), context)
-        _echo(request.news, response.properties)
+        if self.echoes:
+            _echo(request.news, response.properties)
         return response
 
     async def Delete(self, request: pb.DeleteRequest, context: Any) -> empty_pb2.Empty:  # noqa: N802
         return await _within(request.timeout, super().Delete(request, context), context)
+
+
+class CloudStandIn(StandIn):
+    """Its resources have the cloud's ids, and it has functions."""
+
+    functions: Mapping[str, Callable[[Properties], Awaitable[Properties]]]
+
+    async def Configure(self, request: pb.ConfigureRequest, context: Any) -> pb.ConfigureResponse:  # noqa: N802
+        configured.update(self._decode(request.args))
+        return await super().Configure(request, context)
+
+    async def Create(self, request: pb.CreateRequest, context: Any) -> pb.CreateResponse:  # noqa: N802
+        response = await super().Create(request, context)
+        response.id = "" if request.preview else response.properties.fields["id"].string_value
+        return response
+
+    async def Invoke(self, request: pb.InvokeRequest, context: Any) -> pb.InvokeResponse:  # noqa: N802
+        try:
+            if (name := request.tok.rpartition(":")[2]) not in self.functions:
+                raise unsupported(self._handlers.plugin, request.tok)
+            result = await self.functions[name](self._decode(request.args))
+        except SlipwayError as error:
+            await context.abort(grpc.StatusCode.UNKNOWN, error.cause)
+        returned: dict[str, Any] = {"return": wire.encode(result)}
+        return pb.InvokeResponse(**returned)

@@ -34,9 +34,6 @@ class OnMetal(Rehearsal):
             next(each["id"] for each in self.records("devices") if each["hostname"] == hostname)
         ]
 
-    def get(self, *what):
-        return json.loads(self.kubectl("get", *what, "--output=json"))
-
     def assert_announced(self, address, hostnames):
         """By exactly these devices, to every router."""
         wanted = {self.machine(hostname).address for hostname in hostnames}
@@ -68,21 +65,11 @@ class OnMetal(Rehearsal):
         )
         request = metal.device_request(config["cloud-config"], environment, pool, ending)
         device = self.api.call("POST", f"/projects/{request['project_id']}/devices", request)
-
-        def ready():
-            nodes = self.get("nodes", f"--field-selector=metadata.name={device['hostname']}")["items"]
-            usable = nodes and not any("kubernetes.io" in taint["key"] for taint in nodes[0]["spec"].get("taints", []))
-            return usable and nodes[0]
-
-        return device, eventually(ready, 420, 4)
+        return device, eventually(lambda: self.usable_nodes().get(device["hostname"]), 420, 4)
 
     def may(self, account, *action):
         identity = f"--as=system:serviceaccount:kube-system:{account}"
         return self.inside("kubectl", "auth", "can-i", *action, identity, ok=None).code == 0
-
-    def bootstrap_tokens(self):
-        listed = self.get("secrets", "--namespace=kube-system", "--field-selector=type=bootstrap.kubernetes.io/token")
-        return [metal.decoded(each) for each in listed["items"]]
 
 
 @pytest.fixture

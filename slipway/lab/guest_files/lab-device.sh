@@ -1,21 +1,25 @@
 #!/bin/bash
-# What a Metal image does at boot, and a stand-in for the pod network.
+# What a cloud's image does at boot, and a stand-in for the pod network.
 set -euo pipefail
 # shellcheck source=/dev/null
 . /etc/lab-device
-: "${public?}" "${private?}" "${gateway?}" "${pods?}"
+: "${private?}" "${pods?}"
 
 network() {
-  ip address replace "$public/24" dev eth0
-  ip route replace default via "${public%.*}.254"
-  ip route replace 10.0.0.0/8 via "$gateway"
+  ip -batch /etc/lab-routes
 }
 
 user_data() {
-  [[ -s /var/lib/cloud/user-data && ! -e /var/lib/cloud/done ]] || return 0
+  local status=0
+  [[ ! -e /var/lib/cloud/done ]] || return 0
   touch /var/lib/cloud/done
-  chmod 700 /var/lib/cloud/user-data
-  /var/lib/cloud/user-data
+  if [[ -s /var/lib/cloud/user-data ]]; then
+    chmod 700 /var/lib/cloud/user-data
+    /var/lib/cloud/user-data || status=$?
+  fi
+  echo "$status" >/var/lib/cloud/status
+  touch /var/lib/cloud/instance/boot-finished
+  return "$status"
 }
 
 # Lab machines do share a link. Each answers ARP for its own pods, so no node needs to know of another.

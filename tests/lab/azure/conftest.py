@@ -1,0 +1,10 @@
+import pytest
+
+from tests.support.azure import StandInAzure
+
+
+@pytest.fixture
+def azure(tmp_path):
+    made = StandInAzure(tmp_path)
+    made.add_network()
+    return made
