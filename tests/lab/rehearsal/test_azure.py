@@ -1,0 +1,113 @@
+"""Whole Azure stacks on the lab's stand-in for Azure, with real clusters behind its balancers and its bastion."""
+
+import base64
+import json
+
+import pytest
+
+from slipway.lab import conda, guest, proof
+from slipway.lab.azure import topology
+from slipway.lab.azure.site import Site
+from slipway.settings.versions import LAB_VERSION
+from tests.support.project import eventually
+from tests.support.rehearsal import Rehearsal
+
+pytestmark = [pytest.mark.e2e, pytest.mark.slow]
+THEIRS = "/subscriptions/3f2d8c1e-5b7a-4c9d-8e6f-0a1b2c3d4e5f/resourceGroups/hub"
+
+
+class OnAzure(Rehearsal):
+    @property
+    def site(self):
+        return Site(self.lab)
+
+    def records(self, kind):
+        return self.site.subscription.records.of(kind)
+
+    @property
+    def endpoint(self):
+        (inner,) = (each for each in topology.forwards(self.site.subscription.records) if not each.public)
+        return f"https://{inner.address}:{inner.port}"
+
+    def scale(self, capacity):
+        """As the autoscaler would. Returns the newest instance's Node, once it takes pods."""
+        (scale_set,) = self.records("VirtualMachineScaleSet")
+        self.site.subscription.scale(scale_set["id"], capacity)
+        self.site.settle()
+        name = self.records("instances")[-1]["osProfile"]["computerName"]
+        return eventually(lambda: self.usable_nodes().get(name), 300, 4)
+
+    def destroy(self):
+        self.inside("pulumi", "destroy", "--yes", "--skip-preview", "--parallel", "64")
+        assert guest.machines(self.lab) == {}
+        return self.site.subscription.records
+
+
+@pytest.fixture
+def rehearsal(project):
+    with OnAzure(project) as made:
+        made.load("azure.yaml")
+        yield made
+        print(made.diagnosis())  # shown only if the test fails
+
+
+def test_the_example_runs_scales_and_leaves_nothing(rehearsal):
+    assert "Slipway's own `azure-native` plugin" in rehearsal.run()
+    rehearsal.inside("pulumi", "preview", "--expect-no-changes")
+    site, nodes = rehearsal.site, rehearsal.usable_nodes()
+    assert sorted(nodes) == ["cp-1", "general-1"]
+    assert nodes["cp-1"]["spec"]["providerID"].endswith("/providers/Microsoft.Compute/virtualMachines/cp-1")
+
+    # This computer's one way to the API is the public balancer, and its one way to the nodes is the bastion.
+    assert f"https://127.0.0.1:{site.doors.api}" in rehearsal.workspace.kubeconfig.read_text()
+    assert "got its answer" in proof.call_across_nodes(conda.kubectl(LAB_VERSION), rehearsal.workspace.kubeconfig)
+    worker = site.machine("general-1")
+    assert rehearsal.endpoint in worker.run("cat", "/etc/kubernetes/kubelet.conf")
+    logins = worker.run("journalctl", "--unit=ssh", "--grep=^Accepted", "--output=cat").splitlines()
+    assert {line.split()[5] for line in logins} == {site.machine("bastion").address}
+
+    (token,) = eventually(lambda: len(found := rehearsal.bootstrap_tokens()) == 1 and found)
+    node = rehearsal.scale(1)
+    (instance,) = rehearsal.records("instances")
+    assert node["spec"]["providerID"] == f"azure://{instance['id']}"
+    assert node["metadata"]["labels"]["workload"] == "batch"
+    assert token["token-secret"] not in base64.b64decode(instance["osProfile"]["customData"]).decode()
+    asked = [line for line in site.lab.unit("azure").log.read_text().splitlines() if "GET /secrets/join" in line]
+    assert [(line.split()[0], line.split()[-2]) for line in asked] == [(site.machine("burst-000000").address, "200")]
+
+    # First as people do, without a refresh, and then with one.
+    rehearsal.inside("pulumi", "preview", "--expect-no-changes")
+    rehearsal.config["autoscaler"] = {"tokenRevision": 2}
+    rehearsal.config["pools"]["burst"]["max"] = 6
+    assert [change for change in rehearsal.run().changes if change.startswith("+-")] == ["+- JoinToken autoscaler"]
+    assert rehearsal.records("instances") == [instance]
+    assert [each["token-id"] == token["token-id"] for each in rehearsal.bootstrap_tokens()] == [False]
+    assert rehearsal.scale(2)["metadata"]["name"] == "burst-000001"
+
+    stored = "".join(path.read_text() for path in (rehearsal.workspace.folder / ".pulumi").rglob("*.json*"))
+    shown = (rehearsal.project.folder / "commands.log").read_text()
+    planted = [token["token-secret"], rehearsal.records("Secret")[0]["properties"]["value"], "PRIVATE KEY"]
+    assert [secret for secret in planted if secret in stored + shown] == []
+    assert rehearsal.destroy() == {}
+
+
+def test_three_control_planes_join_and_fail_over_in_a_network_that_exists(rehearsal):
+    subnet = f"{THEIRS}/providers/Microsoft.Network/virtualNetworks/shared/subnets/nodes"
+    del rehearsal.config["autoscaler"], rehearsal.config["nodes"], rehearsal.config["azure"]["zones"]
+    rehearsal.config["azure"]["network"] = {"subnet": subnet}
+    rehearsal.config["pools"] = {"cp": {"count": 3, "role": "control-plane"}}
+    rehearsal.run()
+    assert sorted(rehearsal.usable_nodes()) == ["cp-1", "cp-2", "cp-3"]
+
+    def answer(name):
+        call = f"curl --silent --insecure --max-time 3 {rehearsal.endpoint}/livez || true"
+        return rehearsal.site.machine(name).run("sh", "-c", call)
+
+    assert [answer(name) for name in ("bastion", "cp-1", "cp-2", "cp-3")] == ["ok"] * 4
+    rehearsal.site.machine("cp-1").power_off()
+    eventually(lambda: [answer(name) for name in ("bastion", "bastion", "bastion", "cp-2")] == ["ok"] * 4)
+    assert json.loads(rehearsal.kubectl("get", "--raw=/version"))["gitVersion"] == f"v{LAB_VERSION}"
+
+    left = rehearsal.destroy().values()
+    assert [each["id"] for each in left if not each["id"].startswith(THEIRS) or "principalId" in each] == []
+    assert subnet in [each["id"] for each in left]
