@@ -44,12 +44,12 @@ class StandInAzure(Subscription):
         label = {"domainNameLabel": f"{name}-label"}
         return self.add("PublicIPAddress", name, publicIPAllocationMethod="Static", dnsSettings=label, **STANDARD)
 
-    def add_rule(self, group, name, priority, source, port, access="Allow"):
+    def add_rule(self, group, name, priority, source, port, access="Allow", scope=None):
         rule = {"priority": priority, "direction": "Inbound", "access": access, "protocol": "Tcp"}
         rule |= {"sourceAddressPrefix": source, "sourcePortRange": "*", "destinationAddressPrefix": "*"}
-        return self.add("SecurityRule", group, name, destinationPortRange=str(port), **rule)
+        return self.add("SecurityRule", group, name, scope=scope, destinationPortRange=str(port), **rule)
 
-    def add_balancer(self, name, port, **front):
+    def add_balancer(self, name, port, scope=None, **front):
         """Returns a reference to its pool."""
         parts = {"frontendIPConfiguration": "frontendIPConfigurations", "backendAddressPool": "backendAddressPools"}
         rule = {key: {"id": f"$self/{where}/main"} for key, where in {**parts, "probe": "probes"}.items()}
@@ -57,6 +57,7 @@ class StandInAzure(Subscription):
         made = self.add(
             "LoadBalancer",
             name,
+            scope=scope,
             frontendIPConfigurations=[{"name": "main", **front}],
             backendAddressPools=[{"name": "main"}],
             probes=[probe],

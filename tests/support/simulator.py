@@ -228,6 +228,7 @@ class _Server(asyncssh.SSHServer):
         self.host = host
 
     def connection_made(self, connection):
+        self.connection = connection
         self.host.connections.append(connection)
 
     def public_key_auth_supported(self):
@@ -238,8 +239,7 @@ class _Server(asyncssh.SSHServer):
         return key.public_data in [each.public_data for each in self.host.world.keys]
 
     def connection_requested(self, host, port, *_):
-        """As a bastion, it leads only to its fellow stand-ins."""
-        return host == "127.0.0.1" and port in [each.port for each in self.host.world.hosts.values()]
+        return self.host.world.lead(self.connection, host, port)
 
 
 class World:
@@ -295,6 +295,10 @@ class World:
             "ssh": {"port": host.port},
             "privateAddress": host.address,
         } | settings
+
+    def lead(self, connection, address, port):
+        """As a bastion, a host leads only to its fellow stand-ins."""
+        return address == "127.0.0.1" and port in [each.port for each in self.hosts.values()]
 
     def only(self, *kinds):
         return [event for event in self.events if event.split()[0] in kinds]

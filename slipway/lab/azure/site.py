@@ -2,6 +2,7 @@
 
 import base64
 import dataclasses
+import hashlib
 import json
 import pathlib
 import shutil
@@ -61,6 +62,7 @@ class Site:
     def __init__(self, lab: Lab) -> None:
         self.lab, self.subscription = lab, Subscription(lab.folder)
         self.certificate = lab.folder / "azure-vaults.crt"
+        self._shares = lab.folder / "azure-shares.txt"
         self.wired = lab.folder / "azure-wired.txt"
         """Holds the subscription's last revision that the network's rules have caught up with."""
 
@@ -122,8 +124,24 @@ class Site:
             present = guest.machines(self.lab)
             for key in present.keys() - wanted.keys():
                 present[key].destroy()
+            self._announce_shares()
             for key in sorted(wanted.keys() - present.keys()):
                 self._provision(wanted[key])
+
+    def _announce_shares(self) -> None:
+        """With no SMB server, a double of mount.cifs finds the shares and their keys' digests in /etc/lab-shares."""
+        records = self.subscription.records
+        lines = [
+            f"//{account['name']}.file.core.windows.net/{share['name']} {hashlib.sha256(key.encode()).hexdigest()}\n"
+            for account in records.of("StorageAccount")
+            for share in records.of("FileShare", account["id"])
+            for key in account["_keys"]
+        ]
+        if not self._shares.exists() or self._shares.read_text() != "".join(lines):
+            for machine in guest.machines(self.lab).values():
+                if machine.running:
+                    machine.run("tee", "/etc/lab-shares", stdin="".join(lines))
+            self._shares.write_text("".join(lines))
 
     def _await_wiring(self) -> None:
         revision, unit = self.subscription.revision, self.lab.unit("azure")
@@ -157,6 +175,7 @@ class Site:
             "var/lib/lab-azure/keys": "".join(f"{key['keyData'].strip()}\n" for key in keys),
             **{f"var/lib/lab-azure/lun-{disk['lun']}": "" for disk in disks},
             "etc/systemd/system/lab-user-data.service.d/disks.conf": _WITH_DISKS,
+            "etc/lab-shares": self._shares.read_text(),
             "etc/ssh/sshd_config.d/azure.conf": "AuthorizedKeysFile .ssh/authorized_keys\n",
             "usr/local/share/ca-certificates/lab-vaults.crt": certificate,
             _TRUSTED: (machine.folder / "base" / _TRUSTED).read_text() + certificate,

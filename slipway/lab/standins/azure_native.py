@@ -22,7 +22,11 @@ from slipway.provider.properties import UNKNOWN, Change, Properties
 from slipway.provider.server import Handlers
 
 _GENERATED_NAME = "__createBeforeDelete"
-_COMPUTED = {"dnsSettings": ["fqdn"], "identity": ["principalId", "userAssignedIdentities"], "properties": ["vaultUri", "secretUri"]}
+_COMPUTED = {
+    "dnsSettings": ["fqdn"],
+    "identity": ["principalId", "userAssignedIdentities"],
+    "properties": ["vaultUri", "secretUri"],
+}
 
 
 def _folder() -> pathlib.Path:

@@ -116,6 +116,11 @@ def test_balancers_probe_groups_filter_and_vaults_check_roles(site):
     azure.grant(identity["principalId"], SECRETS_USER, secret["id"])
     assert (jump.run("bash", "-c", READ_SECRET), web.run("bash", "-c", READ_SECRET)) == ("planted\n", "Unauthorized\n")
 
+    azure.add("StorageAccount", "files")
+    azure.add("FileShare", "files", "registry")
+    site.settle()
+    assert web.run("cat", "/etc/lab-shares").startswith("//files.file.core.windows.net/registry ")
+
     assert fetch(web.enter(), "mirror.lab/debian/Packages?")
     azure.add("Subnet", "net", "main", addressPrefix="10.0.0.0/24", defaultOutboundAccess=False)
     site.settle()
