@@ -7,6 +7,7 @@ from ipaddress import IPv4Address, IPv4Network
 
 from slipway.settings import (
     applications_checks,
+    azure_checks,
     calico_checks,
     cilium_checks,
     combinations,
@@ -33,6 +34,7 @@ _VIRTUAL_IP: Path = ("cluster", "virtualIp")
 _LAB_CIDR: Path = ("lab", "cidr")
 _ADD_ONS: tuple[Callable[[Settings], Iterator[Fault]], ...] = (
     applications_checks.faults,
+    azure_checks.faults,
     calico_checks.faults,
     cilium_checks.faults,
     icp_checks.faults,
