@@ -18,6 +18,7 @@ from slipway.provider.decide import plan
 from slipway.provider.facts import Interface
 from slipway.provider.specs import ClusterSpec, HostSpec, NodeSpec
 from slipway.settings import reading
+from slipway.settings.pools import Pool
 from tests.support import addressing
 
 SECTIONS = {
@@ -58,7 +59,7 @@ def observed():
     nodes = {name: NodeSpec.model_validate(inputs[f"Node cluster-{name}"]) for name in settings.nodes}
     config = cluster.configuration(ClusterSpec.model_validate(inputs["Cluster cluster"]), "cp")
     recruit = user_data.Recruit(
-        settings=config.settings, authority_hash="hash", labels={}, taints=[], private_network="10.0.0.0/8"
+        settings=config.settings, pool=Pool(), authority_hash="hash", labels={}, taints=[], private_network="10.0.0.0/8"
     )
     steps = re.search(r"^steps=\( (.*) \)$", user_data.script(recruit, token="t", endpoint="e"), re.MULTILINE)[1]
     return {
