@@ -56,8 +56,8 @@ def _readable(name: str) -> str:
 
 
 def _file(value: Any) -> Any:
-    if value is False:
-        return {"enabled": False}
+    if isinstance(value, bool):
+        return {"enabled": value}
     return {"content": value} if isinstance(value, str | int | float) else value
 
 
