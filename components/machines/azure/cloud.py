@@ -120,5 +120,6 @@ class AzureCloud(Cloud):
             labels=pool.own_labels(name),
             taints=pool.taints,
             private_network=known["subnet"],
+            pool=pool,
         )
         return user_data.plain_script(recruit, token=known["token"], endpoint=known["endpoint"])
