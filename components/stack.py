@@ -1,5 +1,6 @@
 """Builds a whole stack from its settings: machines, what is installed on them, and add-ons."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +34,8 @@ class _Base:
     outputs: dict[str, Any]
     addresses: dict[str, pulumi.Input[str]] | None = None
     """Each node's private address, if Slipway built the cluster."""
+    finish: Callable[[list[pulumi.Resource]], None] = lambda add_ons: None
+    """Declares what follows the add-ons."""
 
 
 def build(settings: Settings) -> dict[str, Any]:
@@ -49,7 +52,8 @@ def build(settings: Settings) -> dict[str, Any]:
     base = _kubeadm(settings, section, cloud) if isinstance(section, Cluster) else _existing(section)
 
     def finish(announcing: Announcing) -> None:
-        parts = [*(cloud.parts if cloud else ()), *base.parts, *_add_ons(settings, base, cloud, announcing)]
+        base.finish(add_ons := _add_ons(settings, base, cloud, announcing))
+        parts = [*(cloud.parts if cloud else ()), *base.parts, *add_ons]
         DestroyGuard(
             f"{'cluster' if settings.cluster else 'kubeconfig'}.protect", guarded=parts, enabled=section.protect
         )
@@ -103,16 +107,18 @@ def _kubeadm(settings: Settings, section: Cluster, cloud: Cloud | None) -> _Base
         external_endpoint=supply.external_endpoint,
         announce_endpoint=supply.announce_endpoint,
         hold_endpoint=supply.hold_endpoint,
+        defer_groups=True,
     )
     outputs = {
         "kubeconfig": cluster.kubeconfig,
         "endpoint": cluster.endpoint,
         "nodes": cluster.nodes,
         "certificatesExpire": cluster.certificates_expire,
+        **({} if cluster.oidc_kubeconfig is None else {"oidcKubeconfig": cluster.oidc_kubeconfig}),
         **supply.outputs,
     }
     addresses = {name: node["privateAddress"] for name, node in cluster.nodes.items()}
-    return _Base(cluster.handle, [*supply.parts, cluster], outputs, addresses)
+    return _Base(cluster.handle, [*supply.parts, cluster], outputs, addresses, cluster.bind_groups)
 
 
 def _add_ons(settings: Settings, base: _Base, cloud: Cloud | None, announcing: Announcing) -> list[pulumi.Resource]:

@@ -6,9 +6,10 @@ from typing import Any
 import pulumi
 
 from slipway.components import configuration, plugin
+from slipway.components.cluster import adoption, sign_on
 from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.machines.machine import Machine
-from slipway.provider import host_steps
+from slipway.provider import access, host_steps
 from slipway.provider.kubeadm import image_settings
 from slipway.settings.backup import Backup
 from slipway.settings.bgp import Bgp
@@ -35,6 +36,8 @@ class KubeadmCluster(pulumi.ComponentResource):
     nodes: dict[str, dict[str, pulumi.Input[str]]]
     certificates_expire: pulumi.Output[str]
     """The earliest expiry among the authority, the kubeconfig and the control planes' certificates."""
+    oidc_kubeconfig: pulumi.Output[str] | None
+    """With `oidc`: one for people, which holds no credential."""
     handle: ClusterHandle
 
     def __init__(
@@ -52,6 +55,7 @@ class KubeadmCluster(pulumi.ComponentResource):
         external_endpoint: pulumi.Input[str] | None = None,
         announce_endpoint: bool = False,
         hold_endpoint: bool = False,
+        defer_groups: bool = False,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         super().__init__("slipway:index:KubeadmCluster", name, None, opts)
@@ -62,6 +66,7 @@ class KubeadmCluster(pulumi.ComponentResource):
         cluster_name = settings.name or pulumi.get_stack()
         if backup and backup.s3 and not backup.s3.prefix:
             backup = backup.model_copy(update={"s3": backup.s3.model_copy(update={"prefix": cluster_name})})
+        settings = access.with_policy_read(settings)
         self._name, self._specs, self._bgp, self._backup = name, nodes, bgp or Bgp(), backup
         self._maintenance = maintenance or Maintenance()
         self._own = {key: settings.under(node) for key, node in nodes.items()}
@@ -80,7 +85,11 @@ class KubeadmCluster(pulumi.ComponentResource):
         self._provider = plugin.Provider(name, self, ssh)
         self._after = (opts.depends_on if opts else None) or []
 
-        identity = plugin.Resource("index:Identity", name, {}, ["clusterId"], self._options(depends_on=self._after))
+        external = external_endpoint or settings.external_endpoint
+        endpoints = {"endpoint": endpoint or settings.endpoint, "externalEndpoint": external}
+        adopting = {"adoption": {**endpoints, **self._adoption(machines)}} if settings.adopt else {}
+        first = self._options(depends_on=self._after)
+        identity = plugin.Resource("index:Identity", name, adopting, ["clusterId"], first)
         self._shared = {
             "clusterId": identity.output("clusterId"),
             "version": settings.version,
@@ -88,12 +97,7 @@ class KubeadmCluster(pulumi.ComponentResource):
         }
         self._hosts = {machine.name: self._host(machine) for machine in machines}
         self._roster = {machine.name: self._member(machine) for machine in machines}
-        external = external_endpoint or settings.external_endpoint
-        inputs = {
-            "name": cluster_name,
-            "endpoint": endpoint or settings.endpoint,
-            "externalEndpoint": external,
-        }
+        inputs = {"name": cluster_name, **endpoints, **adopting}
         self._cluster = plugin.Resource(
             "index:Cluster",
             name,
@@ -112,6 +116,7 @@ class KubeadmCluster(pulumi.ComponentResource):
         members = control_planes | {key: self._node(key, None, after) for key in sorted(nodes.keys() - leaders)}
 
         self.kubeconfig = pulumi.Output.secret(self._cluster.output("kubeconfig"))
+        self.oidc_kubeconfig = sign_on.kubeconfig(self.kubeconfig, settings.oidc) if settings.oidc else None
         self.endpoint = self._cluster.output("url")
         self.nodes = {machine.name: self._summary(machine, members[machine.name]) for machine in machines}
         expiries = [self._cluster.output(key) for key in ("kubeconfigExpires", "authorityExpires")]
@@ -128,7 +133,25 @@ class KubeadmCluster(pulumi.ComponentResource):
             nodes=list(members.values()),
             owner=self._cluster,
         )
+        if not defer_groups:
+            self.bind_groups()
         self.register_outputs({})
+
+    def bind_groups(self, after: Sequence[pulumi.Resource] = ()) -> None:
+        """With `defer_groups`, call this once, `after` what brings the roles and namespaces of `oidc.groups`."""
+        if self._settings.oidc:
+            reach = {"clusterId": self._shared["clusterId"], "controlPlanes": self._control_planes}
+            options = self._options(depends_on=[*self.handle.nodes, *after], deleted_with=self._cluster)
+            sign_on.bind_groups(self._name, self._settings.oidc, reach, options)
+
+    def _adoption(self, machines: Sequence[Machine]) -> dict[str, Any]:
+        nodes = {}
+        for machine in machines:
+            node = self._specs[machine.name]
+            services = {"backup": self._backup and self._backup.s3, "bgp": self._bgp.peers_of(machine.name, node)}
+            has = [service for service, wanted in services.items() if wanted]
+            nodes[machine.name] = adoption.candidate(machine, node, self._own[machine.name], has)
+        return {"settings": self._settings, "maintenanceRevision": self._maintenance.revision, "nodes": nodes}
 
     def _options(self, **options: Any) -> pulumi.ResourceOptions:
         return pulumi.ResourceOptions(parent=self, provider=self._provider, **options)

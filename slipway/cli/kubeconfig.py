@@ -13,6 +13,7 @@ from ruamel.yaml.error import YAMLError
 from slipway.cli import private_files
 from slipway.cli.deployed import Deployed, StackOption
 from slipway.errors import SlipwayError
+from slipway.provider import access
 from slipway.provider.handler import Operation
 
 _AUTHORITY = "certificate-authority-data"
@@ -99,11 +100,18 @@ def kubeconfig(
     force: Annotated[bool, typer.Option("--force", help="Replace another cluster's entry or file.")] = False,
     tunnel: Annotated[bool, typer.Option("--tunnel", help="Reach the API through SSH, until Ctrl-C.")] = False,
     port: Annotated[int, typer.Option(min=0, max=65535, help="The tunnel's local port; by default a free one.")] = 0,
+    oidc: Annotated[bool, typer.Option("--oidc", help="Log in through cluster.oidc, with no credential.")] = False,
 ) -> None:
     """Write the admin kubeconfig with mode 0600, or merge it into yours."""
     deployed = Deployed.load(stack)
     config = exported(deployed)
-    path = (output or (_users_file() if merge else pathlib.Path(f"{deployed.spec.name}.kubeconfig"))).expanduser()
+    if oidc:
+        if not deployed.spec.settings.oidc:
+            raise SlipwayError("This stack has no single sign-on.", "Add cluster.oidc, and run `pulumi up`.")
+        config = access.kubeconfig(config, deployed.spec.settings.oidc)
+    path = (
+        output or (_users_file() if merge else pathlib.Path(f"{config['current-context']}.kubeconfig"))
+    ).expanduser()
 
     def save(local_port: int | None = None) -> None:
         if local_port:

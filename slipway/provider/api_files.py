@@ -7,6 +7,7 @@ manifest that is rolled back finds its old file still there.
 import hashlib
 from dataclasses import dataclass
 
+from slipway.provider import access
 from slipway.settings.cluster import Cluster
 
 FOLDER = "/etc/kubernetes/slipway"
@@ -23,5 +24,9 @@ class ApiFile:
         return f"{FOLDER}/{hashlib.sha256(self.content.encode()).hexdigest()[:12]}-{self.name}"
 
 
+def by_flag(settings: Cluster) -> dict[str, ApiFile]:
+    return {flag: ApiFile(f"{flag.removesuffix('-file')}.json", text) for flag, text in access.files(settings).items()}
+
+
 def wanted(settings: Cluster) -> list[ApiFile]:
-    return []
+    return list(by_flag(settings).values())

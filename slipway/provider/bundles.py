@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 from urllib.parse import urlsplit
 
@@ -38,6 +38,10 @@ class Bundle:
     unit: str = ""
     verb: Literal["restart", "reload-or-restart", "enable"] = "restart"
     prune: str = ""
+
+    def without(self, kept: str) -> "Bundle":
+        """`kept` is that of a host's stamp."""
+        return replace(self, files=[file for file in self.files if file.path not in kept.split()])
 
     @property
     def values(self) -> dict[str, shell.Value]:

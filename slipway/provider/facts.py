@@ -10,7 +10,8 @@ from urllib.parse import urlsplit
 from slipway.settings.nodes import format_taint
 from slipway.settings.versions import Version
 
-Phase = Literal["", "founding", "founded", "joining", "joined"]
+Phase = Literal["", "found", "founding", "founded", "joining", "joined"]
+"""`found` is a host that ran as a node before Slipway came, until it is adopted. It is never reset."""
 
 
 def timestamp(moment: datetime) -> str:
@@ -40,6 +41,10 @@ class Stamp:
     """The `maintenance.revision` that it joined or was last patched with."""
     post_join: str = ""
     """A digest of the `postJoinScript` that has run."""
+    foreign: str = ""
+    """Set while another tool's unit runs its kubelet: the flags that say which node it is, or `-`."""
+    kept: str = ""
+    """Files that an adopted host had, and that Slipway leaves alone, with spaces between them."""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from slipway.provider import api_files
+from slipway.provider import access, api_files
 from slipway.provider.decide import edits
 from slipway.provider.specs import Uplink
 from slipway.settings.cluster import Cluster
@@ -90,6 +90,7 @@ class Configuration:
             "localhost",
         }
         encryption = {"encryption-provider-config": f"{ENCRYPTION_FOLDER}/config.json"}
+        own = {flag: file.path for flag, file in api_files.by_flag(settings).items()} | access.log_flags(settings.audit)
         volume = {"name": "encryption", "hostPath": ENCRYPTION_FOLDER, "mountPath": ENCRYPTION_FOLDER}
         mask = {"node-cidr-mask-size": str(settings.node_cidr_mask_size)}
         ours = _document(
@@ -104,10 +105,11 @@ class Configuration:
             },
             apiServer={
                 "certSANs": sorted(names - {""}),
-                "extraArgs": _flags(merge(encryption, settings.api_server.extra_args)),
+                "extraArgs": _flags(merge(encryption | own, settings.api_server.extra_args)),
                 "extraVolumes": [
                     {**volume, "readOnly": True, "pathType": "Directory"},
                     *([api_files.VOLUME] if api_files.wanted(settings) else []),
+                    *access.log_volumes(settings.audit),
                 ],
             },
             controllerManager={"extraArgs": _flags(merge(mask, settings.controller_manager.extra_args))},

@@ -57,8 +57,27 @@ class Member(Access):
     pre_join_script: str = Field("", repr=False)
 
 
+class Candidate(Access):
+    role: Role
+    private_address: str | None = None
+    kubelet: Kubelet = Field(default_factory=Kubelet)
+    post_join_script: str = Field("", repr=False)
+    has: list[str] = []
+    """Those of `backup`, `bgp` and `files` that the stack gives this node."""
+
+
+class Adoption(Record):
+    """What a stack says of the cluster that it takes over. It is an input only while `cluster.adopt` is set."""
+
+    settings: Cluster
+    endpoint: str | None = None
+    external_endpoint: str | None = None
+    maintenance_revision: int = 0
+    nodes: dict[str, Candidate]
+
+
 class IdentitySpec(Record):
-    pass
+    adoption: Adoption | None = None
 
 
 class IdentityState(Record):
@@ -114,6 +133,7 @@ class ClusterSpec(Record):
     endpoint: str | None = None
     external_endpoint: str | None = None
     roster: dict[str, Member]
+    adoption: Adoption | None = None
 
     @property
     def control_planes(self) -> dict[str, Member]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from ipaddress import IPv4Address, IPv4Network
 
 from slipway.settings import (
+    access_checks,
     applications_checks,
     azure_checks,
     calico_checks,
@@ -33,6 +34,7 @@ _MASK: Path = ("cluster", "nodeCidrMaskSize")
 _VIRTUAL_IP: Path = ("cluster", "virtualIp")
 _LAB_CIDR: Path = ("lab", "cidr")
 _ADD_ONS: tuple[Callable[[Settings], Iterator[Fault]], ...] = (
+    access_checks.faults,
     applications_checks.faults,
     azure_checks.faults,
     calico_checks.faults,

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from slipway.settings import hosts, scalars
+from slipway.settings.access import Audit, Oidc
 from slipway.settings.base import Model
 from slipway.settings.maintenance import Containerd, Encryption
 from slipway.settings.scalars import Cidr, Count, Duration, Endpoint, Listed, SecretUrl, Url, Word
@@ -128,6 +129,8 @@ class Cluster(hosts.HostSettings):
     controller_manager: Component = Field(default_factory=Component, description="kube-controller-manager.")
     scheduler: Component = Field(default_factory=Component, description="kube-scheduler.")
     etcd: Component = Field(default_factory=Component, description="etcd.")
+    audit: Audit | None = Field(None, description="Turns the API's audit log on. `{}` gives Slipway's policy.")
+    oidc: Oidc | None = Field(None, description="Single sign-on through an OpenID Connect issuer.")
     containerd: Containerd = Field(default_factory=Containerd, description="The container runtime.")
     encryption: Encryption = Field(default_factory=Encryption, description="How Secrets are stored.")
     kubeadm_patches: KubeadmPatches = Field(
@@ -141,4 +144,7 @@ class Cluster(hosts.HostSettings):
     proxy: Proxy = Field(default_factory=Proxy, description="An HTTP proxy for packages, binaries and images.")
     upgrade: Upgrade = Field(default_factory=Upgrade, description="The pace of disruptive changes.")
     certificates: Certificates = Field(default_factory=Certificates, description="kubeadm's certificates.")
+    adopt: bool = Field(
+        False, description="Takes over the kubeadm cluster that runs on the nodes. Remove it afterwards."
+    )
     protect: bool = Field(False, description="Makes `pulumi destroy` fail before it removes anything.")

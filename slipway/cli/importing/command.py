@@ -21,13 +21,28 @@ def import_(
     skip_secrets: Annotated[
         bool, typer.Option("--skip-secrets", help="Leave placeholders for secrets, and do not run Pulumi.")
     ] = False,
+    from_cluster: Annotated[
+        list[str] | None,
+        typer.Option(metavar="USER@HOST", help="Read a kubeadm cluster through this control plane. Repeat for nodes."),
+    ] = None,
+    bastion: Annotated[str | None, typer.Option(metavar="USER@HOST", help="With --from-cluster: a jump host.")] = None,
+    ssh_key: Annotated[str | None, typer.Option(metavar="FILE", help="With --from-cluster: the key to use.")] = None,
 ) -> None:
-    """Write a stack file from Terraform's variables. Exits with 1 if the file needs mending."""
+    """Write a stack file from Terraform's variables or a live cluster. Exits with 1 if the file needs mending."""
     from slipway.cli.importing import writer
 
     writer.check_output(output, force=force)
+    if file and (from_cluster or bastion or ssh_key):
+        raise SlipwayError("A file and a cluster cannot be imported together.", "Name one of them.")
+    if from_cluster:
+        from slipway.cli.importing import live
+
+        found = live.read(from_cluster, bastion=bastion, key_file=ssh_key)
+        raise typer.Exit(0 if writer.write(found, output, stack=stack, force=force, skip_secrets=skip_secrets) else 1)
     if file is None:
-        raise SlipwayError("There is nothing to import.", "Name a .tfvars or .tfvars.json file.")
+        raise SlipwayError(
+            "There is nothing to import.", "Name a .tfvars or .tfvars.json file, or give --from-cluster."
+        )
     from slipway.cli.importing import terraform
 
     imported = terraform.read(file)

@@ -37,6 +37,7 @@ NOUNS = {
     "equinix-metal:index/project:Project": "Metal project",
     "equinix-metal:index/projectSshKey:ProjectSshKey": "SSH key",
     "equinix-metal:index/reservedIpBlock:ReservedIpBlock": "address block",
+    "slipway:index:GroupBindings": "set of role bindings",
     "slipway:index:IpsecKey": "IPsec key",
     "slipway:index:JoinToken": "join token",
     "slipway:index:LocalFile": "file",

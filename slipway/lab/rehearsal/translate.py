@@ -66,6 +66,10 @@ def translate(
 
 def _cut_off(draft: Draft) -> None:
     draft.take("cluster", "protect")  # it would stop --destroy
+    if draft.take("cluster", "adopt"):
+        draft.not_run.append("cluster.adopt: the rehearsal builds a new cluster with the same settings")
+    if draft.get("cluster", "oidc"):
+        draft.not_run.append("logging in through cluster.oidc: lab machines do not reach the issuer")
     if draft.take("cluster", "proxy"):
         draft.not_run.append("cluster.proxy: lab machines reach only the lab's mirror")
     if draft.take("backup", "s3"):
@@ -100,7 +104,8 @@ def _open_registries(draft: Draft, given: dict[str, Any], *, own: bool) -> None:
 
 def _anchored(path: Path, value: Any) -> Any:
     """The rehearsal has another folder and home. Links lead to what is in the project's folder, but not beyond."""
-    if isinstance(value, str) and value.startswith(("../", "~/")) and not {"values", "cluster", "inline"} & {*path}:
+    is_text = {"values", "cluster", "inline"} & {*path} and path != ("cluster", "audit", "policyFile")
+    if isinstance(value, str) and value.startswith(("../", "~/")) and not is_text:
         place = pathlib.Path(value).expanduser()
         return str(place.resolve()) if place.exists() else value
     return value

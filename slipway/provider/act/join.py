@@ -21,9 +21,11 @@ _TOKEN_LIFE = timedelta(minutes=15)
 async def install_runtime(remote: Remote, config: kubeadm.Configuration) -> None:
     settings = config.settings
     images = await hosts.image_names(remote, settings.version, kubeadm.image_settings(settings))
-    await hosts.install(
-        remote, bundles.containerd(settings, images["pause"]), bundles.kubelet(settings, config.kubelet)
-    )
+    stamp = (await hosts.observe(remote)).stamp
+    runtime = bundles.containerd(settings, images["pause"]).without(stamp.kept)
+    await hosts.install(remote, runtime, bundles.kubelet(settings, config.kubelet))
+    if stamp.foreign:
+        await remote.run("hand-over", version=settings.version)
 
 
 async def run_hook(remote: Remote, config: kubeadm.Configuration, role: str, setting: str, script: str) -> None:

@@ -31,7 +31,7 @@ def what_is_missing(spec: HostSpec, facts: HostFacts) -> str | None:
 async def prepare(op: Operation, remote: Remote, spec: HostSpec, facts: HostFacts) -> None:
     platform, settings = fitness.platform(facts), spec.settings
     proxy = bundles.proxy_values(settings.proxy)
-    await hosts.install(remote, bundles.host(settings))
+    await hosts.install(remote, bundles.host(settings).without(facts.stamp.kept))
     if spec.routers:
         await hosts.install(remote, bundles.router_routes(spec.routers, spec.gateway))
 
@@ -58,7 +58,7 @@ async def prepare(op: Operation, remote: Remote, spec: HostSpec, facts: HostFact
     # On a running node, containerd restarts only in that node's turn of a rollout.
     if not facts.stamp.phase or "containerd" not in facts.active:
         await op.step("configuring containerd")
-        await hosts.install(remote, bundles.containerd(settings, images["pause"]))
+        await hosts.install(remote, bundles.containerd(settings, images["pause"]).without(facts.stamp.kept))
 
     await op.step("pulling images")
     if spec.role == "worker":

@@ -96,18 +96,22 @@ def _ownership(spec: HostSpec, facts: HostFacts) -> Iterator[SlipwayError]:
     if stamp.cluster and stamp.cluster != spec.cluster_id:
         yield SlipwayError(
             f"another cluster lives there: it is the node {stamp.node} of Slipway's cluster {stamp.cluster}",
-            "Remove it from that stack first. If that stack is gone, run /opt/slipway/bin/forget-host there.",
+            "Remove it from that stack first. If its state is lost, set cluster.adopt to take the cluster over, "
+            "or erase the host with /opt/slipway/bin/forget-host.",
         )
     elif stamp.cluster and stamp.node != spec.name:
         yield SlipwayError(
             f"it is already this cluster's node {stamp.node}",
             f"Check the address. To rename a node, remove {stamp.node} in one run and add it in the next.",
         )
+    elif stamp.phase == "found" and not spec.settings.adopt:
+        yield SlipwayError("its adoption did not finish", "Set cluster.adopt again, or give up with `pulumi destroy`.")
     elif not stamp.cluster:
-        if facts.remnants:
+        if facts.remnants and not spec.settings.adopt:
             yield SlipwayError(
                 f"another cluster lives there: {facts.remnants[0]} exists",
-                "Check the address. If that cluster is no longer wanted, reset the host with its own tool.",
+                "Check the address. To take that cluster over, see `slipway import --from-cluster` and cluster.adopt. "
+                "If it is no longer wanted, reset the host with its own tool.",
             )
         for service in sorted(_OWN_SERVICES.keys() & facts.active & set(spec.needs)):
             yield SlipwayError(

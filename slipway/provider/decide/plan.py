@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import SecretStr
 
 from slipway.errors import SlipwayError
+from slipway.provider import access
 from slipway.provider.decide import edits, marks, quorum
 from slipway.provider.facts import EtcdMember, HostFacts, NodeFacts
 from slipway.provider.properties import at
@@ -27,6 +28,7 @@ RESTARTS_CONTROL_PLANE = (
     "etcd",
     "certificates.validity",
     "kubeadmPatches.clusterConfiguration",
+    *access.RESTARTING,
 )
 
 
@@ -71,6 +73,7 @@ def applied(settings: Cluster, role: str, external_endpoint: str | None, own: Ku
     """Defaults are left out, so that a release which adds a setting restarts nothing."""
     written = settings.model_dump(exclude_defaults=True)
     values = {path: value for path in restarting_settings(role) if (value := at(written, path))}
+    values |= access.in_effect(settings) if role == "control-plane" else {}
     if own and (overrides := own.model_dump(exclude_defaults=True)):
         values["own.kubelet"] = overrides
     return digest([values, (external_endpoint or "").partition(":")[0] if role == "control-plane" else ""])
@@ -90,6 +93,8 @@ def place(role: str, address: str, endpoint: str) -> str:
 
 def why_not_a_member(spec: NodeSpec, seen: Seen) -> str | None:
     stamp = seen.host.stamp
+    if stamp.phase == "found":
+        return "its adoption did not finish"
     if stamp.phase == "joining":
         return "its join was interrupted"
     if stamp.phase not in ("founded", "joined") or not seen.host.has_credentials:
@@ -110,6 +115,13 @@ def steps(spec: NodeSpec, seen: Seen) -> list[Step]:
     if (host.stamp.cluster, host.stamp.node) != (spec.cluster_id, spec.name):
         raise SlipwayError("the host is not prepared for this node", "Run `pulumi up --refresh` to prepare it again.")
     if reason := why_not_a_member(spec, seen):
+        if host.stamp.phase == "found":
+            raise SlipwayError(reason, "Set cluster.adopt, and run `pulumi up` again.")
+        if spec.settings.adopt and host.stamp.phase in ("founded", "joined"):
+            raise SlipwayError(
+                f"{reason}, and no node is reset while cluster.adopt is set",
+                "Leave it out of the file until the adoption is done, or remove cluster.adopt to have it join again.",
+            )
         if seen.serves_alone:
             raise SlipwayError(
                 f"{reason}, but it is the only control plane that serves, so it is not reset",

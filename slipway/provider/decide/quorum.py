@@ -13,6 +13,11 @@ def founder(hosts: Mapping[str, HostFacts], control_planes: Collection[str]) -> 
 
     Hosts become `joining` only once the cluster is in Pulumi's state, so any such host proves that it existed.
     """
+    if found := sorted(name for name, facts in hosts.items() if facts.stamp.phase == "found"):
+        raise SlipwayError(
+            f"A cluster runs on {', '.join(found[:5])}, and its adoption did not finish.",
+            "Set cluster.adopt to finish it. `pulumi destroy` gives it up, and leaves the cluster running.",
+        )
     members = sorted(name for name, facts in hosts.items() if facts.stamp.phase in ("joining", "joined"))
     if members:
         raise SlipwayError(

@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 from slipway.errors import SlipwayError
 from slipway.provider import archive, properties
+from slipway.provider.act import adopt, credentials, rotate
 from slipway.provider.act import api as apis
 from slipway.provider.act import cluster as act
-from slipway.provider.act import credentials, rotate
 from slipway.provider.decide import edits, plan, quorum
 from slipway.provider.facts import timestamp
 from slipway.provider.handler import Handler, Operation, UnfinishedError
@@ -72,6 +72,10 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         # The engine asks with a wholly unknown roster whether replacing one machine would replace the Cluster.
         if news["roster"] == UNKNOWN:
             return changes
+        if news.get("adoption"):
+            changes += [
+                Change(("roster", name), "add") for name in sorted(news["roster"].keys() - olds["roster"].keys())
+            ]
         if op.session.restoring:
             return [*changes, Change(("kubeconfig",), of_input=False)]
         # Against the outputs, so that an upgrade which failed before it began can be taken back.
@@ -88,6 +92,8 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         return changes
 
     async def create(self, op: Operation, spec: ClusterSpec) -> ClusterState:
+        if spec.adoption:
+            return await self._issue(op, spec, await adopt.take(op, spec, spec.adoption))
         restoring = op.session.restoring
         api = await (_restore(op, spec, restoring, {}) if restoring else act.found(op, spec))
         return await self._issue(op, spec, api)
@@ -95,6 +101,8 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
     async def update(self, op: Operation, spec: ClusterSpec, state: ClusterState, old: ClusterSpec) -> ClusterState:
         if restoring := op.session.restoring:
             return await self._issue(op, spec, await _restore(op, spec, restoring, old.control_planes))
+        if spec.adoption and spec.roster.keys() - old.roster.keys():
+            await adopt.take_newcomers(op, spec, spec.adoption)
         olds, news = old.model_dump(), spec.model_dump()
         renew = _renewal_is_due(state.kubeconfig_expires, spec.settings)
         reissue = renew or state.drift or properties.changes(olds, news, _IN_KUBECONFIG)
@@ -123,4 +131,7 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
     async def delete(self, op: Operation, spec: ClusterSpec, state: ClusterState) -> None:
         if spec.settings.protect:
             raise SlipwayError("This cluster is protected.", "Set cluster.protect to false and run `pulumi up` first.")
+        if spec.settings.adopt:
+            await op.warn("The cluster goes on without this stack, since cluster.adopt was set.")
+            return
         await act.tear_down(op, spec)

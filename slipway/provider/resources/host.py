@@ -4,7 +4,7 @@ import secrets
 
 from slipway.errors import SlipwayError, UnreachableError
 from slipway.provider import properties
-from slipway.provider.act import customise, hosts, leave, prepare
+from slipway.provider.act import adopt, customise, hosts, leave, prepare
 from slipway.provider.decide import edits, fitness
 from slipway.provider.facts import HostFacts
 from slipway.provider.handler import Handler, Operation, UnfinishedError
@@ -73,6 +73,8 @@ class Host(Handler[HostSpec, HostState]):
         claim = facts.stamp.claim if claimed else secrets.token_hex(8)
         state = HostState(private_address=address, host_keys=(await remote.connect()).host_keys, claim=claim)
         try:
+            if spec.settings.adopt:
+                facts = await adopt.claim(remote, facts)
             if not claimed:
                 await hosts.stamp(remote, claim=claim, node=spec.name, cluster=spec.cluster_id)
             differs = await customise.differences(remote, spec, facts)
@@ -105,7 +107,10 @@ class Host(Handler[HostSpec, HostState]):
         """The Node or the Cluster has reset the host by now, or has said that it could not."""
         await op.step("giving up the host")
         try:
-            verdict = await _remote(op, spec, state).run("release", claim=state.claim)
+            remote = _remote(op, spec, state)
+            if spec.settings.adopt and (await remote.run("let-go", claim=state.claim)).strip() != "blank":
+                return
+            verdict = await remote.run("release", claim=state.claim)
         except UnreachableError:
             return
         except SlipwayError as error:

@@ -52,7 +52,7 @@ class Node(Handler[NodeSpec, NodeState]):
 
     async def preview_create(self, op: Operation, news: Properties) -> Properties:
         """To a provider, `--replace` looks like a first creation. For a lone control plane we ask the host."""
-        alone = list(news["controlPlanes"]) == [news["name"]]
+        alone = list(news["controlPlanes"]) == [news["name"]] and not news["settings"].get("adopt")
         if alone and is_known(news["authorityHash"]) and is_known(news["claim"]) and not op.session.restoring:
             phase = ""
             with contextlib.suppress(SlipwayError, ValueError):
@@ -103,6 +103,9 @@ class Node(Handler[NodeSpec, NodeState]):
         )
 
     async def delete(self, op: Operation, spec: NodeSpec, state: NodeState) -> None:
+        if spec.settings.adopt:
+            await op.warn(f"{spec.name} goes on as a node, outside this stack, since cluster.adopt was set.")
+            return
         # A restore clears the control planes itself, and forgets the nodes that are not in the roster.
         if op.session.restoring and spec.role == "control-plane":
             return

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 . lib/base.sh
 . lib/reset.sh
+. lib/adopted.sh
 : "${claim?}"
 exclusive
 
@@ -9,6 +10,10 @@ exclusive
 case $(cat "$state/stamp/phase" 2>/dev/null) in
   joined)
     echo member
+    exit 0
+    ;;
+  found)
+    let_go
     exit 0
     ;;
   '') ;;

@@ -1,0 +1,151 @@
+"""Whether a stack's file says what runs. An adoption restarts nothing, so it could not make the two agree."""
+
+from collections.abc import Iterator
+
+from slipway.errors import SlipwayError
+from slipway.provider import kubeadm
+from slipway.provider.decide import edits, plan
+from slipway.provider.decide.found import describe, kubelet, own
+from slipway.provider.decide.found.documents import compact, differing
+from slipway.provider.specs import Adoption
+from slipway.provider.survey import Document, HostSurvey, Survey
+from slipway.settings.cluster import Cluster
+
+_AS_IT_RUNS = "Adopt the cluster as `slipway import --from-cluster` describes it, and make changes in a later run."
+_EXACT = ("version", "api_port", "virtual_ip", "virtual_router_id", "pod_cidr", "service_cidr")
+_EXACT += ("node_cidr_mask_size", "dns_domain")
+_ADD_ON = (
+    "Slipway takes over no Helm release. Remove the section and set `network: none`; the network goes on as it is."
+)
+
+
+def _applied(adoption: Adoption, name: str) -> str:
+    node = adoption.nodes[name]
+    return plan.applied(adoption.settings, node.role, adoption.external_endpoint, node.kubelet)
+
+
+def _is_its_own_file(adoption: Adoption, survey: Survey) -> bool:
+    """After a loss of state. If a rollout was under way, it goes on."""
+    return any(host.facts.stamp.applied == _applied(adoption, name) for name, host in survey.control_planes.items())
+
+
+def _address(adoption: Adoption, name: str, host: HostSurvey) -> str:
+    return adoption.nodes[name].private_address or host.facts.ssh_address
+
+
+def _endpoint(adoption: Adoption, survey: Survey) -> str:
+    addresses = [_address(adoption, name, host) for name, host in survey.control_planes.items()]
+    return edits.endpoint(adoption.settings, adoption.endpoint, addresses)
+
+
+def of_nodes(adoption: Adoption, survey: Survey) -> Iterator[SlipwayError]:
+    for name, host in sorted(survey.hosts.items()):
+        wanted, node = adoption.nodes[name], survey.nodes.get(name)
+        if host.is_blank:
+            if node and not host.facts.stamp.cluster:
+                cause = f"the host given for {name} is blank, and the cluster has that node at {node.address}"
+                yield SlipwayError(cause, "Check the address. If the node is gone for good, delete its Node.")
+            continue
+        if node and (role := "control-plane" if host.is_control_plane else "worker") != wanted.role:
+            yield SlipwayError(f"nodes.{name}.role is {wanted.role}, and the node's is {role}", _AS_IT_RUNS)
+        if node and (address := _address(adoption, name, host)) != node.address:
+            yield SlipwayError(
+                f"nodes.{name}.privateAddress is {address}, and the node's is {node.address}", _AS_IT_RUNS
+            )
+        if not host.is_slipways and node:
+            found = kubelet.settings(host, describe.networks(survey)[1])
+            given = compact(adoption.settings.kubelet.under(wanted.kubelet).model_dump())
+            if paths := list(differing(given, found, "kubelet")):
+                yield SlipwayError(f"{name} runs with another {', '.join(paths)}", _AS_IT_RUNS)
+            if plan.has_other_containerd(adoption.settings, host.facts):
+                yield SlipwayError(f"{name} has containerd {host.facts.containerd}", _AS_IT_RUNS)
+
+
+def of_cluster(adoption: Adoption, survey: Survey) -> Iterator[SlipwayError]:
+    description, given = describe.describe(survey), adoption.settings
+    found = Cluster.model_validate(description.cluster)
+    for name in _EXACT:
+        if (ours := getattr(given, name)) != (theirs := getattr(found, name)):
+            key = Cluster.model_fields[name].alias
+            yield SlipwayError(
+                f"cluster.{key} is {ours or 'unset'}, and the cluster's is {theirs or 'unset'}", _AS_IT_RUNS
+            )
+    if given.network != found.network:
+        cause = f"the stack would install the {given.network} network beside the one that runs"
+        if found.network == "routed":
+            cause = f"cluster.network is {given.network}, and the cluster's is routed"
+        yield SlipwayError(cause, _ADD_ON if given.network in ("calico", "cilium") else _AS_IT_RUNS)
+    if (place := _endpoint(adoption, survey)) != describe.endpoint(survey):
+        yield SlipwayError(f"the endpoint is {place}, and the cluster's is {describe.endpoint(survey)}", _AS_IT_RUNS)
+    for name, host in sorted(survey.hosts.items()):
+        for setting, what in own.beyond_the_cluster(host).items():
+            if setting not in adoption.nodes[name].has:
+                remedy = "Put them back in the stack's file. To be rid of them, remove them in a later run."
+                yield SlipwayError(f"{name} has {what}, which this stack would remove", remedy)
+    if _is_its_own_file(adoption, survey):
+        return
+    if paths := list(differing(_in_effect(given, adoption, survey), _in_effect(found, adoption, survey))):
+        yield SlipwayError(f"the cluster runs with another {', '.join(paths)}", _AS_IT_RUNS)
+    yield from _of_names(adoption, survey, found)
+    for name, described in description.nodes.items():
+        host, wanted = survey.hosts[name], adoption.nodes[name].kubelet
+        if host.is_slipways and host.kubelet_flags:
+            runs = found.kubelet.under(type(wanted).model_validate(described.get("kubelet", {})))
+            if paths := list(
+                differing(*(compact(k.model_dump()) for k in (given.kubelet.under(wanted), runs)), "kubelet")
+            ):
+                yield SlipwayError(f"{name} runs with another {', '.join(paths)}", _AS_IT_RUNS)
+
+
+def _document(settings: Cluster, external: str | None, survey: Survey) -> Document:
+    return kubeadm.Configuration(settings, describe.endpoint(survey), external, "", "").cluster()
+
+
+def _in_effect(settings: Cluster, adoption: Adoption, survey: Survey) -> Document:
+    """However the file spells it."""
+    document = _document(settings, None, survey)
+    told_apart = {
+        "kubernetesVersion": None,
+        "networking": None,
+        "apiServer": document["apiServer"] | {"certSANs": None},
+    }
+    patches = settings.kubeadm_patches
+    return {
+        **document,
+        **told_apart,
+        "kubeProxyConfiguration": compact(patches.kube_proxy_configuration),
+        "patches": {
+            action: patches.upgrade_configuration.get(action, {}).get("patches") for action in ("apply", "node")
+        },
+        "encryption": settings.encryption.model_dump(),
+        "proxy": {"disabled": settings.kube_proxy is False},
+    }
+
+
+def _of_names(adoption: Adoption, survey: Survey, found: Cluster) -> Iterator[SlipwayError]:
+    given = set(_document(adoption.settings, adoption.external_endpoint, survey)["apiServer"]["certSANs"])
+    had = set(_document(found, None, survey)["apiServer"]["certSANs"])
+    certified = set().union(*(host.certificate_names for host in survey.control_planes.values()))
+    external = {(adoption.external_endpoint or "").partition(":")[0]} - {""}
+    if lacking := sorted((given - had | external) - certified):
+        yield SlipwayError(f"the API's certificate is not made out to {', '.join(lacking)}", _AS_IT_RUNS)
+    if lost := sorted(had - given):
+        yield SlipwayError(f"cluster.apiServer.certSANs lacks {', '.join(lost)}", _AS_IT_RUNS)
+
+
+def stamps(adoption: Adoption, survey: Survey) -> dict[str, dict[str, str]]:
+    """What to write on each host, in order, for it to count as a node that has these settings."""
+    entries, keeps = {}, _is_its_own_file(adoption, survey)
+    for name, host in survey.hosts.items():
+        node = adoption.nodes[name]
+        if host.facts.stamp.phase == "found":
+            entries[name] = {
+                "place": plan.place(node.role, _address(adoption, name, host), _endpoint(adoption, survey)),
+                "applied": _applied(adoption, name),
+                "maintained": str(adoption.maintenance_revision),
+                "post_join": plan.script_digest(node.post_join_script),
+                "phase": "joined",
+            }
+        elif host.is_slipways and not keeps and host.facts.stamp.applied != "unfinished":
+            entries[name] = {"applied": _applied(adoption, name)}
+    return entries

@@ -1,0 +1,174 @@
+"""A running cluster as the `cluster` and `nodes` sections of a stack file."""
+
+import json
+import re
+from dataclasses import dataclass
+from ipaddress import ip_network
+from typing import Any
+
+from slipway.provider.decide import edits, marks
+from slipway.provider.decide.found import control_plane, kubelet, own
+from slipway.provider.decide.found.documents import compact, pruned
+from slipway.provider.facts import NodeFacts
+from slipway.provider.survey import Document, Survey
+from slipway.settings.cluster import Cluster
+from slipway.settings.patches import merge
+from slipway.settings.scalars import as_ip, is_dns_name, seconds
+from slipway.settings.versions import Version
+
+ALWAYS_CERTIFIED = {"127.0.0.1", "localhost"}
+PATCHES = "/etc/kubernetes/patches"
+# Of what the cluster stores: what has a setting or comes from the manifests, and what kubeadm fills in.
+_READ_ELSEWHERE = re.compile(
+    r"apiVersion|kind|kubernetesVersion|controlPlaneEndpoint|certificateValidityPeriod|certificatesDir|networking"
+    r"|proxy|apiServer\.certSANs|etcd\.local\.dataDir|.*\.extra(Args|Volumes|Envs)"
+)
+_STORED_DEFAULTS = {
+    "caCertificateValidityPeriod": "87600h0m0s",
+    "clusterName": "kubernetes",
+    "encryptionAlgorithm": "RSA-2048",
+    "imageRepository": "registry.k8s.io",
+}
+_CHOSEN_LABEL = re.compile(r"[^/]+|(node-role|topology)\.kubernetes\.io/.+")
+_PASSING_TAINT = re.compile(r"node\.(cloudprovider\.)?kubernetes\.io/|node\.cilium\.io/|.*ClusterAutoscaler")
+
+
+@dataclass(frozen=True)
+class Description:
+    cluster: Document
+    nodes: dict[str, Document]
+    """Without the way to log in."""
+
+
+def version(survey: Survey) -> str:
+    return str(Version.parse(survey.stored.get("kubernetesVersion", "")))
+
+
+def networks(survey: Survey) -> tuple[str, str]:
+    """Those of pods and of Services. The running flags count before the record."""
+    pods, stored = survey.leader.pods, survey.stored.get("networking", {})
+    return (
+        pods["kube-controller-manager"].flag("cluster-cidr", stored.get("podSubnet", "")),
+        pods["kube-apiserver"].flag("service-cluster-ip-range", stored.get("serviceSubnet", "")),
+    )
+
+
+def endpoint(survey: Survey) -> str:
+    """As `host:port`. Without a record of one, nodes reach the only control plane at its own address."""
+    host = survey.stored.get("controlPlaneEndpoint") or control_plane.address(survey.leader)
+    return edits.with_port(host, Cluster.model_construct(api_port=_api_port(survey)))
+
+
+def _api_port(survey: Survey) -> int:
+    return int(survey.leader.pods["kube-apiserver"].flag("secure-port", "6443"))
+
+
+def _certificate_names(survey: Survey, domain: str) -> list[str]:
+    """Those that kubeadm would not add, whether or not the record has them."""
+    names = set(survey.stored.get("apiServer", {}).get("certSANs") or [])
+    for name, host in survey.control_planes.items():
+        names |= host.certificate_names - {name, control_plane.address(host)}
+    service = ("kubernetes", "kubernetes.default", "kubernetes.default.svc", f"kubernetes.default.svc.{domain}")
+    first = str(ip_network(networks(survey)[1].partition(",")[0], strict=False)[1])
+    virtual = own.virtual_ip(survey.leader).get("virtualIp")
+    return sorted(names - {*service, first, *ALWAYS_CERTIFIED, endpoint(survey).rpartition(":")[0], virtual})
+
+
+def _validity(survey: Survey) -> Document:
+    total = seconds(survey.stored.get("certificateValidityPeriod", "365d"))
+
+    def written(count: int) -> str:
+        return f"{count}s" if count % 86400 else f"{count // 86400}d"
+
+    if total == seconds("365d"):
+        return {}
+    return {"validity": written(total)} | ({} if total > seconds("180d") else {"renewBefore": written(total // 4)})
+
+
+def _permanent(survey: Survey) -> Document:
+    leader, manager = survey.leader, survey.leader.pods["kube-controller-manager"]
+    virtual, port, place = own.virtual_ip(leader), _api_port(survey), endpoint(survey)
+    alone = control_plane.address(leader) if len(survey.control_planes) == 1 else None
+    pod_cidr, service_cidr = (cidr.split(",") if "," in cidr else cidr for cidr in networks(survey))
+    mask = int(manager.flag("node-cidr-mask-size-ipv4", manager.flag("node-cidr-mask-size", "24")))
+    domain = survey.stored.get("networking", {}).get("dnsDomain", "cluster.local")
+    return {
+        "endpoint": None if place == f"{virtual.get('virtualIp', alone)}:{port}" else place,
+        **virtual,
+        "apiPort": None if port == 6443 else port,
+        "podCidr": pod_cidr,
+        "serviceCidr": service_cidr,
+        "nodeCidrMaskSize": None if mask == 24 else mask,
+        "dnsDomain": None if domain == "cluster.local" else domain,
+        "network": own.network(leader),
+        "kubeProxy": False if survey.kube_proxy is None else None,
+    }
+
+
+def _patches(survey: Survey, odd_names: list[str]) -> Document:
+    def drops(path: str, value: Any) -> bool:
+        return bool(_READ_ELSEWHERE.fullmatch(path)) or _STORED_DEFAULTS.get(path) == value
+
+    stored = merge(pruned(survey.stored, drops), {"apiServer": {"certSANs": odd_names}})
+    # An upgrade would put kubeadm's DNS beside, or over, the one that another tool installed.
+    if not survey.of_kind("Service", "kube-dns"):
+        stored["dns"] = stored.get("dns", {}) | {"disabled": True}
+    folder = {"patches": {"directory": PATCHES}}
+    patched = all(host.lines("patches") for host in survey.hosts.values() if host.is_control_plane)
+    return {
+        "clusterConfiguration": stored,
+        "kubeProxyConfiguration": kubelet.kube_proxy(survey.kube_proxy or {}),
+        "upgradeConfiguration": {"apply": folder, "node": folder} if patched else None,
+    }
+
+
+def _node(node: NodeFacts, is_control_plane: bool) -> Document:
+    """Labels and taints that programs keep stay theirs. Slipway leaves other owners' alone."""
+    record = json.loads(node.annotations.get(marks.OWNED, "null"))
+    usual = marks.reserved(is_control_plane, schedulable=False)
+    # A control plane that lacks any of kubeadm's marks is `schedulable`, and lists those that it has.
+    schedulable = not (usual.labels.keys() <= node.labels.keys() and set(usual.taints) <= set(node.taint_texts))
+    implied = marks.reserved(is_control_plane, schedulable)
+    labels = {
+        key: value
+        for key, value in sorted(node.labels.items())
+        if key not in implied.labels
+        and (key in usual.labels or (key in record["labels"] if record else _CHOSEN_LABEL.fullmatch(key)))
+    }
+    taints = [
+        text
+        for text, taint in zip(node.taint_texts, node.taints, strict=True)
+        if text not in implied.taints
+        and (f"{taint['key']}:{taint['effect']}" in record["taints"] if record else not _PASSING_TAINT.match(text))
+    ]
+    role = "control-plane" if is_control_plane else None
+    return {"role": role, "schedulable": schedulable or None, "labels": labels, "taints": sorted(taints)}
+
+
+def describe(survey: Survey) -> Description:
+    """For a survey in which `obstacles` finds none."""
+    leader, permanent = survey.leader, _permanent(survey)
+    members = {name: host for name, host in sorted(survey.hosts.items()) if host.kubelet_flags and name in survey.nodes}
+    kubelets = {name: kubelet.settings(host, networks(survey)[1]) for name, host in members.items()}
+    shared, each = kubelet.split(kubelets, members)
+    names = _certificate_names(survey, permanent["dnsDomain"] or "cluster.local")
+    plain = [name for name in names if as_ip(name) or is_dns_name(name.removeprefix("*."))]
+    components = control_plane.components(leader, survey.stored)
+    access = own.take_access(components, leader, survey)
+    rest = {
+        "apiServer": {"certSANs": plain},
+        "kubelet": shared,
+        "kubeadmPatches": _patches(survey, [name for name in names if name not in plain]),
+        "mirrors": {"registries": own.registries(leader)},
+        "proxy": own.proxy(leader),
+        "certificates": _validity(survey),
+        "containerd": {"version": leader.facts.stamp.pinned or None},
+        "encryption": {"keyRevision": revision if (revision := own.key_revision(leader)) > 1 else None},
+    }
+    cluster = compact({"version": version(survey), **permanent, **merge(compact(components), compact(rest))}) | access
+    nodes = {
+        name: compact(_node(survey.nodes[name], host.is_control_plane) | {"kubelet": each.get(name)})
+        for name, host in sorted(survey.hosts.items())
+        if name in survey.nodes
+    }
+    return Description(cluster, nodes)

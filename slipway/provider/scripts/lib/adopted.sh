@@ -1,0 +1,35 @@
+# shellcheck shell=bash disable=SC2154
+# For hosts that ran as nodes before Slipway came. It needs lib/node.sh and lib/files.sh.
+before=$state/stored-before
+
+stored_digest() {
+  admin --request-timeout 20s --namespace kube-system get configmap kubeadm-config kubelet-config \
+    --output 'jsonpath={.items[*].data}' | sha256sum
+}
+
+# Puts back what kubeadm stored in the cluster, unless an edit has followed the adoption.
+restore_stored() {
+  local patch
+  [[ ! -e $before/published || $(stored_digest) == "$(<"$before/published")" ]] || return 0
+  for patch in "$before"/*.json; do
+    [[ -e $patch ]] || continue
+    admin --request-timeout 20s --namespace kube-system patch configmap "$(basename "$patch" .json)" \
+      --type merge --patch-file "$patch" >&2
+  done
+}
+
+# Gives the host up while its node goes on. Nothing that the node may need is stopped or removed.
+let_go() {
+  local unit path
+  # Once Slipway runs its kubelet, the node needs Slipway's files, and the stamp lets a stack adopt it again.
+  [[ ! -e $state/units/kubelet ]] || return 0
+  restore_stored
+  for unit in "$state"/units/slipway-*.timer; do
+    [[ -e $unit ]] || continue
+    systemctl disable --now "${unit##*/}" >&2
+    for path in /etc/systemd/system/"$(basename "$unit" .timer)".{timer,service}; do disown_file node "$path"; done
+    rm "$unit"
+  done
+  systemctl daemon-reload
+  rm -rf /opt/slipway "$before" "${state:?}/stamp"
+}

@@ -1,0 +1,5 @@
+# shellcheck shell=bash
+. lib/base.sh
+: "${path?}"
+
+cat "$path"
