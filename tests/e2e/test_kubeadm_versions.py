@@ -6,6 +6,9 @@ import pytest
 
 from slipway.lab import conda, golang
 from slipway.provider import kubeadm
+from slipway.provider.decide.found import control_plane
+from slipway.provider.facts import HostFacts
+from slipway.provider.survey import HostSurvey
 from slipway.settings import versions
 from slipway.settings.cluster import Cluster
 
@@ -73,6 +76,26 @@ def test_every_document_is_valid(real, settings, tmp_path):
         result = run(program, tmp_path, documents, "config", "validate")
         assert (result.returncode, result.stdout) == (0, "ok\n"), result.stderr
         assert "unknown field" not in result.stderr
+
+
+@pytest.mark.parametrize("settings", [{}, RICH], ids=["plain", "rich"])
+def test_an_import_finds_in_its_manifests_just_what_was_added_to_its_defaults(real, settings, tmp_path, monkeypatch):
+    version, program = real
+    config = configuration(version, settings)
+    texts = {}
+    for phase in (("control-plane", "all"), ("etcd", "local")):
+        (folder := tmp_path / phase[0]).mkdir()
+        monkeypatch.setenv("KUBEADM_INIT_DRYRUN_DIR", str(folder))
+        result = run(program, tmp_path, config.init(), "init", "phase", *phase, "--dry-run")
+        assert result.returncode == 0, result.stderr
+        texts |= {f"manifest/{path.stem}": path.read_text() for path in folder.rglob("*.yaml")}
+    read = control_plane.components(HostSurvey(HostFacts(), texts), config.cluster())
+    patch = read.pop("kubeadmPatches", {}).get("clusterConfiguration", {})
+    written = config.settings.model_dump(exclude_defaults=True)
+    sections = control_plane.SECTIONS.values()
+    assert read == {key: {"extraArgs": written[key]["extraArgs"]} for key in sections if key in written}
+    volumes = [{"name": "audit", "hostPath": "/var/log/a", "mountPath": "/var/log/a"}]
+    assert patch == ({"apiServer": {"extraVolumes": volumes}} if settings else {})
 
 
 def test_images_follow_the_patches(real, tmp_path):

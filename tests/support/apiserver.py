@@ -40,7 +40,8 @@ def eventually(check, seconds=60):
 class ApiServer:
     """Use it in a `with`. `attach(project)` points a Project at it."""
 
-    def __init__(self, folder, *, kwok=False):
+    def __init__(self, folder, *, kwok=False, flags=None):
+        self._flags = [f"--{name}={value}" for name, value in (flags or {}).items()]
         self.folder, self._kwok, self._processes = pathlib.Path(folder), kwok, []
         self.folder.mkdir(parents=True, exist_ok=True)
         self.kubeconfig = self.folder / "kubeconfig"
@@ -178,6 +179,7 @@ class ApiServer:
             "--service-account-issuer=https://kubernetes.default.svc",
             f"--service-account-key-file={folder}/accounts.crt",
             f"--service-account-signing-key-file={folder}/accounts.key",
+            *self._flags,
         )
         eventually(lambda: server.poll() is not None or self.kubectl("get", "--raw=/readyz", ok=False), 180)
         assert server.poll() is None, (folder / "apiserver.log").read_text()[-2000:]

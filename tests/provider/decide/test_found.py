@@ -1,0 +1,272 @@
+"""Reading a cluster that runs already, from stand-ins for what its hosts would tell."""
+
+import dataclasses
+import json
+
+import pytest
+
+from slipway.errors import SlipwayError
+from slipway.provider.decide import plan
+from slipway.provider.decide.found import agreement, describe, obstacles
+from slipway.provider.facts import Interface, Stamp
+from slipway.provider.specs import Adoption
+from slipway.provider.survey import HostSurvey, Survey, parse_flags
+from slipway.settings import reading
+from slipway.settings.versions import Version
+from tests.provider import cases
+from tests.support import found
+
+VERSION = Version(1, 33, 4)
+ADDRESSES = {"cp-1": "192.0.2.1", "cp-2": "192.0.2.2", "w-1": "192.0.2.3"}
+ROLE, UNBALANCED = "node-role.kubernetes.io/control-plane", "node.kubernetes.io/exclude-from-external-load-balancers"
+TAINT = {"key": ROLE, "effect": "NoSchedule"}
+
+
+def survey(*, leaders=None, texts=None, facts=None, nodes=None, stored=None, **objects):
+    """`leaders` changes every control plane; `texts`, `facts` and `nodes` change single hosts, by name."""
+    hosts, listed = {}, {}
+    for name, address in ADDRESSES.items():
+        leads = name.startswith("cp-")
+        told = found.control_plane(name, address, **leaders or {}) if leads else found.worker()
+        running = {
+            "interfaces": {address: Interface("eth0", 1500)},
+            "remnants": ("/etc/kubernetes/kubelet.conf",),
+            "active": frozenset({"kubelet", "containerd"}),
+            "kubelet": VERSION,
+            "control_plane": VERSION if leads else None,
+        }
+        told = {key: text for key, text in (told | (texts or {}).get(name, {})).items() if text is not None}
+        hosts[name] = HostSurvey(cases.blank_host(**running | (facts or {}).get(name, {})), told)
+        marks = {"labels": {ROLE: "", UNBALANCED: ""}, "taints": (TAINT,)} if leads else {}
+        listed[name] = cases.node(
+            name, **{"address": address, "version": VERSION} | marks | (nodes or {}).get(name, {})
+        )
+    return Survey(hosts, listed, found.objects(stored, **objects))
+
+
+def adoption(seen, nodes=None, external=None, **cluster):
+    described = describe.describe(seen)
+    listed = {
+        name: {"role": "worker", "login": {"address": name}, "privateAddress": ADDRESSES[name]}
+        | node
+        | (nodes or {}).get(name, {})
+        for name, node in described.nodes.items()
+    }
+    settings = described.cluster | cluster
+    return Adoption.model_validate(
+        {"settings": settings, "endpoint": settings.get("endpoint"), "externalEndpoint": external, "nodes": listed}
+    )
+
+
+def objections(seen, wanted=None):
+    stages = [lambda: obstacles.of_hosts(seen.hosts), lambda: obstacles.of_cluster(seen)]
+    stages.append(
+        lambda: (
+            each
+            for check in (agreement.of_nodes, agreement.of_cluster)
+            for each in check(wanted or adoption(seen), seen)
+        )
+    )
+    return next(filter(None, ("\n".join(each.cause for each in stage()) for stage in stages)), "")
+
+
+def valid(seen):
+    described = describe.describe(seen)
+    nodes = {name: {"address": ADDRESSES[name], **node} for name, node in described.nodes.items()}
+    assert reading.read({"cluster": described.cluster, "nodes": nodes}).errors == []
+    assert objections(seen) == ""
+    return described
+
+
+def test_flags_are_read_however_they_are_written():
+    words = ["kubelet", "--a=b=c", "--d", "e", "--f", "-v=2", "--g=", "--a=again"]
+    assert parse_flags(words) == [("a", "b=c"), ("d", "e"), ("f", "true"), ("v", "2"), ("g", ""), ("a", "again")]
+
+
+def test_a_plain_cluster_gives_a_short_file():
+    described = valid(survey())
+    networks = {"podCidr": "10.244.0.0/16", "serviceCidr": "10.96.0.0/12", "network": "none"}
+    assert described.cluster == {"version": "1.33.4", "endpoint": "api.example.test:6443", **networks}
+    assert described.nodes == {"cp-1": {"role": "control-plane"}, "cp-2": {"role": "control-plane"}, "w-1": {}}
+
+
+def test_a_cluster_in_kubesprays_manner_keeps_its_own():
+    ssl = "/etc/kubernetes/ssl"
+    server = {"kubelet-certificate-authority": f"{ssl}/ca.crt", "encryption-provider-config": f"{ssl}/secrets.yaml"}
+    manager = {"allocate-node-cidrs": None, "node-cidr-mask-size-ipv4": 25, "bind-address": "0.0.0.0"}
+    mounts = {"audit-logs": ["/var/log/kubernetes/audit", "/var/log/audit"]}
+    x509 = {"x509": {"clientCAFile": f"{ssl}/ca.crt"}}
+    texts = {
+        name: found.worker(f"--node-ip={ip}", "--v=2", address=ip, clusterDNS=["169.254.25.10"], authentication=x509)
+        | {"pki": ssl}
+        for name, ip in ADDRESSES.items()
+    }
+    seen = survey(
+        leaders={
+            "pki": ssl,
+            "server": server,
+            "manager": manager,
+            "mounts": mounts,
+            "names": ["::1", "lb.example.test"],
+        },
+        texts=texts,
+        stored={"certificatesDir": ssl, "clusterName": "cluster.local", "dns": {"imageTag": "v1.12.0"}},
+        proxy={
+            "mode": "ipvs",
+            "hostnameOverride": "cp-1",
+            "conntrack": {"maxPerCore": 0, "min": None},
+            "portRange": "",
+        },
+        dns=False,
+    )
+    described = valid(seen)
+    cluster = described.cluster
+    assert cluster["apiServer"] == {
+        "certSANs": ["lb.example.test"],
+        "extraArgs": {"kubelet-certificate-authority": "/etc/kubernetes/pki/ca.crt"},
+    }
+    assert cluster["controllerManager"] == {"extraArgs": {"allocate-node-cidrs": "false", "bind-address": "0.0.0.0"}}
+    assert cluster["nodeCidrMaskSize"] == 25
+    assert cluster["kubelet"] == {"config": {"clusterDNS": ["169.254.25.10"]}, "extraArgs": {"v": "2"}}
+    assert described.nodes["w-1"] == {"kubelet": {"config": {"address": "192.0.2.3"}}}
+    volume = {"name": "audit-logs", "hostPath": "/var/log/kubernetes/audit", "mountPath": "/var/log/audit"}
+    assert cluster["kubeadmPatches"] == {
+        "clusterConfiguration": {
+            "apiServer": {"extraVolumes": [volume], "certSANs": ["::1"]},
+            "clusterName": "cluster.local",
+            "dns": {"imageTag": "v1.12.0", "disabled": True},
+        },
+        "kubeProxyConfiguration": {"mode": "ipvs", "conntrack": {"maxPerCore": 0}},
+    }
+
+
+def test_a_flag_that_is_given_twice_keeps_both_values_in_order():
+    issuers = ["https://new.example.test", "https://kubernetes.default.svc.cluster.local"]
+    texts = {}
+    for name in ("cp-1", "cp-2"):
+        manifest = json.loads(found.control_plane(name, ADDRESSES[name])["manifest/kube-apiserver"])
+        manifest["spec"]["containers"][0]["args"] = [f"--service-account-issuer={each}" for each in issuers]
+        texts[name] = {"manifest/kube-apiserver": json.dumps(manifest)}
+    patch = valid(survey(texts=texts)).cluster["kubeadmPatches"]["clusterConfiguration"]
+    assert [each["value"] for each in patch["apiServer"]["extraArgs"]] == issuers
+
+
+def test_labels_and_taints_stay_as_they_are():
+    labels = {"rack": "a", "kubernetes.io/os": "linux", "nvidia.com/gpu": "1", "node-role.kubernetes.io/db": ""}
+    taints = (
+        {"key": "db", "effect": "NoSchedule"},
+        {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"},
+    )
+    nodes = {"w-1": {"labels": labels, "taints": taints}, "cp-1": {"taints": ()}, "cp-2": {"labels": {ROLE: ""}}}
+    assert valid(survey(nodes=nodes)).nodes == {
+        "cp-1": {"role": "control-plane", "schedulable": True, "labels": {UNBALANCED: ""}},
+        "cp-2": {"role": "control-plane", "schedulable": True, "taints": [f"{ROLE}:NoSchedule"]},
+        "w-1": {"labels": {"node-role.kubernetes.io/db": "", "rack": "a"}, "taints": ["db:NoSchedule"]},
+    }
+
+
+def test_mirrors_and_the_proxy_come_from_containerd():
+    texts = {
+        "file/etc/containerd/certs.d/docker.io/hosts.toml": 'server = "https://x"\n[host."https://mirror.example.test"]',
+        "file/etc/containerd/certs.d/quay.io/hosts.toml": "not TOML",
+        "proxy": "HTTP_PROXY=proxy.example.test:3128\0no_proxy=localhost, 10.0.0.0/8,.svc\0",
+    }
+    cluster = valid(survey(texts={"cp-1": texts})).cluster
+    assert cluster["mirrors"] == {"registries": {"docker.io": "https://mirror.example.test"}}
+    assert cluster["proxy"] == {"http": "http://proxy.example.test:3128", "noProxy": ["10.0.0.0/8", ".svc"]}
+
+
+KMS = json.dumps({"resources": [{"providers": [{"kms": {}}]}]})
+OTHER_FLAG = {"manifest/kube-scheduler": found.manifest({"v": 4})}
+
+
+@pytest.mark.parametrize(
+    ("changes", "named"),
+    [
+        ({"texts": {"w-1": {"distributions": "/var/lib/k0s/pki"}}, "facts": {"w-1": {"remnants": ()}}}, "w-1 runs k0s"),
+        ({"texts": {"cp-1": {"manifest/etcd": None}}}, "cp-1 uses an external etcd"),
+        ({"leaders": {"server": {"etcd-servers-overrides": "/events#https://e"}}}, "external etcd"),
+        ({"leaders": {"etcd": {"data-dir": "/data/etcd"}}}, "etcd's data in /data/etcd"),
+        ({"leaders": {"pki": "/srv/pki"}, "texts": {"cp-1": {"pki": found.PKI}}}, "certificates in /srv/pki"),
+        ({"texts": {"cp-2": {"missing": f"{found.PKI}/ca.key"}}}, "cp-2 has an external certificate authority"),
+        ({"texts": {"cp-1": {"flag/encryption-provider-config": KMS}}}, "KMS plugin"),
+        ({"texts": {"cp-1": {"flag/encryption-provider-config": "resources: []"}}}, "their encryption configuration"),
+        ({"texts": {"w-1": {"authority": "another"}}}, "different clusters"),
+        ({"stored": {"kubernetesVersion": "v1.30.2"}}, "Kubernetes 1.30.2"),
+        ({"facts": {"w-1": {"kubelet": Version(1, 32, 0)}}}, "w-1 has 1.32.0"),
+        ({"stored": {"controlPlaneEndpoint": ""}}, "controlPlaneEndpoint is unset"),
+        (
+            {"stored": {"networking": {}}, "leaders": {"manager": {"cluster-cidr": None}}},
+            "no record of the pod network",
+        ),
+        ({"texts": {"w-1": found.worker("--container-runtime-endpoint=unix:///run/crio/crio.sock")}}, "crio.sock"),
+        ({"texts": {"w-1": found.worker(cgroupDriver="cgroupfs")}}, "cgroup driver of w-1 is cgroupfs"),
+        ({"texts": {"w-1": {"kubelet/command": None}}}, "w-1 runs no kubelet"),
+        ({"texts": {"cp-2": OTHER_FLAG}}, "cp-1 and cp-2 differ in scheduler.extraArgs.v"),
+        ({"leaders": {"server": {"advertise-address": "10.0.0.9"}}}, "its API server is at 10.0.0.9"),
+        ({"nodes": {"w-1": {"address": "192.0.2.99"}}}, "no node of this one"),
+    ],
+)
+def test_what_cannot_be_managed_is_refused_by_name(changes, named):
+    assert named in objections(survey(**changes))
+
+
+def test_a_control_plane_that_runs_must_be_listed():
+    seen = survey()
+    del seen.hosts["cp-2"]
+    assert "control plane cp-2" in objections(seen)
+    seen.nodes["cp-2"] = dataclasses.replace(seen.nodes["cp-2"], ready=False)
+    assert objections(seen) == ""
+
+
+@pytest.mark.parametrize(
+    ("edits", "named"),
+    [
+        ({"version": "1.34.3"}, "cluster.version is 1.34.3, and the cluster's is 1.33.4"),
+        ({"podCidr": "10.1.0.0/16"}, "cluster.podCidr"),
+        ({"network": "cilium"}, "install the cilium network"),
+        ({"endpoint": "other.example.test"}, "the endpoint is other.example.test:6443"),
+        ({"apiServer": {"certSANs": "old.example.test"}}, "apiServer.extraArgs.event-ttl"),
+        ({"apiServer": {"extraArgs": {"event-ttl": "planted"}}}, "certSANs lacks old.example.test"),
+        ({"external": "new.example.test"}, "not made out to new.example.test"),
+        ({"external": "127.0.0.1:1"}, "not made out to 127.0.0.1"),
+        ({"kubeProxy": False}, "proxy.disabled"),
+        ({"encryption": {"keyRevision": 2}}, "encryption.keyRevision"),
+        ({"containerd": {"version": "2.1.0"}}, "has containerd"),
+        ({"nodes": {"w-1": {"role": "control-plane"}}}, "nodes.w-1.role"),
+        ({"nodes": {"w-1": {"privateAddress": "192.0.2.9"}}}, "nodes.w-1.privateAddress"),
+        ({"nodes": {"w-1": {"kubelet": {"config": {"maxPods": 9}}}}}, "w-1 runs with another kubelet.config.maxPods"),
+    ],
+)
+def test_a_file_that_does_not_say_what_runs_is_refused(edits, named):
+    seen = survey(leaders={"server": {"event-ttl": "planted"}, "names": ["old.example.test"]})
+    said = objections(seen, adoption(seen, **edits))
+    assert named in said
+    assert "planted" not in said
+
+
+def test_slipways_own_cluster_is_recognised_and_loses_nothing_unasked():
+    built = {name: {"stamp": Stamp("id", name, phase="joined", applied="other")} for name in ADDRESSES}
+    keepalived = "virtual_router_id 7\n virtual_ipaddress {\n 192.0.2.5/32\n }"
+    texts = {"cp-1": {"units": "slipway-routes\nslipway-scheduled-backup.timer", "keepalived": keepalived}}
+    seen = survey(facts=built, texts=texts, stored={"controlPlaneEndpoint": "192.0.2.5:6443"})
+    cluster = describe.describe(seen).cluster
+    assert [cluster.get(key) for key in ("virtualIp", "virtualRouterId", "network", "endpoint")] == [
+        "192.0.2.5",
+        7,
+        "routed",
+        None,
+    ]
+    assert objections(seen) == "cp-1 has scheduled backups, which this stack would remove"
+    wanted = adoption(seen, {"cp-1": {"has": ["backup"]}})
+    assert objections(seen, wanted) == ""
+    assert agreement.stamps(wanted, seen)["w-1"] == {"applied": plan.applied(wanted.settings, "worker", None)}
+
+
+@pytest.mark.parametrize(
+    ("stamp", "adopt"), [({"phase": "found"}, False), ({"phase": "found"}, True), ({"place": "x"}, True)]
+)
+def test_no_plan_resets_a_host_that_is_being_adopted(stamp, adopt):
+    spec = cases.node_spec(settings={"adopt": adopt})
+    with pytest.raises(SlipwayError, match="cluster.adopt"):
+        plan.steps(spec, plan.Seen(cases.joined_host(spec, stamp), cases.node()))
