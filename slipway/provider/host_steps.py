@@ -62,7 +62,13 @@ def containerd(settings: Cluster, family: str, action: Pinning) -> Step:
 
 
 def hook(settings: Cluster, setting: str, text: str, *, node: str, role: str, must: bool = True) -> list[Step]:
-    values = {"setting": setting, "text": _clean(text), "node": node, "role": role, "must": must}
+    values: dict[str, shell.Value] = {
+        "setting": setting,
+        "text": _clean(text),
+        "node": node,
+        "role": role,
+        "must": must,
+    }
     return [("hook", {**values, **bundles.proxy_values(settings.proxy)})] if text.strip() else []
 
 

@@ -1,6 +1,12 @@
 """Host settings, rollback, patching and key rotation: the real engine and provider, on stand-in hosts."""
 
+import io
 import json
+import tarfile
+
+from slipway.provider import bundles
+from slipway.provider.handler import RESTORE_VARIABLE
+from slipway.settings.cluster import Cluster
 
 THREE = ("cp-1", "cp-2", "cp-3")
 
@@ -39,6 +45,7 @@ def test_host_settings_have_readable_diffs_and_keep_their_secrets(simulated, wor
 def test_a_bad_flag_stays_on_one_control_plane_and_a_rotation_resumes(simulated, world):
     project = simulated(*THREE)
     cluster, stored = project.config["cluster"], world.stored
+    world.archived_keys = world["cp-1"].keys
     cluster["apiServer"] = {"extraArgs": {"bad": "flag"}}
     project.config["nodes"]["cp-4"] = world.node("cp-4")
     world.faults = {f"upgrade {name}": lambda _: "error: it was rolled back" for name in THREE}
@@ -50,14 +57,16 @@ def test_a_bad_flag_stays_on_one_control_plane_and_a_rotation_resumes(simulated,
     cluster["encryption"] = {"keyRevision": 2}
     world.faults = {"load-keys cp-3": lambda _: "error: it did not come up"}
     project.up(ok=False)
+    world.faults = {"serving cp-3": lambda _: "error: its API server is not ready"}
+    assert "The key for Secrets is not rotated yet" in project.up()
+    assert world.only("load-keys", "join") == ["load-keys cp-1", "load-keys cp-2", "load-keys cp-3", "join cp-4"]
     world.faults = {}
     world.events.clear()
     project.up()
-    assert world.only("load-keys", "rewrite-secrets", "join", "upgrade") == [
-        *(f"load-keys cp-{number}" for number in "312"),
+    assert world.only("load-keys", "rewrite-secrets", "upgrade") == [
+        *(f"load-keys cp-{number}" for number in "3124"),
         "rewrite-secrets cp-1",
-        *(f"load-keys {name}" for name in THREE),
-        "join cp-4",
+        *(f"load-keys cp-{number}" for number in "1234"),
     ]
     (text,) = {host.keys for host in world.hosts.values()}
     (key,) = json.loads(text)["resources"][0]["providers"][0]["secretbox"]["keys"]
@@ -67,6 +76,18 @@ def test_a_bad_flag_stays_on_one_control_plane_and_a_rotation_resumes(simulated,
     cluster["encryption"] = {"keyRevision": 3}
     del project.config["nodes"]["cp-4"]
     assert "while cp-4 leaves the control plane" in project.preview(ok=False)
+
+    # An archive from before the rotation does not bring the old key back for good.
+    about = json.loads(bundles.about(world["cp-1"].stamp["cluster"], Cluster(version="1.33.4")))
+    manifest = json.dumps({"format": 1, "created": "", "version": "1.33.4", "cluster": about}).encode()
+    with tarfile.open(archive := project.folder / "archive", "w:gz") as tar:
+        (entry := tarfile.TarInfo("manifest.json")).size = len(manifest)
+        tar.addfile(entry, io.BytesIO(manifest))
+    world.members.clear()
+    project.up(env={RESTORE_VARIABLE: str(archive)})
+    (text,) = {world[name].keys for name in THREE}
+    assert "key-3" in text
+    assert "key-1" not in text
 
 
 def test_maintenance_goes_in_the_order_and_batches_of_an_upgrade_and_resumes(simulated, world):

@@ -11,18 +11,25 @@ from slipway.provider.handler import Operation
 from slipway.provider.specs import ClusterSpec
 
 
+class NotNowError(SlipwayError):
+    """A control plane could not learn the new key. Nothing was changed."""
+
+
 async def _holders(op: Operation, spec: ClusterSpec) -> list[str]:
     """Every control plane that runs. One that is yet to join copies the keys when it does."""
     api = await apis.find(op, spec.cluster_id, spec.control_planes)
     names = {seat.private_address: name for name, seat in spec.control_planes.items()}
     members = await apis.members_that_stay(op, api)
-    if unfit := [each.name or each.address for each in members if each.address not in names or not each.healthy]:
-        raise SlipwayError(
-            f"every control plane needs the new key, and these are unhealthy or about to leave: {', '.join(unfit)}",
-            "Take cluster.encryption.keyRevision back, repair or remove them, and raise it again.",
-        )
+    remedy = "Repair or remove it, and run `pulumi up` again."
+    for member in members:
+        if member.address not in names or not member.healthy:
+            state = "is about to leave" if member.healthy else "is unhealthy"
+            raise NotNowError(f"every control plane needs the new key, and {member.name} {state}", remedy)
     holders = sorted(names[member.address] for member in members)
-    await trial.all_serve(op, spec, holders)
+    try:
+        await apis.once_healthy(functools.partial(trial.all_serve, op, spec, holders), seconds=20)
+    except SlipwayError as error:
+        raise NotNowError(f"every control plane needs the new key, and on {error.host} {error.cause}", remedy) from None
     return holders
 
 

@@ -36,8 +36,9 @@ def parse(node: str, text: str) -> Keys:
         for group in json.loads(text)["resources"]
         if not {"secrets", "*.", "*.*"}.isdisjoint(group["resources"])
     )
+    providers: list[dict[str, Any]] = next(covering, [{"identity": {}}])
     keys = {}
-    for provider in next(covering, [{"identity": {}}]):
+    for provider in providers:
         ((kind, options),) = provider.items()
         if kind == "kms":
             raise SlipwayError(

@@ -41,6 +41,19 @@ async def _restore(op: Operation, spec: ClusterSpec, source: pathlib.Path, forme
     return api
 
 
+async def _rotate(op: Operation, spec: ClusterSpec, state: ClusterState) -> str | None:
+    """What is left for a later run."""
+    try:
+        await rotate.rotate(op, spec)
+    except rotate.NotNowError as error:
+        if state.drift != _UNFINISHED_ROTATION:
+            raise
+        # To fail again would keep the Nodes from the very repair or removal that it waits for.
+        await op.warn(f"The key for Secrets is not rotated yet: {error.cause}.\n{error.remedy}")
+        return _UNFINISHED_ROTATION
+    return None
+
+
 class Cluster(Handler[ClusterSpec, ClusterState]):
     spec, state = ClusterSpec, ClusterState
 
@@ -116,9 +129,9 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         try:
             if store:
                 await act.update(op, spec, api)
-            if rotates:
-                await rotate.rotate(op, spec)
-            return await self._issue(op, spec, api) if reissue else state.model_copy(update={"version": spec.version})
+            drift = await _rotate(op, spec, state) if rotates else None
+            issued = await self._issue(op, spec, api) if reissue else state
+            return issued.model_copy(update={"version": spec.version, "drift": drift})
         except SlipwayError as error:
             # The cluster may hold the new settings by now, so even taking the edit back must store them again.
             drift = _UNFINISHED_ROTATION if rotates else "an update did not finish"
