@@ -48,7 +48,7 @@ class Mocks(pulumi.runtime.Mocks):
 
 
 def short(value):
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def observed():
