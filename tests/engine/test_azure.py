@@ -46,12 +46,16 @@ class BehindBastion(World):
         if not server:
             raise asyncssh.ChannelOpenError(asyncssh.OPEN_CONNECT_FAILED, "No route to host")
         host = await asyncio.to_thread(self.__getitem__, server.hostname)
-        if self.occupants.setdefault(server.hostname, server.record["vmId"]) != server.record["vmId"]:
-            self.occupants[server.hostname] = server.record["vmId"]
-            self.events.append(f"new-vm {server.hostname}")
-            host.wipe()
         host.address = address
         return await connection.forward_connection("127.0.0.1", host.port)
+
+    async def perform(self, host, script, values):
+        (now,) = (each["vmId"] for each in self.azure.all("VirtualMachine") if each["name"] == host.name)
+        if self.occupants.setdefault(host.name, now) != now:
+            self.occupants[host.name] = now
+            self.events.append(f"new-vm {host.name}")
+            host.wipe()
+        return await super().perform(host, script, values)
 
 
 @pytest.fixture

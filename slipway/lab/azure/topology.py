@@ -105,7 +105,7 @@ def forwards(records: Records) -> list[Forward]:
                 public=bool(public),
                 protocol=rule["protocol"].lower(),
                 port=rule["frontendPort"],
-                backend_port=rule.get("backendPort", rule["frontendPort"]),
+                backend_port=rule.get("backendPort") or rule["frontendPort"],
                 backends={address: _check(address, records.follow(rule, "probe")) for address in members},
             )
         )

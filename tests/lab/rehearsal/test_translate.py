@@ -6,7 +6,8 @@ import pytest
 from pydantic import SecretStr
 
 from slipway.errors import SlipwayError
-from slipway.lab.rehearsal import secrets, workspace
+from slipway.lab.azure.subscription import Subscription
+from slipway.lab.rehearsal import azure, secrets, workspace
 from slipway.lab.rehearsal.addresses import Layout
 from slipway.lab.rehearsal.translate import KNOWN_SECTIONS, translate
 from slipway.settings import charts_values, reading, shape
@@ -73,6 +74,34 @@ def test_a_metal_stack_keeps_no_real_key_bastion_or_endpoint(rehearsed):
         "cilium": {},
     }
     assert "real" not in rehearsed(real).text.lower()
+
+
+def test_an_azure_stack_is_led_to_the_lab_and_finds_the_network_that_it_names(rehearsed, tmp_path):
+    subscription = "3f2d8c1e-5b7a-4c9d-8e6f-0a1b2c3d4e5f"
+    theirs = f"/subscriptions/{subscription}/resourceGroups/hub/providers/Microsoft.Network/virtualNetworks/a/subnets"
+    real = {
+        "cluster": {"version": "1.34.3", "externalEndpoint": "real-api.example.net", "podCidr": "10.250.0.0/16"},
+        "azure": {
+            "location": "westeurope",
+            "allowedNetworks": "203.0.113.7",
+            "bastion": {"externalAddress": "real-jump.example.net"},
+            "images": {"diskDriver": "real.example.net/driver:v1"},
+            "network": {"subnet": f"{theirs}/nodes", "controlPlaneSubnet": f"{theirs}/leaders"},
+        },
+        "nodes": {"cp-1": {"role": "control-plane"}},
+        "cilium": {},
+    }
+    draft = rehearsed(real)
+    for _ in range(2):
+        azure.connect(draft, None, tmp_path)
+    assert "real" not in checked(draft).text
+    assert draft.settings.azure.allowed_networks == ["198.18.255.1/32", "203.0.113.7/32"]
+    found = Subscription(tmp_path)
+    assert found.id == subscription
+    assert [found.get(f"{theirs}/{name}")["addressPrefix"] for name in ("leaders", "nodes")] == [
+        "10.249.0.0/24",
+        "10.249.1.0/24",
+    ]
 
 
 def test_every_section_has_been_looked_through():
