@@ -22,12 +22,16 @@ _UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _OLD_FACILITIES = {"ams1": "am", "dfw2": "da", "ewr1": "ny", "nrt1": "ty", "sjc1": "sv"}
 
 
+def metro_of(facility: str) -> str | None:
+    code = facility.lower()
+    return _OLD_FACILITIES.get(code) or (code[:2] if re.fullmatch(r"[a-z]{2}\d+", code) else None)
+
+
 def _metro(value: str) -> str:
     code = value.lower()
     if re.fullmatch(r"[a-z]{2}", code):
         return code
-    metro = _OLD_FACILITIES.get(code) or (code[:2] if re.fullmatch(r"[a-z]{2}\d+", code) else None)
-    if metro:
+    if metro := metro_of(code):
         raise ValueError(f"{value} is a facility, and Metal places devices only by metro; use {metro}")
     raise ValueError(f"{value!r} is not a metro's code of two letters, such as dc")
 

@@ -13,6 +13,12 @@ def import_(
         pathlib.Path, typer.Option("--output", "-o", metavar="STACK_FILE", help="Such as Pulumi.prod.yaml.")
     ],
     file: Annotated[pathlib.Path | None, typer.Argument(help="A .tfvars or .tfvars.json file.")] = None,
+    more: Annotated[
+        list[pathlib.Path] | None, typer.Argument(help="Further such files, whose values win.", show_default=False)
+    ] = None,
+    module: Annotated[
+        str | None, typer.Option(metavar="NAME", help="calico, cilium, icp or metal; by default the variables tell.")
+    ] = None,
     stack: Annotated[
         str | None,
         typer.Option("--stack", "-s", help="The stack's full name, if it has an organization: ORG/STACK."),
@@ -30,6 +36,6 @@ def import_(
         raise SlipwayError("There is nothing to import.", "Name a .tfvars or .tfvars.json file.")
     from slipway.cli.importing import terraform
 
-    imported = terraform.read(file)
+    imported = terraform.read([file, *(more or [])], writer.project_of(output), module)
     valid = writer.write(imported, output, stack=stack, force=force, skip_secrets=skip_secrets)
     raise typer.Exit(0 if valid else 1)

@@ -9,7 +9,8 @@ class Imported:
     origin: str
     """Completes "Imported from ...", in the file's first line."""
     sections: dict[str, Any] = field(default_factory=dict)
-    """As in a stack file, without `slipway:`. A `SecretStr`, and any text in a secret setting, gets encrypted."""
+    """As in a stack file, without `slipway:`. A `SecretStr`, and any text in a secret setting, gets encrypted.
+    An empty `SecretStr` is one that the user has yet to store."""
     left_out: dict[str, str] = field(default_factory=dict)
     """What was not carried over, and why."""
     notes: list[str] = field(default_factory=list)

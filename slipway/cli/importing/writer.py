@@ -1,5 +1,6 @@
 """Writing an import as a stack file, and telling the user what became of everything."""
 
+import contextlib
 import io
 import json
 import pathlib
@@ -19,7 +20,7 @@ from slipway.errors import SlipwayError
 from slipway.lab.rehearsal.secrets import rewritten
 from slipway.settings import reading, shape
 from slipway.settings.base import Path, dotted
-from slipway.settings.stackfile import NAMESPACE
+from slipway.settings.stackfile import ENCRYPTED, NAMESPACE
 
 _KEY_FIELDS = {"encryptionsalt", "secretsprovider", "encryptedkey"}
 # Pulumi's YAML reads more words as numbers and booleans than ours does.
@@ -33,6 +34,11 @@ def _present(output: pathlib.Path) -> Any:
         return None
 
 
+def project_of(output: pathlib.Path) -> pathlib.Path:
+    """The folder that the file's paths are relative to."""
+    return output.parent.absolute() if (output.parent / "Pulumi.yaml").is_file() else pathlib.Path.cwd()
+
+
 def check_output(output: pathlib.Path, *, force: bool) -> None:
     """A file that holds only a stack's key, as `pulumi stack init` leaves it, may be filled."""
     if output.is_dir():
@@ -40,7 +46,7 @@ def check_output(output: pathlib.Path, *, force: bool) -> None:
     if not output.parent.is_dir():
         raise SlipwayError(f"There is no folder {output.parent}.", "Make it, or choose another --output.")
     present = _present(output)
-    if not isinstance(present, dict):
+    if not isinstance(present, dict) or not isinstance(present.get("config") or {}, dict):
         raise SlipwayError(f"{output} exists already, and is not a stack file.", "Choose another --output.")
     keys = {key for key, value in present.items() if value}
     if not force and output.exists() and output.stat().st_size and not (keys and keys <= _KEY_FIELDS):
@@ -58,7 +64,12 @@ def _secrets(sections: dict[str, Any]) -> dict[Path, str]:
         elif value and shape.is_secret(path) and (path[:2] != ("cluster", "proxy") or "@" in value):
             found[path] = str(value)
 
+    def note_copy(path: Path, value: Any) -> None:
+        if isinstance(value, str) and any(len(secret) > 7 and secret in value for secret in found.values()):
+            found[path] = value
+
     rewritten(sections, note)
+    rewritten(sections, note_copy)
     return found
 
 
@@ -102,37 +113,39 @@ def write(
 ) -> bool:
     """Writes the file and prints the report. Returns whether the settings are valid."""
     check_output(output, force=force)
-    plain = _secrets(imported.sections)
-    checked = reading.read(rewritten(imported.sections, lambda path, value: plain.get(path, value)))
+    found = _secrets(imported.sections)
+    plain = {path: text for path, text in found.items() if text}
+    with contextlib.chdir(project_of(output)):
+        revealed = dict.fromkeys(found, ENCRYPTED) | plain
+        checked = reading.read(rewritten(imported.sections, revealed.get), encrypted=found.keys() - plain.keys())
     obstacle = "--skip-secrets was given" if skip_secrets else secrets.obstacle(output)
-    header = {key: value for key, value in _present(output).items() if key != "config"}
-    stored: dict[Path, Any] = {path: {"secure": "replace-me"} for path in plain}
-    if plain and not obstacle:
-        header, stored = secrets.encrypt(output, plain, stack)
-    sections = rewritten(imported.sections, stored.get)
+    stored: dict[Path, Any] = {}
+    document = _present(output)
     others = {
         key: value
-        for key, value in (_present(output).get("config") or {}).items()
+        for key, value in (document.pop("config", None) or {}).items()
         if ":" in key and not key.startswith(NAMESPACE)
     }
-    config = {NAMESPACE + name: section for name, section in sections.items()} | others
+    if plain and not obstacle:
+        document, stored = secrets.encrypt(output, plain, stack)
+    sections = rewritten(imported.sections, ({path: {"secure": "replace-me"} for path in found} | stored).get)
+    document["config"] = {NAMESPACE + name: section for name, section in sections.items()} | others
     with private_files.replacing(output) as draft:
-        draft.write_text(_text(imported.origin, header | {"config": config}), encoding="utf-8")
+        draft.write_text(_text(imported.origin, document), encoding="utf-8")
         draft.chmod(0o644)
 
     print(f"Wrote {output} from {imported.origin}" + (f": {checked.settings.summary}." if checked.settings else "."))
-    if obstacle:
-        commands = [f"pulumi config set --secret --path {_setting(path)}" for path in plain]
-        _list(f"Secrets were not stored, since {obstacle}. Store each with:", commands)
-    else:
-        _list("Stored as Pulumi secrets:", [dotted(path) for path in plain])
+    _list("Stored as Pulumi secrets:", [dotted(path) for path in stored])
+    why = obstacle if plain and obstacle else "the import did not have them"
+    commands = [f"pulumi config set --secret --path {_setting(path)}" for path in found if path not in stored]
+    _list(f"Secrets that are not stored, since {why}. Store each with:", commands)
     _list("Not carried over:", [f"{name}: {why}" for name, why in imported.left_out.items()])
-    _list("Before `pulumi up`:", [*imported.notes, *map(str, checked.warnings)])
+    _list("Before `pulumi up`:", [_without(str(each), plain) for each in [*imported.notes, *checked.warnings]])
     _list("To mend in the file:", [_without(str(fault), plain) for fault in checked.errors])
     return checked.settings is not None
 
 
 def _without(text: str, plain: dict[Path, str]) -> str:
-    for secret in sorted(filter(None, plain.values()), key=len, reverse=True):
+    for secret in sorted(plain.values(), key=len, reverse=True):
         text = text.replace(secret, "[secret]") if len(secret) > 4 else text
     return text

@@ -1,0 +1,52 @@
+"""From variables files to a stack's sections, by way of the module that they are for."""
+
+import pathlib
+from collections.abc import Sequence
+from typing import Any
+
+from slipway.cli.importing import calico, cilium, metal, tfvars
+from slipway.cli.importing.result import Imported
+from slipway.cli.importing.variables import Module, Variables
+from slipway.errors import SlipwayError
+
+MODULES = {"calico": calico.MODULE, "cilium": cilium.MODULE, "metal": metal.MODULE}
+
+
+def read(files: Sequence[pathlib.Path], project: pathlib.Path, module_name: str | None = None) -> Imported:
+    """As in Terraform, a later file's value replaces an earlier one's."""
+    given = {name: value for file in files for name, value in tfvars.read(file).items()}
+    names = " and ".join(file.name for file in files)
+    module = _named(module_name) if module_name else _detected(given, names)
+    variables = Variables(module, given, files[0].parent, project)
+    sections = _pruned(module.convert(variables))
+    return Imported(f"{names}, for {module.title}", sections, variables.left_out, variables.notes)
+
+
+def _named(name: str) -> Module:
+    if name.lower() not in MODULES:
+        raise SlipwayError(f"There is no module {name}.", f"Give --module one of {', '.join(MODULES)}.")
+    return MODULES[name.lower()]
+
+
+def _detected(given: dict[str, Any], files: str) -> Module:
+    """Names that several modules share tell nothing."""
+    owners = {name: [key for key, module in MODULES.items() if name in module.defaults] for name in given}
+    votes = [found[0] for found in owners.values() if len(found) == 1]
+    first, second, *_ = sorted(MODULES, key=votes.count, reverse=True)
+    if not votes:
+        raise SlipwayError(
+            f"No variable in {files} tells which configuration it is for.",
+            f"If it is for one of {', '.join(MODULES)}, name that with --module.",
+        )
+    if votes.count(first) < 2 * votes.count(second):
+        raise SlipwayError(
+            f"There are variables of both {MODULES[first].title} and {MODULES[second].title} in {files}.",
+            f"Choose with --module {first} or --module {second}.",
+        )
+    return MODULES[first]
+
+
+def _pruned(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _pruned(item) for key, item in value.items() if item is not None}
+    return value
