@@ -6,7 +6,7 @@ uv=$(command -v uv || echo .venv/bin/uv)
 [ -x "$uv" ] || .venv/bin/pip install --quiet uv
 
 compile() {
-  "$uv" pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-annotate \
+  "$uv" pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-annotate --extra azure --extra metal \
     --custom-compile-command 'make lock' "$@"
 }
 compile --output-file requirements.txt "$@"

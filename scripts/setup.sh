@@ -24,22 +24,12 @@ fi
 for requirements; do
   installed=.venv/installed-$requirements
   if ! cat pyproject.toml "$requirements" | cmp -s - "$installed"; then
-    echo "==> Installing $requirements into .venv (about 30 s)"
+    echo "==> Installing $requirements into .venv (up to 2 minutes)"
     # While it is built, pulumi-equinix-metal downloads its plugin with any `pulumi` that it finds.
     PATH=/nonexistent .venv/bin/python -m pip install --quiet --disable-pip-version-check --requirement "$requirements"
     cat pyproject.toml "$requirements" >"$installed"
   fi
 done
 
-# Before every run, Pulumi downloads the plugin of each installed SDK that declares one, used or not.
-# Without the declaration it downloads a plugin when a stack first uses it.
-for sdk in .venv/lib/python*/site-packages/pulumi_*/; do
-  declaration=${sdk}pulumi-plugin.json
-  case $sdk in *-info/) continue ;; esac
-  # An SDK that is too old to have the file counts as declaring one.
-  [ -e "$declaration" ] || echo '{"resource": false}' >"$declaration"
-  if grep -q '"resource": true' "$declaration"; then
-    sed 's/"resource": true/"resource": false/' "$declaration" >"$declaration.new"
-    mv "$declaration.new" "$declaration"
-  fi
-done
+# So that Pulumi downloads a plugin only when a stack uses it.
+.venv/bin/python -m slipway.sdks

@@ -4,7 +4,10 @@ import asyncio
 import gc
 import sys
 
-if __name__ == "__main__":
+
+def main() -> None:
+    if len(sys.argv) < 2 or sys.argv[-1].startswith("-"):
+        sys.exit("This is Slipway's plugin, which Pulumi starts. The command for people is `slipway`.")
     # Every Pulumi command starts this. Nothing that imports allocate is garbage, so collecting there is lost time.
     gc.disable()
     from slipway.lab import resources as lab_resources
@@ -13,3 +16,7 @@ if __name__ == "__main__":
     gc.freeze()
     gc.enable()
     asyncio.run(server.serve(sys.argv[-1], {**resources.HANDLERS, **lab_resources.HANDLERS}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,4 +1,4 @@
-"""`slipway lab`: setting up a checkout, and looking into a running lab."""
+"""`slipway lab`: setting up a project, and looking into a running lab."""
 
 import os
 import pathlib
@@ -18,7 +18,7 @@ from slipway.lab.router import Router
 from slipway.settings.stackfile import StackFile
 from slipway.settings.versions import LAB_VERSION
 
-app = typer.Typer(help="The local lab.", no_args_is_help=True)
+app = typer.Typer(help="Set up the local lab, and look into a running one.", no_args_is_help=True)
 
 
 def _say(text: str) -> None:
@@ -32,13 +32,15 @@ def _lab(deployed: Deployed) -> Lab:
 
 
 @app.command()
-def setup() -> None:
+def setup(stack: Annotated[str, typer.Option("--stack", "-s", help="A stack with a `lab` section.")] = "dev") -> None:
     """Give this environment `pulumi` and `kubectl`, and put the dev stack on a local backend."""
-    checkout.set_up(pathlib.Path.cwd(), pathlib.Path(sys.prefix), _say)
+    checkout.set_up(pathlib.Path.cwd(), pathlib.Path(sys.prefix), _say, stack)
 
 
 @app.command()
-def supplies(file: Annotated[pathlib.Path, typer.Argument()] = pathlib.Path("Pulumi.dev.yaml")) -> None:
+def supplies(
+    file: Annotated[pathlib.Path, typer.Argument(help="A stack file.")] = pathlib.Path("Pulumi.dev.yaml"),
+) -> None:
     """Install and build what a stack file's lab needs. `pulumi up` would do it too."""
     cluster = StackFile.load(file).read().require().cluster
     if cluster is None:

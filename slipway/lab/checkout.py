@@ -1,16 +1,22 @@
-"""Making a checkout's environment ready for the lab: its commands, and the backend of the dev stack."""
+"""Making a project's environment ready for the lab: its commands, and the backend of the dev stack."""
 
 import os
 import pathlib
 import shlex
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
+from slipway import sdks
+from slipway.errors import SlipwayError
 from slipway.lab import conda, system
 from slipway.lab.facts import PASSPHRASE
 from slipway.settings.versions import LAB_VERSION
 
 _MARK = "# Slipway's lab"
+_SOURCES: dict[str, Callable[[], pathlib.Path]] = {
+    "pulumi": conda.pulumi,
+    "kubectl": lambda: conda.kubectl(LAB_VERSION),
+}
 
 
 def kubeconfig(project: pathlib.Path) -> pathlib.Path:
@@ -25,24 +31,32 @@ def variables(project: pathlib.Path) -> dict[str, str]:
     }
 
 
-def set_up(project: pathlib.Path, environment: pathlib.Path, say: system.Say) -> None:
+def provide(environment: pathlib.Path, programs: Iterable[str], say: system.Say) -> None:
+    """Links into the environment those of the programs that it cannot find."""
     commands = environment / "bin"
-    path = os.pathsep.join([str(commands), os.environ["PATH"]])
-    sources: dict[str, Callable[[], pathlib.Path]] = {
-        "pulumi": conda.pulumi,
-        "kubectl": lambda: conda.kubectl(LAB_VERSION),
-    }
-    for name, fetch in sources.items():
-        if not shutil.which(name, path=path):
+    for name in programs:
+        if not shutil.which(name, path=_path(environment)):
             say(f"Fetching {name} from conda-forge (about 10 s)")
             (commands / name).unlink(missing_ok=True)
-            (commands / name).symlink_to(fetch())
+            (commands / name).symlink_to(_SOURCES[name]())
 
-    _extend_activation(commands / "activate", variables(project))
+
+def _path(environment: pathlib.Path) -> str:
+    return os.pathsep.join([str(environment / "bin"), os.environ["PATH"]])
+
+
+def set_up(project: pathlib.Path, environment: pathlib.Path, say: system.Say, stack: str = "dev") -> None:
+    if not (project / "Pulumi.yaml").is_file():
+        raise SlipwayError(f"There is no Pulumi.yaml in {project}.", "Run this in a project; `slipway init` makes one.")
+    if (project / ".venv").resolve() != environment.resolve():
+        raise SlipwayError("This is not the project's own `slipway`.", "Run `.venv/bin/slipway lab setup`.")
+    sdks.defer_plugins()
+    provide(environment, _SOURCES, say)
+    _extend_activation(environment / "bin/activate", variables(project))
     (project / ".lab").mkdir(mode=0o700, exist_ok=True)
-    if not list((project / ".lab").glob(".pulumi/stacks/*/dev.json")):
-        env = {**variables(project), "PATH": path, "PULUMI_SKIP_UPDATE_CHECK": "true"}
-        system.run("pulumi", "stack", "select", "--create", "dev", env=env, cwd=project)
+    if not list((project / ".lab").glob(f".pulumi/stacks/*/{stack}.json")):
+        env = {**variables(project), "PATH": _path(environment), "PULUMI_SKIP_UPDATE_CHECK": "true"}
+        system.run("pulumi", "stack", "select", "--create", stack, env=env, cwd=project)
 
 
 def _extend_activation(script: pathlib.Path, values: dict[str, str]) -> None:

@@ -1,0 +1,15 @@
+"""The clouds' SDKs are large, so each is an extra of the package."""
+
+import importlib.util
+
+import pulumi
+
+from slipway.sdks import EXTRAS
+
+
+def require(extra: str) -> None:
+    if not importlib.util.find_spec(EXTRAS[extra]):
+        raise pulumi.RunError(
+            f"This stack needs the SDK {EXTRAS[extra].replace('_', '-')}, which is not installed.\n"
+            f"Write slipway[{extra}] in requirements.txt, and run `pulumi install --no-plugins` and `slipway setup`."
+        )

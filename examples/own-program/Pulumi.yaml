@@ -1,0 +1,10 @@
+name: shop
+description: A cluster on Hetzner Cloud, from Slipway's components
+runtime:
+  name: python
+  options:
+    virtualenv: .venv
+plugins:
+  providers:
+    - name: slipway
+      path: plugin

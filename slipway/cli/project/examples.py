@@ -1,0 +1,71 @@
+"""The files of a new project, for each example."""
+
+import difflib
+import pathlib
+import re
+from dataclasses import dataclass
+
+from slipway.errors import SlipwayError
+from slipway.lab.rehearsal.workspace import PROGRAM
+from slipway.sdks import EXTRAS
+from slipway.settings import schema
+from slipway.settings.stackfile import StackFile
+
+LAB = "lab"
+SCHEMA = "slipway.schema.json"
+PLUGIN = "plugin/pulumi-resource-slipway"
+_FILES = pathlib.Path(__file__).parent / "files"
+_EXAMPLES = _FILES / "examples"
+
+
+@dataclass(frozen=True)
+class Example:
+    files: dict[str, str]
+    stack_file: str | None = None
+    """None for a program of its own."""
+    extras: tuple[str, ...] = ()
+    requirements: str = ""
+    """What it needs beside Slipway."""
+
+
+def _sources() -> dict[str, pathlib.Path]:
+    stacks = {file.stem: file for file in _EXAMPLES.glob("*.yaml")}
+    programs = {file.parent.name: file.parent for file in _EXAMPLES.glob("*/__main__.py")}
+    return {LAB: _FILES / "Pulumi.dev.yaml"} | dict(sorted((stacks | programs).items()))
+
+
+def names() -> list[str]:
+    return list(_sources())
+
+
+def _text(file: pathlib.Path) -> str:
+    return file.read_text(encoding="utf-8")
+
+
+def load(name: str, stack: str) -> Example:
+    name = name.lower().removeprefix("examples/").removesuffix(".yaml")
+    if not (source := _sources().get(name)):
+        close = difflib.get_close_matches(name, names(), n=1)
+        cause = f"There is no example {name}" + (f"; did you mean {close[0]}?" if close else ".")
+        raise SlipwayError(cause, f"The examples are {', '.join(names())}.")
+    files = {".gitignore": _text(_FILES / "gitignore"), PLUGIN: _text(_FILES / PLUGIN)}
+    if source.is_dir():
+        files |= {file.name: _text(file) for file in source.iterdir() if file.is_file()}
+        requirements = files.pop("requirements.txt")
+        return Example(files, requirements=requirements)
+
+    def bring(mention: re.Match[str]) -> str:
+        if not (file := _EXAMPLES / mention[1]).is_file():
+            return mention[0]
+        files[mention[1]] = _text(file)
+        return mention[1]
+
+    stack_file = f"Pulumi.{stack}.yaml"
+    settings = re.sub(r"\bexamples/([\w.-]+/[\w./-]*\w)", bring, _text(source))
+    files |= {
+        "Pulumi.yaml": _text(_FILES / "Pulumi.yaml"),
+        "__main__.py": _text(PROGRAM),
+        stack_file: f"# yaml-language-server: $schema={SCHEMA}\n{settings}",
+        SCHEMA: schema.text(),
+    }
+    return Example(files, stack_file, tuple(sorted(EXTRAS.keys() & StackFile.load(source).sections.keys())))

@@ -1,0 +1,10 @@
+"""`slipway schema`."""
+
+import json
+
+from slipway.settings import schema as stack_schema
+
+
+def schema() -> None:
+    """Print a JSON Schema for stack files, with which editors complete and check them."""
+    print(json.dumps(stack_schema.schema(), indent=2))
