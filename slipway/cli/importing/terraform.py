@@ -4,20 +4,19 @@ import pathlib
 from collections.abc import Sequence
 from typing import Any
 
-from slipway.cli.importing import calico, cilium, metal, tfvars
+from slipway.cli.importing import calico, cilium, icp, metal, tfvars
 from slipway.cli.importing.result import Imported
 from slipway.cli.importing.variables import Module, Variables
 from slipway.errors import SlipwayError
 
-MODULES = {"calico": calico.MODULE, "cilium": cilium.MODULE, "metal": metal.MODULE}
+MODULES = {"calico": calico.MODULE, "cilium": cilium.MODULE, "icp": icp.MODULE, "metal": metal.MODULE}
 
 
 def read(files: Sequence[pathlib.Path], project: pathlib.Path, module_name: str | None = None) -> Imported:
-    """As in Terraform, a later file's value replaces an earlier one's."""
-    given = {name: value for file in files for name, value in tfvars.read(file).items()}
+    values = [tfvars.read(file) for file in files]
     names = " and ".join(file.name for file in files)
-    module = _named(module_name) if module_name else _detected(given, names)
-    variables = Variables(module, given, files[0].parent, project)
+    module = _named(module_name) if module_name else _detected({name for each in values for name in each}, names)
+    variables = Variables(module, values, files[0].parent, project)
     sections = _pruned(module.convert(variables))
     return Imported(f"{names}, for {module.title}", sections, variables.left_out, variables.notes)
 
@@ -28,7 +27,7 @@ def _named(name: str) -> Module:
     return MODULES[name.lower()]
 
 
-def _detected(given: dict[str, Any], files: str) -> Module:
+def _detected(given: set[str], files: str) -> Module:
     """Names that several modules share tell nothing."""
     owners = {name: [key for key, module in MODULES.items() if name in module.defaults] for name in given}
     votes = [found[0] for found in owners.values() if len(found) == 1]

@@ -16,7 +16,7 @@ from slipway.errors import SlipwayError
 # Terraform 0.11 lets a map go without `=`. The first three alternatives skip what may only look like one.
 _PIECES = re.compile(
     r"""(?:\#|//)[^\n]* | /\*.*?\*/ | <<-?([\w.-]+)\n(?:.*?\n)??[^\S\n]*\1[^\S\n]*\n
-    | (?: "(?:[^"\\\n]|\\.)*" | [\w-]+ ) (?P<brace>\s*\{)?""",
+    | (?: "(?:[^"\\\n]|\\.)*" | [\w-]+ ) (?P<brace>\s*\{)? | (?P<open>") """,
     re.VERBOSE | re.DOTALL,
 )
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|.)|\$(\$\{)|%(%\{)")
@@ -63,6 +63,9 @@ def _json(text: str) -> dict[str, Any]:
 
 def _hcl(text: str) -> dict[str, Any]:
     def with_sign(piece: re.Match[str]) -> str:
+        if piece["open"]:
+            line = text.count("\n", 0, piece.start()) + 1
+            raise SlipwayError(f"line {line} opens a quote and does not close it.", "For several lines, use a heredoc.")
         brace = piece["brace"]
         return piece[0].removesuffix(brace) + " = {" + "\n" * brace.count("\n") if brace else piece[0]
 
@@ -124,6 +127,4 @@ def _unescaped(text: str, line: int | None) -> str:
             raise SlipwayError(f"line {line} has a backslash that starts no escape.", "For a backslash, write two.")
         return _LETTERS[code]
 
-    if "\n" in text:
-        raise SlipwayError(f"line {line} opens a quote and does not close it.", "For several lines, use a heredoc.")
     return _ESCAPE.sub(character, text)

@@ -4,7 +4,7 @@ import difflib
 import os
 import pathlib
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
@@ -20,12 +20,15 @@ class Module:
     """Every variable, with None where the module has no default."""
     convert: Callable[["Variables"], dict[str, Any]]
     """Returns the sections. Keys whose value is None are dropped."""
+    merges_maps: bool = False
+    """Terraform 0.11 merges a map with its default and with earlier files' values. Later versions replace it."""
 
 
 @dataclass
 class Variables:
     module: Module
-    given: dict[str, Any]
+    files: Sequence[Mapping[str, Any]]
+    """The values of each. A later one wins."""
     folder: pathlib.Path
     """Where the variables file is."""
     project: pathlib.Path
@@ -33,6 +36,10 @@ class Variables:
     notes: list[str] = field(default_factory=list)
     _reasons: dict[str, str] = field(default_factory=dict)
     _read: set[str] = field(default_factory=set)
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return {name: value for file in self.files for name, value in file.items()}
 
     def _value(self, name: str) -> Any:
         self._read.add(name)
@@ -71,12 +78,15 @@ class Variables:
         return [as_text(f"{name}[{index}]", item).strip() for index, item in enumerate(value)]
 
     def mapping(self, name: str) -> dict[str, str]:
-        value = self._value(name) or {}
-        if isinstance(value, list) and len(value) == 1:  # how tools for Terraform 0.11 write a map as JSON
-            value = value[0]
-        if not isinstance(value, dict):
-            _refuse(name, 'a map, as in { key = "value" }')
-        return {key: as_text(f"{name}.{key}", item) for key, item in value.items() if item is not None}
+        earlier = [each.get(name) for each in (self.module.defaults, *self.files)] if self.module.merges_maps else []
+        merged = {}
+        for value in filter(None, [*earlier, self._value(name)]):
+            if isinstance(value, list) and len(value) == 1:  # how tools for Terraform 0.11 write a map as JSON
+                value = value[0]
+            if not isinstance(value, dict):
+                _refuse(name, 'a map, as in { key = "value" }')
+            merged |= {key: as_text(f"{name}.{key}", item) for key, item in value.items() if item is not None}
+        return merged
 
     def path(self, name: str) -> str | None:
         text = self.word(name)

@@ -63,6 +63,8 @@ def _secrets(sections: dict[str, Any]) -> dict[Path, str]:
             found[path] = value.get_secret_value()
         elif value and shape.is_secret(path) and (path[:2] != ("cluster", "proxy") or "@" in value):
             found[path] = str(value)
+        elif isinstance(value, str) and value.startswith("\t") and "\n" in value:
+            found[path] = value  # Pulumi cannot load a file that has such a text in plain, however it is quoted
 
     def note_copy(path: Path, value: Any) -> None:
         if isinstance(value, str) and any(len(secret) > 7 and secret in value for secret in found.values()):

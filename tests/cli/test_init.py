@@ -1,0 +1,113 @@
+"""`slipway init`, without the installation, which tests/test_package.py covers."""
+
+import importlib.metadata
+import json
+import shutil
+import sys
+import zipfile
+
+import pulumi
+import pytest
+from typer.testing import CliRunner
+
+from slipway import sdks
+from slipway.cli.main import app
+from slipway.cli.project import examples, origin
+from slipway.components.machines import extras
+from slipway.errors import SlipwayError
+from slipway.lab.facts import PASSPHRASE
+from slipway.settings.stackfile import StackFile
+from tests.support.project import ROOT
+
+
+def init(folder, *arguments):
+    return CliRunner().invoke(app, ["init", str(folder), "--no-install", *arguments], catch_exceptions=False).output
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in ROOT.glob("examples/*.yaml")))
+def test_an_example_is_valid_in_its_new_home(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    init(".", "--example", name)
+    file = StackFile.load(tmp_path / "Pulumi.prod.yaml")
+    assert file.read().errors == []
+    extra = next((f"[{cloud}]" for cloud in ("azure", "metal") if cloud in file.sections), "")
+    assert (tmp_path / "requirements.txt").read_text().startswith(f"slipway{extra} @ file://")
+
+
+def test_the_default_project_previews_with_its_own_plugin(project):
+    for name in ("Pulumi.yaml", "__main__.py"):
+        (project.folder / name).unlink()
+    shutil.rmtree(project.folder / "plugin")
+    assert "slipway lab check" in init(project.folder)
+    project.env["PULUMI_CONFIG_PASSPHRASE"] = PASSPHRASE
+    project.run("pulumi", "stack", "init", "dev")
+    assert "+ Node cluster-worker-2" in project.run("pulumi", "preview").changes
+
+
+def test_nothing_is_overwritten_and_a_run_can_be_repeated(tmp_path):
+    (tmp_path / ".gitignore").write_text("mine")
+    (tmp_path / "__main__.py").write_text("mine")
+    with pytest.raises(SlipwayError, match="has __main__.py already"):
+        init(tmp_path)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {".gitignore": "mine", "__main__.py": "mine"}
+    with pytest.raises(SlipwayError, match="is not a folder"):
+        init(tmp_path / "__main__.py/below")
+
+    (tmp_path / "__main__.py").unlink()
+    init(tmp_path)
+    init(tmp_path)
+    assert (tmp_path / ".gitignore").read_text() == "mine\n" + (ROOT / ".gitignore").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [(["--example", "metall"], "did you mean metal"), (["--stack", "../x"], "is not a stack's name")],
+)
+def test_bad_arguments_write_nothing(tmp_path, arguments, message):
+    with pytest.raises(SlipwayError, match=message):
+        init(tmp_path / "new", *arguments)
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_program_brings_its_own_requirements(tmp_path):
+    init(tmp_path, "--example", "own-program")
+    assert "pulumi-hcloud" in (tmp_path / "requirements.txt").read_text().splitlines()[1]
+    assert (tmp_path / examples.PLUGIN).stat().st_mode & 0o100
+
+
+def test_a_project_asks_for_the_commit_or_the_very_files_that_wrote_it(tmp_path, monkeypatch):
+    about = tmp_path / "slipway-1.2.dist-info"
+    about.mkdir()
+    (about / "METADATA").write_text("Name: slipway\nVersion: 1.2\n")
+    (tmp_path / "a.py").write_text("a = 1")
+    (about / "RECORD").write_text(f"a.py,sha256=x,5\na.pyc,,\n../bin/slipway,,\n{about.name}/METADATA,,\n")
+    monkeypatch.setattr(importlib.metadata, "distribution", lambda _: importlib.metadata.PathDistribution(about))
+    line, files = origin.requirement(["azure"])
+    assert line == "./wheels/slipway-1.2-py3-none-any.whl[azure]"
+    (tmp_path / "wheel").write_bytes(*files.values())
+    assert zipfile.ZipFile(tmp_path / "wheel").namelist() == ["a.py", f"{about.name}/METADATA", f"{about.name}/RECORD"]
+
+    source = {"url": "ssh://git@example.net/s.git", "vcs_info": {"vcs": "git", "commit_id": "abc"}}
+    (about / "direct_url.json").write_text(json.dumps(source))
+    assert origin.requirement([]) == ("slipway @ git+ssh://git@example.net/s.git@abc", {})
+
+
+def test_deferring_plugins_keeps_versions_and_leaves_an_installers_cache_alone(tmp_path):
+    for name in ("pulumi_new", "pulumi_old"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "__init__.py").touch()
+    (cached := tmp_path / "cached").write_text('{"resource": true, "version": "1.0.0"}')
+    (tmp_path / "pulumi_new/pulumi-plugin.json").hardlink_to(cached)
+    sdks.defer_plugins(tmp_path)
+    found = [json.loads(path.read_text()) for path in sorted(tmp_path.glob("*/pulumi-plugin.json"))]
+    assert found == [{"resource": False, "version": "1.0.0"}, {"resource": False}]
+    assert "true" in cached.read_text()
+
+
+@pytest.mark.parametrize("extra", sdks.EXTRAS)
+def test_a_missing_sdk_names_its_extra(extra, monkeypatch):
+    extras.require(extra)
+    monkeypatch.setitem(sys.modules, sdks.EXTRAS[extra], None)
+    monkeypatch.delitem(sys.modules, f"slipway.components.machines.{extra}", raising=False)
+    with pytest.raises(pulumi.RunError, match=rf"Write slipway\[{extra}\] in requirements.txt"):
+        importlib.import_module(f"slipway.components.machines.{extra}")

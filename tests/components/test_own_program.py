@@ -1,0 +1,59 @@
+"""examples/own-program under Pulumi's mocks, and the library's documentation."""
+
+import asyncio
+import contextvars
+import inspect
+import re
+import runpy
+
+import pulumi
+from pulumi.runtime import settings
+from pulumi.runtime.stack import wait_for_rpcs
+
+from slipway import components
+from tests.components.test_stack_add_ons import Graph
+from tests.support.project import ROOT
+
+
+class Hetzner(pulumi.runtime.Mocks):
+    """Numbers for ids, an address for each server, and a key."""
+
+    def __init__(self):
+        self.ids = {}
+
+    def new_resource(self, args):
+        number = self.ids[args.typ, args.name] = len(self.ids) + 1
+        made = {"ipv4Address": f"203.0.113.{number}", "privateKeyOpenssh": "the key", "kubeconfig": "the kubeconfig"}
+        return str(number), made | args.inputs
+
+    def call(self, args):
+        return {}, []
+
+
+def test_the_clouds_servers_become_nodes_and_the_users_own_resource_follows_cilium():
+    async def program():
+        pulumi.runtime.set_mocks(graph.mocks, preview=True, monitor=graph)
+        runpy.run_path(str(ROOT / "examples/own-program/__main__.py"))
+        await wait_for_rpcs()
+
+    graph = Graph()
+    graph.mocks = Hetzner()
+    settings.set_root_resource(None)
+    contextvars.copy_context().run(asyncio.Runner(loop_factory=asyncio.new_event_loop).run, program())
+
+    server = graph.mocks.ids["hcloud:index/server:Server", "web-2"]
+    host = graph.inputs("Host", "cluster-web-2")
+    assert (host["machineId"], host["login"]["address"]) == (str(server), f"203.0.113.{server}")
+    assert host["privateAddress"] == "10.0.1.22"
+    assert host["login"]["privateKey"]["value"] == "the key"  # the wrapping of a secret
+    assert graph.urn("Server", "web-2") in graph.before(graph.urn("Node", "cluster-web-2"))
+    earlier = graph.before(graph.urn("Namespace", "shop"))
+    assert {graph.urn("Release", "cilium"), graph.urn("Node", "cluster-web-1")} <= earlier
+
+
+def test_every_public_name_is_documented():
+    page = (ROOT / "docs/library.md").read_text()
+    assert set(components.__all__) - set(re.findall(r"`(\w+)`", page)) == set()
+    assert [
+        name for name in components.__all__ if not inspect.getattr_static(getattr(components, name), "__doc__")
+    ] == []
