@@ -1,4 +1,4 @@
-.PHONY: help up down test e2e e2e-all lint docs lock setup setup-dev root
+.PHONY: help up down test e2e e2e-all lint docs lock wheel setup setup-dev root
 .NOTPARALLEL:
 
 # Activation selects the lab's backend, so these targets never reach a real stack.
@@ -31,7 +31,7 @@ e2e-all: root setup-dev ## All real-cluster tests
 
 lint: setup-dev ## Static checks
 	$(IN_VENV) ruff check . && ruff format --check .
-	$(IN_VENV) mypy --package slipway && mypy __main__.py
+	$(IN_VENV) mypy --package slipway && mypy __main__.py && mypy examples/own-program/__main__.py
 	$(IN_VENV) shellcheck .ci/run plugin/* scripts/*.sh slipway/lab/root/usr/local/sbin/* $$(find slipway -name '*.sh')
 	$(IN_VENV) lint-imports --no-logo
 
@@ -40,6 +40,9 @@ docs: setup ## Write docs/settings.md from the models
 
 lock: ## Pin the dependencies of pyproject.toml again
 	scripts/lock.sh $(ARGS)
+
+wheel: setup ## Build the package into dist/
+	$(IN_VENV) pip wheel --quiet --no-deps --wheel-dir dist .
 
 setup:
 	@scripts/setup.sh requirements.txt

@@ -10,6 +10,8 @@ from slipway.settings.kubeconfig import Kubeconfig
 
 
 class ExistingCluster(pulumi.ComponentResource):
+    """A cluster that something else built. Add-ons take its `handle`."""
+
     kubeconfig: pulumi.Output[str]
     """The chosen context alone."""
     endpoint: str

@@ -8,6 +8,8 @@ import pulumi
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ClusterHandle:
+    """What an add-on knows of its cluster. Make one yourself for a cluster that another provider builds."""
+
     name: str = "cluster"
     """Names the providers that its add-ons share. All of them must be given one and the same handle."""
     kubeconfig: pulumi.Input[str]

@@ -16,6 +16,8 @@ from slipway.settings.scalars import as_ip
 
 
 class LabMachines(pulumi.ComponentResource):
+    """A machine on this computer for each of `nodes`, with their network, their mirror and the routers of `bgp`."""
+
     machines: dict[str, Machine]
     cluster: Cluster
     """The given settings, with what lab machines need."""

@@ -70,7 +70,8 @@ def test_bad_arguments_write_nothing(tmp_path, arguments, message):
 
 
 def test_a_program_brings_its_own_requirements(tmp_path):
-    init(tmp_path, "--example", "own-program")
+    init(tmp_path, "--example", "own-program", "--github")
+    assert (tmp_path / ".github/workflows/slipway-review.yml").is_file()
     assert "pulumi-hcloud" in (tmp_path / "requirements.txt").read_text().splitlines()[1]
     assert (tmp_path / examples.PLUGIN).stat().st_mode & 0o100
 

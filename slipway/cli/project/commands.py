@@ -38,6 +38,9 @@ def init(
     stack: Annotated[
         str | None, typer.Option("--stack", "-s", help="The stack's name; by default dev in the lab, else prod.")
     ] = None,
+    github: Annotated[
+        bool, typer.Option("--github", help="Add workflows that review pull requests, apply merges and find drift.")
+    ] = False,
     no_install: Annotated[bool, typer.Option("--no-install", help="Only write the files, and make no .venv.")] = False,
 ) -> None:
     """Write a Pulumi project from an example, and install what it needs into its own .venv."""
@@ -48,6 +51,7 @@ def init(
     chosen = examples.load(example, stack)
     line, wheels = origin.requirement(chosen.extras)
     texts = chosen.files | {"requirements.txt": f"{line}\n{chosen.requirements}"}
+    texts |= examples.workflows() if github else {}
     folder = folder.expanduser()
     _write(folder, {name: text.encode() for name, text in texts.items()} | wheels)
     print(f"Wrote a Pulumi project to {folder}.", flush=True)

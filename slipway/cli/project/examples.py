@@ -42,6 +42,10 @@ def _text(file: pathlib.Path) -> str:
     return file.read_text(encoding="utf-8")
 
 
+def workflows() -> dict[str, str]:
+    return {f".github/workflows/{file.name}": _text(file) for file in _EXAMPLES.glob("github/*.yml")}
+
+
 def load(name: str, stack: str) -> Example:
     name = name.lower().removeprefix("examples/").removesuffix(".yaml")
     if not (source := _sources().get(name)):

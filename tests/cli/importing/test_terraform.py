@@ -14,7 +14,11 @@ EXAMPLES = ROOT / "examples/terraform"
 SECRETS = {
     "calico": [],
     "cilium": ["0123456789abcdef0123456789abcdef01234567", "example-notify-token"],
-    "icp": ["example~client/secret=", "example-admin-password-0123456789", "YW4gZXhhbXBsZSBvZiBhIHN0b3JhZ2UgYWNjb3VudCdzIGtleQ=="],
+    "icp": [
+        "example~client/secret=",
+        "example-admin-password-0123456789",
+        "YW4gZXhhbXBsZSBvZiBhIHN0b3JhZ2UgYWNjb3VudCdzIGtleQ==",
+    ],
     "metal": ["ExampleKeyExampleKeyExampleKey00", "Example0Password"],
 }
 

@@ -35,7 +35,9 @@ def test_secrets_are_encrypted_and_all_text_arrives_unchanged(project):
     command = ["slipway", "import", "in.tfvars.json", "--output", "Pulumi.new.yaml"]
     result = project.run(*command)
     assert "Created the stack new." in result
-    assert "Stored as Pulumi secrets: cilium.environment.V10 cilium.environment.MY_KEY cilium.environment.COPY" in result
+    assert (
+        "Stored as Pulumi secrets: cilium.environment.V10 cilium.environment.MY_KEY cilium.environment.COPY" in result
+    )
     written = (project.folder / "Pulumi.new.yaml").read_text()
     assert "planted" not in written + result.text + project.stored_text()
     config = json.loads(project.run("pulumi", "config", "--json", "--show-secrets", "--stack", "new").stdout)

@@ -1,0 +1,66 @@
+"""Each example of Terraform's variables imports, validates and previews, with the real engine and kubernetes plugin.
+
+Metal, Azure and their plugins are stand-ins. So are the charts, which the tests cannot download.
+"""
+
+import os
+import shutil
+
+import pytest
+from ruamel.yaml import YAML
+
+from slipway.lab import plugins
+from tests.support import addressing
+from tests.support.apiserver import ApiServer
+from tests.support.metal import TOKEN, StandInMetal
+from tests.support.project import ROOT
+from tests.support.standins import add_command_and_tls
+
+pytestmark = pytest.mark.e2e
+
+
+def imported(project, name, **overrides):
+    shutil.copytree(ROOT / "examples/terraform", project.folder / "terraform")
+    (project.folder / "here.tfvars").write_text("".join(f'{key} = "{value}"\n' for key, value in overrides.items()))
+    project.run("pulumi", "stack", "init", project.stack)
+    result = project.run("slipway", "import", f"terraform/{name}.tfvars", "here.tfvars", "--output", project.file)
+    assert "Stored as Pulumi secrets" in result
+    assert "is valid" in project.run("slipway", "validate", project.file)
+    project.config = YAML(typ="safe", pure=True).load(project.file)["config"]
+    project.env["PATH"] = os.pathsep.join([str(plugins.kubernetes_plugin()), project.env["PATH"]])
+    return project.config
+
+
+def test_calico(project, data, tmp_path):
+    with ApiServer(tmp_path / "api") as api, StandInMetal(multihop=False) as metal:
+        theirs = metal.add_project(asn=65000)
+        for name in ("mercury-helium-worker-0", "mercury-helium-worker-1"):
+            metal.add_device(theirs, name, metro="am")
+        api.add_crds(*(data / "calico").glob("crd.projectcalico.org_*"))
+        metal.attach(project)
+        config = imported(project, "calico", auth_token=TOKEN, project_id=theirs, kubeconfig_path=api.kubeconfig)
+        config["slipway:loadBalancer"]["metallb"] = {"chart": addressing.chart("load_balancer", tmp_path / "lb", [])}
+        changes = project.preview().changes
+    assert {f"+ BGPPeer calico-bgp-metal-1.mercury-helium-worker-{number}" for number in (0, 1)} <= changes
+
+
+def test_cilium(project, data, tmp_path):
+    add_command_and_tls(project)
+    with ApiServer(tmp_path / "api") as api:
+        chart = ROOT / "tests/components/network/cilium/chart"
+        config = imported(project, "cilium", path_to_kubeconfig_file=api.kubeconfig, cilium_helm_chart=chart)
+        crd = data / "prometheus/servicemonitor-crd-kube-prometheus-v0.13.0.yaml"
+        config["slipway:cilium"]["serviceMonitorCrd"] = {"file": str(crd)}
+        preview = project.preview("--diff")
+    assert "10.32.0.0/14" in preview
+    assert "slipway:cilium:KubeProxyRemoval" in preview
+    assert "0123456789abcdef" not in preview
+    assert "example-notify-token" not in preview
+
+
+def test_metal(project):
+    with StandInMetal() as metal:
+        metal.attach(project)
+        imported(project, "metal", auth_token=TOKEN)
+        changes = project.preview().changes
+    assert {"+ Node cluster-da-controller", "+ Node cluster-da-worker-3", "+ ClusterAutoscaler autoscaler"} <= changes
