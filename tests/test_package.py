@@ -52,7 +52,7 @@ def test_an_install_from_git_previews_and_asks_for_no_plugin(tmp_path, repositor
     there.folder /= "cluster"
     there.run(".venv/bin/slipway", "init", ".", "--example", "own-servers")
     commit = there.run("git", "-C", repository, "rev-parse", "HEAD").stdout
-    assert (there.folder / "requirements.txt").read_text() == f"slipway @ git+{repository.as_uri()}@{commit}"
+    assert (there.folder / "requirements.txt").read_text() == f"slipway @ git+file://localhost{repository}@{commit}"
     shutil.rmtree(repository)
 
     there.shell(". .venv/bin/activate; pulumi stack init prod")

@@ -54,7 +54,7 @@ def init(
     texts |= examples.workflows() if github else {}
     folder = folder.expanduser()
     _write(folder, {name: text.encode() for name, text in texts.items()} | wheels)
-    print(f"Wrote a Pulumi project to {folder}.", flush=True)
+    print(f"Wrote a Pulumi project to {folder.resolve()}.", flush=True)
 
     preparation = ["slipway", "lab", "setup", "--stack", stack] if in_lab else ["slipway", "setup"]
     steps = [f"cd {shlex.quote(str(folder))}"] * (folder.resolve() != pathlib.Path.cwd())

@@ -20,7 +20,8 @@ def requirement(extras: Sequence[str]) -> tuple[str, dict[str, bytes]]:
     more = f"[{','.join(extras)}]" if extras else ""
     if vcs := origin.get("vcs_info"):
         folder = f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
-        return f"slipway{more} @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}{folder}", {}
+        url = origin["url"].replace("file:///", "file://localhost/")  # before 24.1, pip wants a host here
+        return f"slipway{more} @ {vcs['vcs']}+{url}@{vcs['commit_id']}{folder}", {}
     if origin.get("dir_info", {}).get("editable"):
         return f"slipway{more} @ {origin['url']}", {}
     wheel = f"wheels/slipway-{installed.version}-py3-none-any.whl"

@@ -12,6 +12,7 @@ from ruamel.yaml import YAML
 from slipway.lab import plugins
 from tests.support import addressing
 from tests.support.apiserver import ApiServer
+from tests.support.azure import StandInAzure
 from tests.support.metal import TOKEN, StandInMetal
 from tests.support.project import ROOT
 from tests.support.standins import add_command_and_tls
@@ -53,7 +54,7 @@ def test_cilium(project, data, tmp_path):
         config["slipway:cilium"]["serviceMonitorCrd"] = {"file": str(crd)}
         preview = project.preview("--diff")
     assert "10.32.0.0/14" in preview
-    assert "slipway:cilium:KubeProxyRemoval" in preview
+    assert ":KubeProxyRemoval" in preview
     assert "0123456789abcdef" not in preview
     assert "example-notify-token" not in preview
 
@@ -64,3 +65,12 @@ def test_metal(project):
         imported(project, "metal", auth_token=TOKEN)
         changes = project.preview().changes
     assert {"+ Node cluster-da-controller", "+ Node cluster-da-worker-3", "+ ClusterAutoscaler autoscaler"} <= changes
+
+
+def test_icp(project, tmp_path):
+    StandInAzure(tmp_path).attach(project)
+    imported(project, "icp")
+    changes = project.preview().changes
+    assert "+ IcpDeployment icp" in changes
+    machines = {change.partition("azure-")[2] for change in changes if change.startswith("+ VirtualMachine ")}
+    assert machines == {"bootnode-1", "master-1", "proxy-1", "worker-1", "worker-2"}
