@@ -1,4 +1,4 @@
-"""Engine events written by hand, in the form that the real engine gives them."""
+"""Engine events built as data, in the form that the real engine gives them."""
 
 from pulumi.automation import EngineEvent
 

@@ -84,8 +84,9 @@ def _parts(all_steps: Sequence[Step], add_ons: Mapping[str, Sequence[Step]]) -> 
         yield Part(
             "Control planes" if nodes.is_control_plane(node) else "Workers", node.input("name"), node.action, note
         )
+    hosts = [step for step in all_steps if step.type == kinds.ICP_HOST]
     for step in all_steps:
-        if step.type == nodes.POOL or (step.type in kinds.MACHINES and not members):
+        if step.type in (nodes.POOL, kinds.ICP_HOST) or (step.type in kinds.MACHINES and not members and not hosts):
             lane: Lane = "Autoscaled pools" if step.type == nodes.POOL else "Machines"
             yield Part(lane, step.input("name") or step.name, step.action, _NOTES[step.action])
     for title, own in add_ons.items():

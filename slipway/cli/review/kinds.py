@@ -6,10 +6,12 @@ A type that is in no table is called by its own name, and deleting or replacing 
 from slipway.cli.review.steps import Step
 
 RELEASE = "kubernetes:helm.sh/v3:Release"
+ICP_HOST = "slipway:icp:Host"
 MACHINES = ("equinix-metal:index/device:Device", "azure-native:compute:VirtualMachine", "slipway:lab:Machine")
 
 ADD_ONS = {
     "AutoscalerToken": "the autoscaler",
+    "AzureCloudController": "the cloud controller",
     "BootkubeAssets": "the boot assets",
     "CalicoBgpPeers": "Calico",
     "CalicoLoopback": "Calico",
@@ -47,11 +49,13 @@ NOUNS = {
     "tls:index/locallySignedCert:LocallySignedCert": "certificate",
     "tls:index/privateKey:PrivateKey": "private key",
     "tls:index/selfSignedCert:SelfSignedCert": "certificate authority",
+    ICP_HOST: "node",
     RELEASE: "Helm release",
 }
 
 LOSSES = {
     "machine": "with the local disks",
+    "node": "with the pods and the data there",
     "scale set": "with every instance",
     "disk": "with the data",
     "public address": "and another may get the address",
@@ -67,7 +71,7 @@ LOSSES = {
 }
 """By noun: what goes with a deletion."""
 
-_RECORDS = ("CalicoRecord", "CiliumRecord", "Connection", "Identity", "Permanent", "PodNetwork", "Wait")
+_RECORDS = ("CalicoRecord", "CiliumRecord", "Connection", "Identity", "Installation", "Permanent", "PodNetwork", "Wait")
 _RENEWED = ("certificate", "certificate request", "join token")
 
 
@@ -77,7 +81,7 @@ def noun(step: Step) -> str:
 
 def is_bookkeeping(step: Step) -> bool:
     """It stands for nothing outside Pulumi's state."""
-    record = step.type.startswith("slipway:index:") and step.kind in _RECORDS
+    record = step.type.startswith("slipway:") and step.kind in _RECORDS
     return record or not step.custom or step.type.startswith("pulumi:providers:")
 
 

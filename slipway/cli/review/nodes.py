@@ -7,6 +7,7 @@ from slipway.cli.review import words
 from slipway.cli.review.model import Finding
 from slipway.cli.review.steps import Step
 from slipway.provider.decide import plan, quorum
+from slipway.provider.properties import at
 from slipway.settings.cluster import Upgrade
 
 CLUSTER, NODE, HOST, POOL = (f"slipway:index:{kind}" for kind in ("Cluster", "Node", "Host", "NodePool"))
@@ -14,8 +15,7 @@ _REPAIR = ("drift", "claim")
 _MARKS = ("labels", "taints", "schedulable")
 _QUIET = (*_MARKS, "backup", "settings.certificates")
 _ROUTING = ("bgp", "uplink")
-_MAINTENANCE = ("maintenance", "settings.maintenance")
-_RUNTIME = ("containerd", "settings.containerd")
+_KEY = "settings.encryption.keyRevision"
 
 
 def is_control_plane(node: Step) -> bool:
@@ -40,13 +40,18 @@ def _settings(paths: Sequence[str]) -> str:
     return words.listed(".".join(path.removeprefix("settings.").split("[")[0].split(".")[:2]) for path in paths)
 
 
+def _revision(inputs: Mapping[str, Any]) -> float:
+    revision = at(inputs, "maintenance.revision")
+    return revision if isinstance(revision, int | float) else 0
+
+
 def reasons(node: Step) -> dict[str, list[str]]:
     """Why a Node is updated: the paths that differ, by what they set off."""
     restarting = [f"settings.{path}" for path in plan.restarting_settings("worker")]
     roots = {
         "upgrade": ("version",),
-        "maintenance": _MAINTENANCE,
-        "runtime": _RUNTIME,
+        "maintenance": ("maintenance",),
+        "runtime": ("settings.containerd",),
         "repair": _REPAIR,
         "control plane": ("externalEndpoint", *(f"settings.{path}" for path in plan.RESTARTS_CONTROL_PLANE)),
         "kubelet": ("kubelet", *restarting),
@@ -54,6 +59,8 @@ def reasons(node: Step) -> dict[str, list[str]]:
         "quiet": _QUIET,
     }
     found = words.grouped(node.paths, lambda path: next((why for why in roots if _under(path, *roots[why])), "other"))
+    if "maintenance" in found and _revision(node.new) <= _revision(node.old):
+        found.setdefault("quiet", []).extend(found.pop("maintenance"))
     # A node whose join failed has no version yet, and one whose update failed is updated without a difference.
     if not found or not node.outputs.get("version"):
         found.pop("upgrade", None)
@@ -173,7 +180,9 @@ def _cluster(cluster: Step, nodes: Sequence[Step]) -> Iterator[Finding]:
         yield Finding("Renews the kubeconfig.")
     if "drift" in cluster.paths:
         yield Finding("Stores the cluster's settings again.")
-    told = {"version", "kubeconfigExpires", "drift", "settings.protect"}
+    if _KEY in cluster.paths:
+        yield Finding("Rotates the key that encrypts Secrets.", "Each API server restarts to take the new key.")
+    told = {_KEY, "version", "kubeconfigExpires", "drift", "settings.protect"}
     told.update(path for node in nodes if node.action == "update" for path in node.paths)
     if untold := [path for path in cluster.paths if path not in told]:
         yield Finding(f"Changes the cluster's {_settings(untold)}.")

@@ -14,6 +14,7 @@ _VERBS: dict[Action, str] = {
     "replace": "Replaces",
     "delete": "Deletes",
 }
+_VERB_ORDER = ("Adds", "Removes", *_VERBS.values(), "Stops managing", "Runs", "Undoes")
 _WORKLOADS = ("DaemonSet", "DaemonSetPatch", "Deployment", "StatefulSet")
 
 
@@ -24,14 +25,17 @@ def add_on(step: Step, by_urn: Mapping[str, Step]) -> str:
             return title
     if not step.type.startswith("kubernetes:"):
         return ""
-    # A chart or a set of manifests is known by the name of the component around it.
+    if step.type == kinds.RELEASE:
+        return step.name
+    if "slipway:index:Applications" in step.lineage:
+        return "the manifests"
     owner = by_urn.get(step.parent) if len(step.lineage) > 1 else None
-    return step.name if step.type == kinds.RELEASE else owner.name if owner else ""
+    return owner.name if owner else ""
 
 
 def _label(step: Step) -> str:
-    name = step.input("metadata.name") or (step.input("name") if step.type == kinds.RELEASE else "")
-    name = name or step.input("hostname") or step.input("vmName")
+    places = ("name",) if step.type in (kinds.RELEASE, kinds.ICP_HOST) else ("metadata.name", "hostname", "vmName")
+    name = next(filter(None, map(step.input, places)), "")
     return name if re.fullmatch(r"[\w.:-]+", name) and not re.fullmatch(r"[\da-f-]{36}", name) else step.name
 
 
@@ -53,6 +57,21 @@ def _things(steps: Sequence[Step], most: int = 3) -> str:
     return words.joined(phrases)
 
 
+def _of(title: str, steps: Sequence[Step]) -> str:
+    return f" of {title}" if title and any(step.type != kinds.RELEASE for step in steps) else ""
+
+
+def _verb(step: Step) -> str:
+    """Nothing for a script that goes without a trace."""
+    if step.action == "delete" and step.retained:
+        return "Stops managing"
+    if kinds.noun(step) == "script":
+        return "Runs" if step.action != "delete" else "Undoes" if step.old.get("delete") else ""
+    if step.type == kinds.ICP_HOST and step.action in ("create", "delete"):
+        return "Adds" if step.action == "create" else "Removes"
+    return _VERBS[step.action]
+
+
 def _harm(steps: Sequence[Step], title: str) -> Iterator[Finding]:
     def effect(step: Step) -> str:
         gone = step.action in ("delete", "replace") and not step.retained and not kinds.is_renewal(step)
@@ -70,12 +89,12 @@ def _harm(steps: Sequence[Step], title: str) -> Iterator[Finding]:
             return "restarts"
         return "traffic" if title in kinds.NETWORKING and step.type.startswith("kubernetes:") else ""
 
-    of = f" of {title}" if title else ""
     for (what, action, noun), alike in words.grouped(steps, lambda s: (effect(s), s.action, kinds.noun(s))).items():
-        things = _things(alike, 10) + (of if noun != "Helm release" else "")
+        things = _things(alike, 10) + _of(title, alike)
         if what == "lost":
+            verb = _VERBS[action] if noun == "script" else _verb(alike[0])
             loss = "and runs the step that undoes it" if noun == "script" else kinds.LOSSES.get(noun)
-            yield Finding(destructive=f"{_VERBS[action]} {things}{f', {loss}' if loss else ''}.")
+            yield Finding(destructive=f"{verb} {things}{f', {loss}' if loss else ''}.")
         elif what:
             disruptions = {
                 "runs": f"Runs {things} again.",
@@ -118,15 +137,11 @@ def findings(title: str, steps: Sequence[Step]) -> Iterator[Finding]:
             yield Finding(f"Removes {title}.")
             return
         if releases or title not in ("Calico", "Cilium"):  # else the cluster has it, and only gets BGP objects
-            version = releases[-1].input("version") if releases else ""
+            version = releases[-1].input("version") if releases and title in kinds.NETWORKING else ""
             yield Finding(f"{'Writes' if title == 'the boot assets' else 'Installs'} {title} {version}".strip() + ".")
             return
     told = {step: text for step in changed if step.type == kinds.RELEASE and (text := _release(step, title))}
     yield from map(Finding, told.values())
-    of = f" of {title}" if title else ""
-    for action, verb in _VERBS.items():
-        alike = [step for step in changed if step.action == action and step not in told]
-        if left := [step for step in alike if action == "delete" and step.retained]:
-            yield Finding(f"Stops managing {_things(left)}{of}.")
-        if alike := [step for step in alike if step not in left]:
-            yield Finding(f"{verb} {_things(alike)}{of}.")
+    by_verb = words.grouped((step for step in changed if step not in told), _verb)
+    for verb in sorted(filter(None, by_verb), key=_VERB_ORDER.index):
+        yield Finding(f"{verb} {_things(by_verb[verb])}{_of(title, by_verb[verb])}.")

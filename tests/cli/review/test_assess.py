@@ -14,6 +14,7 @@ PEER = "slipway:index:CalicoNetwork$slipway:index:CalicoBgpPeers$kubernetes:proj
 DEVICE = "slipway:index:Device$equinix-metal:index/device:Device"
 VM = "azure-native:compute:VirtualMachine"
 ICP = "slipway:index:IcpDeployment$command:remote:Command"
+HOST = f"{CLUSTER}$slipway:index:Host"
 STAYING = [node("same", f"cp-{number}") for number in (1, 2, 3)]
 
 
@@ -73,9 +74,36 @@ CASES = {
         "disruptive",
     ),
     "patching": (
-        [node("update", name, ["maintenance"], maintenance=2) for name in workers(4)],
+        [node("update", name, ["maintenance"], maintenance={"revision": 2}) for name in workers(4)],
         "Patches and reboots 4 workers, one at a time.",
         "disruptive",
+    ),
+    "a lower revision": (
+        [node("update", "w", ["maintenance"], before={"maintenance": {"revision": 2}})],
+        "Changes maintenance.revision on w.",
+        "changes",
+    ),
+    "a host's file": (
+        [
+            node("same", "w"),
+            step("update", HOST, "w", {}, {"name": "w", "files": {"/etc/motd": {"content": "a"}}}, ["files"]),
+        ],
+        "Updates the host of w for files.",
+        "changes",
+    ),
+    "a manifest": (
+        [step("delete", "slipway:index:Applications$kubernetes:core/v1:Namespace", "a", {"metadata": {"name": "web"}})],
+        "Deletes the Namespace web of the manifests.",
+        "destructive",
+    ),
+    "ICP loses a worker": (
+        [
+            step("delete", "slipway:index:IcpDeployment$slipway:icp:Host", "icp-w", {"name": "w"}),
+            step("delete", ICP, "icp-w/prerequisites", {}),
+            step("update", ICP, "icp/workers", {"stdin": "a"}, {"stdin": "b"}),
+        ],
+        "Removes the node w of IBM Cloud Private. Runs the script icp/workers of IBM Cloud Private.",
+        "destructive",
     ),
     "a setting of a node that no rule knows": (
         [node("update", "w", ["novelty"], novelty=1)],

@@ -97,3 +97,14 @@ def test_failures_fail_the_job(run):
     assert (code, len(calls)) == (255, 1)
     code, (call,) = run("drift", "Look for drift", CODE="3")
     assert (code, "--refresh" in call) == (3, True)
+
+
+def test_the_docs_show_a_real_review_and_a_gitlab_script_that_shellcheck_passes():
+    page = (ROOT / "docs/review.md").read_text()
+    shown, pipeline = (page.partition(f"```{language}\n")[2].partition("```")[0] for language in ("text", "yaml"))
+    assert shown
+    assert (ROOT / "tests/engine/reviews/upgrade.txt").read_text().startswith(shown)
+    (script,) = YAML(typ="safe", pure=True).load(pipeline)["review"]["script"]
+    assert markdown.MARKER in script
+    command = [f"{sys.prefix}/bin/shellcheck", "--shell=bash", "--severity=warning", "-"]
+    assert subprocess.run(command, input=script, text=True, capture_output=True).stdout == ""
