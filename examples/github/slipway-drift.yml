@@ -21,7 +21,7 @@ jobs:
         with:
           python-version: "3.13"
       - uses: pulumi/actions@v6
-      - run: pulumi install
+      - run: pulumi install --no-plugins && .venv/bin/slipway setup
       - name: Look for drift
         env:
           STACKS: ${{ vars.SLIPWAY_STACKS || 'prod' }}

@@ -54,7 +54,8 @@ def test_target_gets_past_the_preview_but_not_past_the_last_control_plane(simula
     project = simulated(*THREE)
     targets = [word for name in THREE for word in ("--target", project.urn("Node", f"cluster-{name}"))]
     project.config["nodes"] = {"cp-4": world.node("cp-4")}
-    project.up(*targets, ok=False)
+    # An older engine asks for the deletions, and is refused. A newer one keeps what untargeted resources depend on.
+    assert project.up(*targets, ok=None).code or not world.events
     assert len(world.members) >= 1
     assert all(member.in_etcd for member in world.members.values())
 

@@ -19,6 +19,7 @@ from slipway.provider.server import Handlers, Provider
 from slipway.provider.specs import Record
 
 Response = TypeVar("Response")
+_ENGINES_OWN = dict.fromkeys(("__internal", "pluginDownloadURL", "version"))
 configured: dict[str, str] = {}
 """The configuration of a cloud's provider. Each provider has a process of its own."""
 
@@ -69,6 +70,11 @@ class StandIn(Provider):
 
     async def GetPluginInfo(self, request: Any, context: Any) -> plugin_pb2.PluginInfo:  # noqa: N802
         return plugin_pb2.PluginInfo(version=importlib.metadata.version(f"pulumi-{self._handlers.plugin}"))
+
+    async def DiffConfig(self, request: pb.DiffRequest, context: Any) -> pb.DiffResponse:  # noqa: N802
+        """Every setting counts. A newer engine configures an unchanged provider with its old settings."""
+        same = self._decode(request.old_inputs) | _ENGINES_OWN == self._decode(request.news) | _ENGINES_OWN
+        return pb.DiffResponse(changes=pb.DiffResponse.DIFF_NONE if same else pb.DiffResponse.DIFF_SOME)
 
     async def Configure(self, request: pb.ConfigureRequest, context: Any) -> pb.ConfigureResponse:  # noqa: N802
         """For a plugin that accepts no secrets, the engine marks each output whose input was one."""
