@@ -60,6 +60,8 @@ def review(
     for a refusal or a failure."""
     from slipway.cli.review import engine  # the Automation API is slow to import
 
+    if stacks and not all(name.strip() for name in stacks):  # Pulumi would take the selected one
+        raise typer.BadParameter("a stack's name is empty", param_hint="--stack")
     names = dict.fromkeys(stacks or [engine.selected_stack()])
     reviews = [engine.review(name, pathlib.Path.cwd(), refresh=refresh) for name in names]
     if output_format is Format.TEXT:

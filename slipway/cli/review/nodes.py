@@ -48,12 +48,13 @@ def _revision(inputs: Mapping[str, Any]) -> float:
 def reasons(node: Step) -> dict[str, list[str]]:
     """Why a Node is updated: the paths that differ, by what they set off."""
     restarting = [f"settings.{path}" for path in plan.restarting_settings("worker")]
+    serving = ("externalEndpoint", *(f"settings.{path}" for path in plan.RESTARTS_CONTROL_PLANE))
     roots = {
         "upgrade": ("version",),
         "maintenance": ("maintenance",),
         "runtime": ("settings.containerd",),
         "repair": _REPAIR,
-        "control plane": ("externalEndpoint", *(f"settings.{path}" for path in plan.RESTARTS_CONTROL_PLANE)),
+        "control plane": serving if is_control_plane(node) else (),
         "kubelet": ("kubelet", *restarting),
         "routing": _ROUTING,
         "quiet": _QUIET,

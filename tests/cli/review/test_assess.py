@@ -73,6 +73,11 @@ CASES = {
         "Restarts the control plane on cp-1 for apiServer.extraArgs.",
         "disruptive",
     ),
+    "a setting that restarts only control planes": (
+        [node("update", "w", ["settings"], settings={"certificates": {"validity": "1h"}})],
+        "Changes certificates.validity on w.",
+        "changes",
+    ),
     "patching": (
         [node("update", name, ["maintenance"], maintenance={"revision": 2}) for name in workers(4)],
         "Patches and reboots 4 workers, one at a time.",
