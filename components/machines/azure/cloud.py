@@ -14,7 +14,7 @@ from slipway.components.machines.azure.identity import ManagedIdentity
 from slipway.components.machines.azure.network import AzureNetwork
 from slipway.components.machines.azure.security import SecurityGroup
 from slipway.components.machines.azure.site import AzureSite
-from slipway.components.machines.azure.vm import VirtualMachine
+from slipway.components.machines.azure.vm import VirtualMachine, shape
 from slipway.components.machines.cloud import Cloud, Supply, with_cloud_provider
 from slipway.components.network.peering import Announcing
 from slipway.provider import user_data
@@ -49,6 +49,12 @@ class AzureCloud(Cloud):
         outer = LoadBalancer("azure-api", site=site, frontend=public, pools={"people": ports})
         self.parts += [bastion, identity, leaders, self._workers, public, inner, outer]
 
+        planned = {
+            name: {"role": node.role, "shape": shape(site, name, node.size, node.azure)}
+            for name, node in self._settings.nodes.items()
+        }
+        pace = cluster.upgrade.max_unavailable
+        fleet = site.record("Fleet", "azure", site, {"machines": planned, "maxUnavailable": pace})
         machines = []
         for name, node in self._settings.nodes.items():
             leads = node.role == "control-plane"
@@ -64,6 +70,7 @@ class AzureCloud(Cloud):
                 pools=[inner.pool("nodes"), outer.pool("people")] if leads else [],
                 identities=[identity] if leads else [],
                 bastion=bastion.machine,
+                after=[fleet],
             )
             self.parts.append(vm)
             machines.append(vm.machine)

@@ -74,9 +74,12 @@ class AzureSite(pulumi.ComponentResource):
         self, name: str, parent: pulumi.Resource, settings: Mapping[str, Any], reason: str = _PERMANENT
     ) -> pulumi.Resource:
         """What depends on this is never offered a change of `settings`."""
-        inputs = {"settings": settings, "secrets": {}, "reason": reason}
+        return self.record("Permanent", name, parent, {"settings": settings, "secrets": {}, "reason": reason})
+
+    def record(self, kind: str, name: str, parent: pulumi.Resource, inputs: Mapping[str, Any]) -> pulumi.Resource:
+        """A resource of Slipway's plugin that only refuses edits."""
         options = pulumi.ResourceOptions(parent=parent, provider=self._own_provider)
-        return plugin.Resource("index:Permanent", name, inputs, (), options)
+        return plugin.Resource(f"index:{kind}", name, inputs, (), options)
 
     def availability_set(self, role: str) -> compute.AvailabilitySet | None:
         """Its name is the role. A site with zones has none."""

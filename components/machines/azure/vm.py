@@ -24,6 +24,14 @@ _IGNORED_ON_VM = ["osProfile", "storageProfile"]
 _REPLACES_INTERFACE = ["networkSecurityGroup", "enableIPForwarding", "enableAcceleratedNetworking"]
 
 
+def shape(site: AzureSite, hostname: str, size: str | None, options: VmOptions) -> str:
+    """It changes with each of a node's settings that replace its VM."""
+    filled = site.settings.vm(options)
+    parts = [size or site.settings.size, *profiles.shape(filled).values()]
+    parts += [f"zone {zone}"] if (zone := site.settings.zone_of(hostname, filled)) else []
+    return "; ".join([*parts, "accelerated"] if filled.accelerated_networking else parts)
+
+
 class VirtualMachine(pulumi.ComponentResource):
     """The `hostname` names the VM too, which the cloud provider relies on. VMs of one `role` fail apart.
 
@@ -49,6 +57,7 @@ class VirtualMachine(pulumi.ComponentResource):
         public_address: PublicAddress | None = None,
         bastion: Machine | None = None,
         forwards: bool = False,
+        after: Sequence[pulumi.Resource] = (),
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         super().__init__("slipway:index:AzureVirtualMachine", name, None, opts)
@@ -73,7 +82,9 @@ class VirtualMachine(pulumi.ComponentResource):
             enable_ip_forwarding=forwards,
             enable_accelerated_networking=options.accelerated_networking,
             tags=settings.tags,
-            opts=site.options(self, ignore=["ipConfigurations"], replace_on_changes=_REPLACES_INTERFACE),
+            opts=site.options(
+                self, ignore=["ipConfigurations"], replace_on_changes=_REPLACES_INTERFACE, depends_on=list(after)
+            ),
         )
 
         zone, spread = settings.zone_of(hostname, options), site.availability_set(role) if role else None

@@ -71,7 +71,17 @@ LOSSES = {
 }
 """By noun: what goes with a deletion."""
 
-_RECORDS = ("CalicoRecord", "CiliumRecord", "Connection", "Identity", "Installation", "Permanent", "PodNetwork", "Wait")
+_RECORDS = (
+    "CalicoRecord",
+    "CiliumRecord",
+    "Connection",
+    "Fleet",
+    "Identity",
+    "Installation",
+    "Permanent",
+    "PodNetwork",
+    "Wait",
+)
 _RENEWED = ("certificate", "certificate request", "join token")
 
 

@@ -1,11 +1,13 @@
 """kubeadm on Azure under Pulumi's mocks: the graph, who may do what, what is secret, and what an edit does."""
 
 import json
+from types import SimpleNamespace
 
 import pulumi
 import pytest
 
 from slipway.errors import SlipwayError
+from slipway.provider.resources.fleet import Fleet
 from slipway.provider.resources.permanent import Permanent
 from tests.support.addressing import is_secret
 from tests.support.azure_mocks import GROUP, KEY, THEIRS, TOKEN, build, custom_data, revealed, unpacked
@@ -57,6 +59,7 @@ def cloud_config(graph):
         ("ResourceGroup azure", "Permanent azure"),
         ("VirtualNetwork azure", "Permanent azure-network"),
         ("VirtualMachine azure-db-1", "NatGateway azure"),
+        ("VirtualMachine azure-db-1", "Fleet azure"),
         ("VirtualMachine azure-db-1", "PrivateKey azure"),
         ("VirtualMachine azure-bastion", "SecurityRule azure-bastion-others"),
         ("VirtualMachine azure-cp-1", "SecurityRule azure-control-plane-listed"),
@@ -276,6 +279,10 @@ def test_what_azure_cannot_do_in_place_replaces_or_is_refused(whole):
         "Permanent azure-pool-burst": ["pools.burst.labels", "pools.burst.size"],
         "Secret azure-pool-burst": "update",
     }
+    old, new = (each["Fleet azure"].inputs for each in (whole, after))
+    assert {name for name, plan in new["machines"].items() if plan != old["machines"][name]} == {*NODES, "db-1"}
+    with pytest.raises(SlipwayError, match="every control plane"):
+        Fleet().check(SimpleNamespace(session=SimpleNamespace(restoring=None)), old, new)
     assert all(after[key].request.deleteBeforeReplace for key in replaced[:-1])
 
     moved = {"location": "northeurope", "zones": [1], "adminUsername": "ops", "network": {"cidr": "10.8.0.0/16"}}
