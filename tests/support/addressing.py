@@ -81,6 +81,22 @@ def is_secret(value):
     return isinstance(value, dict) and rpc.is_rpc_secret(value)
 
 
+def revealed(value):
+    if is_secret(value):
+        return revealed(value["value"])
+    if isinstance(value, dict):
+        return {key: revealed(item) for key, item in value.items()}
+    return [revealed(item) for item in value] if isinstance(value, list) else value
+
+
+def in_the_clear(value):
+    if is_secret(value):
+        return ""
+    if isinstance(value, dict | list):
+        return " ".join(map(in_the_clear, value.values() if isinstance(value, dict) else value))
+    return str(value)
+
+
 class Graph(dict):
     """Resources by `Kind name`."""
 

@@ -8,7 +8,7 @@ import pulumi
 from slipway.components import stack
 from slipway.settings import reading
 from tests.support import addressing
-from tests.support.addressing import is_secret
+from tests.support.addressing import revealed
 
 SUBSCRIPTION = "3f2d8c1e-5b7a-4c9d-8e6f-0a1b2c3d4e5f"
 GROUP = f"/subscriptions/{SUBSCRIPTION}/resourceGroups/Our-Group"
@@ -68,14 +68,6 @@ def settings(azure=None, **sections):
 def build(azure=None, **sections):
     read = settings(azure, **sections).require()
     return addressing.declare(lambda: stack.build(read), doubles=AzureMocks())
-
-
-def revealed(value):
-    if is_secret(value):
-        return revealed(value["value"])
-    if isinstance(value, dict):
-        return {key: revealed(item) for key, item in value.items()}
-    return [revealed(item) for item in value] if isinstance(value, list) else value
 
 
 def custom_data(profile):

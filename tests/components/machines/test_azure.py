@@ -9,8 +9,8 @@ import pytest
 from slipway.errors import SlipwayError
 from slipway.provider.resources.fleet import Fleet
 from slipway.provider.resources.permanent import Permanent
-from tests.support.addressing import is_secret
-from tests.support.azure_mocks import GROUP, KEY, THEIRS, TOKEN, build, custom_data, revealed, unpacked
+from tests.support.addressing import in_the_clear, revealed
+from tests.support.azure_mocks import GROUP, KEY, THEIRS, TOKEN, build, custom_data, unpacked
 
 PASSWORD = "planted-proxy-password"
 NODES = {"cp-1": {"role": "control-plane"}, "cp-2": {"role": "control-plane"}, "cp-3": {"role": "control-plane"}}
@@ -39,14 +39,6 @@ def existing():
 
 def interface(graph, host):
     return next(key for key in graph if key.startswith(f"NetworkInterface {host}-"))
-
-
-def in_the_clear(value):
-    if is_secret(value):
-        return ""
-    if isinstance(value, dict | list):
-        return " ".join(map(in_the_clear, value.values() if isinstance(value, dict) else value))
-    return str(value)
 
 
 def cloud_config(graph):

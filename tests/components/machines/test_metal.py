@@ -12,7 +12,7 @@ from slipway.errors import SlipwayError
 from slipway.provider.resources.permanent import Permanent
 from slipway.settings import reading
 from tests.support import addressing
-from tests.support.addressing import is_secret
+from tests.support.addressing import in_the_clear, revealed
 from tests.support.metal import PASSWORD, TOKEN
 
 PROJECT = "3f2d8c1e-5b7a-4c9d-8e6f-0a1b2c3d4e5f"
@@ -77,22 +77,6 @@ def build(at_gateways=(), metal=None, **sections):
     }
     settings = reading.read({name: part for name, part in (usual | sections).items() if part is not None}).require()
     return addressing.declare(lambda: stack.build(settings), doubles=MetalMocks(at_gateways))
-
-
-def revealed(value):
-    if is_secret(value):
-        return revealed(value["value"])
-    if isinstance(value, dict):
-        return {key: revealed(item) for key, item in value.items()}
-    return [revealed(item) for item in value] if isinstance(value, list) else value
-
-
-def in_the_clear(value):
-    if is_secret(value):
-        return ""
-    if isinstance(value, dict | list):
-        return " ".join(map(in_the_clear, value.values() if isinstance(value, dict) else value))
-    return str(value)
 
 
 def controller(graph):
