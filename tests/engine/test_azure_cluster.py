@@ -7,7 +7,7 @@ import pytest
 from tests.support import simulator
 from tests.support.azure import StandInAzure
 
-pytestmark = pytest.mark.e2e
+pytestmark = [pytest.mark.e2e, pytest.mark.slow]
 
 # The whole stack but for its objects in Kubernetes, which the stand-in hosts have no API for.
 PROGRAM = """

@@ -6,11 +6,12 @@ from types import SimpleNamespace
 import pulumi
 import pytest
 
+from slipway.components import AzureNetwork, AzureSite
 from slipway.errors import SlipwayError
 from slipway.provider.resources.fleet import Fleet
 from slipway.provider.resources.permanent import Permanent
-from tests.support.addressing import in_the_clear, revealed
-from tests.support.azure_mocks import GROUP, KEY, THEIRS, TOKEN, build, custom_data, unpacked
+from tests.support.addressing import declare, in_the_clear, revealed
+from tests.support.azure_mocks import GROUP, KEY, THEIRS, TOKEN, AzureMocks, build, custom_data, settings, unpacked
 
 PASSWORD = "planted-proxy-password"
 NODES = {"cp-1": {"role": "control-plane"}, "cp-2": {"role": "control-plane"}, "cp-3": {"role": "control-plane"}}
@@ -35,6 +36,11 @@ def existing():
     network = {"subnet": f"{THEIRS}/nodes", "controlPlaneSubnet": f"{THEIRS}/leaders"}
     nodes = {"cp-1": {"role": "control-plane", "schedulable": True}}
     return build({"network": network, "bastion": {"externalAddress": "vpn.example.net:2222"}}, nodes=nodes)
+
+
+def network_alone(azure):
+    section = settings(azure).require().azure
+    return declare(lambda: AzureNetwork("azure", site=AzureSite("azure", settings=section)), doubles=AzureMocks())
 
 
 def interface(graph, host):
@@ -161,7 +167,7 @@ def test_a_network_that_exists_is_used_and_never_declared(existing):
 def test_a_subnet_in_another_subscription_is_refused():
     elsewhere = THEIRS.replace("3f2d8c1e", "00000000")
     with pytest.raises(pulumi.RunError, match="config set azure-native:subscriptionId 00000000-"):
-        build({"network": {"subnet": f"{elsewhere}/nodes"}})
+        network_alone({"network": {"subnet": f"{elsewhere}/nodes"}})
 
 
 def test_without_workers_services_still_have_a_security_group(existing):
@@ -277,7 +283,9 @@ def test_what_azure_cannot_do_in_place_replaces_or_is_refused(whole):
         Fleet().check(SimpleNamespace(session=SimpleNamespace(restoring=None)), old, new)
     assert all(after[key].request.deleteBeforeReplace for key in replaced[:-1])
 
+
+def test_what_the_machines_stand_on_is_permanent(whole):
     moved = {"location": "northeurope", "zones": [1], "adminUsername": "ops", "network": {"cidr": "10.8.0.0/16"}}
-    refusals = outcome(whole, build(**WHOLE | {"azure": moved}))
+    refusals = outcome(whole, network_alone(moved))
     assert refusals["Permanent azure"] == ["azure.adminUsername", "azure.location", "azure.zones"]
     assert refusals["Permanent azure-network"] == ["azure.network.cidr", "azure.network.subnet"]
