@@ -35,11 +35,12 @@ def backup(
     ] = None,
 ) -> None:
     """Save etcd, the certificate authorities and the encryption key in one encrypted archive."""
+    deployed = Deployed.load(stack)
+    deployed.refuse_icp()
     section = None if recipient else configured_backup(stack)
     recipients = archive.recipients(recipient or (section.recipients if section else []))
     if file and file.exists():
         raise SlipwayError(f"{file} exists already.", "Choose another name.")
-    deployed = Deployed.load(stack)
     file = file or pathlib.Path(f"{deployed.spec.name}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.tar.gz.age")
     with tempfile.TemporaryDirectory() as folder, private_files.replacing(file) as draft:
         plain = pathlib.Path(folder) / "archive.tar.gz"
@@ -79,7 +80,9 @@ def restore(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before `pulumi up` goes ahead.")] = False,
 ) -> None:
     """Rebuild the stack's control planes from an archive, and bring its workers back."""
-    identities = Deployed.load(stack).of_type("slipway:index:Identity")
+    deployed = Deployed.load(stack)
+    deployed.refuse_icp()
+    identities = deployed.of_type("slipway:index:Identity")
     cluster_id = identities[0]["outputs"]["clusterId"] if identities else None
     with tempfile.TemporaryDirectory() as folder:
         fetched, plain = pathlib.Path(folder) / "fetched.age", pathlib.Path(folder) / "archive.tar.gz"

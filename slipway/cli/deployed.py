@@ -68,7 +68,15 @@ class Deployed:
 
     @property
     def _cluster(self) -> dict[str, Any]:
+        self.refuse_icp()
         return self.only("slipway:index:Cluster", "kubeadm cluster")
+
+    def refuse_icp(self) -> None:
+        if self.of_type("slipway:index:IcpDeployment") and not self.of_type("slipway:index:Cluster"):
+            raise SlipwayError(
+                "This stack has IBM Cloud Private, and this command is for clusters that kubeadm built.",
+                'Log in with `eval "$(pulumi stack output cloudctl --show-secrets)"`, which also sets up kubectl.',
+            )
 
     @property
     def spec(self) -> ClusterSpec:

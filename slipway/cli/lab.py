@@ -44,7 +44,7 @@ def supplies(
     """Install and build what a stack file's lab needs. `pulumi up` would do it too."""
     cluster = StackFile.load(file).read().require().cluster
     if cluster is None:
-        raise SlipwayError(f"{file} builds no cluster, so it has no lab.", "`slipway rehearse` runs it in one.")
+        raise SlipwayError(f"{file} builds no kubeadm cluster, so it has no lab.", "`slipway rehearse` runs it in one.")
     system.install_packages(_say)
     images.release(cluster.version, debian.supplies(_say), _say)
 

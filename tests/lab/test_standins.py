@@ -26,7 +26,7 @@ if "command" in plan:
     )
     pulumi.export("streams", [made.stdout, made.stderr])
 if "remote" in plan:
-    command.remote.Command("far", connection={"host": "127.0.0.1"}, create="true")
+    command.remote.CopyToRemote("far", connection={"host": "127.0.0.1"}, source=pulumi.StringAsset(""), remote_path="x")
 if "hours" in plan:
     ca_key = tls.PrivateKey("ca", algorithm="ECDSA", ecdsa_curve="P256")
     ca = tls.SelfSignedCert(
@@ -94,11 +94,11 @@ def test_a_command_that_fails_or_overruns_is_not_stored(project, plan):
 
 
 @pytest.mark.e2e
-def test_the_stand_in_refuses_a_remote_command_by_name(project, plan):
+def test_the_stand_in_refuses_another_type_by_name(project, plan):
     if "command" not in project.standing_in:
         pytest.skip("the real command plugin is installed")
     plan(remote=True)
-    assert "The stand-in for the command plugin has no command:remote:Command" in project.preview(ok=False)
+    assert "The stand-in for the command plugin has no command:remote:CopyToRemote" in project.preview(ok=False)
 
 
 @pytest.mark.e2e

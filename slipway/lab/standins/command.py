@@ -36,10 +36,14 @@ class CommandState(Record):
     stderr: str = ""
 
 
+def _previous(earlier: CommandState) -> dict[str, str]:
+    return {f"PULUMI_COMMAND_{name.upper()}": text for name, text in earlier if text}
+
+
 async def _run(op: Operation, script: str | None, spec: CommandSpec, earlier: CommandState) -> CommandState:
     if script is None:
         return earlier
-    previous = {f"PULUMI_COMMAND_{name.upper()}": text for name, text in earlier if text}
+    previous = _previous(earlier)
     try:
         process = await asyncio.create_subprocess_exec(
             *(spec.interpreter or ["/bin/sh", "-c"]),
@@ -101,8 +105,9 @@ class RemoteSpec(CommandSpec):
 async def _run_there(op: Operation, script: str | None, spec: RemoteSpec, earlier: CommandState) -> CommandState:
     if script is None:
         return earlier
-    if spec.environment or spec.add_previous_output_in_env:
-        raise unsupported("command", "remote environment, which `addPreviousOutputInEnv` asks for by default")
+    if spec.environment:
+        raise unsupported("command", "`environment` for a remote command")
+    previous = _previous(earlier) if spec.add_previous_output_in_env else {}
     said: list[tuple[str, str]] = []
 
     async def follow(name: str, stream: asyncssh.SSHReader[bytes]) -> None:
@@ -113,7 +118,7 @@ async def _run_there(op: Operation, script: str | None, spec: RemoteSpec, earlie
 
     async with command_ssh.dial(op, spec.connection) as connection:
         try:
-            process = await connection.create_process(script, encoding=None)
+            process = await connection.create_process(script, env=previous, encoding=None)
             with contextlib.suppress(BrokenPipeError):
                 process.stdin.write(spec.stdin.encode())
                 process.stdin.write_eof()
