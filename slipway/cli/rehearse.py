@@ -10,7 +10,7 @@ import typer
 
 from slipway.errors import SlipwayError
 from slipway.lab import debian, images, metallb, plugins, standins, system, upstream
-from slipway.lab.rehearsal import azure, bootkube, metal
+from slipway.lab.rehearsal import azure, bootkube, icp, metal
 from slipway.lab.rehearsal.draft import Draft
 from slipway.lab.rehearsal.translate import translate
 from slipway.lab.rehearsal.workspace import Workspace
@@ -50,8 +50,10 @@ def rehearse(
         _get_supplies(draft)
         workspace.remember(layout, seed)
         if draft.site:
-            cloud = azure if "azure" in draft.sections else metal
-            cloud.start(draft, workspace.site or workspace.make_site(draft.site.cidr, _say), _say)
+            site = workspace.site or workspace.make_site(draft.site.cidr, _say)
+            for name, part in {"metal": metal, "azure": azure, "icp": icp}.items():
+                if name in draft.sections:
+                    part.start(draft, site, _say)
     variables = _connect(draft, workspace)
     workspace.prepare(_say, add_ons=draft.has_add_ons, variables=variables)
     workspace.configure(draft.sections)
@@ -67,16 +69,18 @@ def rehearse(
     if not preview and "bootkube" in draft.sections:
         print(bootkube.ways_in(workspace, file, finished=status == 0))
     elif not preview:
-        _show_ways_in(workspace, file, finished=status == 0)
+        _show_ways_in(draft, workspace, file, finished=status == 0)
     print(f"\nHow {'the' if preview else 'this'} rehearsal differs from the real stack\n\n{draft.report()}")
     raise typer.Exit(1 if status else 0)
 
 
 def _connect(draft: Draft, workspace: Workspace) -> dict[str, str]:
+    workspace.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if "icp" in draft.sections:
+        icp.connect(draft, workspace.site, workspace.programs)
     if "azure" in draft.sections:
-        workspace.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return azure.connect(draft, workspace.site, workspace.folder)
-    return metal.connect(draft, workspace.site) if draft.site else {}
+    return metal.connect(draft, workspace.site) if "metal" in draft.sections else {}
 
 
 def _get_supplies(draft: Draft) -> None:
@@ -93,12 +97,16 @@ def _get_supplies(draft: Draft) -> None:
         images.release(version, supplies, _say)
     if draft.builds_metallb:
         metallb.stock(_say)
+    if "icp" in draft.sections:
+        icp.get_supplies(draft, _say)
 
 
-def _show_ways_in(workspace: Workspace, file: pathlib.Path, *, finished: bool) -> None:
+def _show_ways_in(draft: Draft, workspace: Workspace, file: pathlib.Path, *, finished: bool) -> None:
     run = shlex.quote(os.path.relpath(workspace.runner))
     ways = [f"{run} slipway lab shell NODE", f"slipway rehearse --destroy {shlex.quote(str(file))}"]
-    if finished:
+    if finished and "icp" in draft.sections:
+        ways.insert(0, f"{run} sh -c {shlex.quote(icp.LOGIN)}")
+    elif finished:
         workspace.kubeconfig.parent.mkdir(exist_ok=True)
         workspace.kubeconfig.touch(mode=0o600)
         workspace.kubeconfig.write_text(

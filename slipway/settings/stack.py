@@ -57,6 +57,8 @@ class Settings(Model):
     def _default_version_in_the_lab(cls, data: Any) -> Any:
         if not isinstance(data, dict) or data.get("lab") is None or data.get("kubeconfig") is not None:
             return data
+        if data.get("icp") is not None:
+            return data
         cluster = data.get("cluster") or {}
         if isinstance(cluster, dict) and cluster.get("version") is None:
             return {**data, "cluster": {**cluster, "version": versions.LAB_VERSION}}

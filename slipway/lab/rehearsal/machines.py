@@ -124,4 +124,6 @@ def describe(draft: Draft) -> None:
     draft.stand_ins += [f"BIRD routers for {', '.join(routers)}"] * bool(routers)
     if draft.get("cluster", "endpoint") and not draft.get("cluster", "virtualIp"):
         draft.stand_ins.append("the lab's load balancer for cluster.endpoint")
+    if "cluster" not in draft.sections:
+        return
     draft.stand_ins.append(f"the lab's images for upstream's, with etcd {ETCD_TAG.partition('-')[0]} and CoreDNS 1.8.4")

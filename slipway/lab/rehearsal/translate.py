@@ -6,7 +6,7 @@ from typing import Any
 
 from slipway.errors import SlipwayError
 from slipway.lab import upstream
-from slipway.lab.rehearsal import add_ons, azure, bootkube, clouds, machines, metal, secrets
+from slipway.lab.rehearsal import add_ons, azure, bootkube, clouds, icp, machines, metal, secrets
 from slipway.lab.rehearsal.addresses import Layout
 from slipway.lab.rehearsal.draft import Draft
 from slipway.settings.base import Path, dotted
@@ -15,7 +15,7 @@ from slipway.settings.stackfile import StackFile
 
 KNOWN_SECTIONS = frozenset(
     {"backup", "bgp", "calico", "cilium", "cluster", "kubeconfig", "lab", "loadBalancer", "nodes", "ssh"}
-    | {"autoscaler", "azure", "bootkube", "metal", "pools"}
+    | {"autoscaler", "azure", "bootkube", "icp", "metal", "pools"}
 )
 """Each has been looked through for ways to reach something real. A new section is refused until it has been too."""
 _PUBLIC_REGISTRIES = {
@@ -43,16 +43,23 @@ def translate(
         metal.move(draft, settings, layout, unreadable)
     elif settings.azure:
         azure.move(draft, settings, layout)
+    elif settings.icp:
+        icp.move_servers(draft, settings, layout)
     elif not settings.lab:
         machines.move_to_lab(draft, settings, layout)
     machines.describe(draft)
     _cut_off(draft)
-    add_ons.adapt(draft, settings, run_scripts=run_scripts)
+    if settings.icp:
+        icp.adapt(draft, settings.icp, run_scripts=run_scripts)
+    else:
+        add_ons.adapt(draft, settings, run_scripts=run_scripts)
     _open_registries(draft, _parse_registries(registries), own=bool(settings.lab))
     if settings.metal:
         clouds.settle(draft)
     elif settings.azure:
         azure.settle(draft)
+    elif settings.icp:
+        clouds.settle(draft)
 
     for path in unreadable:
         if path[0] in draft.sections and path[:2] != ("cluster", "proxy") and path[:2] != ("backup", "s3"):

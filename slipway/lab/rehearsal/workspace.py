@@ -57,6 +57,11 @@ class Workspace:
         return self.folder / "run"
 
     @property
+    def programs(self) -> pathlib.Path:
+        """Doubles, which come first on the rehearsal's PATH."""
+        return self.folder / "bin"
+
+    @property
     def kubeconfig(self) -> pathlib.Path:
         return self.project / ".lab/kubeconfig"
 
@@ -137,7 +142,7 @@ class Workspace:
         link.unlink(missing_ok=True)
         link.symlink_to(shared)
         variables = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)} | {
-            "PATH": os.pathsep.join([str(pulumi.parent), f"{sys.prefix}/bin", os.environ["PATH"]]),
+            "PATH": os.pathsep.join([str(self.programs), str(pulumi.parent), f"{sys.prefix}/bin", os.environ["PATH"]]),
             "HOME": str(home),
             "KUBECONFIG": str(self.kubeconfig),
             "SLIPWAY_CACHE": str(system.cache().absolute()),

@@ -129,6 +129,7 @@ def test_the_layers_merge_by_the_modules_rules(tmp_path, strategy):
 
 ACCOUNT_KEY = base64.b64encode(bytes(range(64))).decode()
 BLOB = "https://acme.blob.core.windows.net/icp/a%20b.tar.gz"
+SIGNED = "1VCxEakOk1g%2BT2Jympwo7SsFAdMzpYWJ8EeCg%2BN5CB0%3D"  # as azure-storage-blob 12.31.1 signs it
 SOURCES = {
     "public": ({}, {"image": "ibmcom/icp-inception:3.1.2", "url": "", "docker_config": ""}),
     "private": ({"registry": "r.test:8500/a"}, {"image": "r.test:8500/a/ibmcom/icp-inception:3.1.2", "url": ""}),
@@ -144,8 +145,7 @@ SOURCES = {
         {
             "url": BLOB,
             "file": "a_b.tar.gz",
-            # The signature is the one that azure-storage-blob makes for these fields.
-            "request": f'url = "{BLOB}?sv=2020-12-06&sr=b&sp=r&spr=https&se=2099-01-01T00%3A00%3A00Z&sig=SIGNATURE"',
+            "request": f'url = "{BLOB}?sv=2020-12-06&sr=b&sp=r&spr=https&se=2099-01-01T00%3A00%3A00Z&sig={SIGNED}"',
         },
     ),
 }

@@ -38,8 +38,10 @@ quietly() {
   )
   status=$?
   set -e
-  printf '%s\n' "$output" | masked | logged | tail -n $((status ? 20 : 0))
-  ((status == 0)) || fail "$1" "Mend the cause, and run \`pulumi up\` again. $log on the host has more."
+  printf '%s\n' "$output" | masked | logged >/dev/null
+  ((status != 0)) || return 0
+  printf '%s\n' "$output" | masked | tail -n 20
+  fail "$1" "Mend the cause, and run \`pulumi up\` again. $log on the host has more."
 }
 
 # print_file PATH: in lines that can be told from what a login shell prints.
