@@ -45,10 +45,16 @@ def test_the_examples_are_free_of_faults(name):
         ({"icp": {"config": {"default_admin_password": "hush"}}}, "icp.config.default_admin_password: ICP takes"),
         ({"icp": {"config": {"password_rules": ["[!#]"]}}}, "icp.adminPassword: is missing, and a generated one"),
         ({"icp": {"config": {"password_rules": ["("]}}}, "icp.config.password_rules: `password_rules` must be"),
-        ({"icp": {"adminPassword": "hush", "config": {"password_rules": ["^.{9}"]}}}, "icp.adminPassword: the password"),
+        (
+            {"icp": {"adminPassword": "hush", "config": {"password_rules": ["^.{9}"]}}},
+            "icp.adminPassword: the password",
+        ),
         ({"icp": {"configFile": "gone.yaml"}}, "icp.configFile: cannot read gone.yaml"),
         ({"icp": {"masterPorts": [8443]}}, "icp.masterPorts: has no effect without the `azure` section"),
-        ({"icp": {"podCidr": "192.0.2.16/30"}, "nodes": {"m": {**MASTERS["m1"], "address": "192.0.2.17"}}}, "nodes.m.add"),
+        (
+            {"icp": {"podCidr": "192.0.2.16/30"}, "nodes": {"m": {**MASTERS["m1"], "address": "192.0.2.17"}}},
+            "nodes.m.add",
+        ),
         ({"nodes": {"w": SERVERS["w-1"]}}, "nodes: there is no master"),
         ({"nodes": {"m": {"hostGroups": "master"}}}, "nodes.m.address: is missing"),
         ({"nodes": {"m": {**SERVERS["m"], "hostGroups": "mastr"}}}, "nodes.m.hostGroups[0]: 'mastr' is not known"),
@@ -67,7 +73,10 @@ def test_the_examples_are_free_of_faults(name):
         ({"azure": {}, "icp": {"config": {"network_cidr": "10.9.0.0/16"}}}, "icp.config.network_cidr: `network_cidr`"),
         ({"azure": {"network": {"subnet": f"{THEIRS}/nodes"}}}, "azure.network.podSubnet: is missing"),
         ({**KUBEADM, "nodes": {"m": {**SERVERS["m"], "role": "control-plane"}}}, "nodes.m.hostGroups: is for an `icp`"),
-        ({**KUBEADM, "nodes": {"m": {"role": "master", "address": "192.0.2.1"}}}, "nodes.m.role: 'master' is not known"),
+        (
+            {**KUBEADM, "nodes": {"m": {"role": "master", "address": "192.0.2.1"}}},
+            "nodes.m.role: 'master' is not known",
+        ),
     ],
 )
 def test_a_mistake_gets_one_fault_that_shows_no_secret(changes, fault):

@@ -15,7 +15,7 @@ from tests.support import addressing
 from tests.support.azure_mocks import AzureMocks, revealed
 
 GENERATED, SHARE_KEY = "Generated0123456789abcdefghijklm", "planted-share-key"
-NASTY = "it's \"$(touch hacked)\" `x` \\n {{ y }} é😀 #: ;&|\nsecond line"
+NASTY = 'it\'s "$(touch hacked)" `x` \\n {{ y }} é😀 #: ;&|\nsecond line'
 ANY_PASSWORD = {"password_rules": ["(.*)"]}
 AZURE = {"location": "westeurope", "allowedNetworks": ["203.0.113.0/24"]}
 POOLS = {
@@ -134,5 +134,3 @@ def without_secrets(value):
 def check(before, after):
     """As a preview does, once `before` is installed."""
     Installation().check(None, before.inputs("Installation icp"), after.inputs("Installation icp"))
-
-

@@ -69,7 +69,11 @@ def test_secrets_are_only_in_secret_inputs_and_outputs():
     section = {
         "registry": {"server": "r.test", "username": "me", "password": "planted-pull"},
         "docker": {"bundle": {"url": "https://f.test/d.bin", "username": "me", "password": "planted-web"}},
-        "config": {"default_admin_password": "planted-admin", "ldap": {"bind_password": "planted-ldap"}, **ANY_PASSWORD},
+        "config": {
+            "default_admin_password": "planted-admin",
+            "ldap": {"bind_password": "planted-ldap"},
+            **ANY_PASSWORD,
+        },
         "hooks": dict.fromkeys(HOOKS, "true"),
     }
     built = icp.build(section, ssh={"privateKey": SSH_KEY})
@@ -99,7 +103,17 @@ def test_a_password_of_any_characters_reaches_config_yaml_and_cloudctl_whole(tmp
 
 def test_any_text_survives_ansibles_yaml():
     chance = random.Random(7)
-    pieces = [*"\"'\\\n\r\t :#-{}[]&*!|>%@`é😀\x7f\x85\u2028\ufeff", "no", "~", "010", "1:30", "1e3", "null", "a", '"k":']
+    pieces = [
+        *"\"'\\\n\r\t :#-{}[]&*!|>%@`é😀\x7f\x85\u2028\ufeff",
+        "no",
+        "~",
+        "010",
+        "1:30",
+        "1e3",
+        "null",
+        "a",
+        '"k":',
+    ]
     texts = ["".join(chance.choices(pieces, k=chance.randint(1, 4))) for _ in range(300)]
     config = {"list": texts, "map": dict.fromkeys(texts, 1), "numbers": [1e-6, 1e22, 0.5, 7, None, True]}
     text = files.config_yaml(config)
@@ -121,7 +135,11 @@ def test_the_layers_merge_by_the_modules_rules(tmp_path, strategy):
     assert config["both"] == {"b": False, "port": "80", "list": ["true", ""]}
     assert not {"image_repo", "etcd_extra_args", "docker_password"} & config.keys()
     assert "x" not in config["management_services"]
-    assert (config["ansible_become"], config["ldap_password"], config[icp_config.PASSWORD]) == (False, "true", GENERATED)
+    assert (config["ansible_become"], config["ldap_password"], config[icp_config.PASSWORD]) == (
+        False,
+        "true",
+        GENERATED,
+    )
     assert built.outputs["cloudctl"] == (
         f"cloudctl login -a https://192.0.2.11:8443 -u root -p {GENERATED} -n default -c id-filed-account"
     )
@@ -178,7 +196,9 @@ EDITS = {
     "w-1 cannot join the cluster as management.": {
         "nodes": SERVERS | {"w-1": {"hostGroups": "management", "address": "192.0.2.21"}}
     },
-    "The host groups of m cannot change": {"nodes": SERVERS | {"m": {**SERVERS["m"], "hostGroups": ["master", "worker"]}}},
+    "The host groups of m cannot change": {
+        "nodes": SERVERS | {"m": {**SERVERS["m"], "hostGroups": ["master", "worker"]}}
+    },
     "The machine of m (boot, master, proxy, management) cannot be replaced.": {
         "nodes": SERVERS | {"m": {**SERVERS["m"], "address": "192.0.2.12"}}
     },
