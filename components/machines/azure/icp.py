@@ -49,7 +49,8 @@ def supply(settings: Settings) -> Supply:
     outputs = {"resource_group": made.site.group_name, "icp_boot_node": bastion.address}
     host, _, port = (settings.azure.bastion.external_address or "").partition(":")
     if host:
-        bastion = dataclasses.replace(bastion, address=host, port=int(port or 22))
+        after_the_vm = pulumi.Output.from_input(bastion.address).apply(lambda _: host)
+        bastion = dataclasses.replace(bastion, address=after_the_vm, port=int(port or 22))
     others = [machine(name, bastion) for name in sorted(settings.nodes) if name != boot]
     return Supply(machines=[bastion, *others], platform=made.platform(), parts=made.parts, outputs=outputs)
 
@@ -131,6 +132,7 @@ class _Cluster:
             tags=self._azure.tags,
             opts=self.site.options(self._network),
         )
+        self.parts.append(table)
         return table.name
 
     def platform(self) -> Platform:
