@@ -17,7 +17,11 @@ from slipway.settings.stack import Settings
 
 _ICP: Path = ("icp",)
 _AZURE: Path = ("azure",)
-_GROUPS: tuple[Path, ...] = (("nodes", "*", "hostGroups", "*"), ("pools", "*", "hostGroups", "*"), ("pools", "*", "count"))
+_GROUPS: tuple[Path, ...] = (
+    ("nodes", "*", "hostGroups", "*"),
+    ("pools", "*", "hostGroups", "*"),
+    ("pools", "*", "count"),
+)
 _COMPANY = {"icp", "azure", "nodes", "pools", "ssh"}
 _INSTEAD = {
     "cluster": "builds a cluster with kubeadm, and `icp` is set too; remove one of the two",

@@ -72,7 +72,7 @@ class Host:
         )
         self.status, self.calls = done.returncode, self.read("calls").replace(str(self.root), "")
         assert list((self.root / "tmp").iterdir()) == []
-        return done.stdout + done.stderr
+        return (done.stdout + done.stderr).replace(str(self.root), "")
 
 
 @pytest.fixture
@@ -220,13 +220,13 @@ def test_a_new_worker_joins_first_and_one_that_cannot_be_drained_stays(boot):
     assert "[worker]\n192.0.2.3 ansible_port=2222\n192.0.2.2\n\n" in boot.read("opt/ibm/cluster/hosts")
     boot.write("drain", "1")
     assert "cannot drain old, which stays in the cluster" in boot.run("workers")
-    assert re.findall(r"worker -l \S+|drain old|uninstall|delete node", boot.calls) == [
+    assert re.findall(r"worker -l \S+(?=\n)|drain old|uninstall|delete node", boot.calls) == [
         "worker -l 192.0.2.3",
         "drain old",
     ]
     boot.write("drain", "0")
     boot.run("workers")
-    steps = re.findall(r"worker -l|drain old|uninstall -l \S+|delete node old", boot.calls)
+    steps = re.findall(r"worker -l|drain old|uninstall -l \S+(?=\n)|delete node old", boot.calls)
     assert (boot.status, steps) == (0, ["drain old", "uninstall -l 192.0.2.2", "delete node old"])
     assert "192.0.2.2" not in boot.read("opt/ibm/cluster/hosts")
 

@@ -18,7 +18,6 @@ from slipway.settings import icp_config
 from slipway.settings.base import InvalidSettingsError
 from slipway.settings.icp import Icp
 from tests.support import icp
-from tests.support.addressing import is_secret
 from tests.support.azure_mocks import KEY
 from tests.support.icp import ANY_PASSWORD, GENERATED, NASTY, SERVERS, check, without_secrets
 

@@ -159,5 +159,5 @@ def test_on_own_servers_from_a_failed_run_to_a_destroy(project):
         rehearsal.inside("pulumi", "preview", "--expect-no-changes")
 
         rehearsal.inside("pulumi", "destroy", "--yes", "--skip-preview")
-        left = "getent passwd icpdeploy; grep slipway /etc/hosts; ls -d /etc/cfc /var/lib/slipway* /opt/ibm/*/ssh_key; true"
+        left = "id icpdeploy; grep slipway /etc/hosts; ls -d /etc/cfc /var/lib/slipway* /opt/ibm/*/ssh_key; true"
         assert on(rehearsal, "master-1", left) == on(rehearsal, "edge-1", left) == ""
