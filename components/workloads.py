@@ -42,10 +42,15 @@ def account(
     def role(kind: str) -> k8s.rbac.v1.RoleRefArgs:
         return k8s.rbac.v1.RoleRefArgs(api_group="rbac.authorization.k8s.io", kind=kind, name=name)
 
-    return [
+    made: list[pulumi.Resource] = [
         k8s.core.v1.ServiceAccount(name, metadata=own, opts=opts),
         k8s.rbac.v1.ClusterRole(name, metadata=wide, rules=_policy(everywhere), opts=opts),
         k8s.rbac.v1.ClusterRoleBinding(name, metadata=wide, role_ref=role("ClusterRole"), subjects=subjects, opts=opts),
+    ]
+    if not at_home:  # the API stores no empty list, so that Role would differ in every preview
+        return made
+    return [
+        *made,
         k8s.rbac.v1.Role(name, metadata=own, rules=_policy(at_home), opts=opts),
         k8s.rbac.v1.RoleBinding(name, metadata=own, role_ref=role("Role"), subjects=subjects, opts=opts),
     ]

@@ -42,7 +42,9 @@ class ClusterAutoscaler(pulumi.ComponentResource):
         settings, options = settings or Autoscaler(), provider.options(cluster, self, after)
         first = workloads.account(_NAME, everywhere=rights.EVERYWHERE, at_home=rights.AT_HOME, opts=options)
         files = {} if cloud.cloud_config is None else {"cloud-config": cloud.cloud_config}
-        first += [workloads.secret(_CONFIG, files, options), workloads.secret(_ENVIRONMENT, cloud.environment, options)]
+        # The API stores no empty map, so a Secret without entries would differ in every preview.
+        secrets = {_CONFIG: files, _ENVIRONMENT: cloud.environment}
+        first += [workloads.secret(secret, entries, options) for secret, entries in secrets.items() if entries]
         # When a pool goes, the autoscaler lets go of it first, then its Nodes leave, and then its machines.
         for pool, group in cloud.groups.items():
             inputs = {"name": pool, "version": version, "drainTimeout": drain_timeout}
@@ -51,6 +53,7 @@ class ClusterAutoscaler(pulumi.ComponentResource):
                 ApiResource("index:NodePool", f"{name}-{pool}", cluster, inputs, parent=self, depends_on=after_these)
             )
 
+        config = core.VolumeArgs(name="config", secret=core.SecretVolumeSourceArgs(secret_name=_CONFIG))
         labels = {"app.kubernetes.io/name": _NAME}
         pod = core.PodTemplateSpecArgs(
             metadata=k8s.meta.v1.ObjectMetaArgs(
@@ -67,7 +70,7 @@ class ClusterAutoscaler(pulumi.ComponentResource):
                     seccomp_profile=core.SeccompProfileArgs(type="RuntimeDefault"),
                 ),
                 containers=[_container(settings, version, cloud), *cloud.sidecars],
-                volumes=[core.VolumeArgs(name="config", secret=core.SecretVolumeSourceArgs(secret_name=_CONFIG))],
+                volumes=[config] if files else None,
             ),
         )
         deadline = {"pulumi.com/timeoutSeconds": str(seconds(settings.timeout))}
@@ -116,7 +119,10 @@ def _container(settings: Autoscaler, version: str, cloud: NodeGroups) -> core.Co
     ]
     made = container("autoscaler", settings.image_for(version), command)
     made.resources = core.ResourceRequirementsArgs(requests={"cpu": "100m", "memory": "300Mi"})
-    made.volume_mounts = [core.VolumeMountArgs(name="config", mount_path="/config", read_only=True)]
+    if not cloud.environment:
+        made.env_from = None
+    if cloud.cloud_config is not None:
+        made.volume_mounts = [core.VolumeMountArgs(name="config", mount_path="/config", read_only=True)]
     port = int(flags.get("address", ":8085").rpartition(":")[2])
     made.liveness_probe = core.ProbeArgs(
         http_get=core.HTTPGetActionArgs(path="/health-check", port=port), initial_delay_seconds=30, timeout_seconds=5
