@@ -178,5 +178,6 @@ class Site:
             "etc/lab-shares": self._shares.read_text(),
             "etc/ssh/sshd_config.d/azure.conf": "AuthorizedKeysFile .ssh/authorized_keys\n",
             "usr/local/share/ca-certificates/lab-vaults.crt": certificate,
+            "usr/local/sbin/lab-runc": (machine.folder / "base/usr/local/sbin/runc").read_text(),
             _TRUSTED: (machine.folder / "base" / _TRUSTED).read_text() + certificate,
         }
