@@ -81,7 +81,8 @@ class _Builder:
             whole = self.model(annotation)
         else:
             blank = [{"enum": ["", None]}] * (_read("", marks) is None or _read(None, marks) == "")
-            return _any_of([_scalar(annotation, marks), *blank, _ENCRYPTED])
+            joined = [{"type": "array"}] * isinstance(_read(["a"], marks), str)
+            return _any_of([_scalar(annotation, marks), *blank, *joined, _ENCRYPTED])
         return _any_of([whole, *self._short_forms(annotation, marks)])
 
     def _short_forms(self, annotation: Any, marks: Sequence[Any]) -> Iterator[Schema]:

@@ -58,6 +58,9 @@ def _convert(variables: Variables) -> dict[str, Any]:
         section["etcd"] = True
         variables.notes.append("cilium.etcd starts a new, empty etcd on the control planes that `nodes` lists.")
 
+    variables.notes.append(
+        'If the release still runs, follow "Taking over a running Cilium" in Slipway\'s docs/cilium.md.'
+    )
     values = _values(section, variables)
     for setting, value in {"encryption": "encryption.enabled", "kubeProxy": "kubeProxyReplacement"}.items():
         if setting in section and values is not None and not cilium_values.is_on(values, value):

@@ -20,7 +20,7 @@ def _convert(variables: Variables) -> dict[str, Any]:
     metro, version, workers = variables.word("metro"), _version(variables), variables.number("worker_count")
     cni, plan = variables.choice("cni", "Calico", "Cilium", ""), variables.word("worker_plan")
     scaled = variables.choice("cluster_autoscaler", "enabled", "disabled", "") == "enabled"
-    pools = {f"{metro}-worker".lower(): {"count": workers, "size": plan}} if workers else {}
+    pools: dict[str, Any] = {f"{metro}-worker".lower(): {"count": workers, "size": plan}} if workers else {}
     for name in ("pool1", "pool2") if scaled else ():
         pools[name] = {"min": 0, "max": 10, "size": plan, "metal": {"hardwareReservationId": "prefer"}}
     variables.notes.append("This stack builds a new project and cluster. It takes over nothing that Terraform made.")

@@ -79,7 +79,7 @@ class Variables:
 
     def mapping(self, name: str) -> dict[str, str]:
         earlier = [each.get(name) for each in (self.module.defaults, *self.files)] if self.module.merges_maps else []
-        merged = {}
+        merged: dict[str, str] = {}
         for value in filter(None, [*earlier, self._value(name)]):
             if isinstance(value, list) and len(value) == 1:  # how tools for Terraform 0.11 write a map as JSON
                 value = value[0]

@@ -46,7 +46,8 @@ def check_output(output: pathlib.Path, *, force: bool) -> None:
     if not output.parent.is_dir():
         raise SlipwayError(f"There is no folder {output.parent}.", "Make it, or choose another --output.")
     present = _present(output)
-    if not isinstance(present, dict) or not isinstance(present.get("config") or {}, dict):
+    fits = isinstance(present, dict) and present.keys() <= {*_KEY_FIELDS, "config", "environment"}
+    if not fits or not isinstance(present.get("config") or {}, dict):
         raise SlipwayError(f"{output} exists already, and is not a stack file.", "Choose another --output.")
     keys = {key for key, value in present.items() if value}
     if not force and output.exists() and output.stat().st_size and not (keys and keys <= _KEY_FIELDS):
@@ -56,7 +57,7 @@ def check_output(output: pathlib.Path, *, force: bool) -> None:
 
 
 def _secrets(sections: dict[str, Any]) -> dict[Path, str]:
-    found = {}
+    found: dict[Path, str] = {}
 
     def note(path: Path, value: Any) -> None:
         if isinstance(value, SecretStr):

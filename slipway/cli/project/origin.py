@@ -41,5 +41,5 @@ def _packed(installed: importlib.metadata.Distribution) -> bytes:
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as wheel:
         for file in files:
             wheel.write(str(file.locate()), str(file))
-        wheel.writestr(record, listed.getvalue())
+        wheel.writestr(zipfile.ZipInfo(record), listed.getvalue())  # undated, so that every run packs the same
     return archive.getvalue()

@@ -32,6 +32,7 @@ def imported(project, name, **overrides):
     return project.config
 
 
+@pytest.mark.slow
 def test_calico(project, data, tmp_path):
     with ApiServer(tmp_path / "api") as api, StandInMetal(multihop=False) as metal:
         theirs = metal.add_project(asn=65000)
@@ -72,5 +73,5 @@ def test_icp(project, tmp_path):
     imported(project, "icp")
     changes = project.preview().changes
     assert "+ IcpDeployment icp" in changes
-    machines = {change.partition("azure-")[2] for change in changes if change.startswith("+ VirtualMachine ")}
+    machines = {change.split()[2] for change in changes if change.startswith("+ VirtualMachine ")}
     assert machines == {"bootnode-1", "master-1", "proxy-1", "worker-1", "worker-2"}

@@ -70,6 +70,13 @@ def test_no_file_is_overwritten_unasked(tmp_path, text):
     assert output.read_text() == text
 
 
+@pytest.mark.parametrize("text", ["name: slipway\nruntime: python\n", '{"auth_token": "x"}'])
+def test_even_force_replaces_only_a_stack_file(tmp_path, text):
+    (output := tmp_path / "other").write_text(text)
+    with pytest.raises(SlipwayError, match="is not a stack file"):
+        writer.write(Imported("a test", {"kubeconfig": "k"}), output, force=True)
+
+
 def test_the_stacks_key_and_other_namespaces_are_kept(tmp_path):
     (output := tmp_path / "Pulumi.prod.yaml").write_text("encryptionsalt: v1:abc\n")
     writer.write(Imported("a test", {"kubeconfig": "k"}), output)
