@@ -91,14 +91,15 @@ def remote_script(
         host, *bastions = map(_login, hops)
         return remote.ConnectionArgs(**host, proxy=remote.ProxyConnectionArgs(**bastions[0]) if bastions else None)
 
-    stdin = pulumi.Output.from_input(dict(values)).apply(lambda known: shell.compose(script, known))
+    given: Any = pulumi.Output.from_input(dict(values))
+    stdin: pulumi.Output[str] = pulumi.Output.secret(given.apply(lambda known: shell.compose(script, known)))
     own = pulumi.ResourceOptions(additional_secret_outputs=["stdout", "stderr"])
     return remote.Command(
         name,
         connection=pulumi.Output.from_input(route).apply(connection),
         create=shell.as_root("bash -s"),
         delete=shell.as_root("bash -s -- delete") if undone else None,
-        stdin=pulumi.Output.secret(stdin),
+        stdin=stdin,
         logging=None if shown else remote.Logging.STDERR,
         add_previous_output_in_env=False,
         opts=pulumi.ResourceOptions.merge(own, opts),

@@ -82,10 +82,11 @@ class IcpDeployment(pulumi.ComponentResource):
         self._boot = self._hosts[self._groups["boot"][0]]
 
         self._given = icp_config.overrides(settings)
-        password = pulumi.Output.secret(plugin.as_input(settings.admin_password) or identity.output("password"))
-        self._config = self._layers(password)
+        password: Any = plugin.as_input(settings.admin_password) or identity.output("password")
+        self._config = self._layers(pulumi.Output.secret(password))
         secrets = [*icp_config.credentials(self._config), *sources.secrets(settings)]
-        self._masks = pulumi.Output.secret(pulumi.Output.all(*secrets).apply(files.masks))
+        masks: Any = pulumi.Output.all(*secrets).apply(files.masks)
+        self._masks: pulumi.Output[list[str]] = pulumi.Output.secret(masks)
 
         for node, host in self._hosts.items():
             self._prepare(node, host)
@@ -118,37 +119,37 @@ class IcpDeployment(pulumi.ComponentResource):
         settings, boot = self._settings, self._boot
         docker = {"package": settings.docker.package, "version": settings.docker.version or ""}
         self._hook(self._prefix, boot, "bootPreconfig")
-        self._step("docker", **docker, **sources.download(settings.docker.bundle))
-        self._step("image", docker_config=sources.docker_config(settings), **sources.download(settings.tarball))
-        shipped = self._step("skeleton", shown=False)
+        self._step("docker", docker | sources.download(settings.docker.bundle))
+        self._step("image", {"docker_config": sources.docker_config(settings), **sources.download(settings.tarball)})
+        shipped = self._step("skeleton", {}, shown=False)
         config = pulumi.Output.all(shipped, self._config).apply(lambda both: self._render(*both))
-        self._step("config", config=config, private_key=self._key.private_key_pem)
+        self._step("config", {"config": config, "private_key": self._key.private_key_pem})
         members = pulumi.Output.all(*(host.member for host in self._hosts.values())).apply("\n".join)
-        self._step("hosts", members=members, after=[host.last for host in self._hosts.values()])
+        self._step("hosts", {"members": members}, after=[host.last for host in self._hosts.values()])
         self._hook(self._prefix, boot, "preinstall")
         hooks = self._local_hook("localPreinstall")
 
         verbosity = f"-{'v' * settings.verbosity}" if settings.verbosity else ""
-        self._step("install", verbosity=verbosity, after=[*hooks, *after], undone=self._platform.keeps_machines)
+        self._step("install", {"verbosity": verbosity}, after=[*hooks, *after], undone=self._platform.keeps_machines)
         boot.last = self._record()
-        self._step("workers", verbosity=verbosity, members=members)
+        self._step("workers", {"verbosity": verbosity, "members": members})
         if self._platform.objects or self._platform.proxy_labels:
             objects = json.dumps({"apiVersion": "v1", "kind": "List", "items": self._platform.objects})
-            self._step("apply", objects=objects, proxy_labels=" ".join(self._platform.proxy_labels))
-        self._authority = pulumi.Output.unsecret(self._step("authority", shown=False).apply(files.printed_file))
+            self._step("apply", {"objects": objects, "proxy_labels": " ".join(self._platform.proxy_labels)})
+        self._authority = pulumi.Output.unsecret(self._step("authority", {}, shown=False).apply(files.printed_file))
         self._hook(self._prefix, boot, "postinstall")
         self._local_hook("localPostinstall")
 
     def _step(
         self,
         script: str,
+        values: Mapping[str, Any],
         *,
         after: Sequence[pulumi.Resource] = (),
         undone: bool = False,
         shown: bool = True,
-        **values: Any,
     ) -> pulumi.Output[str]:
-        values |= {"image": self._settings.installer} | ({"masks": self._masks} if shown else {})
+        values = {**values, "image": self._settings.installer} | ({"masks": self._masks} if shown else {})
         return self._boot.run(f"{self._prefix}/{script}", script, values, after=after, undone=undone, shown=shown)
 
     def _render(self, skeleton: str, config: Config) -> str:
@@ -183,9 +184,9 @@ class IcpDeployment(pulumi.ComponentResource):
         """It exists only once the installer has succeeded. Until then, anything can be mended."""
         shown: dict[str, Any] = {"icp.image": self._settings.installer}
         shown["icp.configStrategy"] = self._settings.config_strategy
-        hidden = {}
+        hidden: dict[str, pulumi.Output[str]] = {}
         for key, value in self._config.items():
-            text = pulumi.Output.from_input({key: value}).apply(_canonical)
+            text: Any = pulumi.Output.from_input({key: value}).apply(_canonical)
             if key in _SETTING_OF:
                 shown[_SETTING_OF[key]] = text
             elif key not in _CHANGEABLE:
