@@ -1,7 +1,9 @@
 """The stand-in's network and services, with bare lab machines and no Kubernetes."""
 
 import asyncio
+import base64
 import contextlib
+import gzip
 import http.client
 
 import asyncssh
@@ -116,10 +118,15 @@ def test_balancers_probe_groups_filter_and_vaults_check_roles(site):
     azure.grant(identity["principalId"], SECRETS_USER, secret["id"])
     assert (jump.run("bash", "-c", READ_SECRET), web.run("bash", "-c", READ_SECRET)) == ("planted\n", "Unauthorized\n")
 
+    # The real script of a scale set's instance, which runs what it finds in the vault.
+    azure.add_secret("keys", "join", base64.urlsafe_b64encode(gzip.compress(b"touch /joined")).decode())
+    values = {"disks": "", "secret_url": secret["properties"]["secretUri"], "client_id": identity["clientId"]}
+    azure.add_scale_set("burst", shell.compose("azure-boot", values), {"capacity": 1}, identity=assigned)
     azure.add("StorageAccount", "files")
     azure.add("FileShare", "files", "registry")
     site.settle()
     assert web.run("cat", "/etc/lab-shares").startswith("//files.file.core.windows.net/registry ")
+    site.machine("burst000000").run("sh", "-c", "timeout 60 cloud-init status --wait && test -e /joined")
 
     assert fetch(web.enter(), "mirror.lab/debian/Packages?")
     azure.add("Subnet", "net", "main", addressPrefix="10.0.0.0/24", defaultOutboundAccess=False)

@@ -35,7 +35,7 @@ class OnAzure(Rehearsal):
         self.site.subscription.scale(scale_set["id"], capacity)
         self.site.settle()
         name = self.records("instances")[-1]["osProfile"]["computerName"]
-        return eventually(lambda: self.usable_nodes().get(name), 300, 4)
+        return eventually(lambda: self.usable_nodes().get(name), 180, 4)
 
     def destroy(self):
         self.inside("pulumi", "destroy", "--yes", "--skip-preview", "--parallel", "64")
@@ -51,32 +51,34 @@ def rehearsal(project):
         print(made.diagnosis())  # shown only if the test fails
 
 
-def test_the_example_runs_scales_and_leaves_nothing(rehearsal):
-    assert "Slipway's own `azure-native` plugin" in rehearsal.run()
+def settles(rehearsal):
     rehearsal.inside("pulumi", "preview", "--expect-no-changes")
+
+
+def is_behind_the_balancers_and_the_bastion(rehearsal):
     site, nodes = rehearsal.site, rehearsal.usable_nodes()
     assert sorted(nodes) == ["cp-1", "general-1"]
     assert nodes["cp-1"]["spec"]["providerID"].endswith("/providers/Microsoft.Compute/virtualMachines/cp-1")
-
-    # This computer's one way to the API is the public balancer, and its one way to the nodes is the bastion.
     assert f"https://127.0.0.1:{site.doors.api}" in rehearsal.workspace.kubeconfig.read_text()
-    assert "got its answer" in proof.call_across_nodes(conda.kubectl(LAB_VERSION), rehearsal.workspace.kubeconfig)
     worker = site.machine("general-1")
     assert rehearsal.endpoint in worker.run("cat", "/etc/kubernetes/kubelet.conf")
-    logins = worker.run("journalctl", "--unit=ssh", "--grep=^Accepted", "--output=cat").splitlines()
-    assert {line.split()[5] for line in logins} == {site.machine("bastion").address}
+    logins = worker.run("journalctl", "--unit=ssh", "--output=cat").splitlines()
+    assert {line.split()[5] for line in logins if line.startswith("Accepted")} == {site.machine("bastion").address}
+    assert "got its answer" in proof.call_across_nodes(conda.kubectl(LAB_VERSION), rehearsal.workspace.kubeconfig)
 
-    (token,) = eventually(lambda: len(found := rehearsal.bootstrap_tokens()) == 1 and found)
-    node = rehearsal.scale(1)
-    (instance,) = rehearsal.records("instances")
+
+def takes_an_instance_that_reads_the_vault(rehearsal):
+    site, node = rehearsal.site, rehearsal.scale(1)
+    (instance,), (token,) = rehearsal.records("instances"), rehearsal.bootstrap_tokens()
     assert node["spec"]["providerID"] == f"azure://{instance['id']}"
     assert node["metadata"]["labels"]["workload"] == "batch"
     assert token["token-secret"] not in base64.b64decode(instance["osProfile"]["customData"]).decode()
     asked = [line for line in site.lab.unit("azure").log.read_text().splitlines() if "GET /secrets/join" in line]
     assert [(line.split()[0], line.split()[-2]) for line in asked] == [(site.machine("burst-000000").address, "200")]
 
-    # First as people do, without a refresh, and then with one.
-    rehearsal.inside("pulumi", "preview", "--expect-no-changes")
+
+def keeps_its_capacity_through_a_new_token(rehearsal):
+    (instance,), (token,) = rehearsal.records("instances"), rehearsal.bootstrap_tokens()
     rehearsal.config["autoscaler"] = {"tokenRevision": 2}
     rehearsal.config["pools"]["burst"]["max"] = 6
     assert [change for change in rehearsal.run().changes if change.startswith("+-")] == ["+- JoinToken autoscaler"]
@@ -84,11 +86,33 @@ def test_the_example_runs_scales_and_leaves_nothing(rehearsal):
     assert [each["token-id"] == token["token-id"] for each in rehearsal.bootstrap_tokens()] == [False]
     assert rehearsal.scale(2)["metadata"]["name"] == "burst-000001"
 
+
+def shows_no_secret(rehearsal):
     stored = "".join(path.read_text() for path in (rehearsal.workspace.folder / ".pulumi").rglob("*.json*"))
     shown = (rehearsal.project.folder / "commands.log").read_text()
-    planted = [token["token-secret"], rehearsal.records("Secret")[0]["properties"]["value"], "PRIVATE KEY"]
+    planted = [rehearsal.records("Secret")[0]["properties"]["value"], "PRIVATE KEY"]
+    planted += [each["token-secret"] for each in rehearsal.bootstrap_tokens()]
     assert [secret for secret in planted if secret in stored + shown] == []
+
+
+def leaves_nothing(rehearsal):
     assert rehearsal.destroy() == {}
+
+
+def test_the_example_runs_scales_and_leaves_nothing(rehearsal):
+    assert "Slipway's own `azure-native` plugin" in rehearsal.run()
+    steps = [settles, is_behind_the_balancers_and_the_bastion, takes_an_instance_that_reads_the_vault, settles]
+    steps += [keeps_its_capacity_through_a_new_token, shows_no_secret, leaves_nothing]
+    # A cluster takes minutes to build, so one failure does not hide the next.
+    failures = []
+    for step in steps:
+        try:
+            step(rehearsal)
+        except Exception as failure:
+            failures.append(failure)
+            print(step.__name__, rehearsal.diagnosis())
+    if failures:
+        raise ExceptionGroup("some steps failed", failures)
 
 
 def test_three_control_planes_join_and_fail_over_in_a_network_that_exists(rehearsal):
