@@ -56,6 +56,8 @@ def test_planted_secrets_reach_neither_output_nor_plain_state(simulated, world):
     world.faults = {}
     printed += project.up("--diff").text + project.stored_text()
     assert len(spilled) == 3
+    # A newer CLI records the interpreter's path, which has this test's name in it.
+    printed = printed.replace(str(project.folder), "")
     for planted in ["planted", *spilled, "Traceback"]:
         assert planted not in printed
 

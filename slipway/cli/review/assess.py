@@ -1,5 +1,6 @@
 """From the engine's events to a Review."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from pulumi.automation import events
@@ -9,7 +10,7 @@ from slipway.cli.review.model import Action, Change, Finding, Lane, Part, Review
 from slipway.cli.review.steps import Message, Preview, Step
 
 _OF_NODES = (nodes.CLUSTER, nodes.NODE, nodes.HOST)
-_AFTERMATH = ("preview failed", "Resource monitor has terminated, shutting down")
+_AFTERMATH = re.compile(r"preview failed|Resource monitor has terminated, shutting down|.*: [Pp]rogram exited with .*")
 _NOTES: dict[Action, str] = {
     "create": "added",
     "import": "adopted",
@@ -40,8 +41,10 @@ def _texts(messages: Iterable[Message]) -> tuple[str, ...]:
 
 def _failure(stack: str, preview: Preview, failure: str) -> Review:
     """It lists no changes: the engine has stopped somewhere among them."""
-    said = [error for error in preview.errors if error.text not in _AFTERMATH]
-    errors = _texts(said) or (words.printable(failure.strip()) or "Pulumi's report of the preview is incomplete.",)
+    said = [error for error in preview.errors if not _AFTERMATH.fullmatch(error.text)]
+    # A program that dies before it can report has only printed why.
+    rest = "\n".join([*preview.printed, *(error.text for error in preview.errors), words.printable(failure)]).strip()
+    errors = _texts(said) or (words.redact(rest) or "Pulumi's report of the preview is incomplete.",)
     warnings = _texts([*preview.warnings, *preview.unwell])
     if any(map(_is_refusal, said)):
         verdict = ("This edit is refused at preview, and cannot be applied.",)

@@ -79,6 +79,8 @@ class Preview:
     """What Slipway's plugin warned of during a refresh."""
     errors: list[Message] = field(default_factory=list)
     warnings: list[Message] = field(default_factory=list)
+    printed: list[str] = field(default_factory=list)
+    """The lines of the program's and the plugins' standard error."""
     complete: bool = False
 
 
@@ -129,6 +131,8 @@ def read(stream: Iterable[events.EngineEvent]) -> Preview:
                 preview.unwell.append(message)
             else:
                 preview.warnings.append(message)
+        elif said and said.severity == "info#err":
+            preview.printed.append(words.printable(said.message.rstrip().expandtabs()))
         elif event.summary_event:
             preview.complete = True
     # Only the remains of a replacement that an earlier run left unfinished count as a deletion.

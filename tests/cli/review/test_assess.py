@@ -184,12 +184,14 @@ def test_a_preview_that_did_not_end_well_passes_no_gate_and_lists_no_changes():
         reviewed(change, said("error", "connection refused", urn(CILIUM, "cilium")), failure=""),
         reviewed(change, failure="error: incorrect passphrase"),
         reviewed(change, complete=False),
+        reviewed(said("info#err", "No module named slipway\n"), said("error", "preview failed"), failure=""),
     ]
     assert [(each.outcome, *each.errors) for each in reviews] == [
         ("refused", "Cannot downgrade"),
         ("failed", "cilium: connection refused"),
         ("failed", "error: incorrect passphrase"),
         ("failed", "Pulumi's report of the preview is incomplete."),
+        ("failed", "No module named slipway\npreview failed"),
     ]
     assert {(each.changes, command.exit_code([each], FailOn.NEVER)) for each in reviews} == {((), 1)}
 
