@@ -102,6 +102,10 @@ def test_a_wheel_writes_a_project_that_runs_in_the_lab(tmp_path, repository):
         assert "and got its answer" in there.shell(". .venv/bin/activate; slipway lab check")
         assert there.shell(". .venv/bin/activate; kubectl get nodes --output=name").stdout == "node/solo\n"
         there.shell(". .venv/bin/activate; pulumi destroy --yes --skip-preview")
+        shutil.copy(ROOT / "examples/single-node.yaml", there.folder / "Pulumi.prod.yaml")
+        assert (
+            "+ Node cluster-solo" in there.run(".venv/bin/slipway", "rehearse", "--preview", "Pulumi.prod.yaml").changes
+        )
     finally:
         for network in there.resources("lab:Network"):
             Lab(network["outputs"]["lab"]).destroy()
