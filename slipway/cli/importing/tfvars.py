@@ -15,7 +15,7 @@ from slipway.errors import SlipwayError
 
 # Terraform 0.11 lets a map go without `=`. The first three alternatives skip what may only look like one.
 _PIECES = re.compile(
-    r"""(?:\#|//)[^\n]* | /\*.*?\*/ | <<-?([\w.-]+)\n(?:.*?\n)??[^\S\n]*\1[^\S\n]*\n
+    r"""(?:\#|//)[^\n]* | /\*.*?\*/ | <<-?([\w.-]+)[ \t]*\n(?:.*?\n)??[^\S\n]*\1[^\S\n]*\n
     | (?: "(?:[^"\\\n]|\\.)*" | [\w-]+ ) (?P<brace>\s*\{)? | (?P<open>") """,
     re.VERBOSE | re.DOTALL,
 )
@@ -62,15 +62,17 @@ def _json(text: str) -> dict[str, Any]:
 
 
 def _hcl(text: str) -> dict[str, Any]:
-    def with_sign(piece: re.Match[str]) -> str:
+    def tidied(piece: re.Match[str]) -> str:
         if piece["open"]:
             line = text.count("\n", 0, piece.start()) + 1
             raise SlipwayError(f"line {line} opens a quote and does not close it.", "For several lines, use a heredoc.")
+        if piece[1]:  # a heredoc, perhaps with spaces that an editor left after its opening
+            return re.sub(r"[ \t]*\n", "\n", piece[0], count=1)
         brace = piece["brace"]
         return piece[0].removesuffix(brace) + " = {" + "\n" * brace.count("\n") if brace else piece[0]
 
     # As the inside of a map, the file may also have 0.11's quoted names and commas.
-    body = _PIECES.sub(with_sign, text + "\n")
+    body = _PIECES.sub(tidied, text + "\n")
     try:
         tree = hcl2.parses_to_tree(f"file = {{{body}}}\n")
     except UnexpectedInput as error:

@@ -29,6 +29,7 @@ def read(tmp_path):
         ('l = [\n  "a", # one\n  # "b",\n  2,\n]', {"l": ["a", "2"]}),
         ('s = <<EOF\n f() {\n\\n "$${A}" ${B:-c}\n\nEOF\nt = 1', {"s": ' f() {\n\\n "${A}" ${B:-c}\n\n', "t": "1"}),
         ("s = <<-E\n    a\n      b\n    E", {"s": "a\n  b\n"}),
+        ("s = <<E \na \nE \nt = 1", {"s": "a \n", "t": "1"}),
         ("m {\n  s = <<E\nE\n}", {"m": {"s": ""}}),
     ],
 )
