@@ -53,7 +53,9 @@ class Draft:
     @property
     def has_add_ons(self) -> bool:
         has_controller = "metal" in self.sections or self.sections.keys() >= {"azure", "cluster"}
-        return has_controller or bool(self.sections.keys() & {"calico", "charts", "cilium", "loadBalancer", "manifests"})
+        return has_controller or bool(
+            self.sections.keys() & {"calico", "charts", "cilium", "loadBalancer", "manifests"}
+        )
 
     def report(self) -> str:
         lists = {

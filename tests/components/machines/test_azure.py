@@ -1,14 +1,17 @@
 """kubeadm on Azure under Pulumi's mocks: the graph, who may do what, what is secret, and what an edit does."""
 
 import json
+from types import SimpleNamespace
 
 import pulumi
 import pytest
 
+from slipway.components import AzureNetwork, AzureSite
 from slipway.errors import SlipwayError
+from slipway.provider.resources.fleet import Fleet
 from slipway.provider.resources.permanent import Permanent
-from tests.support.addressing import is_secret
-from tests.support.azure_mocks import GROUP, KEY, THEIRS, TOKEN, build, custom_data, revealed, unpacked
+from tests.support.addressing import declare, in_the_clear, revealed
+from tests.support.azure_mocks import GROUP, KEY, THEIRS, TOKEN, AzureMocks, build, custom_data, settings, unpacked
 
 PASSWORD = "planted-proxy-password"
 NODES = {"cp-1": {"role": "control-plane"}, "cp-2": {"role": "control-plane"}, "cp-3": {"role": "control-plane"}}
@@ -35,16 +38,13 @@ def existing():
     return build({"network": network, "bastion": {"externalAddress": "vpn.example.net:2222"}}, nodes=nodes)
 
 
+def network_alone(azure):
+    section = settings(azure).require().azure
+    return declare(lambda: AzureNetwork("azure", site=AzureSite("azure", settings=section)), doubles=AzureMocks())
+
+
 def interface(graph, host):
     return next(key for key in graph if key.startswith(f"NetworkInterface {host}-"))
-
-
-def in_the_clear(value):
-    if is_secret(value):
-        return ""
-    if isinstance(value, dict | list):
-        return " ".join(map(in_the_clear, value.values() if isinstance(value, dict) else value))
-    return str(value)
 
 
 def cloud_config(graph):
@@ -57,6 +57,7 @@ def cloud_config(graph):
         ("ResourceGroup azure", "Permanent azure"),
         ("VirtualNetwork azure", "Permanent azure-network"),
         ("VirtualMachine azure-db-1", "NatGateway azure"),
+        ("VirtualMachine azure-db-1", "Fleet azure"),
         ("VirtualMachine azure-db-1", "PrivateKey azure"),
         ("VirtualMachine azure-bastion", "SecurityRule azure-bastion-others"),
         ("VirtualMachine azure-cp-1", "SecurityRule azure-control-plane-listed"),
@@ -166,7 +167,7 @@ def test_a_network_that_exists_is_used_and_never_declared(existing):
 def test_a_subnet_in_another_subscription_is_refused():
     elsewhere = THEIRS.replace("3f2d8c1e", "00000000")
     with pytest.raises(pulumi.RunError, match="config set azure-native:subscriptionId 00000000-"):
-        build({"network": {"subnet": f"{elsewhere}/nodes"}})
+        network_alone({"network": {"subnet": f"{elsewhere}/nodes"}})
 
 
 def test_without_workers_services_still_have_a_security_group(existing):
@@ -276,9 +277,15 @@ def test_what_azure_cannot_do_in_place_replaces_or_is_refused(whole):
         "Permanent azure-pool-burst": ["pools.burst.labels", "pools.burst.size"],
         "Secret azure-pool-burst": "update",
     }
+    old, new = (each["Fleet azure"].inputs for each in (whole, after))
+    assert {name for name, plan in new["machines"].items() if plan != old["machines"][name]} == {*NODES, "db-1"}
+    with pytest.raises(SlipwayError, match="every control plane"):
+        Fleet().check(SimpleNamespace(session=SimpleNamespace(restoring=None)), old, new)
     assert all(after[key].request.deleteBeforeReplace for key in replaced[:-1])
 
+
+def test_what_the_machines_stand_on_is_permanent(whole):
     moved = {"location": "northeurope", "zones": [1], "adminUsername": "ops", "network": {"cidr": "10.8.0.0/16"}}
-    refusals = outcome(whole, build(**WHOLE | {"azure": moved}))
+    refusals = outcome(whole, network_alone(moved))
     assert refusals["Permanent azure"] == ["azure.adminUsername", "azure.location", "azure.zones"]
     assert refusals["Permanent azure-network"] == ["azure.network.cidr", "azure.network.subnet"]
