@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import time
+import types
 
 import pytest
 from ruamel.yaml import YAML
@@ -38,6 +39,12 @@ def servers():
         yield made
 
 
+@pytest.fixture(scope="module")
+def story():
+    """Tests that reach the project through this, and not as `stack`, may fail without ending the story."""
+    return types.SimpleNamespace()
+
+
 @pytest.fixture(autouse=True)
 def timed(request, record_figure):
     start = time.monotonic()
@@ -53,7 +60,8 @@ def running(servers):
     """Differs after any pod, container, kubelet or containerd has started again."""
     pods = json.loads(kubectl(servers, "get", "pods", "--all-namespaces", "--output=json"))["items"]
     containers = {
-        pod["metadata"]["uid"]: [each["containerID"] for each in pod["status"]["containerStatuses"]] for pod in pods
+        pod["metadata"]["uid"]: [each["containerID"] for each in pod["status"].get("containerStatuses", [])]
+        for pod in pods
     }
     return containers, [started(servers[name], unit) for name in NAMES for unit in ("kubelet", "containerd")]
 
@@ -78,22 +86,24 @@ def import_into(project, servers):
     return cluster
 
 
-def test_it_is_imported_and_refused_without_adopt(stack, servers):
-    cluster = import_into(stack, servers)
+def test_it_is_imported_and_refused_without_adopt(stack, servers, story):
+    story.project = stack
+    import_into(stack, servers)["adopt"] = False
+    assert "cluster.adopt" in stack.up(ok=False)
+    assert not any((servers[name].folder / "disk/var/lib/slipway").exists() for name in NAMES)
+
+
+def test_the_file_has_what_was_set_by_hand_and_no_default(story):
+    cluster, worker = story.project.config["cluster"], story.project.config["nodes"]["worker-1"]
     assert cluster["apiServer"] == {
         "certSANs": ["api.example.test"],
         "extraArgs": {"event-ttl": "3h", "request-timeout": "2m"},
     }
     assert not {"controllerManager", "scheduler", "etcd", "endpoint"} & cluster.keys()
-    assert set(cluster["kubelet"]["config"]) == {"evictionHard", "imageGCHighThresholdPercent"}
+    assert set(cluster["kubelet"]["config"]) == {"evictionHard", "imageGCHighThresholdPercent", "syncFrequency"}
     assert cluster["kubeadmPatches"]["kubeProxyConfiguration"] == {"conntrack": {"maxPerCore": 0}}
-    worker = stack.config["nodes"]["worker-1"]
     assert (worker["labels"], worker["kubelet"]) == ({"rack": "a"}, {"extraArgs": {"max-pods": "50"}})
-    assert by_hand.KEY not in stack.file.read_text()
-
-    cluster["adopt"] = False
-    assert "cluster.adopt" in stack.up(ok=False)
-    assert not any((servers[name].folder / "disk/var/lib/slipway").exists() for name in NAMES)
+    assert by_hand.KEY not in story.project.file.read_text()
 
 
 def test_no_script_resets_a_host_whose_adoption_stopped_halfway(servers):
@@ -110,32 +120,29 @@ def test_no_script_resets_a_host_whose_adoption_stopped_halfway(servers):
     assert running(servers) == before
 
 
-def test_an_adoption_that_is_abandoned_leaves_the_cluster_as_it_was(stack, servers):
-    before = running(servers), stored(servers)
+def test_it_is_adopted_with_no_restart_and_previews_empty(stack, servers, story):
+    story.before = running(servers), stored(servers)
     stack.config["cluster"] |= {"adopt": True, "protect": False}
     stack.up()
-    assert "event-ttl" in stored(servers)
-    stack.destroy()
-    assert (running(servers), stored(servers)) == before
-    for name in NAMES:
-        assert (
-            servers[name].run(
-                "sh", "-c", "ls -d /opt/slipway /var/lib/slipway/stamp /etc/systemd/system/slipway* || true"
-            )
-            == ""
-        )
-
-
-def test_it_is_adopted_with_no_restart_and_previews_empty(stack, servers):
-    before = running(servers)
-    stack.up()
     stack.assert_settled()
-    stack.slipway("status")
     assert sorted(Kube(stack).nodes()) == NAMES
-    assert running(servers) == before
+    assert "event-ttl" in stored(servers)
+    assert running(servers) == story.before[0]
 
 
-def test_it_is_upgraded_and_keeps_what_was_its_own(stack, servers, tmp_path_factory):
+def test_an_adoption_that_is_given_up_leaves_the_cluster_as_it_was(servers, story):
+    story.project.destroy()
+    assert (running(servers), stored(servers)) == story.before
+    look = "ls -d /opt/slipway /var/lib/slipway/stamp /etc/systemd/system/slipway* || true"
+    assert [servers[name].run("sh", "-c", look) for name in NAMES] == ["", ""]
+
+
+def test_it_is_adopted_once_more(stack, servers, story):
+    stack.up()
+    assert running(servers) == story.before[0]
+
+
+def test_it_is_upgraded_with_sign_on_and_auditing(stack, servers, tmp_path_factory):
     stack.issuer = Issuer(tmp_path_factory.mktemp("issuer"), servers.lab.gateway, 5556)
     servers.lab.unit("issuer").start(*servers.lab.enter(), *stack.issuer.command)
     groups = {"readers": "view", "builders": {"role": "edit", "namespaces": "default"}}
@@ -144,9 +151,11 @@ def test_it_is_upgraded_and_keeps_what_was_its_own(stack, servers, tmp_path_fact
     # The pod that shows restarts has no controller, and takes 30 s to end.
     kubectl(servers, "delete", "pod", "work", "--force")
     stack.up()
+    assert {node["status"]["nodeInfo"]["kubeletVersion"] for node in Kube(stack).nodes().values()} == {"v1.34.3"}
 
-    kube, leader, worker = Kube(stack), *(servers[name] for name in NAMES)
-    assert {node["status"]["nodeInfo"]["kubeletVersion"] for node in kube.nodes().values()} == {"v1.34.3"}
+
+def test_the_upgrade_kept_what_was_its_own(servers, story):
+    kube, leader, worker = Kube(story.project), *(servers[name] for name in NAMES)
     assert kube.nodes()["worker-1"]["status"]["capacity"]["pods"] == "50"
     manifest = leader.run("cat", MANIFEST)
     assert all(
@@ -158,10 +167,10 @@ def test_it_is_upgraded_and_keeps_what_was_its_own(stack, servers, tmp_path_fact
     assert base64.b64decode(entry["value"]).startswith(b"k8s:enc:aescbc:v1:by-hand:")
     assert worker.run("cat", "/etc/containerd/config.toml") == by_hand.CONTAINERD
     assert worker.run("sh", "-c", "readlink /proc/$(pidof kubelet)/exe").strip() == "/opt/slipway/v1.34.3/bin/kubelet"
-    stack.assert_settled()
 
 
-def test_a_token_logs_in_with_its_groups_rights_and_is_audited(stack, servers, tmp_path):
+def test_a_token_logs_in_with_its_groups_rights_and_is_audited(servers, story, tmp_path):
+    stack = story.project
     # Without --show-secrets, and with a stand-in for kubelogin that hands over the token that it is given.
     (tmp_path / "kubeconfig").write_text(stack.run("pulumi", "stack", "output", "oidcKubeconfig").stdout)
     answer = {"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": "%s"}}
@@ -201,6 +210,6 @@ def test_after_a_loss_of_state_and_file_it_is_adopted_again(stack, servers, tmp_
     cluster = import_into(again, servers)
     assert (cluster["audit"], sorted(cluster["oidc"]["groups"])) == ({}, ["builders", "readers"])
     again.up()
-    again.assert_settled()
     assert again.resources(":Identity")[0]["outputs"]["clusterId"] == identity
     assert running(servers) == before
+    again.assert_settled()

@@ -120,6 +120,7 @@ def _configuration(machine, *, edited):
         "kubelet.config.k8s.io/v1beta1 KubeletConfiguration": {
             "evictionHard": {"nodefs.available": "500Mi"},
             "imageGCHighThresholdPercent": 100,
+            "syncFrequency": "8s",
         },
         "kubeproxy.config.k8s.io/v1alpha1 KubeProxyConfiguration": {"conntrack": {"maxPerCore": 0}},
     }

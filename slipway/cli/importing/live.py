@@ -50,7 +50,8 @@ class _Reader:
 
     async def read(self, given: list[Login]) -> Survey:
         named = {login: await self._look(login) for login in given}
-        obstacles.refuse(obstacles.of_hosts({login.address: host for login, host in named.items()}), _LEAD)
+        places = {f"{login.address}:{login.port or 22}".removesuffix(":22"): host for login, host in named.items()}
+        obstacles.refuse(obstacles.of_hosts(places), _LEAD)
         leader = next(login for login, host in named.items() if host.is_control_plane)
         survey = await adopt.survey_cluster(Api(self.op.remote("the control plane", Access(login=leader)), ""), {})
         for login, host in named.items():
