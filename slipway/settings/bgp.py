@@ -6,8 +6,9 @@ from typing import Annotated
 from pydantic import AfterValidator, Field, SecretStr
 
 from slipway.settings.base import Model
+from slipway.settings.families import AnyIp
 from slipway.settings.nodes import Labels, Node
-from slipway.settings.scalars import Asn, Ip, Secret, Word
+from slipway.settings.scalars import Asn, Secret, Word
 
 
 def _password(value: SecretStr) -> SecretStr:
@@ -18,7 +19,9 @@ def _password(value: SecretStr) -> SecretStr:
 
 
 class Peer(Model):
-    address: Ip = Field(description="The router's address.", examples=["192.0.2.1"])
+    address: AnyIp = Field(
+        description="The router's address. A session carries routes of that family.", examples=["192.0.2.1"]
+    )
     asn: Asn = Field(description="The router's AS number.", examples=[65530])
     node_selector: Labels = Field({}, description="Only nodes with these `labels` speak to it; by default all.")
     password: Annotated[Secret, AfterValidator(_password)] | None = Field(None, description="The TCP-MD5 key.")

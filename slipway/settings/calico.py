@@ -1,15 +1,17 @@
 """The `calico` section: Calico as the pod network, installed through its operator or there already."""
 
 import re
+from ipaddress import ip_network
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from slipway.settings.base import Model
 from slipway.settings.charts import Chart, ChartDefaults
+from slipway.settings.families import AnyCidr, AnyIp, is_ipv6
 from slipway.settings.load_balancer import ObjectName, release_of
 from slipway.settings.nodes import Labels
-from slipway.settings.scalars import Cidr, Count, DnsName, Ip, Listed, Word, short_for, spelled
+from slipway.settings.scalars import Count, DnsName, Listed, Word, short_for, spelled
 
 Encapsulation = Annotated[
     Literal["VXLANCrossSubnet", "VXLAN", "IPIPCrossSubnet", "IPIP", "None"],
@@ -26,20 +28,26 @@ def _secret_key(key: str) -> str:
 
 
 class IpPool(Model):
-    cidr: Cidr = Field(description="A part of the pod network.", examples=["10.244.0.0/17"])
-    block_size: Annotated[Count, Field(ge=20, le=32)] = Field(
-        26, description="The prefix length of the blocks that nodes take. Calico cannot change it later."
+    cidr: AnyCidr = Field(description="A part of the pod network.", examples=["10.244.0.0/17"])
+    block_size: Annotated[Count, Field(ge=20, le=128)] = Field(
+        26, description="The prefix length of the blocks that nodes take, for IPv6 by default 122. Permanent."
     )
     encapsulation: Encapsulation | None = Field(None, description="By default `calico.encapsulation`.")
     nat_outgoing: bool = Field(True, description="Traffic that leaves the pools gets the node's address.")
     node_selector: Labels = Field({}, description="Only nodes with these labels use it; by default all.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blocks_of_its_family(cls, data: Any) -> Any:
+        unset = isinstance(data, dict) and data.get("blockSize") is None and data.get("block_size") is None
+        return {**data, "blockSize": 122} if unset and is_ipv6(str(data.get("cidr"))) else data
 
 
 class NodeAddress(Model):
     interface: Word | None = Field(None, description="The first address of an interface that matches this pattern.")
     skip_interface: Word | None = Field(None, description="The first address of an interface that does not.")
     can_reach: DnsName | None = Field(None, description="The address from which the node reaches this one.")
-    cidrs: Annotated[list[Cidr], Listed] = Field([], description="The address in one of these networks.")
+    cidrs: Annotated[list[AnyCidr], Listed] = Field([], description="The address in one of these networks.")
     first_found: bool = Field(False, description="The first address of the first likely interface.")
 
 
@@ -52,7 +60,7 @@ class PeerOptions(Model):
     source_address: SourceAddress = Field(
         "UseNodeIP", description="Sessions start from the node's address, or with `None` from the kernel's choice."
     )
-    reachable_by: Ip | None = Field(None, description="The gateway to a `multihop` router. Calico adds the route.")
+    reachable_by: AnyIp | None = Field(None, description="The gateway to a `multihop` router. Calico adds the route.")
     password_secret: Annotated[SecretKey, BeforeValidator(short_for("name"))] | None = Field(
         None, description="A Secret of your own that holds the password. Its name alone is enough."
     )
@@ -145,9 +153,24 @@ class Calico(Chart):
             inherited["version"] = source.version
         return own.model_copy(update={k: v for k, v in inherited.items() if k not in own.model_fields_set})
 
+    def pools_for(self, pod_networks: list[str]) -> dict[str, IpPool]:
+        """`ip_pools`, and the whole pod network of a family that they lack, under the operator's own name for it."""
+        pools = dict(self.ip_pools)
+        for network in map(ip_network, pod_networks):
+            if not any(ip_network(pool.cidr).version == network.version for pool in self.ip_pools.values()):
+                size = max(network.max_prefixlen - 6, network.prefixlen)
+                pools[f"default-ipv{network.version}-ippool"] = IpPool(cidr=str(network), block_size=size)
+        return pools
+
+    def encapsulation_of(self, pool: IpPool) -> str:
+        """Calico has no IP-in-IP for IPv6."""
+        usual = self.encapsulation.replace("IPIP", "VXLAN") if is_ipv6(pool.cidr) else self.encapsulation
+        return pool.encapsulation or usual
+
     @property
     def encapsulations(self) -> set[str]:
-        return {pool.encapsulation or self.encapsulation for pool in self.ip_pools.values()} or {self.encapsulation}
+        own = {self.encapsulation_of(pool) for pool in self.ip_pools.values()}
+        return own if not all(is_ipv6(pool.cidr) for pool in self.ip_pools.values()) else {*own, self.encapsulation}
 
     @property
     def routes_by_bgp(self) -> bool:

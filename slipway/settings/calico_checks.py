@@ -2,12 +2,13 @@
 
 import itertools
 from collections.abc import Iterator
-from ipaddress import IPv4Network
+from ipaddress import ip_network
 
 from slipway.settings import calico_bird, charts_values
 from slipway.settings.base import Fault, Path
 from slipway.settings.calico import Calico
 from slipway.settings.charts_files import read_text
+from slipway.settings.families import is_inside, is_ipv6
 from slipway.settings.load_balancer import release_of
 from slipway.settings.load_balancer_roles import ROLES, mode_of, pod_network_speaks, speaker_of
 from slipway.settings.stack import Settings
@@ -94,22 +95,29 @@ def _values(settings: Settings, calico: Calico) -> Iterator[Fault]:
 
 
 def _pools(settings: Settings, calico: Calico) -> Iterator[Fault]:
-    pods = IPv4Network(settings.pod_cidr) if settings.pod_cidr else None
-    if settings.kubeconfig and not calico.ip_pools and pods is None:
+    if settings.kubeconfig and all(is_ipv6(pool.cidr) for pool in calico.ip_pools.values()) and not settings.pod_cidr:
         message = "is missing; Calico's pool comes from it, unless you give `calico.ipPools`"
         yield Fault(("kubeconfig", "podCidr"), message, (_ATTACH, (*_PATH, "ipPools", "*", "cidr")))
     if len(calico.ip_pools) > 25:
         yield Fault((*_PATH, "ipPools"), "the operator manages at most 25 pools; join some")
     for name, pool in calico.ip_pools.items():
-        path, network = (*_PATH, "ipPools", name), IPv4Network(pool.cidr)
-        if pods and not network.subnet_of(pods):
+        path, network = (*_PATH, "ipPools", name), ip_network(pool.cidr)
+        pods = (is_ipv6(pool.cidr) and settings.pod_cidr_ipv6) or settings.pod_cidr
+        bits = network.max_prefixlen
+        if not bits - 12 <= pool.block_size <= bits:
+            message = f"must be from {bits - 12} to {bits} for an IPv{network.version} pool"
+            yield Fault((*path, "blockSize"), message, ((*path, "cidr"),))
+            continue
+        if is_ipv6(pool.cidr) and calico.encapsulation_of(pool).startswith("IPIP"):
+            yield Fault((*path, "encapsulation"), "Calico has no IP-in-IP for IPv6; use VXLAN", ((*path, "cidr"),))
+        if pods and not is_inside(pool.cidr, pods):
             message = f"{network} is not inside the pod network ({pods}), so kube-proxy would not know its pods"
             yield Fault((*path, "cidr"), f"{message}; use a part of that", _POD_CIDRS)
         if pool.block_size < network.prefixlen:
             message = f"a /{pool.block_size} does not fit into {network}; use {network.prefixlen} or more"
             yield Fault((*path, "blockSize"), message, ((*path, "cidr"),))
     for (first, one), (second, other) in itertools.combinations(calico.ip_pools.items(), 2):
-        if IPv4Network(one.cidr).overlaps(IPv4Network(other.cidr)):
+        if ip_network(one.cidr).overlaps(ip_network(other.cidr)):
             message = f"{other.cidr} overlaps the pool {first} ({one.cidr}); move one of them"
             yield Fault((*_PATH, "ipPools", second, "cidr"), message, ((*_PATH, "ipPools", first, "cidr"),))
 
@@ -153,6 +161,9 @@ def _peers(settings: Settings, calico: Calico) -> Iterator[Fault]:
         if options.password_secret and peer.password:
             message = f"bgp.peers.{name}.password is set too; keep one of them"
             yield Fault((*path, "peers", name, "passwordSecret"), message)
+        if options.reachable_by and is_ipv6(options.reachable_by) != is_ipv6(peer.address):
+            message = f"is of another family than {peer.address}; name the gateway's address of that one"
+            yield Fault((*path, "peers", name, "reachableBy"), message, ((*theirs, "address"),))
         if options.reachable_by and not peer.multihop:
             message = f"is for a router beyond the node's network; set bgp.peers.{name}.multihop, or remove this"
             yield Fault((*path, "peers", name, "reachableBy"), message, ((*theirs, "multihop"),))

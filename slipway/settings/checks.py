@@ -12,6 +12,7 @@ from slipway.settings import (
     calico_checks,
     cilium_checks,
     combinations,
+    dual_stack_checks,
     host_checks,
     icp_checks,
     load_balancer_checks,
@@ -39,6 +40,7 @@ _ADD_ONS: tuple[Callable[[Settings], Iterator[Fault]], ...] = (
     azure_checks.faults,
     calico_checks.faults,
     cilium_checks.faults,
+    dual_stack_checks.faults,
     icp_checks.faults,
     host_checks.faults,
     load_balancer_checks.faults,
@@ -140,7 +142,8 @@ def _claimed_addresses(settings: Settings) -> Iterator[tuple[Path, IPv4Address]]
     if settings.cluster and settings.cluster.virtual_ip:
         yield _VIRTUAL_IP, IPv4Address(settings.cluster.virtual_ip)
     for name, peer in settings.bgp.peers.items():
-        yield ("bgp", "peers", name, "address"), IPv4Address(peer.address)
+        if address := as_ip(peer.address):
+            yield ("bgp", "peers", name, "address"), address
 
 
 def _addresses(settings: Settings) -> Iterator[Fault]:

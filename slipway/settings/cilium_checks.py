@@ -243,13 +243,16 @@ def _announcements(settings: Settings, cilium: Cilium, around: Surroundings) -> 
     allocates = cilium_roles.allocates(settings)
     if (around.bgp or allocates) and (release_of(cilium.source.version) or (1, 18)) < (1, 18):
         yield Fault((*_HERE, "version"), "BGP and address pools need the cilium.io/v2 objects; use 1.18.0 or newer")
+    answers_ndp = (release_of(cilium.source.version) or (1, 19)) >= (1, 19)
+    if around.layer2 and settings.load_balancer and settings.load_balancer.ipv6_pools and not answers_ndp:
+        yield Fault((*_HERE, "version"), "Cilium answers for IPv6 addresses on layer 2 from 1.19; use that or newer")
     # Where all nodes are known, there are no more cells than nodes.
     divided = cells({name: peer.node_selector for name, peer in settings.bgp.peers.items()})
     if around.bgp and not settings.cluster and next(itertools.islice(divided, _MAX_CELLS, None), None):
         message = f"their selectors combine in over {_MAX_CELLS} ways, each an object for Cilium; use fewer label keys"
         yield Fault(("bgp", "peers"), message)
     for name, pool in settings.load_balancer.pools.items() if settings.load_balancer and allocates else ():
-        size = sum(int(last) - int(first) + 1 for first, last in map(bounds, pool.addresses))
+        size = sum(int(last) - int(first) + 1 for first, last in map(bounds, pool.addresses) if first.version == 4)
         if pool.avoid_buggy_ips and size > _MAX_BLOCKS * 256:
             message = f"Cilium needs a range for each /24 to skip them; use at most {_MAX_BLOCKS} of those"
             yield Fault(("loadBalancer", "pools", name, "avoidBuggyIPs"), message)

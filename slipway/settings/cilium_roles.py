@@ -15,6 +15,10 @@ def surroundings(settings: Settings) -> Surroundings:
         layer2=allocates(settings) and load_balancer_roles.mode_of(settings) == "layer2",
         node_cidr_mask_size=settings.cluster.node_cidr_mask_size if settings.cluster else None,
         single_node=settings.cluster is not None and settings.most_nodes == 1,
+        pod_cidr_ipv6=settings.pod_cidr_ipv6,
+        node_cidr_mask_size_ipv6=settings.cluster.ipv6_node_mask
+        if settings.cluster and settings.pod_cidr_ipv6
+        else None,
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from slipway.settings import charts_set
+from slipway.settings import charts_set, families
 from slipway.settings.charts_files import Values
 from slipway.settings.charts_values import lookup, release_options
 from slipway.settings.cilium import Cilium, ControlPlanes, ServiceMonitorCrd
@@ -13,6 +13,8 @@ from slipway.settings.cilium import Cilium, ControlPlanes, ServiceMonitorCrd
 IPSEC_SECRET = "cilium-ipsec-keys"
 POOL = "ipam.operator.clusterPoolIPv4PodCIDRList"
 MASK_SIZE = "ipam.operator.clusterPoolIPv4MaskSize"
+POOL_IPV6 = "ipam.operator.clusterPoolIPv6PodCIDRList"
+MASK_SIZE_IPV6 = "ipam.operator.clusterPoolIPv6MaskSize"
 _RESTARTS = (
     "rollOutCiliumPods",
     "operator.rollOutPods",
@@ -37,6 +39,8 @@ class Surroundings:
     layer2: bool = False
     node_cidr_mask_size: int | None = None
     single_node: bool = False
+    pod_cidr_ipv6: str | None = None
+    node_cidr_mask_size_ipv6: int | None = None
 
 
 def nested(dotted: Mapping[str, Any]) -> Values:
@@ -86,6 +90,11 @@ def defaults(pod_cidr: str | None, around: Surroundings, theirs: Mapping[str, An
         values["operator.replicas"] = 1
     if pod_cidr and lookup(theirs, "routingMode") == "native":
         values["ipv4NativeRoutingCIDR"] = pod_cidr
+    if around.pod_cidr_ipv6:
+        # The chart's own /120 is too far below a usual pod network.
+        values[MASK_SIZE_IPV6] = families.default_node_mask(around.pod_cidr_ipv6)
+        if lookup(theirs, "routingMode") == "native":
+            values["ipv6NativeRoutingCIDR"] = around.pod_cidr_ipv6
     if around.layer2:
         # Each announced Service renews a lease every two seconds. This is enough for 100 of them.
         values |= {"k8sClientRateLimit.qps": 50, "k8sClientRateLimit.burst": 100}
@@ -101,6 +110,10 @@ def owned(
         values["podCidr"] = {POOL: [pod_cidr]}
     if around.node_cidr_mask_size:
         values["cluster.nodeCidrMaskSize"] = {MASK_SIZE: around.node_cidr_mask_size}
+    if around.pod_cidr_ipv6:
+        values["podCidr"] = values.get("podCidr", {}) | {"ipv6.enabled": True, POOL_IPV6: [around.pod_cidr_ipv6]}
+    if around.node_cidr_mask_size_ipv6:
+        values["cluster.nodeCidrMaskSizeIpv6"] = {MASK_SIZE_IPV6: around.node_cidr_mask_size_ipv6}
     if encryption := cilium.encryption:
         values["cilium.encryption"] = {"encryption.enabled": True, "encryption.type": encryption.type}
         if cilium.uses_ipsec:

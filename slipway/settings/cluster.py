@@ -5,11 +5,11 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from slipway.settings import hosts, scalars
+from slipway.settings import families, hosts, scalars
 from slipway.settings.access import Audit, Oidc
 from slipway.settings.base import Model
 from slipway.settings.maintenance import Containerd, Encryption
-from slipway.settings.scalars import Cidr, Count, Duration, Endpoint, Listed, SecretUrl, Url, Word
+from slipway.settings.scalars import Count, Duration, Endpoint, Listed, SecretUrl, Url, Word
 
 
 def registry_name(name: str) -> str:
@@ -88,7 +88,7 @@ class Certificates(Model):
     renew_before: Duration = Field("90d", description="How long before they expire they are renewed.")
 
 
-class Cluster(hosts.HostSettings):
+class Cluster(hosts.HostSettings, families.PodAndServiceNetworks):
     version: scalars.KubernetesVersion = Field(
         description="Kubernetes 1.33 to 1.37. Only the lab has a default, 1.34.3.", examples=["1.36.4"]
     )
@@ -109,10 +109,17 @@ class Cluster(hosts.HostSettings):
         None, description="Where people reach the API, if not where nodes do. The kubeconfig uses it."
     )
     api_port: scalars.Port = Field(6443, description="The port that the API servers listen on. Permanent.")
-    pod_cidr: Cidr = Field("10.244.0.0/16", description="The pod network. Permanent.")
-    service_cidr: Cidr = Field("10.96.0.0/16", description="The service network. Permanent.")
+    pod_cidr: families.CidrPair = Field(
+        "10.244.0.0/16", description="The pod network, or a list of an IPv4 and an IPv6 one. Permanent."
+    )
+    service_cidr: families.CidrPair = Field(
+        "10.96.0.0/16", description="The service network, or one of each family. Permanent."
+    )
     node_cidr_mask_size: Annotated[Count, Field(ge=8, le=28)] = Field(
         24, description="The prefix length of each node's part of the pod network. Permanent."
+    )
+    node_cidr_mask_size_ipv6: Annotated[Count, Field(ge=32, le=124)] | None = Field(
+        None, description="The same for IPv6: by default 64, or more in a pod network of a /64 or less. Permanent."
     )
     dns_domain: scalars.DnsName = Field("cluster.local", description="The cluster's DNS domain. Permanent.")
     network: Annotated[Network, scalars.spelled(*get_args(Network))] | None = Field(
@@ -148,3 +155,8 @@ class Cluster(hosts.HostSettings):
         False, description="Takes over the kubeadm cluster that runs on the nodes. Remove it afterwards."
     )
     protect: bool = Field(False, description="Makes `pulumi destroy` fail before it removes anything.")
+
+    @property
+    def ipv6_node_mask(self) -> int:
+        """For a dual-stack cluster."""
+        return self.node_cidr_mask_size_ipv6 or families.default_node_mask(self.pod_cidr_ipv6 or "::/0")

@@ -2,16 +2,16 @@
 
 from pydantic import Field
 
-from slipway.settings.base import Model
-from slipway.settings.scalars import Cidr, Secret, Word
+from slipway.settings.families import CidrPair, PodAndServiceNetworks
+from slipway.settings.scalars import Secret, Word
 
 
-class Kubeconfig(Model):
+class Kubeconfig(PodAndServiceNetworks):
     file: Word | None = Field(
         None, description="The kubeconfig; `~` and project-relative paths work. By default `~/.kube/config`."
     )
     content: Secret | None = Field(None, description="The kubeconfig itself, in place of `file`.")
     context: Word | None = Field(None, description="The context to use; by default the current one.")
-    pod_cidr: Cidr | None = Field(None, description="The cluster's pod network.")
-    service_cidr: Cidr | None = Field(None, description="The cluster's service network.")
+    pod_cidr: CidrPair | None = Field(None, description="The cluster's pod network, or one of each family.")
+    service_cidr: CidrPair | None = Field(None, description="The cluster's service network, or one of each family.")
     protect: bool = Field(False, description="Makes `pulumi destroy` fail before it removes anything.")

@@ -9,6 +9,10 @@ from slipway.settings.base import Model
 from slipway.settings.cluster import Registry, registry_name
 from slipway.settings.scalars import Cidr, Word, short_for
 
+IPV6_CIDR = "fd00:250::/64"
+"""Beside `cidr`, in the lab of a dual-stack cluster. Machines without an address of their own lie above the gateway."""
+IPV6_GATEWAY = "fd00:250::1:0:0"
+
 
 class Lab(Model):
     cidr: Cidr = Field(

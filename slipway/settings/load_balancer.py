@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from slipway.settings.base import Model
+from slipway.settings.base import Model, Path
 from slipway.settings.charts import Chart, ChartDefaults
+from slipway.settings.families import is_ipv6
 from slipway.settings.load_balancer_addresses import Blocks
 from slipway.settings.scalars import Duration, Listed, Word, spelled
 
@@ -111,6 +112,13 @@ class LoadBalancer(Model):
     def all_pools(self) -> dict[str, Pool]:
         short = {"default": Pool(addresses=self.addresses)} if self.addresses else {}
         return dict(sorted((short | self.pools).items()))
+
+    @property
+    def ipv6_pools(self) -> list[Path]:
+        """The settings that hold IPv6 addresses."""
+        blocks: dict[Path, list[str]] = {("loadBalancer", "addresses"): self.addresses}
+        blocks |= {("loadBalancer", "pools", name, "addresses"): pool.addresses for name, pool in self.pools.items()}
+        return [path for path, addresses in blocks.items() if any(map(is_ipv6, addresses))]
 
     @property
     def summary(self) -> dict[str, list[str]]:

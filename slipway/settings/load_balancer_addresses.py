@@ -2,11 +2,13 @@
 
 import ipaddress
 import re
-from ipaddress import IPv4Address, IPv4Network
+from ipaddress import IPv4Address, IPv4Network, ip_address, ip_network
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator
 
+from slipway.settings import families
+from slipway.settings.families import Address, is_ipv6
 from slipway.settings.scalars import Word, as_ip
 
 _UNUSABLE = {
@@ -17,12 +19,12 @@ _UNUSABLE = {
 }
 
 
-def bounds(block: str) -> tuple[IPv4Address, IPv4Address]:
+def bounds(block: str) -> tuple[Address, Address]:
     """The first and last address of a network or a range."""
     first, dash, last = block.partition("-")
     if dash:
-        return IPv4Address(first), IPv4Address(last)
-    network = IPv4Network(block)
+        return ip_address(first), ip_address(last)
+    network = ip_network(block)
     return network[0], network[-1]
 
 
@@ -33,12 +35,25 @@ def networks(block: str) -> list[str]:
 
 def overlap(one: str, other: str) -> bool:
     (first, last), (other_first, other_last) = bounds(one), bounds(other)
-    return first <= other_last and other_first <= last
+    return first.version == other_first.version and int(first) <= int(other_last) and int(other_first) <= int(last)
+
+
+def _canonical_ipv6(text: str) -> str:
+    if "-" not in text:
+        return families.network(text if "/" in text else f"{text}/128")
+    first, last = map(families.address, text.split("-", 1))
+    if not (is_ipv6(first) and is_ipv6(last)):
+        raise ValueError(f"{text} has ends of two families; write a range for each")
+    if int(ip_address(first)) > int(ip_address(last)):
+        raise ValueError(f"{text} runs backwards; did you mean {last}-{first}?")
+    return f"{first}-{last}"
 
 
 def _canonical(text: str) -> str:
     # Word processors and wikis turn a range's hyphen into a dash.
     compact = re.sub(r"\s*[-\u2010-\u2015]\s*", "-", text)
+    if is_ipv6(compact):
+        return _canonical_ipv6(compact)
     first, dash, last = compact.partition("-")
     if dash and as_ip(first) and as_ip(last):
         if IPv4Address(first) > IPv4Address(last):

@@ -2,13 +2,13 @@
 
 import itertools
 from collections.abc import Iterator
-from ipaddress import IPv4Address
+from ipaddress import ip_address
 
-from slipway.settings import charts_values
+from slipway.settings import charts_values, dual_stack_checks
 from slipway.settings.base import Fault, Path, dotted
 from slipway.settings.load_balancer import LOOPBACK_ASN, LoadBalancer, object_name, release_of
 from slipway.settings.load_balancer_addresses import bounds, overlap
-from slipway.settings.load_balancer_roles import ROLES, mode_of, speaker_of
+from slipway.settings.load_balancer_roles import ROLES, mode_of, needs_frr, speaker_of
 from slipway.settings.scalars import as_ip
 from slipway.settings.stack import Settings
 
@@ -40,7 +40,7 @@ def _peers(settings: Settings) -> Iterator[Fault]:
             object_name(name)
         except ValueError as error:
             yield Fault(("bgp", "peers", name), str(error))
-        if IPv4Address(peer.address).is_loopback:
+        if ip_address(peer.address).is_loopback:
             message = "is the node itself; to let MetalLB speak to Calico, use `loadBalancer.mode: loopback`"
             yield Fault(("bgp", "peers", name, "address"), message)
 
@@ -67,6 +67,8 @@ def _blocks(section: LoadBalancer) -> Iterator[tuple[Path, str]]:
 
 def _taken(settings: Settings) -> Iterator[tuple[Path, str]]:
     yield from ((path, str(network)) for path, network in settings.networks.items())
+    yield from ((path, str(network)) for path, network in settings.ipv6_networks.items())
+    yield from (each for each in dual_stack_checks.addresses(settings) if each[0][0] == "nodes")
     if settings.calico and not settings.pod_cidr:
         yield from ((("calico", "ipPools", name, "cidr"), pool.cidr) for name, pool in settings.calico.ip_pools.items())
     for name, node in settings.nodes.items():
@@ -92,7 +94,7 @@ def _overlaps(settings: Settings, section: LoadBalancer) -> Iterator[Fault]:
     for name, pool in section.pools.items():
         ends = [bounds(block) for block in pool.addresses]
         usable = any(int(last) - int(first) > 1 or {first.packed[3], last.packed[3]} - {0, 255} for first, last in ends)
-        if ends and pool.avoid_buggy_ips and not usable:
+        if ends and pool.avoid_buggy_ips and not usable and all(first.version == 4 for first, _ in ends):
             yield Fault((*_PATH, "pools", name, "avoidBuggyIPs"), "leaves this pool no address; remove it")
 
 
@@ -113,6 +115,8 @@ def _speaker(settings: Settings, section: LoadBalancer) -> Iterator[Fault]:
             message = "no router would learn the addresses; add `bgp.peers`, or use `layer2`"
             yield Fault(_MODE if section.mode else _SPEAKER, message, ROLES)
     if mode == "loopback":
+        for path in section.ipv6_pools:
+            yield Fault(path, "the `loopback` mode passes on only IPv4 addresses; use `mode: bgp`", ROLES)
         numbers: dict[Path, int | None] = {("nodes", name, "asn"): node.asn for name, node in settings.nodes.items()}
         numbers |= {("bgp", "peers", name, "asn"): peer.asn for name, peer in settings.bgp.peers.items()}
         for path, asn in {("bgp", "asn"): settings.bgp.asn, **numbers}.items():
@@ -161,6 +165,9 @@ def _metallb(settings: Settings, section: LoadBalancer) -> Iterator[Fault]:
         for name in (name for name, peer in settings.bgp.peers.items() if peer.password):
             message = "legacy MetalLB keeps it in a ConfigMap, which is no Secret; from 0.13 it does not"
             yield Fault(("bgp", "peers", name, "password"), message, warning=True)
+    if needs_frr(settings) and (chart.is_legacy or (release or (0, 15)) < (0, 15)):
+        message = "IPv6 by BGP needs MetalLB's FRR-K8s with a session for each family; use 0.15.0 or newer"
+        yield Fault((*_METALLB, "version"), message, ROLES)
     if found := list(charts_values.faults(chart, _METALLB)):
         yield from found
         return
@@ -169,6 +176,9 @@ def _metallb(settings: Settings, section: LoadBalancer) -> Iterator[Fault]:
     owned = {"speaker.enabled": (speaks, "loadBalancer.speaker")}
     if not speaks or mode_of(settings) == "loopback":
         owned["frrk8s.enabled"] = owned["speaker.frr.enabled"] = (False, "loadBalancer.speaker")
+    elif needs_frr(settings) and not charts_values.lookup(values, "speaker.frr.enabled"):
+        external = charts_values.lookup(values, "frrk8s.external")
+        owned |= {} if external else {"frrk8s.enabled": (True, "bgp.peers")}
     yield from charts_values.clashes(values, owned, _METALLB)
     for key in ("configInline.address-pools", "configInline.peers", "existingConfigMap"):
         if charts_values.lookup(values, key):

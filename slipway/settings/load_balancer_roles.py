@@ -2,6 +2,7 @@
 
 from slipway.settings import metal_roles
 from slipway.settings.base import Path
+from slipway.settings.families import is_ipv6
 from slipway.settings.load_balancer import Mode, Speaker
 from slipway.settings.stack import Settings
 
@@ -33,6 +34,13 @@ def speaker_of(settings: Settings) -> Speaker | None:
 def pod_network_speaks(settings: Settings) -> bool:
     """A node and a router share one session. MetalLB's speaker or kube-vip holds it if it announces by BGP."""
     return not (mode_of(settings) == "bgp" and speaker_of(settings) in ("metallb", "kube-vip"))
+
+
+def needs_frr(settings: Settings) -> bool:
+    """MetalLB's own BGP speaker knows only IPv4."""
+    return (speaker_of(settings), mode_of(settings)) == ("metallb", "bgp") and any(
+        is_ipv6(peer.address) for peer in settings.bgp.peers.values()
+    )
 
 
 def in_effect(settings: Settings) -> dict[str, str]:

@@ -7,10 +7,11 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from slipway.settings.azure import VmOptions
+from slipway.settings.families import IpPair, Paired
 from slipway.settings.hosts import HostSettings
 from slipway.settings.icp import HostGroups
 from slipway.settings.metal import DeviceOptions
-from slipway.settings.scalars import Asn, Ip, Listed, SshAddress, Word, is_dns_name, spelled
+from slipway.settings.scalars import Asn, Listed, SshAddress, Word, is_dns_name, spelled
 from slipway.settings.ssh import NodeSsh
 
 Role = Annotated[Literal["control-plane", "worker"], spelled("control-plane", "worker")]
@@ -73,7 +74,9 @@ Taints = Annotated[list[Taint], Listed, AfterValidator(_distinct)]
 Size = Annotated[Word, AfterValidator(_size)]
 
 
-class Node(HostSettings):
+class Node(HostSettings, Paired):
+    PAIRED = ("private_address",)
+
     role: Role = Field("worker", description="What the node does. Changing it replaces the node.")
     host_groups: HostGroups = Field(
         [], description="With `icp`, in place of `role`: one or more of ICP's groups; by default `worker`."
@@ -81,9 +84,10 @@ class Node(HostSettings):
     address: SshAddress | None = Field(
         None, description="How SSH reaches it: an address, a name, or a `Host` of `~/.ssh/config`."
     )
-    private_address: Ip | None = Field(
+    private_address: IpPair | None = Field(
         None,
-        description="How the cluster reaches it; by default where SSH does. Changing it replaces the node.",
+        description="How the cluster reaches it; by default where SSH does. Changing it replaces the node. "
+        "With dual stack it may be a list, with the IPv6 address second.",
     )
     size: Size | None = Field(
         None, description="In place of `address`, where Slipway makes the machine. Changing it replaces the node."
@@ -95,3 +99,7 @@ class Node(HostSettings):
     labels: Labels = Field({}, description="Node labels. Those of other owners are left alone.")
     taints: Taints = Field([], description="Node taints, as `key=value:Effect`.")
     asn: Asn | None = Field(None, description="Its AS number; by default `bgp.asn`.")
+
+    @property
+    def private_address_ipv6(self) -> str | None:
+        return self._ipv6.get("private_address")

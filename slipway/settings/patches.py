@@ -30,6 +30,8 @@ OWNED: dict[str, dict[str, str | None]] = {
         "apiServer.extraVolumes.encryption": None,
         "controllerManager.extraArgs.cluster-cidr": "cluster.podCidr",
         "controllerManager.extraArgs.node-cidr-mask-size": "cluster.nodeCidrMaskSize",
+        "controllerManager.extraArgs.node-cidr-mask-size-ipv4": "cluster.nodeCidrMaskSize",
+        "controllerManager.extraArgs.node-cidr-mask-size-ipv6": "cluster.nodeCidrMaskSizeIpv6",
         "proxy.disabled": "cluster.kubeProxy",
         "etcd.external": None,
         "etcd.local.dataDir": None,

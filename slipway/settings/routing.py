@@ -47,6 +47,7 @@ def _parted_racks(settings: Settings) -> Iterator[Fault]:
     racks = {
         name: ({key for key, node in settings.nodes.items() if peer.selects(key, node)}, _link(settings, peer))
         for name, peer in settings.bgp.peers.items()
+        if as_ip(peer.address)
     }
     for (first, (these, one)), (second, (those, other)) in itertools.combinations(racks.items(), 2):
         if these and those and these.isdisjoint(those) and one and other and not one.overlaps(other):

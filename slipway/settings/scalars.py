@@ -53,7 +53,7 @@ def as_ip(text: str | None) -> ipaddress.IPv4Address | None:
         return None
 
 
-def _ip(value: str) -> str:
+def ip(value: str) -> str:
     if as_ip(value) is None:
         raise ValueError(f"{value!r} is not an IPv4 address such as 192.0.2.11")
     return value
@@ -74,7 +74,7 @@ def cidr(value: str) -> str:
 def _dns_name(value: str) -> str:
     name = value.lower().removesuffix(".")
     if re.fullmatch(r"[\d.]+", name):
-        return _ip(name)
+        return ip(name)
     if not is_dns_name(name):
         raise ValueError(f"{value!r} is neither an IPv4 address nor a DNS name such as api.example.net")
     return name
@@ -86,7 +86,7 @@ def _certificate_name(value: str) -> str:
 
 def _ssh_address(value: str) -> str:
     if re.fullmatch(r"[\d.]+", value):
-        return _ip(value)
+        return ip(value)
     if value.count(":") > 1 and re.fullmatch(r"[\da-fA-F:]+", value):
         return str(ipaddress.IPv6Address(value))
     if not re.fullmatch(r"\w[\w.-]*", value):
@@ -174,7 +174,7 @@ Secret = Annotated[SecretStr, BeforeValidator(_text)]
 Count = Annotated[int, BeforeValidator(_whole_number)]
 Port = Annotated[Count, Field(ge=1, le=65535)]
 Asn = Annotated[Count, Field(ge=1, le=4294967294)]
-Ip = Annotated[Word, AfterValidator(_ip)]
+Ip = Annotated[Word, AfterValidator(ip)]
 Cidr = Annotated[Word, AfterValidator(cidr)]
 DnsName = Annotated[Word, AfterValidator(_dns_name)]
 CertificateName = Annotated[Word, AfterValidator(_certificate_name)]

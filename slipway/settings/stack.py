@@ -1,7 +1,7 @@
 """All sections of a stack."""
 
 import functools
-from ipaddress import IPv4Network
+from ipaddress import IPv4Network, IPv6Network
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -137,6 +137,18 @@ class Settings(Model):
         section = "cluster" if self.cluster else "icp" if self.icp else "kubeconfig"
         given = {"podCidr": self.pod_cidr, "serviceCidr": self.service_cidr}
         return {(section, key): IPv4Network(cidr) for key, cidr in given.items() if cidr}
+
+    @property
+    def pod_cidr_ipv6(self) -> str | None:
+        section = self.cluster or self.kubeconfig
+        return section.pod_cidr_ipv6 if section else None
+
+    @property
+    def ipv6_networks(self) -> dict[Path, IPv6Network]:
+        """As `networks`. Empty unless the stack is dual-stack."""
+        name, section = ("cluster", self.cluster) if self.cluster else ("kubeconfig", self.kubeconfig)
+        given = {"podCidr": section.pod_cidr_ipv6, "serviceCidr": section.service_cidr_ipv6} if section else {}
+        return {(name, key): IPv6Network(cidr) for key, cidr in given.items() if cidr}
 
     @property
     def control_planes(self) -> list[str]:

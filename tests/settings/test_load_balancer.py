@@ -63,7 +63,7 @@ def test_a_range_becomes_networks_with_exactly_its_addresses():
         ({"addresses": "203.0.113.5/28"}, {}, "did you mean 203.0.113.0/28?"),
         ({"addresses": "203.0.113.9-203.0.113.1"}, {}, "runs backwards"),
         ({"addresses": "203.0.113.1-9"}, {}, "did you mean 203.0.113.1-203.0.113.9?"),
-        ({"addresses": "2001:db8::/120"}, {}, "is not an IPv4 network or range"),
+        ({"addresses": "2001:db8::/120"}, {}, "IPv6 needs a dual-stack cluster"),
         ({"pools": {"a": ["nonsense"]}}, {}, "is not an IPv4 network or range"),
         ({"addresses": "224.0.0.0/28"}, {}, "multicast"),
         ({"pools": {"My Pool": POOL}}, {}, "as in my-pool"),
