@@ -33,5 +33,7 @@ class ExistingCluster(pulumi.ComponentResource):
             identity=connection.output("clusterId"),
             pod_cidr=settings.pod_cidr,
             service_cidr=settings.service_cidr,
+            pod_cidr_ipv6=settings.pod_cidr_ipv6,
+            service_cidr_ipv6=settings.service_cidr_ipv6,
         )
         self.register_outputs({})

@@ -17,6 +17,9 @@ class ClusterHandle:
     """Stays the same for the cluster's whole life, whatever happens to the kubeconfig: its `cluster_identifier`."""
     pod_cidr: str | None = None
     service_cidr: str | None = None
+    pod_cidr_ipv6: str | None = None
+    """Set, like the next, for a dual-stack cluster. The two above are always IPv4."""
+    service_cidr_ipv6: str | None = None
     endpoint: pulumi.Input[str] | None = None
     """`host:port`, where nodes reach the API."""
     authority_hash: pulumi.Input[str] | None = None

@@ -128,6 +128,8 @@ class KubeadmCluster(pulumi.ComponentResource):
             identity=identity.output("clusterId"),
             pod_cidr=settings.pod_cidr,
             service_cidr=settings.service_cidr,
+            pod_cidr_ipv6=settings.pod_cidr_ipv6,
+            service_cidr_ipv6=settings.service_cidr_ipv6,
             endpoint=self._cluster.output("endpoint"),
             authority_hash=self._cluster.output("authorityHash"),
             nodes=list(members.values()),
@@ -180,7 +182,8 @@ class KubeadmCluster(pulumi.ComponentResource):
             inputs["files"][path]["content"] = pulumi.Output.secret(inputs["files"][path]["content"])
         if machine.neighbours:
             inputs |= {"routers": machine.neighbours.distant, "gateway": machine.neighbours.gateway}
-        outputs = ("privateAddress", "hostKeys", "claim")
+        inputs["privateAddressIpv6"] = machine.private_address_ipv6
+        outputs = ("privateAddress", "privateAddressIpv6", "hostKeys", "claim")
         return plugin.Resource("index:Host", f"{self._name}-{machine.name}", inputs, outputs, self._options())
 
     def _member(self, machine: Machine) -> dict[str, Any]:
@@ -195,6 +198,7 @@ class KubeadmCluster(pulumi.ComponentResource):
             "machineId": machine.id,
             "providerId": machine.provider_id,
             "privateAddress": host.output("privateAddress"),
+            **({"privateAddressIpv6": host.output("privateAddressIpv6")} if self._settings.pod_cidr_ipv6 else {}),
             "uplink": uplink,
             "holdsEndpoint": machine.name in self._holders or None,
             # Any control plane may be the one that starts the cluster.
@@ -236,7 +240,7 @@ class KubeadmCluster(pulumi.ComponentResource):
         return {
             "role": self._specs[machine.name].role,
             "address": machine.address,
-            "privateAddress": self._roster[machine.name]["privateAddress"],
+            **{key: value for key, value in self._roster[machine.name].items() if key.startswith("privateAddress")},
             "podCidr": node.output("podCidr"),
             "version": node.output("version"),
         }

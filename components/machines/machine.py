@@ -39,6 +39,8 @@ class Machine:
     """How SSH reaches it."""
     private_address: pulumi.Input[str] | None = None
     """How the cluster reaches it; by default where SSH does."""
+    private_address_ipv6: pulumi.Input[str] | None = None
+    """For a dual-stack cluster; by default the one on the same interface."""
     id: pulumi.Input[str] | None = None
     """Set by whatever makes the machine. When it changes, the node is replaced."""
     provider_id: pulumi.Input[str] | None = None
@@ -56,7 +58,13 @@ class Machine:
         """One of a team's own servers."""
         assert node.address
         private_address = node.private_address or (node.address if as_ip(node.address) else None)
-        return cls(name=name, address=node.address, private_address=private_address, ssh=node.ssh)
+        return cls(
+            name=name,
+            address=node.address,
+            private_address=private_address,
+            private_address_ipv6=node.private_address_ipv6,
+            ssh=node.ssh,
+        )
 
     def login(self) -> dict[str, Any]:
         """Every leaf is an input of its own, so that one unknown value hides no other from a preview."""

@@ -27,6 +27,7 @@ class About(Record):
     service_cidr: str
     node_cidr_mask_size: int
     dns_domain: str
+    node_cidr_mask_size_ipv6: int | None = None
 
 
 class Manifest(Record):
@@ -133,8 +134,8 @@ def check_fit(about: Manifest, cluster_id: str, settings: Cluster) -> None:
             f"Set cluster.version to {about.version}, restore, and upgrade afterwards.",
         )
     for name, field in About.model_fields.items():
-        if name != "id" and (saved := getattr(about.cluster, name)) != getattr(settings, name):
-            raise SlipwayError(f"This archive's cluster.{field.alias} is {saved}.", "Set it to that.")
+        if name != "id" and (saved := getattr(about.cluster, name)) != settings.both(name):
+            raise SlipwayError(f"This archive's cluster.{field.alias} is {saved or 'unset'}.", "Set it to that.")
 
 
 def _open(tar: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes]:

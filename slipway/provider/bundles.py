@@ -160,21 +160,26 @@ def router_routes(routers: Sequence[str], gateway: str) -> Bundle:
     return Bundle("host", [program, unit], "slipway-router-routes")
 
 
-def routed_network(spec: NodeSpec, node_cidr: str, interface: Interface, bird_config: str) -> list[Bundle]:
+def routed_network(
+    spec: NodeSpec, node_cidr: str, interface: Interface, bird_config: str, node_cidr_ipv6: str = ""
+) -> list[Bundle]:
     networks = {"node_cidr": node_cidr, "pod_cidr": spec.settings.pod_cidr}
     rules = _program("routes", _BIN, **networks)
     routing = spec.bgp or Routing(asn=0)
+    # Keeps apart clusters that share a network. The cluster's id is known to its hosts and its state.
+    key = hashlib.sha256(f"rip {spec.cluster_id}".encode()).hexdigest()[:32]
+    ipv6 = {"address": spec.private_address_ipv6, "node_cidr": node_cidr_ipv6, "pod_cidr": spec.settings.pod_cidr_ipv6}
     bird = render(
         "host/bird.conf",
         address=spec.private_address,
         interface=interface.name,
-        # Keeps apart clusters that share a network. The cluster's id is known to its hosts and its state.
-        key=hashlib.sha256(f"rip {spec.cluster_id}".encode()).hexdigest()[:32],
+        key=key,
+        ipv6=ipv6 | {"tag": int(key[:4], 16)} if node_cidr_ipv6 else None,
         asn=routing.asn,
-        peers={"peer_" + re.sub(r"\D", "_", peer.address): peer for peer in routing.peers.values()},
+        peers={"peer_" + re.sub(r"\W", "_", peer.address): peer for peer in routing.peers.values()},
         **networks,
     )
-    addresses = {"type": "host-local", "ranges": [[{"subnet": node_cidr}]]}
+    addresses = {"type": "host-local", "ranges": [[{"subnet": cidr}] for cidr in (node_cidr, node_cidr_ipv6) if cidr]}
     bridge = {
         "type": "bridge",
         "bridge": "cni0",
@@ -215,7 +220,8 @@ def renewal(settings: Cluster) -> Bundle:
 def about(cluster_id: str, settings: Cluster) -> str:
     """What an archive says of its cluster, so that a restore can refuse one that does not fit."""
     permanent = {"pod_cidr", "service_cidr", "node_cidr_mask_size", "dns_domain"}
-    return json.dumps({"id": cluster_id, **settings.model_dump(include=permanent)})
+    permanent |= {"node_cidr_mask_size_ipv6"}
+    return json.dumps({"id": cluster_id, **settings.model_dump(include=permanent, exclude_none=True)})
 
 
 def storage_values(s3: S3, cluster_id: str, settings: Cluster) -> dict[str, str]:

@@ -128,6 +128,7 @@ class NodeFacts:
     heartbeat: str = ""
     cordoned: bool = False
     pod_cidr: str = ""
+    pod_cidr_ipv6: str = ""
     labels: Mapping[str, str] = field(default_factory=dict)
     annotations: Mapping[str, str] = field(default_factory=dict)
     taints: tuple[Mapping[str, str], ...] = ()
@@ -162,6 +163,7 @@ class NodeFacts:
             heartbeat=ready.get("lastHeartbeatTime", ""),
             cordoned=spec.get("unschedulable", False),
             pod_cidr=spec.get("podCIDR", ""),
+            pod_cidr_ipv6=next((cidr for cidr in spec.get("podCIDRs", []) if ":" in cidr), ""),
             labels=metadata.get("labels", {}),
             annotations=metadata.get("annotations", {}),
             taints=tuple(spec.get("taints") or ()),

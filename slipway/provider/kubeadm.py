@@ -78,6 +78,7 @@ class Configuration:
     kubelet: Kubelet = field(default_factory=Kubelet)
     """What this node lays over the cluster's settings."""
     pre_join_script: str = field(default="", repr=False)
+    address_ipv6: str | None = None
 
     def cluster(self, version: str | None = None) -> Document:
         settings = self.settings
@@ -93,14 +94,17 @@ class Configuration:
         own = {flag: file.path for flag, file in api_files.by_flag(settings).items()} | access.log_flags(settings.audit)
         volume = {"name": "encryption", "hostPath": ENCRYPTION_FOLDER, "mountPath": ENCRYPTION_FOLDER}
         mask = {"node-cidr-mask-size": str(settings.node_cidr_mask_size)}
+        if settings.pod_cidr_ipv6:
+            sizes = {"ipv4": settings.node_cidr_mask_size, "ipv6": settings.ipv6_node_mask}
+            mask = {f"node-cidr-mask-size-{family}": str(size) for family, size in sizes.items()}
         ours = _document(
             "ClusterConfiguration",
             kubernetesVersion=f"v{version or settings.version}",
             controlPlaneEndpoint=self.endpoint,
             certificateValidityPeriod=f"{seconds(settings.certificates.validity)}s",
             networking={
-                "podSubnet": settings.pod_cidr,
-                "serviceSubnet": settings.service_cidr,
+                "podSubnet": settings.both("pod_cidr"),
+                "serviceSubnet": settings.both("service_cidr"),
                 "dnsDomain": settings.dns_domain,
             },
             apiServer={
@@ -178,7 +182,8 @@ class Configuration:
 
     def _registration(self) -> Document:
         labels = ",".join(f"{key}={value}" for key, value in sorted(self.labels.items()))
-        flags = {"node-ip": self.address, "provider-id": self.provider_id, "node-labels": labels}
+        addresses = ",".join(filter(None, [self.address, self.address_ipv6]))
+        flags = {"node-ip": addresses, "provider-id": self.provider_id, "node-labels": labels}
         return {
             "name": self.name,
             "criSocket": CRI_SOCKET,

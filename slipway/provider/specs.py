@@ -46,6 +46,7 @@ class Member(Access):
 
     role: Role
     private_address: str
+    private_address_ipv6: str | None = None
     machine_id: str | None = None
     provider_id: str | None = None
     uplink: Uplink | None = None
@@ -106,6 +107,7 @@ class HostSpec(Customisation):
     login: Login
     machine_id: str | None = None
     private_address: str | None = None
+    private_address_ipv6: str | None = None
     version: str
     settings: Cluster
     needs: list[str] = []
@@ -119,6 +121,7 @@ class HostSpec(Customisation):
 
 class HostState(Record):
     private_address: str
+    private_address_ipv6: str | None = None
     host_keys: dict[str, str]
     claim: str
     """Written on the host too. It ties this resource to one installation of one machine."""

@@ -112,3 +112,14 @@ def test_a_real_stack_is_refused_on_the_labs_backend(simulated, project):
     project.env["PULUMI_CONFIG_PASSPHRASE"] = PASSPHRASE
     simulated("cp-1", up=False)
     assert "uses the lab's backend" in project.preview(ok=False)
+
+
+def test_a_dual_stack_cluster_finds_its_nodes_addresses_and_keeps_them(simulated, world):
+    networks = {"podCidr": ["10.244.0.0/16", "fd00:10:244::/56"], "serviceCidr": ["10.96.0.0/16", "fd00:10:96::/112"]}
+    project = simulated("cp-1", **networks)
+    assert project.outputs()["nodes"]["cp-1"]["privateAddressIpv6"] == "2001:db8::11"
+    assert "net/ipv6/conf/eth0/accept_ra = 2" in world["cp-1"].files["/etc/sysctl.d/zz-slipway-ipv6.conf"]
+    assert "protocol rip ng" in world["cp-1"].files["/etc/bird/bird.conf"]
+
+    project.config["nodes"]["cp-1"]["privateAddress"] = [world["cp-1"].address, "2001:db8::12"]
+    assert "The IPv6 address of cp-1 cannot change in place" in project.preview(ok=False)

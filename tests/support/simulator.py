@@ -62,6 +62,9 @@ class Host:
         self.containerd, self.boot, self.keys = "1.7.24", 0, None
         self.custom, self.edited, self.hooks = {}, "", []
 
+    def do_observe_ipv6(self, **_):
+        return f"address 2001:db8::{self.address.rpartition('.')[2]} valid_lft forever\nlistening eth0"
+
     def do_observe(self, **_):
         lines = [
             "system=debian \nsystem_name=Debian\nmachine=x86_64\ncpus=2\ncgroup=cgroup2fs\nsystemd=",
@@ -154,6 +157,9 @@ class Host:
                 "taints": config["nodeRegistration"]["taints"],
             },
         }
+        if "2001:db8::" in str(config["nodeRegistration"]["kubeletExtraArgs"]):
+            spec = self.world.nodes[name]["spec"]
+            spec["podCIDRs"] = [spec["podCIDR"], f"fd00:10:244:{spec['podCIDR'].split('.')[2]}::/64"]
         self.do_kubelet(version)
 
     def do_kubelet(self, version):
@@ -290,6 +296,7 @@ class World:
 
     _UNEVENTFUL = (
         "observe",
+        "observe-ipv6",
         "serving",
         "kubectl",
         "etcd-members",

@@ -34,6 +34,7 @@ def configuration(spec: ClusterSpec, name: str) -> kubeadm.Configuration:
         spec.roster[name].holds_endpoint,
         kubelet=spec.roster[name].kubelet,
         pre_join_script=spec.roster[name].pre_join_script,
+        address_ipv6=spec.roster[name].private_address_ipv6,
     )
 
 

@@ -1,6 +1,6 @@
 """Bringing one node to its settings. Creating, updating, repairing and resuming are all this."""
 
-from slipway.provider import bundles, kubeadm
+from slipway.provider import bundles, bundles_ipv6, kubeadm
 from slipway.provider.act import api as apis
 from slipway.provider.act import dns, drain, hosts, join, maintain, roll
 from slipway.provider.act.api import Api
@@ -34,6 +34,7 @@ class Convergence:
             spec.holds_endpoint,
             kubelet=spec.kubelet,
             pre_join_script=spec.pre_join_script,
+            address_ipv6=spec.private_address_ipv6,
         )
         self.began = False
         """Whether anything may have changed."""
@@ -130,7 +131,10 @@ class Convergence:
         if routed:
             interface = hosts.interface(remote, seen.host, spec.private_address)
             bird_config = fitness.platform(seen.host).bird_config
-            await hosts.install(remote, *bundles.routed_network(spec, node.pod_cidr, interface, bird_config))
+            if pods := spec.settings.pod_cidr_ipv6:
+                await hosts.install(remote, bundles_ipv6.routes(node.pod_cidr_ipv6, pods))
+            network = bundles.routed_network(spec, node.pod_cidr, interface, bird_config, node.pod_cidr_ipv6)
+            await hosts.install(remote, *network)
         await hosts.install(remote, bundles.renewal(spec.settings))
         expiry = ""
         if spec.role == "control-plane":

@@ -12,7 +12,7 @@ from slipway.settings.versions import Version
 RESTORE = "`slipway restore` rebuilds the cluster from a backup"
 _KUBELET_SKEW = 3
 _MOVABLE_BY_RESTORE = ("api_port", "virtual_ip", "virtual_router_id")
-_FIXED = ("pod_cidr", "service_cidr", "node_cidr_mask_size", "dns_domain", "network")
+_FIXED = ("pod_cidr", "service_cidr", "node_cidr_mask_size", "node_cidr_mask_size_ipv6", "dns_domain", "network")
 
 
 def check_version(running: str, wanted: str, what: str = "the cluster") -> None:
@@ -42,16 +42,14 @@ def check_skew(nodes: Iterable[NodeFacts], wanted: str) -> None:
 
 
 def check_permanent(old: Cluster, new: Cluster, *, restoring: bool) -> None:
-    refused = [
-        name for name in _FIXED + (() if restoring else _MOVABLE_BY_RESTORE) if getattr(old, name) != getattr(new, name)
-    ]
+    refused = [name for name in _FIXED + (() if restoring else _MOVABLE_BY_RESTORE) if old.both(name) != new.both(name)]
     # A cluster without a pod network may be given one. Its PodNetwork resource sees to it that no other runs.
     if old.network == "none" and new.network in ("calico", "cilium"):
         refused.remove("network")
     if refused:
         lines = [
             f"cluster.{Cluster.model_fields[name].alias} cannot change on a running cluster "
-            f"(from {getattr(old, name) or 'unset'} to {getattr(new, name) or 'unset'})."
+            f"(from {old.both(name) or 'unset'} to {new.both(name) or 'unset'})."
             for name in refused
         ]
         move = "move your workloads to a new stack" if set(refused) & set(_FIXED) else f"take a backup: {RESTORE}"

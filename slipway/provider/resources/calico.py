@@ -1,6 +1,6 @@
 """The record of what an installed Calico cannot change. It acts on nothing, and refuses such edits at preview."""
 
-from ipaddress import IPv4Network
+from ipaddress import ip_network
 
 from slipway.errors import SlipwayError
 from slipway.provider import properties
@@ -27,7 +27,7 @@ def _check_pools(olds: dict[str, str], news: dict[str, str]) -> None:
             )
         # The operator creates before it deletes, so it would stay at the overlap while `pulumi up` succeeds.
         for other, new in news.items():
-            if other != name and IPv4Network(new.split()[0]).overlaps(IPv4Network(old.split()[0])):
+            if other != name and ip_network(new.split()[0]).overlaps(ip_network(old.split()[0])):
                 raise SlipwayError(
                     f"Calico cannot put the pool {other} ({new}) in the place of {name} ({old}).",
                     f"Keep the name {name} and its network in `calico.ipPools`, or choose a network outside it.",

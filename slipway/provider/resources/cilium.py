@@ -18,6 +18,7 @@ class CiliumRecordSpec(ApiSpec):
     pools: list[str] = []
     """Empty, like `mask_size`, unless the mode is cluster-pool."""
     mask_size: str = ""
+    ipv6_pool: str = ""
 
 
 def _check_addresses(olds: Properties, news: Properties) -> None:
@@ -30,6 +31,12 @@ def _check_addresses(olds: Properties, news: Properties) -> None:
         raise SlipwayError(
             f"Cilium cannot change its pod pool from {', '.join(pools)} to {', '.join(news['pools'])}.",
             f"Put `podCidr` and the pool back. For more addresses, add a network at the end of the value {POOL}.",
+        )
+    if olds and olds.get("ipv6Pool") != news.get("ipv6Pool"):
+        before, after = (each.get("ipv6Pool", "none") for each in (olds, news))
+        raise SlipwayError(
+            f"Cilium cannot change its IPv6 pod network from {before} to {after} under running pods.",
+            "Put `podCidr` back.",
         )
     if (size := olds.get("maskSize")) and size != news["maskSize"]:
         raise SlipwayError(

@@ -4,8 +4,9 @@ import secrets
 
 from slipway.errors import SlipwayError, UnreachableError
 from slipway.provider import properties
-from slipway.provider.act import adopt, customise, hosts, leave, prepare
+from slipway.provider.act import adopt, customise, hosts, ipv6, leave, prepare
 from slipway.provider.decide import edits, fitness
+from slipway.provider.decide.ipv6 import check_unchanged
 from slipway.provider.facts import HostFacts
 from slipway.provider.handler import Handler, Operation, UnfinishedError
 from slipway.provider.properties import Change, Properties, is_known
@@ -33,6 +34,8 @@ class Host(Handler[HostSpec, HostState]):
         address = news.get("privateAddress")
         if is_known(address) and address != state["privateAddress"]:
             changes.append(Change(("privateAddress",), replaces=True, of_input=False))
+        if not changes and is_known(wanted := news.get("privateAddressIpv6")):
+            check_unchanged(news["name"], state.get("privateAddressIpv6"), wanted)
         return changes + properties.changes(olds, news, _LOGIN + _PREPARATION + _OWN) + properties.drift(state)
 
     async def preview_create(self, op: Operation, news: Properties) -> Properties:
@@ -71,7 +74,8 @@ class Host(Handler[HostSpec, HostState]):
             edits.check_version(str(min(facts.kubelet, Version.parse(spec.version))), spec.version, spec.name)
         claimed = earlier is not None and facts.stamp.claim == earlier.claim
         claim = facts.stamp.claim if claimed else secrets.token_hex(8)
-        state = HostState(private_address=address, host_keys=(await remote.connect()).host_keys, claim=claim)
+        second, keys = await ipv6.address(remote, spec, facts, address, earlier), (await remote.connect()).host_keys
+        state = HostState(private_address=address, private_address_ipv6=second, host_keys=keys, claim=claim)
         try:
             if spec.settings.adopt:
                 facts = await adopt.claim(remote, facts)
@@ -81,6 +85,7 @@ class Host(Handler[HostSpec, HostState]):
             if differs:
                 await customise.begin(op, remote, spec)
             if prepare.what_is_missing(spec, facts):
+                await ipv6.forward(remote, facts, state)
                 await prepare.prepare(op, remote, spec, facts)
             if differs:
                 await customise.finish(op, remote, spec, facts)
