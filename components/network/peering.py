@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import pulumi
 
+from slipway.settings.families import is_ipv6
 from slipway.settings.load_balancer import LoadBalancer
 from slipway.settings.stack import Settings
 
@@ -85,6 +86,12 @@ class Peering:
             node_asns={name: node.asn for name, node in nodes.items() if node.asn and node.asn != bgp.asn},
             node_labels={name: node.labels for name, node in nodes.items()} if settings.cluster else None,
         )
+
+    @property
+    def has_ipv6(self) -> bool:
+        """It decides which objects there are, so an address that is an output counts as IPv4."""
+        peers = (peer for group in (self.peers, *self.node_peers.values()) for peer in group.values())
+        return any(isinstance(peer.address, str) and is_ipv6(peer.address) for peer in peers)
 
     def selected(self, peer: BgpPeer) -> list[str]:
         """Among the nodes whose labels are known."""

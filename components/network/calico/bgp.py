@@ -13,6 +13,7 @@ from slipway.components.network.calico import objects
 from slipway.components.network.calico.release import CalicoRelease
 from slipway.components.network.peering import AddressPool, BgpPeer, Peering
 from slipway.settings.calico import Calico, PeerOptions
+from slipway.settings.families import is_ipv6
 from slipway.settings.load_balancer_addresses import networks
 
 _FILTER = "slipway-no-pod-routes"
@@ -55,8 +56,10 @@ class CalicoBgpPeers(pulumi.ComponentResource):
         self._first = [self._configuration(peering.asn, cidrs if blocks and announce else None)]
         self._filters = [_FILTER] if filtered else []
         if filtered:
-            announced = pulumi.Output.from_input([]) if calico.pod_networks else cidrs
-            spec = announced.apply(lambda known: objects.without_pods(calico.pod_networks, known))
+            ipv6 = peering.has_ipv6
+            knows_pods = calico.pod_networks and (not ipv6 or any(map(is_ipv6, calico.pod_networks)))
+            announced = pulumi.Output.from_input([]) if knows_pods else cidrs
+            spec = announced.apply(lambda known: objects.without_pods(calico.pod_networks, known, ipv6=ipv6))
             self._first.append(self._object("BGPFilter", _FILTER, spec, [self._api]))
         numbers = {node: self._as_number(node, asn) for node, asn in peering.node_asns.items()}
         for key, router in peering.peers.items():

@@ -10,6 +10,8 @@ import pulumi_kubernetes as k8s
 from slipway.components.network import adoption
 from slipway.components.network.peering import BgpPeer
 from slipway.settings.calico import Calico, IpPool, PeerOptions
+from slipway.settings.charts_values import lookup
+from slipway.settings.families import is_ipv6
 
 Spec = dict[str, Any]
 
@@ -34,22 +36,35 @@ def selector(labels: Mapping[str, str]) -> str:
 
 def network(calico: Calico, pools: Mapping[str, IpPool]) -> Spec:
     """The part of the Installation's `calicoNetwork` that settings decide."""
-    detection = calico.node_address_autodetection.model_dump(exclude_defaults=True)
     return {
         "ipPools": [
             {
                 "name": name,
                 "cidr": pool.cidr,
                 "blockSize": pool.block_size,
-                "encapsulation": pool.encapsulation or calico.encapsulation,
+                "encapsulation": calico.encapsulation_of(pool),
                 "natOutgoing": "Enabled" if pool.nat_outgoing else "Disabled",
                 "nodeSelector": selector(pool.node_selector),
             }
             for name, pool in sorted(pools.items())
         ],
-        "nodeAddressAutodetectionV4": detection or {"kubernetes": "NodeInternalIP"},
+        "nodeAddressAutodetectionV4": _detection(calico, ipv6=False),
         **({"mtu": calico.mtu} if calico.mtu else {}),
     }
+
+
+def ipv6_detection(calico: Calico, pools: Mapping[str, IpPool], theirs: Mapping[str, Any]) -> Spec | None:
+    """The operator takes one method, so the user's values cannot be merged with ours."""
+    chosen = lookup(theirs, "installation.calicoNetwork.nodeAddressAutodetectionV6")
+    return None if chosen or not any(is_ipv6(pool.cidr) for pool in pools.values()) else _detection(calico, ipv6=True)
+
+
+def _detection(calico: Calico, *, ipv6: bool) -> Spec:
+    """What the setting says that can hold for this family."""
+    method = calico.node_address_autodetection.model_dump(exclude_defaults=True)
+    method["cidrs"] = [cidr for cidr in method.get("cidrs", []) if is_ipv6(cidr) == ipv6]
+    kept = {key: value for key, value in method.items() if value and not (ipv6 and key == "canReach")}
+    return kept or {"kubernetes": "NodeInternalIP"}
 
 
 def peer(
@@ -77,13 +92,14 @@ def _gateway(router: BgpPeer) -> pulumi.Output[str | None] | None:
     return known.apply(lambda it: it["gateway"] if it["multihop"] and it["gateway"] != it["address"] else None)
 
 
-def without_pods(pod_networks: Sequence[str], announced: Sequence[str]) -> Spec:
+def without_pods(pod_networks: Sequence[str], announced: Sequence[str], *, ipv6: bool = False) -> Spec:
     """A BGPFilter. Where the pod networks are not known, it lets nothing pass but what is announced."""
-    if pod_networks:
-        rules = [("Reject", cidr) for cidr in pod_networks]
-    else:
-        rules = [*(("Accept", cidr) for cidr in announced), ("Reject", "0.0.0.0/0")]
-    return {"exportV4": [{"action": action, "matchOperator": "In", "cidr": cidr} for action, cidr in rules]}
+    spec = {}
+    for key, everything in {"exportV4": "0.0.0.0/0", **({"exportV6": "::/0"} if ipv6 else {})}.items():
+        pods, passing = ([c for c in cidrs if is_ipv6(c) == is_ipv6(everything)] for cidrs in (pod_networks, announced))
+        rules = [("Reject", cidr) for cidr in pods] or [*(("Accept", cidr) for cidr in passing), ("Reject", everything)]
+        spec[key] = [{"action": action, "matchOperator": "In", "cidr": cidr} for action, cidr in rules]
+    return spec
 
 
 def disabled_pool(cidr: str) -> Spec:

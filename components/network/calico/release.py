@@ -1,7 +1,7 @@
 """Installs Calico through its operator, or attaches to one that is there, and waits until it serves."""
 
 from collections.abc import Sequence
-from ipaddress import IPv4Network
+from typing import Any
 
 import pulumi
 from pulumi_kubernetes.helm.v3 import Release
@@ -11,7 +11,8 @@ from slipway.components.cluster.access import ApiResource
 from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.network import provider, waits
 from slipway.components.network.calico import objects
-from slipway.settings.calico import Calico, IpPool
+from slipway.settings import charts_values
+from slipway.settings.calico import Calico
 
 
 class CalicoRelease(pulumi.ComponentResource):
@@ -34,7 +35,9 @@ class CalicoRelease(pulumi.ComponentResource):
     ) -> None:
         super().__init__("slipway:index:CalicoRelease", name, None, opts)
         self.settings = calico = settings or Calico()
-        self.pod_networks = [cluster.pod_cidr] if cluster.pod_cidr else [p.cidr for p in calico.ip_pools.values()]
+        self.pod_networks = list(filter(None, [cluster.pod_cidr, cluster.pod_cidr_ipv6])) or [
+            p.cidr for p in calico.ip_pools.values()
+        ]
         release = None if calico.attach else self._install(name, cluster, bgp, after)
         wait = waits.Wait(
             name,
@@ -55,9 +58,7 @@ class CalicoRelease(pulumi.ComponentResource):
         calico = self.settings
         if not self.pod_networks:
             raise pulumi.RunError(f"{name}: give the cluster handle a `pod_cidr`, or the settings `ip_pools`")
-        whole = IpPool(cidr=self.pod_networks[0], block_size=max(26, IPv4Network(self.pod_networks[0]).prefixlen))
-        # The operator's own name for the pool that it makes when given none.
-        pools, crds = calico.ip_pools or {"default-ipv4-ippool": whole}, calico.crd_chart
+        pools, crds = calico.pools_for(self.pod_networks), calico.crd_chart
         permanent = {
             "release": f"{calico.release_namespace}/{calico.release}",
             "crdRelease": f"{crds.release_namespace}/{crds.release}" if crds else "",
@@ -78,11 +79,13 @@ class CalicoRelease(pulumi.ComponentResource):
             )
             after = [established]
 
-        defaults = {
+        defaults: dict[str, Any] = {
             "installation": {"calicoNetwork": {"bgp": "Enabled" if bgp or calico.routes_by_bgp else "Disabled"}},
             "goldmane": {"enabled": False},
             "whisker": {"enabled": False},
         }
+        if detection := objects.ipv6_detection(calico, pools, charts_values.user_values(calico)):
+            defaults["installation"]["calicoNetwork"]["nodeAddressAutodetectionV6"] = detection
         required = {"installation": {"calicoNetwork": objects.network(calico, pools)}}
         options = provider.options(cluster, self, after)
         return helm_release(name, calico, defaults=defaults, required=required, opts=options)

@@ -10,6 +10,7 @@ import pulumi
 
 from slipway.components.network.peering import BgpPeer
 from slipway.settings.cilium_cells import Cell
+from slipway.settings.families import is_ipv6
 
 Object = dict[str, Any]
 EVERYTHING = {"matchExpressions": [{"key": "slipway/never-set", "operator": "NotIn", "values": ["true"]}]}
@@ -41,8 +42,9 @@ def advertisement(ipam_mode: str, *, services: bool) -> Object:
 
 
 def peer_config(name: str, peer: BgpPeer) -> Object:
+    family = pulumi.Output.from_input(peer.address).apply(lambda address: "ipv6" if is_ipv6(address) else "ipv4")
     spec: Object = {
-        "families": [{"afi": "ipv4", "safi": "unicast", "advertisements": {"matchLabels": _ADVERTISED}}],
+        "families": [{"afi": family, "safi": "unicast", "advertisements": {"matchLabels": _ADVERTISED}}],
         # Traffic flows while an agent restarts, so the router should keep its routes for that long.
         "gracefulRestart": {"enabled": True, "restartTimeSeconds": 30},
         "timers": {"connectRetryTimeSeconds": 5},

@@ -8,6 +8,7 @@ import pulumi
 
 from slipway.components.network.cilium.bgp_objects import Object, cilium_object
 from slipway.components.network.peering import AddressPool
+from slipway.settings.families import is_ipv6
 from slipway.settings.load_balancer_addresses import bounds
 
 POOL_LABEL = "slipway/pool"
@@ -34,6 +35,9 @@ def layer2_policy(interfaces: Sequence[str]) -> Object:
 
 
 def _blocks(text: str, settings: AddressPool) -> Iterator[dict[str, str]]:
+    if is_ipv6(text):
+        yield {"cidr": text} if "/" in text else dict(zip(("start", "stop"), map(str, bounds(text)), strict=True))
+        return
     first, last = map(int, bounds(text))
     spans = [(first, last)]
     if settings.avoid_buggy_ips:

@@ -1,5 +1,6 @@
 """Creates Cilium's Helm release, with what must come before it and what may only come after."""
 
+import dataclasses
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -45,7 +46,10 @@ class CiliumRelease(pulumi.ComponentResource):
         super().__init__("slipway:index:CiliumRelease", name, None, opts)
         self._name, self._cluster = name, cluster
         self.settings = settings = settings or Cilium()
-        self.surroundings = around = surroundings or Surroundings()
+        around = surroundings or Surroundings()
+        self.surroundings = around = dataclasses.replace(
+            around, pod_cidr_ipv6=around.pod_cidr_ipv6 or cluster.pod_cidr_ipv6
+        )
         found = cilium_checks.release_faults(settings, cluster.pod_cidr, around, has_endpoint=bool(cluster.endpoint))
         if errors := [fault for fault in found if not fault.warning]:
             raise pulumi.RunError(str(InvalidSettingsError(errors)))
@@ -142,6 +146,8 @@ class CiliumRelease(pulumi.ComponentResource):
             "pools": guarded(cilium_values.POOL, pools if mode == "cluster-pool" else []),
             "maskSize": guarded(cilium_values.MASK_SIZE, str(size) if mode == "cluster-pool" else ""),
         }
+        if self.surroundings.pod_cidr_ipv6:
+            permanent["ipv6Pool"] = self.surroundings.pod_cidr_ipv6
         self._own("CiliumRecord", permanent)
 
     def _namespace(self) -> None:

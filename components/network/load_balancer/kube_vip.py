@@ -12,6 +12,7 @@ from slipway.components.network import provider
 from slipway.components.network.load_balancer.kube_vip_groups import Group, groups
 from slipway.components.network.peering import AddressPool, Peering
 from slipway.settings import load_balancer
+from slipway.settings.families import is_ipv6
 from slipway.settings.load_balancer_addresses import bounds
 from slipway.settings.scalars import seconds
 
@@ -105,7 +106,7 @@ class KubeVip(pulumi.ComponentResource):
                 passwords[f"password_{index}"] = pulumi.Output.secret(peer.password)
                 reference = f"$(password_{index})"
             fields = pulumi.Output.all(peer.address, peer.asn, reference, peer.multihop)
-            peers.append(fields.apply(lambda it: f"{it[0]}:{int(it[1])}:{it[2]}:{str(bool(it[3])).lower()}"))
+            peers.append(fields.apply(lambda it: f"{_host(it[0])}:{int(it[1])}:{it[2]}:{str(bool(it[3])).lower()}"))
         variables: list[Any] = [_field("bgp_routerid", "status.hostIP")]
         if passwords:
             # A new password makes a Secret with a new name, which restarts the pods.
@@ -182,6 +183,10 @@ class KubeVip(pulumi.ComponentResource):
             spec=_workload("kube-vip-cloud-provider", name, pod),
             opts=self._options(config, self._account(name, _ALLOCATOR_RULES)),
         )
+
+
+def _host(address: str) -> str:
+    return f"[{address}]" if is_ipv6(address) else address
 
 
 def _variables(values: Mapping[str, pulumi.Input[str]]) -> list[Any]:

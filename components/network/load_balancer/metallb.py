@@ -11,7 +11,7 @@ from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.network import provider, waits
 from slipway.components.network.load_balancer import metallb_objects as objects
 from slipway.components.network.peering import AddressPool, Peering, Session
-from slipway.settings import load_balancer
+from slipway.settings import charts_values, load_balancer
 
 _GROUP = "metallb.io"
 _KINDS = ("ipaddresspools", "bgppeers", "bgpadvertisements", "l2advertisements")
@@ -58,7 +58,9 @@ class MetalLb(pulumi.ComponentResource):
             else:
                 required["existingConfigMap"] = load_balancer.LEGACY_CONFIG_MAP
         else:
-            (defaults if mode else required)["frrk8s"] = {"enabled": False}
+            (defaults if mode else required)["frrk8s"] = {
+                "enabled": mode == "bgp" and peering.has_ipv6 and not _brings_frr(chart)
+            }
             if from_control_planes:
                 defaults["speaker"]["ignoreExcludeLB"] = True
         first = [self._privileged_namespace()]
@@ -148,3 +150,9 @@ class MetalLb(pulumi.ComponentResource):
             spec=spec,
             opts=provider.options(self._cluster, self, after),
         )
+
+
+def _brings_frr(chart: load_balancer.MetalLb) -> bool:
+    """The native speaker knows only IPv4. Whether the user's values replace it in a way of their own."""
+    theirs = charts_values.user_values(chart)
+    return any(charts_values.lookup(theirs, key) for key in ("speaker.frr.enabled", "frrk8s.external"))

@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from tests.components.network.test_dual_stack import built
 from tests.support import addressing
 from tests.support.apiserver import ApiServer, eventually, free_port
 
@@ -160,7 +161,14 @@ def test_charts_and_manifests_from_their_first_preview_to_their_removal(api, pro
     )
     pool = {"apiVersion": "metallb.io/v1beta1", "kind": "IPAddressPool", "metadata": {"name": "pool"}}
     sealed = "{apiVersion: v1, kind: ConfigMap, metadata: {name: sealed}, data: {word: swordfish}}"
-    chart = addressing.chart(None, project.folder / "chart", [data / "metallb/metallb.io_ipaddresspools.yaml"])
+    cluster_wide = {
+        **pool,
+        "apiVersion": "cilium.io/v2",
+        "kind": "CiliumLoadBalancerIPPool",
+        "spec": {"disabled": True},
+    }
+    definitions = [data / "metallb/metallb.io_ipaddresspools.yaml", data / "cilium/ciliumloadbalancerippools.yaml"]
+    chart = addressing.chart(None, project.folder / "chart", definitions)
     api.attach(project).config["charts"] = {"kinds": {"chart": chart, "values": {"a": project.secret("chart-word")}}}
     project.config["manifests"] = manifests = {
         "sea": {
@@ -171,7 +179,7 @@ def test_charts_and_manifests_from_their_first_preview_to_their_removal(api, pro
         },
         "pools": {
             "dependsOn": ["kinds", "sea"],
-            "inline": [{**pool, "spec": addressing.POOL}, project.secret(sealed)],
+            "inline": [{**pool, "spec": addressing.POOL}, cluster_wide, project.secret(sealed)],
         },
     }
     planned = project.preview("--diff")
@@ -186,6 +194,14 @@ def test_charts_and_manifests_from_their_first_preview_to_their_removal(api, pro
         assert secret not in project.stored_text()
     project.preview("--refresh", "--expect-no-changes")
 
+    # A release whose record is gone, as the docs advise for one of another's, is installed over its objects.
+    definition = api.get("crd", "ipaddresspools.metallb.io")["metadata"]["uid"]
+    project.pulumi("state", "delete", "--yes", "--target-dependents", project.urn("Release", "kinds"))
+    assert "cannot re-use a name" in project.up(ok=False)
+    api.kubectl("delete", "secret", "--selector", "owner=helm,name=kinds")
+    project.up()
+    assert api.get("crd", "ipaddresspools.metallb.io")["metadata"]["uid"] == definition
+
     # None of this may delete an object: a renamed manifest, an object that moves, and a newer API version.
     before = uids()
     manifests["ocean"] = manifests.pop("sea") | {"inline": [crd]}
@@ -193,9 +209,27 @@ def test_charts_and_manifests_from_their_first_preview_to_their_removal(api, pro
     manifests["pools"] = {"dependsOn": "ocean", "inline": [moved]}
     project.up()
     assert uids() == before
-    assert api.get("ipaddresspools") == []
+    assert api.get("ipaddresspools") == api.get("ciliumloadbalancerippools") == []
 
     project.destroy()
     assert api.get("secret", "login", "sea") is None
     assert api.get("crd", "buoys.example.net") is api.get("crd", "ipaddresspools.metallb.io") is None
     assert api.get("namespace", "sea")["status"]["phase"] == "Active"
+
+
+def test_the_objects_of_a_dual_stack_cluster_fit_upstreams_definitions(api, data):
+    def whole(value):
+        """Pulumi has only floats."""
+        return json.loads(json.dumps(value), parse_float=lambda text: int(float(text)))
+
+    api.add_crds(*data.glob("calico/[po]*.yaml"), *data.glob("cilium/cilium*.yaml"), *data.glob("metallb/*.yaml"))
+    api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "metallb-system"}})
+    graphs = [built(calico={}), built(cilium={}), built()]
+    objects = [each.inputs for graph in graphs for each in graph.values() if "spec" in each.inputs]
+    installation = graphs[0]["Release calico"].inputs["values"]["installation"]
+    header = {"apiVersion": "operator.tigera.io/v1", "kind": "Installation", "metadata": {"name": "default"}}
+    objects = whole([*objects, header | {"spec": installation}])
+    with_ipv6 = {each["kind"] for each in objects if "::" in json.dumps(each)}
+    assert with_ipv6 >= {"BGPConfiguration", "BGPFilter", "BGPPeer", "CiliumBGPClusterConfig", "IPAddressPool"}
+    listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
+    api.kubectl("create", "--dry-run=server", "--validate=strict", "--filename=-", stdin=listed)
