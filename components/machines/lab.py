@@ -43,7 +43,9 @@ class LabMachines(pulumi.ComponentResource):
         parts = [self._part("Mirror", name, {**lab, **stock})]
         for address, peer in {peer.address: peer for peer in bgp.peers.values()}.items():
             internal = peer.asn in {node.asn or bgp.asn for key, node in nodes.items() if peer.selects(key, node)}
-            parts.append(self._part("Router", f"{name}-{address}", {**lab, "peer": peer, "internal": internal}))
+            parts.append(
+                self._part("Router", f"{name}-{address.replace(':', '-')}", {**lab, "peer": peer, "internal": internal})
+            )
 
         # The lab plays the user's load balancer, and the DNS record for it.
         host, _, port = (cluster.endpoint or "").partition(":")
@@ -55,6 +57,8 @@ class LabMachines(pulumi.ComponentResource):
         self.machines = {}
         for node_name, node in nodes.items():
             inputs = {**shared, "name": node_name, "address": node.private_address}
+            if cluster.pod_cidr_ipv6:
+                inputs |= {"dualStack": True, "ipv6Address": node.private_address_ipv6}
             made = self._part(
                 "Machine",
                 f"{name}-{node_name}",
@@ -67,6 +71,7 @@ class LabMachines(pulumi.ComponentResource):
                 address="127.0.0.1",
                 port=made.output("sshPort"),
                 private_address=made.output("address"),
+                private_address_ipv6=node.private_address_ipv6,
                 id=made.output("machineId"),
                 user="root",
                 private_key=network.output("privateKey"),

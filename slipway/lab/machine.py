@@ -1,5 +1,6 @@
 """A lab machine: a bare Debian with systemd and sshd, in a container with its own disk and network."""
 
+import ipaddress
 import pathlib
 import shutil
 import uuid
@@ -12,6 +13,7 @@ from slipway.errors import SlipwayError
 from slipway.lab import debian, system, units
 from slipway.lab.network import Lab
 from slipway.provider.hostkeys import public_text
+from slipway.settings.lab import IPV6_GATEWAY
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,11 @@ class Machine:
         (self.folder / "disk/etc" / path).write_text(text.strip() + "\n")
         (self.folder / "disk/etc" / path).chmod(mode)
 
+    def give_ipv6(self, address: str | None) -> None:
+        """From its next boot. By default the address ends in the bits of its IPv4 one."""
+        usual = ipaddress.IPv6Address(IPV6_GATEWAY) + int(ipaddress.IPv4Address(self.address))
+        (self.folder / "ipv6").write_text(address or str(usual))
+
     def boot(self, names: Mapping[str, str] | None = None) -> None:
         """`names` go into /etc/hosts, since the lab has no DNS server."""
         known = {
@@ -93,6 +100,8 @@ class Machine:
         self._write("hosts", hosts)
         holder = f"net.{self.name}"
         self.lab.plug(holder, self.address)
+        if (ipv6 := self.folder / "ipv6").exists():
+            self.lab.add_ipv6(holder, ipv6.read_text())
         script, base = system.SCRIPTS / "boot.sh", (self.folder / "base").resolve()
         self._unit.start(*self.lab.enter(holder), "unshare", "--mount", "bash", script, self.folder, base, self.name)
 

@@ -15,6 +15,8 @@ import asyncssh
 
 from slipway.errors import SlipwayError
 from slipway.lab import system, units
+from slipway.settings.families import is_ipv6
+from slipway.settings.lab import IPV6_GATEWAY
 from slipway.settings.lab import Lab as LabSettings
 
 _HERE = pathlib.Path(__file__).parent
@@ -115,8 +117,18 @@ class Lab:
             f"link add {port} type veth peer name eth0 address {_mac(address)} netns {pid}",
             f"link set {port} master lab0 up",
         )
-        own = f"address add {address}/{self.network.prefixlen} dev eth0"
-        self.ip(holder, "link set lo up", own, "link set eth0 up", f"route add default via {self.gateway}")
+        self.ip(holder, "link set lo up", "link set eth0 up")
+        if is_ipv6(address):
+            self.add_ipv6(holder, address)
+        else:
+            own = f"address add {address}/{self.network.prefixlen} dev eth0"
+            self.ip(holder, own, f"route add default via {self.gateway}")
+
+    def add_ipv6(self, holder: str, address: str) -> None:
+        """The lab's network has IPv6 from the first such address on."""
+        system.run(*self.enter(), "sh", "-c", "echo 0 >/proc/sys/net/bridge/bridge-nf-call-ip6tables")
+        self.ip("net", f"address replace {IPV6_GATEWAY}/64 dev lab0 nodad")
+        self.ip(holder, f"address add {address}/64 dev eth0 nodad", f"route add ::/0 via {IPV6_GATEWAY}")
 
     def lease(self, owner: str, wanted: str | None = None, reserved: Collection[str] = ()) -> str:
         with system.locked(self.folder / "leases.lock"):
@@ -195,4 +207,4 @@ class Lab:
 
 
 def _mac(address: str) -> str:
-    return "02:00:" + ipaddress.IPv4Address(address).packed.hex(":")
+    return ("02:06:" if is_ipv6(address) else "02:00:") + ipaddress.ip_address(address).packed[-4:].hex(":")

@@ -144,6 +144,8 @@ class MachineSpec(PartSpec):
     address: str | None = None
     reserved: list[str] = []
     names: dict[str, str] = {}
+    dual_stack: bool = False
+    ipv6_address: str | None = None
 
 
 class MachineState(PartState):
@@ -166,6 +168,8 @@ class MachinePart(Part[MachineSpec, MachineState]):
         machine = (
             Machine(lab, spec.name) if earlier else Machine.create(lab, spec.name, say, spec.address, spec.reserved)
         )
+        if spec.dual_stack and not earlier:
+            machine.give_ipv6(spec.ipv6_address)
         say("booting")
         machine.boot(spec.names)
         port = machine.publish_ssh(earlier.ssh_port if earlier else 0)

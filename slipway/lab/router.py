@@ -1,5 +1,6 @@
 """A lab router: BIRD in a namespace on the lab's network, which takes a session from any machine."""
 
+import ipaddress
 import pathlib
 from dataclasses import dataclass
 
@@ -7,6 +8,8 @@ from slipway.lab import debian, system, units
 from slipway.lab.network import Lab
 from slipway.rendering import render
 from slipway.settings.bgp import Peer
+from slipway.settings.families import is_ipv6
+from slipway.settings.lab import IPV6_CIDR
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,13 @@ class Router:
         self.stop()
         self.lab.lease(f"router {self.address}", self.address)
         self.lab.plug(self._holder, self.address)
-        system.run(*self.enter(), "sh", "-c", "echo 1 >/proc/sys/net/ipv4/ip_forward")
-        self.run(render("lab/router.conf", peer=peer, internal=internal, cidr=self.lab.network), self.enter(), say)
+        family, cidr, switch = "ipv4", str(self.lab.network), "ip_forward"
+        if is_ipv6(self.address):
+            family, cidr, switch = "ipv6", IPV6_CIDR, "conf/all/forwarding"
+        system.run(*self.enter(), "tee", f"/proc/sys/net/{family}/{switch}", stdin="1")
+        router_id = ipaddress.IPv4Address(ipaddress.ip_address(self.address).packed[-4:])
+        config = render("lab/router.conf", peer=peer, internal=internal, cidr=cidr, family=family, router_id=router_id)
+        self.run(config, self.enter(), say)
 
     def run(self, config: str, enter: list[str], say: system.Say = print) -> None:
         """Starts BIRD in the namespace that `enter` leads to, or gives the one that runs its new configuration."""

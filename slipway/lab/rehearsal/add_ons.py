@@ -4,7 +4,7 @@ from typing import Any
 
 from slipway.lab import metallb, upstream
 from slipway.lab.facts import ETCD_TAG
-from slipway.lab.rehearsal import applications
+from slipway.lab.rehearsal import applications, ipv6
 from slipway.lab.rehearsal.draft import Draft
 from slipway.settings import charts_values, cilium_values, load_balancer_roles
 from slipway.settings.base import dotted
@@ -163,3 +163,5 @@ def _load_balancer_offline(draft: Draft, settings: Settings, balancer: LoadBalan
         draft.not_run.append("the values of loadBalancer.metallb, which are for the real chart")
     if (wanted := balancer.metallb.source.version) != metallb.version():
         draft.versions.append(f"MetalLB {metallb.version()}, not {wanted or balancer.metallb.source.chart}")
+    if balancer.ipv6_pools and load_balancer_roles.mode_of(settings) == "bgp":
+        ipv6.without_frr(draft)

@@ -4,10 +4,12 @@ import itertools
 from ipaddress import IPv4Network, summarize_address_range
 
 from slipway.lab.facts import ETCD_TAG
+from slipway.lab.rehearsal import ipv6
 from slipway.lab.rehearsal.addresses import Layout
 from slipway.lab.rehearsal.draft import Draft
 from slipway.settings import load_balancer_addresses, load_balancer_roles
 from slipway.settings.cluster import Cluster
+from slipway.settings.families import is_ipv6
 from slipway.settings.scalars import as_ip
 from slipway.settings.stack import Settings
 from slipway.settings.versions import LAB_VERSION, Version
@@ -21,6 +23,7 @@ def invent_cluster(draft: Draft, settings: Settings) -> None:
     """For a `kubeconfig` file: the nodes that it describes, a control plane, and a worker for every router."""
     draft.take("kubeconfig")
     draft.sections["cluster"] = {"version": LAB_VERSION, **_cluster_networks(settings)}
+    ipv6.complete_networks(draft, settings)
     nodes = draft.sections.setdefault("nodes", {})
 
     def unused(stem: str) -> str:
@@ -43,7 +46,8 @@ def invent_cluster(draft: Draft, settings: Settings) -> None:
 
 def _cluster_networks(settings: Settings) -> dict[str, str]:
     """Those that the file gives. The others are the usual ones, unless it uses their addresses for something else."""
-    ip_pools = [IPv4Network(pool.cidr) for pool in settings.calico.ip_pools.values()] if settings.calico else []
+    cidrs = [pool.cidr for pool in settings.calico.ip_pools.values()] if settings.calico else []
+    ip_pools = [IPv4Network(cidr) for cidr in cidrs if not is_ipv6(cidr)]
     pods = settings.pod_cidr
     if ip_pools and not pods:
         around = ip_pools[0]
@@ -62,7 +66,12 @@ def _cluster_networks(settings: Settings) -> dict[str, str]:
 def _pools(settings: Settings) -> list[IPv4Network]:
     pools = settings.load_balancer.all_pools.values() if settings.load_balancer else []
     ranges = [load_balancer_addresses.bounds(block) for pool in pools for block in pool.addresses]
-    return [network for first, last in ranges for network in summarize_address_range(first, last)]
+    return [
+        network
+        for first, last in ranges
+        for network in summarize_address_range(first, last)
+        if isinstance(network, IPv4Network)
+    ]
 
 
 def _node_addresses(settings: Settings) -> dict[str, str]:
@@ -73,7 +82,7 @@ def _node_addresses(settings: Settings) -> dict[str, str]:
 def _addresses(settings: Settings) -> dict[str, str]:
     """Each address on the nodes' network, with what holds it."""
     held = {address: f"node {name}" for name, address in _node_addresses(settings).items()}
-    held |= {peer.address: f"router {name}" for name, peer in settings.bgp.peers.items()}
+    held |= {peer.address: f"router {name}" for name, peer in settings.bgp.peers.items() if as_ip(peer.address)}
     virtual = settings.cluster and settings.cluster.virtual_ip
     return held | ({virtual: "cluster.virtualIp"} if virtual else {})
 
@@ -91,8 +100,8 @@ def move_to_lab(draft: Draft, settings: Settings, layout: Layout) -> None:
     for name, node in nodes.items():
         nodes[name] = {key: value for key, value in node.items() if key not in ("address", "ssh")}
         nodes[name] |= {"privateAddress": placed[own[name]]} if name in own else {}
-    for peer in (draft.get("bgp", "peers") or {}).values():
-        peer["address"] = placed[peer["address"]]
+    for name, peer in (draft.get("bgp", "peers") or {}).items():
+        peer["address"] = placed.get(peer["address"]) or ipv6.router_address(draft, name, peer["address"])
     if cluster.get("virtualIp"):
         cluster["virtualIp"] = placed[cluster["virtualIp"]]
     host, colon, port = (cluster.get("endpoint") or "").partition(":")

@@ -292,3 +292,13 @@ def test_charts_that_cannot_be_fetched_are_left_out_with_all_that_needs_them(reh
     settings = rehearsed(sections).settings
     assert sorted(settings.manifests) == ["free", "second", "third"]
     assert settings.charts["app"].password is None
+
+
+def test_an_existing_cluster_with_ipv6_routers_becomes_a_dual_stack_lab(rehearsed):
+    peers = {"peers": {"tor": {"address": "2001:db8::1", "asn": 65530}, "v4": PEERS["peers"]["tor"]}}
+    pools = {"pools": {"both": ["203.0.113.0/28", "2001:db8:1::/124"], "only": "2001:db8:2::/124"}}
+    draft = rehearsed({"kubeconfig": {}, "bgp": peers, "loadBalancer": pools})
+    assert len(draft.settings.ipv6_networks) == 2
+    assert draft.settings.bgp.peers["tor"].address.startswith("fd00:250::")
+    assert draft.settings.load_balancer.summary == {"both": ["203.0.113.0/28"]}
+    assert any("IPv6 addresses of `loadBalancer`" in note for note in draft.not_run)
