@@ -126,7 +126,7 @@ def test_an_encrypted_entry_is_no_fault_without_its_key(write):
     assert StackFile.load(pathlib.Path(file)).read().faults == []
 
 
-@pytest.mark.parametrize("name", ["charts", "rook"])
+@pytest.mark.parametrize("name", ["charts", "dual-stack", "production", "rook"])
 def test_the_examples_are_free_of_faults(name, monkeypatch):
     monkeypatch.chdir(ROOT)
     assert StackFile.load(ROOT / "examples" / f"{name}.yaml").read().faults == []
