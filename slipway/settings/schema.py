@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BeforeValidator, SecretStr
 from pydantic.fields import FieldInfo
 
-from slipway.settings import scalars, shape, versions
+from slipway.settings import families, scalars, shape, versions
 from slipway.settings.stack import Settings
 from slipway.settings.stackfile import NAMESPACE
 
@@ -18,9 +18,15 @@ Schema = dict[str, Any]
 _BYTE = r"(25[0-5]|2[0-4]\d|1?\d?\d)"
 _ADDRESS = rf"{_BYTE}(\.{_BYTE}){{3}}"
 _MINORS = "|".join(map(str, range(versions.OLDEST_MINOR, versions.NEWEST_MINOR + 1)))
+_NETWORK = rf"{_ADDRESS}/(3[0-2]|[12]?\d)"
+_IPV6 = r"\[?[\da-fA-F]*:[\da-fA-F:.]*\]?"
 _FORMS = {
+    rf"({_ADDRESS}|{_IPV6})": families.AnyIp,
+    rf"({_NETWORK}|{_IPV6}/\d+)": families.AnyCidr,
+    rf"{_ADDRESS}(\s*,\s*{_IPV6})?": families.IpPair,
+    rf"{_NETWORK}(\s*,\s*{_IPV6}/\d+)?": families.CidrPair,
     rf"{_ADDRESS}": scalars.Ip,
-    rf"{_ADDRESS}/(3[0-2]|[12]?\d)": scalars.Cidr,
+    _NETWORK: scalars.Cidr,
     r"(\d+ *[dhmsDHMS] *)+": scalars.Duration,
     rf"[vV]?1\.({_MINORS})\.\d+": scalars.KubernetesVersion,
 }
