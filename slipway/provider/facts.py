@@ -129,6 +129,7 @@ class NodeFacts:
     cordoned: bool = False
     pod_cidr: str = ""
     pod_cidr_ipv6: str = ""
+    address_ipv6: str = ""
     labels: Mapping[str, str] = field(default_factory=dict)
     annotations: Mapping[str, str] = field(default_factory=dict)
     taints: tuple[Mapping[str, str], ...] = ()
@@ -153,9 +154,11 @@ class NodeFacts:
         metadata, spec, status = node["metadata"], node.get("spec", {}), node.get("status", {})
         ready: Mapping[str, str] = next((each for each in status.get("conditions", []) if each["type"] == "Ready"), {})
         message = ready.get("message", "it has not reported yet")
+        addresses = [each["address"] for each in status.get("addresses", []) if each["type"] == "InternalIP"]
         return cls(
             name=metadata["name"],
-            address=next((each["address"] for each in status.get("addresses", []) if each["type"] == "InternalIP"), ""),
+            address=next(iter(addresses), ""),
+            address_ipv6=next((each for each in addresses if ":" in each), ""),
             version=Version.find(status.get("nodeInfo", {}).get("kubeletVersion", "")),
             ready=ready.get("status") == "True",
             lacks_only_network=message.startswith("container runtime network not ready"),

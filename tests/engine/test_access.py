@@ -1,10 +1,13 @@
 """`cluster.audit` and `cluster.oidc`, on stand-in hosts."""
 
+import pytest
+
 from tests.support import found
 
 OIDC = {"issuerUrl": "https://login.example.test", "clientId": "kubernetes"}
 
 
+@pytest.mark.e2e
 def test_groups_change_without_a_restart_and_a_policy_file_restarts_only_control_planes(simulated, world):
     found.teach(world, "cp-1")
     groups = {"staff": "view", "shop": {"role": "edit", "namespaces": "shop"}}

@@ -1,5 +1,6 @@
 """Taking over and giving up, on stand-in hosts."""
 
+import pytest
 from ruamel.yaml import YAML
 
 from tests.support import found
@@ -47,6 +48,7 @@ def test_an_adoption_is_refused_fails_is_given_up_and_then_succeeds_without_harm
     assert sorted(world.nodes) == list(NAMES)
 
 
+@pytest.mark.e2e
 def test_after_a_loss_of_state_the_cluster_keeps_its_id_and_nothing_restarts(simulated, world, tmp_path):
     found.teach(world, "cp-1", "w-1")
     lost = simulated("cp-1", "w-1", apiServer={"extraArgs": {"v": "3"}}, **AS_IT_RUNS)

@@ -139,7 +139,8 @@ def run_already(world, *names):
     world.version = "1.33.4"
     for host in map(world.__getitem__, names):
         host.stamp = {"node": host.name}
-        host._register("1.33.4", {"nodeRegistration": {"name": host.name, "taints": []}}, host.name.startswith("cp-"))
+        registration = {"name": host.name, "taints": [], "kubeletExtraArgs": []}
+        host._register("1.33.4", {"nodeRegistration": registration}, host.name.startswith("cp-"))
         host.stamp = {}
         observe = host.do_observe
         host.do_observe = lambda observe=observe, **values: observe(**values) + "\nactive=containerd"

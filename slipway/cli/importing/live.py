@@ -148,7 +148,9 @@ def read(destinations: Sequence[str], *, bastion: str | None = None, key_file: s
     nodes = {}
     for name, node in described.nodes.items():
         login, address = reader.logins[name], survey.nodes[name].address
-        reach = {"address": login.address, "privateAddress": None if login.address == address else address}
+        second = survey.nodes[name].address_ipv6 if isinstance(described.cluster["podCidr"], list) else ""
+        private = [address, second] if second else None if login.address == address else address
+        reach = {"address": login.address, "privateAddress": private}
         nodes[name] = (
             compact({"role": node.get("role"), **reach, "ssh": {"user": login.user, "port": login.port}}) | node
         )

@@ -151,6 +151,16 @@ def test_a_flag_that_is_given_twice_keeps_both_values_in_order():
     assert [each["value"] for each in patch["apiServer"]["extraArgs"]] == issuers
 
 
+def test_both_address_families_are_read_and_must_be_in_the_file():
+    pods, services = ["10.244.0.0/16", "fd00:1::/104"], ["10.96.0.0/12", "fd00:2::/112"]
+    manager = {"cluster-cidr": ",".join(pods), "node-cidr-mask-size-ipv6": 116}
+    seen = survey(leaders={"manager": manager, "server": {"service-cluster-ip-range": ",".join(services)}})
+    cluster = valid(seen).cluster
+    assert [cluster[key] for key in ("podCidr", "serviceCidr", "nodeCidrMaskSizeIpv6")] == [pods, services, 116]
+    assert "cluster.podCidr is 10.244.0.0/16, and" in objections(seen, adoption(seen, podCidr=pods[0]))
+    assert "node-cidr-mask-size-ipv6" in objections(seen, adoption(seen, nodeCidrMaskSizeIpv6=None))
+
+
 def test_labels_and_taints_stay_as_they_are():
     labels = {"rack": "a", "kubernetes.io/os": "linux", "nvidia.com/gpu": "1", "node-role.kubernetes.io/db": ""}
     taints = (

@@ -65,7 +65,7 @@ def of_cluster(adoption: Adoption, survey: Survey) -> Iterator[SlipwayError]:
     description, given = describe.describe(survey), adoption.settings
     found = Cluster.model_validate(description.cluster)
     for name in _EXACT:
-        if (ours := getattr(given, name)) != (theirs := getattr(found, name)):
+        if (ours := given.both(name)) != (theirs := found.both(name)):
             key = Cluster.model_fields[name].alias
             yield SlipwayError(
                 f"cluster.{key} is {ours or 'unset'}, and the cluster's is {theirs or 'unset'}", _AS_IT_RUNS

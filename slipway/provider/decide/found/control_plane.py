@@ -83,7 +83,8 @@ _DEFAULTS = {
 # What follows from the node, or from a setting of its own.
 _DERIVED = {
     "kube-apiserver": "advertise-address secure-port service-cluster-ip-range encryption-provider-config",
-    "kube-controller-manager": "cluster-cidr service-cluster-ip-range node-cidr-mask-size node-cidr-mask-size-ipv4",
+    "kube-controller-manager": "cluster-cidr service-cluster-ip-range "
+    "node-cidr-mask-size node-cidr-mask-size-ipv4 node-cidr-mask-size-ipv6",
     "kube-scheduler": "",
     "etcd": "name data-dir initial-cluster initial-cluster-state advertise-client-urls initial-advertise-peer-urls",
 }

@@ -12,6 +12,7 @@ from slipway.provider.decide.found.documents import compact, pruned
 from slipway.provider.facts import NodeFacts
 from slipway.provider.survey import Document, Survey
 from slipway.settings.cluster import Cluster
+from slipway.settings.families import default_node_mask
 from slipway.settings.patches import merge
 from slipway.settings.scalars import as_ip, is_dns_name, seconds
 from slipway.settings.versions import Version
@@ -91,6 +92,7 @@ def _permanent(survey: Survey) -> Document:
     alone = control_plane.address(leader) if len(survey.control_planes) == 1 else None
     pod_cidr, service_cidr = (cidr.split(",") if "," in cidr else cidr for cidr in networks(survey))
     mask = int(manager.flag("node-cidr-mask-size-ipv4", manager.flag("node-cidr-mask-size", "24")))
+    pods_ipv6, mask_ipv6 = networks(survey)[0].partition(",")[2], int(manager.flag("node-cidr-mask-size-ipv6", "64"))
     domain = survey.stored.get("networking", {}).get("dnsDomain", "cluster.local")
     return {
         "endpoint": None if place == f"{virtual.get('virtualIp', alone)}:{port}" else place,
@@ -99,6 +101,7 @@ def _permanent(survey: Survey) -> Document:
         "podCidr": pod_cidr,
         "serviceCidr": service_cidr,
         "nodeCidrMaskSize": None if mask == 24 else mask,
+        "nodeCidrMaskSizeIpv6": mask_ipv6 if pods_ipv6 and mask_ipv6 != default_node_mask(pods_ipv6) else None,
         "dnsDomain": None if domain == "cluster.local" else domain,
         "network": own.network(leader),
         "kubeProxy": False if survey.kube_proxy is None else None,
