@@ -187,7 +187,7 @@ def test_a_component_that_crashes_is_rolled_back_although_kubeadm_succeeds(host,
         "touch run/slipway/pki/apiserver.{crt,key}",
         "echo new >etc/kubernetes/manifests/kube-scheduler.yaml",
     )
-    host.program("kubeadm", f"if [[ $1 == init ]]; then {issue}; else {upgrade}; fi", "v1.34.3/bin")
+    host.program("kubeadm", f"if [[ $1 == init ]]; then {issue}; else {upgrade}; echo a check failed; fi", "v1.34.3/bin")
     logs = host / "var/log/pods/kube-system_kube-scheduler-n_1"
     logs.mkdir()
     crash = f"echo 'now stderr F Error: unknown flag' >{logs}/$RANDOM$RANDOM.log"
@@ -196,6 +196,8 @@ def test_a_component_that_crashes_is_rolled_back_although_kubeadm_succeeds(host,
     values = {"version": "1.34.3", "action": "node", "config": "", "certificate_config": "x"}
     said = host.run("upgrade", {**values, "api_folder": "/etc/kubernetes/slipway", "api_files": []}, ok=not crashes)
     assert ("error: kube-scheduler: Error: unknown flag\nerror: its control plane did not come up" in said) == crashes
+    assert "a check failed" not in said
+    assert "a check failed" in (host / "var/log/slipway.log").read_text()
     assert ("old" in (host / "etc/kubernetes/manifests/kube-scheduler.yaml").read_text()) == crashes
     assert ((host / "etc/kubernetes/pki/apiserver.crt").read_text() == "old") == unused.exists() == crashes
 

@@ -44,6 +44,8 @@ comes_up() {
 
 roll_back() {
   local component outcome="serves again"
+  # Only to the log: kubeadm's warnings would be taken for the cause.
+  (umask 077 && cat "$work/kubeadm" >>/var/log/slipway.log)
   crashes >&2
   put "$pki/apiserver.key" 600 <"$work/before/apiserver.key"
   put "$pki/apiserver.crt" 644 <"$work/before/apiserver.crt"
@@ -63,7 +65,7 @@ roll_back() {
 # or_roll_back COMMAND...
 or_roll_back() {
   local pid status=0
-  "$@" >&2 &
+  "$@" &>"$work/kubeadm" &
   pid=$!
   while kill -0 "$pid" 2>/dev/null; do
     if keeps_crashing; then
@@ -75,5 +77,6 @@ or_roll_back() {
   done
   wait "$pid" || status=$?
   comes_up || roll_back
+  cat "$work/kubeadm" >&2
   ((status == 0)) || kubeadm_or_explain false
 }
