@@ -121,7 +121,7 @@ def cluster(built, servers, request):
         print((built.folder / "commands.log").read_text()[-3000:])
         for name in NAMES:
             with contextlib.suppress(SlipwayError):
-                print(f"== {name}", servers[name].run("tail", "-n", "60", "/var/log/slipway.log"))
+                print(f"== {name}", servers[name].run("tail", "-n", "25", "/var/log/slipway.log"))
 
 
 def most_pods(project):

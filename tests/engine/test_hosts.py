@@ -92,7 +92,7 @@ def test_a_bad_flag_stays_on_one_control_plane_and_a_rotation_resumes(simulated,
 
 def test_maintenance_goes_in_the_order_and_batches_of_an_upgrade_and_resumes(simulated, world):
     workers = ["w-1", "w-2", "w-3"]
-    project = simulated(*THREE, *workers, upgrade={"maxUnavailable": 2})
+    project = simulated(*THREE, *workers, upgrade={"maxUnavailable": 2}, virtualIp="198.51.100.5")
     project.config["maintenance"] = {"revision": 1}
     project.config["cluster"]["containerd"] = {"version": "1.7.27"}
     world.pauses = {f"reboot {name}": 0.5 for name in workers}
@@ -102,6 +102,7 @@ def test_maintenance_goes_in_the_order_and_batches_of_an_upgrade_and_resumes(sim
     assert [step for step, _ in turns[:12]] == ["update-packages", "drain", "update-packages", "reboot"] * 3
     assert sorted(name for _, name in turns[:12:4]) == list(THREE)
     assert len(world.only("reboot")) == 5
+    assert sorted(world.only("step-aside")) == [f"step-aside {name}" for name in THREE]
 
     world.faults = {}
     project.config["nodes"]["w-4"] = world.node("w-4")

@@ -34,7 +34,7 @@ async def await_room(op: Operation, api: Api, name: str | None, etcd_address: st
 async def without_virtual_ip(
     op: Operation, api: Api, remote: Remote, config: kubeadm.Configuration, facts: HostFacts
 ) -> AsyncIterator[None]:
-    if not (config.settings.virtual_ip or config.uplink) or api.remote.name == remote.name:
+    if not (facts.control_plane and (config.settings.virtual_ip or config.uplink)) or api.remote.name == remote.name:
         yield
         return
     await remote.run("step-aside", leaving=False)
