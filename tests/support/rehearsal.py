@@ -55,7 +55,8 @@ class Rehearsal:
         self.config = {name.removeprefix("slipway:"): section for name, section in config.items()}
 
     def run(self, *options, **more):
-        self.file.write_text(json.dumps({"config": {f"slipway:{name}": part for name, part in self.config.items()}}))
+        config = {f"slipway:{name}": part for name, part in self.config.items()}
+        self.file.write_text(json.dumps({"config": config}, ensure_ascii=False))
         return self.project.run("slipway", "rehearse", self.file.name, *options, **more)
 
     def inside(self, *command, **more):
