@@ -72,7 +72,7 @@ def attach_as_kubernetes_would(azure, name):
     azure.put("VirtualMachine", vm["id"], vm | {"storageProfile": vm["storageProfile"] | {"dataDisks": [disk]}})
 
 
-def test_day_two(project, world, azure):
+def test_one_worker_is_resized_and_several_are_refused(project, world, azure):
     config = project.config
     project.up()
     holders = [host.name for host in world.hosts.values() if "/opt/slipway/bin/announce" in host.files]
@@ -109,9 +109,15 @@ def test_day_two(project, world, azure):
     disks = {
         name: len(vm["storageProfile"].get("dataDisks", [])) for name, vm in named(azure, "VirtualMachine").items()
     }
-    assert (disks["w-1"], disks["w-2"]) == (0, 1)
+    assert (disks["w-1"], disks["w-2"], azure.get(burst)["sku"]["capacity"]) == (0, 1, 2)
 
-    # A new bastion has a new host key, and an upgrade goes through it.
+
+def test_an_upgrade_goes_through_a_new_bastion_and_what_is_removed_leaves_nothing(project, world, azure):
+    config = project.config
+    project.up()
+    burst = named(azure, "VirtualMachineScaleSet")["burst"]["id"]
+    azure.scale(burst, 2)
+
     world.power_off("bastion")
     world["bastion"].key = simulator.asyncssh.generate_private_key("ssh-ed25519")
     world.power_on("bastion")
@@ -124,7 +130,7 @@ def test_day_two(project, world, azure):
 
     del config["nodes"]["w-2"], config["pools"], config["autoscaler"]
     project.up()
-    assert sorted(world.nodes) == ["cp-1", "w-1", "w-3"]
-    assert (len(azure.all("NetworkInterface")), azure.all("VirtualMachineScaleSet"), azure.all("Vault")) == (4, [], [])
+    assert sorted(world.nodes) == ["cp-1", "w-1"]
+    assert (len(azure.all("NetworkInterface")), azure.all("VirtualMachineScaleSet"), azure.all("Vault")) == (3, [], [])
     project.destroy()
     assert [azure.all(kind) for kind in ("ResourceGroup", "Disk", "RoleAssignment")] == [[], [], []]
