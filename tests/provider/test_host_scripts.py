@@ -1,66 +1,20 @@
-"""The scripts of host settings and patching in a real bash, with a folder for the host's root.
-
-Every program that would change this computer is a stand-in.
-"""
+"""The scripts of host settings and patching in a real bash."""
 
 import base64
 import os
 import re
-import subprocess
 
 import pytest
 
-from slipway.provider import bundles, host_steps, shell, user_data
+from slipway.provider import bundles, host_steps, user_data
 from slipway.provider.specs import Customisation
 from slipway.settings.cluster import Cluster
 from slipway.settings.pools import Pool
+from tests.support.bash_host import Host
 
 CLUSTER = Cluster(version="1.34.3")
 PROXY = bundles.proxy_values(CLUSTER.proxy)
 ME = f"{os.getuid()}:{os.getgid()}"
-_MOVED = re.compile(r"(?<![\w}/])/(etc|opt/slipway|run/slipway|sys/module|var/lib|var/log)(?=[/\s;])")
-STAND_INS = {
-    **dict.fromkeys(["systemctl", "apt-mark", "apt-cache", "dnf", "rpm", "ctr", "etcdctl", "kubectl", "curl"], ""),
-    "sync": "",
-    "sysctl": 'if [[ $1 == --values ]]; then cat "sysctl/$2"; else echo "${3#*=}" >"sysctl/${3%%=*}"; fi',
-    "modprobe": 'case $1 in --remove) rmdir "sys/module/$2";; --*|none) exit 1;; *) mkdir "sys/module/$1";; esac',
-    "dpkg-query": "[[ $1 == --search ]] || { [[ -e packages/${@: -1} ]] && printf installed; }",
-    "dpkg": '[[ $1 != --remove ]] || { [[ " $* " != *" needed "* ]] && cd packages && rm "${@:2}"; }',
-    "apt-get": 'for a; do [[ $a == -* || $a == *[=:]* || $a == install || $a == update ]] || touch "packages/$a"; done',
-}
-
-
-class Host:
-    def __init__(self, root):
-        self.root = root
-        for folder in ("opt/slipway/bin", "var/log/pods", "sys/module", "sysctl", "packages", "etc"):
-            (root / folder).mkdir(parents=True)
-        for name, body in STAND_INS.items():
-            self.program(name, body)
-
-    def __truediv__(self, path):
-        return self.root / path
-
-    def write(self, path, text=""):
-        (self / path).parent.mkdir(parents=True, exist_ok=True)
-        (self / path).write_text(text)
-        return self / path
-
-    def program(self, name, body, folder="bin"):
-        text = f'#!/bin/bash\ncd {self.root}\necho "{name} $*" >>calls\n{body}\n'
-        self.write(f"opt/slipway/{folder}/{name}", text).chmod(0o755)
-
-    def run(self, script, values, ok=True):
-        text = _MOVED.sub(lambda found: f"{self.root}{found[0]}", shell.compose(script, values))
-        done = subprocess.run(["bash", "-s"], input=text, text=True, capture_output=True, env={"PATH": "/usr/bin:/bin"})
-        assert (done.returncode == 0) == ok, done.stderr
-        return (done.stdout if ok else done.stderr).replace(str(self.root), "")
-
-    def check(self, *packages):
-        return self.run("host-check", {"family": "debian", "packages": packages}).splitlines()
-
-    def calls(self, name):
-        return [line for line in (self / "calls").read_text().splitlines() if line.startswith(f"{name} ")]
 
 
 @pytest.fixture
@@ -187,7 +141,9 @@ def test_a_component_that_crashes_is_rolled_back_although_kubeadm_succeeds(host,
         "touch run/slipway/pki/apiserver.{crt,key}",
         "echo new >etc/kubernetes/manifests/kube-scheduler.yaml",
     )
-    host.program("kubeadm", f"if [[ $1 == init ]]; then {issue}; else {upgrade}; echo a check failed; fi", "v1.34.3/bin")
+    host.program(
+        "kubeadm", f"if [[ $1 == init ]]; then {issue}; else {upgrade}; echo check failed; fi", "v1.34.3/bin"
+    )
     logs = host / "var/log/pods/kube-system_kube-scheduler-n_1"
     logs.mkdir()
     crash = f"echo 'now stderr F Error: unknown flag' >{logs}/$RANDOM$RANDOM.log"
@@ -196,8 +152,8 @@ def test_a_component_that_crashes_is_rolled_back_although_kubeadm_succeeds(host,
     values = {"version": "1.34.3", "action": "node", "config": "", "certificate_config": "x"}
     said = host.run("upgrade", {**values, "api_folder": "/etc/kubernetes/slipway", "api_files": []}, ok=not crashes)
     assert ("error: kube-scheduler: Error: unknown flag\nerror: its control plane did not come up" in said) == crashes
-    assert "a check failed" not in said
-    assert "a check failed" in (host / "var/log/slipway.log").read_text()
+    assert "check failed" not in said
+    assert "check failed" in (host / "var/log/slipway.log").read_text()
     assert ("old" in (host / "etc/kubernetes/manifests/kube-scheduler.yaml").read_text()) == crashes
     assert ((host / "etc/kubernetes/pki/apiserver.crt").read_text() == "old") == unused.exists() == crashes
 

@@ -1,0 +1,50 @@
+"""Runs our scripts in a real bash, with a folder for the root. Whatever would change this computer is a stand-in."""
+
+import re
+import subprocess
+
+from slipway.provider import shell
+
+_MOVED = re.compile(r"(?<![\w}/])/(etc|opt/slipway|run/slipway|sys/module|var/lib|var/log)(?=[/\s;])")
+STAND_INS = {
+    **dict.fromkeys(["systemctl", "apt-mark", "apt-cache", "dnf", "rpm", "ctr", "etcdctl", "kubectl", "curl"], ""),
+    "sync": "",
+    "sysctl": 'if [[ $1 == --values ]]; then cat "sysctl/$2"; else echo "${3#*=}" >"sysctl/${3%%=*}"; fi',
+    "modprobe": 'case $1 in --remove) rmdir "sys/module/$2";; --*|none) exit 1;; *) mkdir "sys/module/$1";; esac',
+    "dpkg-query": "[[ $1 == --search ]] || { [[ -e packages/${@: -1} ]] && printf installed; }",
+    "dpkg": '[[ $1 != --remove ]] || { [[ " $* " != *" needed "* ]] && cd packages && rm "${@:2}"; }',
+    "apt-get": 'for a; do [[ $a == -* || $a == *[=:]* || $a == install || $a == update ]] || touch "packages/$a"; done',
+}
+
+
+class Host:
+    def __init__(self, root):
+        self.root = root
+        for folder in ("opt/slipway/bin", "var/log/pods", "sys/module", "sysctl", "packages", "etc"):
+            (root / folder).mkdir(parents=True)
+        for name, body in STAND_INS.items():
+            self.program(name, body)
+
+    def __truediv__(self, path):
+        return self.root / path
+
+    def write(self, path, text=""):
+        (self / path).parent.mkdir(parents=True, exist_ok=True)
+        (self / path).write_text(text)
+        return self / path
+
+    def program(self, name, body, folder="bin"):
+        text = f'#!/bin/bash\ncd {self.root}\necho "{name} $*" >>calls\n{body}\n'
+        self.write(f"opt/slipway/{folder}/{name}", text).chmod(0o755)
+
+    def run(self, script, values, ok=True):
+        text = _MOVED.sub(lambda found: f"{self.root}{found[0]}", shell.compose(script, values))
+        done = subprocess.run(["bash", "-s"], input=text, text=True, capture_output=True, env={"PATH": "/usr/bin:/bin"})
+        assert (done.returncode == 0) == ok, done.stderr
+        return (done.stdout if ok else done.stderr).replace(str(self.root), "")
+
+    def check(self, *packages):
+        return self.run("host-check", {"family": "debian", "packages": packages}).splitlines()
+
+    def calls(self, name):
+        return [line for line in (self / "calls").read_text().splitlines() if line.startswith(f"{name} ")]
