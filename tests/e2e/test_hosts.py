@@ -251,6 +251,7 @@ def test_a_rotation_that_is_interrupted_resumes_and_earlier_secrets_still_read(c
     record_figure("rotation: duration", time.monotonic() - began)
     record_figure("rotation: longest gap in writes", writer.longest_gap)
 
+    assert writer.longest_gap < 30
     assert list(keys("cp-1")) == ["key-2"]
     assert keys("cp-1") == keys("cp-2")
     stored = json.loads(etcdctl(servers["cp-1"], "get", "/registry/secrets/default/early", "-w", "json"))

@@ -49,7 +49,9 @@ def test_a_bad_flag_stays_on_one_control_plane_and_a_rotation_resumes(simulated,
     cluster["apiServer"] = {"extraArgs": {"bad": "flag"}}
     project.config["nodes"]["cp-4"] = world.node("cp-4")
     world.faults = {f"upgrade {name}": lambda _: "error: it was rolled back" for name in THREE}
+    world["cp-2"].aside = True  # as an interrupted run leaves it
     assert "it was rolled back" in project.up(ok=False)
+    assert not world["cp-2"].aside
     assert world.only("upgrade", "kubelet", "join") == ["upgrade cp-1"]
     assert world.stored == stored
 

@@ -60,7 +60,7 @@ class Host:
         self.stamp, self.fetched, self.files = {}, set(), {}
         self.kubelet = self.control_plane = None
         self.containerd, self.boot, self.keys = "1.7.24", 0, None
-        self.custom, self.edited, self.hooks = {}, "", []
+        self.custom, self.edited, self.hooks, self.aside = {}, "", [], False
 
     def do_observe_ipv6(self, **_):
         return f"address 2001:db8::{self.address.rpartition('.')[2]} valid_lft forever\nlistening eth0"
@@ -84,6 +84,7 @@ class Host:
 
     def do_files(self, paths, contents, **_):
         self.files |= zip(paths, contents, strict=True)
+        self.aside = self.aside and "/etc/keepalived/keepalived.conf" not in paths
 
     def do_packages(self, **_):
         return f"containerd {self.containerd}"
@@ -174,7 +175,11 @@ class Host:
         self.control_plane = self.control_plane and version
         self.world.version = version if action.startswith("apply") else self.world.version
 
+    def do_step_in(self):
+        self.aside = False
+
     def do_step_aside(self, leaving):
+        self.aside = True
         if leaving == "true":
             self.control_plane, self.stamp["phase"] = None, "joining"
 
@@ -307,6 +312,7 @@ class World:
         "authorities",
         "host-check",
         "read-keys",
+        "step-in",
     )
 
     def __init__(self):

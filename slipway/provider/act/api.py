@@ -160,7 +160,9 @@ async def await_quiet(op: Operation, control_planes: Mapping[str, Access]) -> No
 
     async def wait(name: str) -> None:
         try:
-            await hosts.observe(op.remote(name, control_planes[name]), settle=True)
+            remote = op.remote(name, control_planes[name])
+            if (await hosts.observe(remote, settle=True)).stamp.phase == "joined":
+                await remote.run("step-in", limit=120)
         except SlipwayError as error:  # a broken host is for etcd's health to judge
             if "an earlier step still runs" in error.cause:
                 raise
