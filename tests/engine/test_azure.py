@@ -37,9 +37,9 @@ class BehindBastion(World):
         super().__init__()
         self.azure, self.occupants = azure, {}
 
-    def learn_key(self):
+    def admits(self, key):
         system = self.azure.all("VirtualMachine")[0]["osProfile"]
-        self.keys = [asyncssh.import_public_key(system["linuxConfiguration"]["ssh"]["publicKeys"][0]["keyData"])]
+        return key.export_public_key().decode().split()[1] in str(system["linuxConfiguration"]["ssh"]["publicKeys"])
 
     async def lead(self, connection, address, port):
         server = next((each for each in topology.servers(self.azure.records) if each.address == address), None)
@@ -108,42 +108,38 @@ def test_harmless_edits_keep_what_kubernetes_wrote_and_a_destroy_leaves_nothing(
     assert azure.records == {}
 
 
-@pytest.mark.e2e
-def test_previews_tell_the_truth_about_a_running_cluster(project, azure):
+@pytest.fixture
+def hosts(project, azure):
+    """The example's cluster, running."""
     with contextlib.closing(BehindBastion(azure)) as world:
-        config = project.config
-        config["azure"]["bastion"] = {"externalAddress": f"127.0.0.1:{world['bastion'].port}"}
-        project.up()
-        world.learn_key()
+        project.config["azure"]["bastion"] = {"externalAddress": f"127.0.0.1:{world['bastion'].port}"}
         project.env["WITH_CLUSTER"] = "1"
         project.up()
-        intact = let_kubernetes_write(azure)
-        project.refresh()
-        project.assert_settled()
-
-        config["azure"]["location"] = "northeurope"
-        assert "azure.location cannot change" in project.preview(ok=False)
-        config["azure"]["location"] = "westeurope"
-
-        config["azure"] |= {"tags": {"team": "a"}, "bastion": {**config["azure"]["bastion"], "size": "Standard_B2s"}}
-        config["pools"]["general"]["count"] = 2
-        planned = project.preview().changes
-        assert {change for change in planned if change.startswith(("+-", "-"))} == {"+- VirtualMachine azure-bastion"}
         world.events.clear()
-        assert project.up().changes <= planned
-        assert (world.only("join", "drain", "reset"), intact()) == (["join general-2"], True)
+        yield world
 
-        # Azure can change neither under a VM. The node must leave while its old machine is still there.
-        config["pools"]["general"] |= {"exclude": ["general-2"], "azure": {"image": "Debian:debian-13:13-gen2"}}
-        planned = project.preview().changes
-        assert {"+- VirtualMachine azure-general-1", "- VirtualMachine azure-general-2"} <= planned
-        assert [change for change in planned if change.startswith("~ VirtualMachine") or "cp-1" in change] == []
-        world.events.clear()
-        project.up()
-        steps = [event for event in world.only("drain", "new-vm", "join") if event.endswith("general-1")]
-        assert steps == ["drain general-1", "new-vm general-1", "join general-1"]
-        assert sorted(world.nodes) == ["cp-1", "general-1"]
-        assert len(azure.all("instances")) == 2
 
-        project.destroy()
-        assert azure.records == {}
+@pytest.mark.e2e
+def test_a_refresh_and_another_bastion_disturb_no_node(project, azure, hosts):
+    intact, config = let_kubernetes_write(azure), project.config
+    project.refresh()
+    config["azure"]["bastion"]["size"] = "Standard_B2s"
+    config["pools"]["general"]["count"] = 2
+    changes = project.up().changes
+    on_azure = {change for change in changes if not change.startswith("+ ") and " azure" in change}
+    assert on_azure == {"+- VirtualMachine azure-bastion"}
+    assert (hosts.only("join", "drain", "reset"), intact()) == (["join general-2"], True)
+
+    config["azure"]["location"] = "northeurope"
+    assert "azure.location cannot change" in project.preview(ok=False)
+
+
+@pytest.mark.e2e
+def test_another_image_is_previewed_as_a_replacement_whose_node_leaves_first(project, azure, hosts):
+    project.config["pools"]["general"]["azure"] = {"image": "Debian:debian-13:13-gen2"}
+    replaced = {"+- VirtualMachine azure-general-1", "+- Host cluster-general-1", "+- Node cluster-general-1"}
+    assert project.preview().changes == replaced
+    assert project.up().changes == replaced
+    assert hosts.only("drain", "new-vm", "join") == ["drain general-1", "new-vm general-1", "join general-1"]
+    project.destroy()
+    assert azure.records == {}

@@ -236,7 +236,7 @@ class _Server(asyncssh.SSHServer):
 
     def validate_public_key(self, username, key):
         self.host.user = username
-        return key.public_data in [each.public_data for each in self.host.world.keys]
+        return self.host.world.admits(key)
 
     def connection_requested(self, host, port, *_):
         return self.host.world.lead(self.connection, host, port)
@@ -295,6 +295,9 @@ class World:
             "ssh": {"port": host.port},
             "privateAddress": host.address,
         } | settings
+
+    def admits(self, key):
+        return key.public_data in [each.public_data for each in self.keys]
 
     def lead(self, connection, address, port):
         """As a bastion, a host leads only to its fellow stand-ins."""
