@@ -131,6 +131,8 @@ def test_three_control_planes_join_and_fail_over_in_a_network_that_exists(rehear
     rehearsal.site.machine("cp-1").power_off()
     eventually(lambda: [answer(name) for name in ("bastion", "bastion", "bastion", "cp-2")] == ["ok"] * 4)
     assert json.loads(rehearsal.kubectl("get", "--raw=/version"))["gitVersion"] == f"v{LAB_VERSION}"
+    rehearsal.site.machine("cp-1").boot()
+    eventually(lambda: answer("cp-1") == "ok" and "cp-1" in rehearsal.usable_nodes(), 180, 4)
 
     left = rehearsal.destroy().values()
     assert [each["id"] for each in left if not each["id"].startswith(THEIRS) or "principalId" in each] == []
