@@ -1,5 +1,8 @@
 """ICP in the lab. Every step runs over SSH with Debian's Docker, and only IBM's programs are doubles."""
 
+import dataclasses
+import re
+
 import pytest
 import yaml
 
@@ -20,7 +23,9 @@ def on(rehearsal, node, script):
 
 
 def scripts(result):
-    return {change for change in result.changes if change.split()[1] in ("Command", "Host", "Installation")}
+    """What a run did to ICP's resources, apart from its refresh."""
+    done = dataclasses.replace(result, text=re.sub(r"(?m)^.* refresh.*$", "", result.text))
+    return {change for change in done.changes if change.split()[1] in ("Command", "Host", "Installation")}
 
 
 def calls(rehearsal):
