@@ -108,8 +108,11 @@ class ManifestObjects:
             hidden = body.keys() & {"data", "stringData"} if identity.kind == SECRET else set()
         metadata.pop("namespace", None)
         metadata |= {"name": identity.name} | ({"namespace": identity.namespace} if identity.namespace else {})
-        if not self._manifests[name].wait:
-            metadata["annotations"] = {"pulumi.com/skipAwait": "true", **metadata.get("annotations", {})}
+        # As with `kubectl apply`, a field in the file wins over whoever set it before.
+        ours = {"pulumi.com/patchForce": "true"} | (
+            {} if self._manifests[name].wait else {"pulumi.com/skipAwait": "true"}
+        )
+        metadata["annotations"] = ours | metadata.get("annotations", {})
         header = {key: written.body[key] for key in ("apiVersion", "kind")}
         return body | header | {key: pulumi.Output.secret(body[key]) for key in hidden}
 

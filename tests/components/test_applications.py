@@ -91,4 +91,4 @@ def test_a_secret_cannot_name_an_object():
 
 def test_without_wait_the_plugin_is_told_not_to():
     graph = objects_of((), inline=thing("v1", "Service", "a"), wait=False)
-    assert graph.of("Service")["a"]["metadata"]["annotations"] == {"pulumi.com/skipAwait": "true"}
+    assert graph.of("Service")["a"]["metadata"]["annotations"]["pulumi.com/skipAwait"] == "true"

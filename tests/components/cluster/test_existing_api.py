@@ -147,9 +147,10 @@ def test_the_pod_network_is_never_doubled_or_switched(api, project):
 
 def test_charts_and_manifests_from_their_first_preview_to_their_removal(api, project, data):
     def uids():
-        return [api.get(*place)["metadata"]["uid"] for place in (("buoy", "red", "sea"), ("secret", "login", "sea"))]
+        places = [("buoy", "red", "sea"), ("secret", "login", "sea"), ("crd", "ipaddresspools.metallb.io")]
+        return [api.get(*place)["metadata"]["uid"] for place in places]
 
-    api.apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "there", "namespace": "default"}})
+    api.kubectl("create", "configmap", "there", "--from-literal=a=theirs")
     crd = json.loads(json.dumps(CRD))
     crd["spec"]["versions"].append({**crd["spec"]["versions"][0], "name": "v1beta1", "storage": False})
     buoy = {"apiVersion": "example.net/v1beta1", "kind": "Buoy", "metadata": {"name": "red"}}
@@ -194,22 +195,18 @@ def test_charts_and_manifests_from_their_first_preview_to_their_removal(api, pro
         assert secret not in project.stored_text()
     project.preview("--refresh", "--expect-no-changes")
 
-    # A release whose record is gone, as the docs advise for one of another's, is installed over its objects.
-    definition = api.get("crd", "ipaddresspools.metallb.io")["metadata"]["uid"]
-    project.pulumi("state", "delete", "--yes", "--target-dependents", project.urn("Release", "kinds"))
-    assert "cannot re-use a name" in project.up(ok=False)
-    api.kubectl("delete", "secret", "--selector", "owner=helm,name=kinds")
-    project.up()
-    assert api.get("crd", "ipaddresspools.metallb.io")["metadata"]["uid"] == definition
-
-    # None of this may delete an object: a renamed manifest, an object that moves, and a newer API version.
+    # None of this may delete an object: a release that is taken over as the docs say, a renamed manifest,
+    # an object that moves, and a newer API version.
     before = uids()
+    project.pulumi("state", "delete", "--yes", "--target-dependents", project.urn("Release", "kinds"))
+    api.kubectl("delete", "secret", "--selector", "owner=helm,name=kinds")
     manifests["ocean"] = manifests.pop("sea") | {"inline": [crd]}
     moved = {**buoy, "apiVersion": "example.net/v1", "metadata": {"name": "red", "namespace": "sea"}}
-    manifests["pools"] = {"dependsOn": "ocean", "inline": [moved]}
-    project.up()
+    manifests["pools"] = {"dependsOn": ["kinds", "ocean"], "inline": [moved, cluster_wide]}
+    api.kubectl("patch", "configmap", "there", "--patch", '{"data": {"a": "edited"}}')
+    project.up("--refresh")
     assert uids() == before
-    assert api.get("ipaddresspools") == api.get("ciliumloadbalancerippools") == []
+    assert api.get("configmap", "there", "default")["data"] == {"a": "b"}
 
     project.destroy()
     assert api.get("secret", "login", "sea") is None
