@@ -4,11 +4,13 @@ import re
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from slipway.settings import audit_policy, scalars
-from slipway.settings.base import Model
+from slipway.settings.base import Model, Path
 from slipway.settings.scalars import Count, Duration, Listed, Word
+
+_ON_OR_OFF = "write `audit: {}` for the defaults, or delete the line to turn auditing off"
 
 
 def _readable_policy(name: str) -> str:
@@ -63,7 +65,23 @@ Name = Annotated[Word, Field(min_length=1)]
 Prefix = Annotated[Word, AfterValidator(_prefix)]
 
 
+def bare_key_fault(path: Path) -> str | None:
+    """Elsewhere a bare key leaves the default. Here that would silently end the log, or widen a role."""
+    if path == ("cluster", "audit"):
+        return _ON_OR_OFF
+    if path[:3] == ("cluster", "oidc", "groups") and len(path) > 4 and path[-1] == "namespaces":
+        return "is empty; list a namespace, or delete this key to give the role in the whole cluster"
+    return None
+
+
 class Audit(Model):
+    @model_validator(mode="before")
+    @classmethod
+    def _no_switch(cls, data: Any) -> Any:
+        if isinstance(data, bool):
+            raise ValueError(_ON_OR_OFF)
+        return data
+
     policy: Annotated[dict[str, Any], AfterValidator(audit_policy.checked)] | None = Field(
         None, description="An audit Policy in place of Slipway's. `apiVersion` and `kind` may be left out."
     )

@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
-from slipway.settings import base, reading, shape
+from slipway.settings import access, base, reading, shape
 from slipway.settings.base import Fault, InvalidSettingsError, Path
 
 NAMESPACE = "slipway:"
@@ -97,6 +97,8 @@ class StackFile:
         text: str = node.value
         kind = str(node.tag).rpartition(":")[2]
         if kind == "null":
+            if objection := access.bare_key_fault(path):
+                self.faults.append(Fault(path, objection))
             return None
         if shape.is_secret(path) and (path[:2] != ("cluster", "proxy") or "@" in text):
             message = "is a secret in plain text; store it with `pulumi config set --secret --path`"

@@ -43,6 +43,7 @@ def test_an_adoption_is_refused_fails_is_given_up_and_then_succeeds_without_harm
     assert {world[name].stamp["phase"] for name in NAMES} == {"joined"}
     assert not any("/etc/containerd/config.toml" in world[name].files for name in NAMES)
     project.destroy()
+    assert world.only("restore-stored") == ["restore-stored cp-1"]
     assert [world[name].stamp for name in NAMES] == [{}] * 3
     assert not world.only(*HARMFUL)
     assert sorted(world.nodes) == list(NAMES)
@@ -66,3 +67,12 @@ def test_after_a_loss_of_state_the_cluster_keeps_its_id_and_nothing_restarts(sim
     project.config["cluster"]["version"] = "1.34.3"
     project.up()
     assert world["w-1"].kubelet == "1.34.3"
+
+    # An API server that reads Slipway's keys must not get an earlier configuration back.
+    ours = {"encryption-provider-config": "/etc/kubernetes/encryption/config.json"}
+    world["cp-1"].tells = found.control_plane("cp-1", world["cp-1"].address, server=ours)
+    project.config["cluster"]["adopt"] = True
+    world.events.clear()
+    project.up()
+    project.destroy()
+    assert not world.only("restore-stored", *HARMFUL)

@@ -78,6 +78,20 @@ def test_a_hand_over_hides_the_packages_start_and_keeps_who_the_node_is(root):
     assert not (root / "var/lib/slipway/stamp/foreign").exists()
 
 
+@pytest.mark.parametrize("edited", [False, True])
+def test_what_the_cluster_stored_is_put_back_unless_it_was_edited_since(root, edited):
+    patch = f'cat "${{@: -1}}" >>{root}/patched'
+    kubectl = f'#!/bin/bash\nif [[ " $* " == *" patch "* ]]; then {patch}; else cat {root}/stored; fi'
+    put(root, {"usr/local/bin/kubectl": kubectl, "stored": "ours", "patched": ""})
+    put(root, {"etc/kubernetes/manifests/kube-apiserver.yaml": ""})
+    for again in ("", "later "):
+        run(root, "adopt", encryption="", kubeadm_config=f"{again}kubeadm ", kubelet_config=f"{again}kubelet")
+    run(root, "adopted")
+    put(root, {"stored": "edited"} if edited else {})
+    run(root, "restore-stored")
+    assert (root / "patched").read_text() == ("" if edited else "kubeadm kubelet")
+
+
 @pytest.mark.parametrize(("script", "phase"), [("release", "found"), ("let-go", "found"), ("let-go", "joined")])
 @pytest.mark.parametrize("handed_over", [False, True])
 def test_a_host_that_is_given_up_keeps_its_node(root, script, phase, handed_over):

@@ -3,6 +3,7 @@ import pytest
 from slipway.provider import access, kubeadm
 from slipway.provider.decide import plan
 from slipway.settings import audit_policy, reading
+from slipway.settings.stackfile import StackFile
 
 OIDC = {"issuerUrl": "https://login.example.test/", "clientId": "kubernetes"}
 NODES = {"cp": {"role": "control-plane", "address": "192.0.2.1", "schedulable": True}}
@@ -30,6 +31,7 @@ def rule(**keys):
         ({"oidc": OIDC | {"groups": {"oidc:a": "view"}}}, "the name that the issuer uses"),
         ({"oidc": OIDC, "apiServer": {"extraArgs": {"oidc-ca-file": "/a"}}}, "does not start with both"),
         ({"audit": {}, "apiServer": {"extraArgs": {"audit-log-path": "-"}}}, "`cluster.audit` sets this"),
+        ({"audit": True}, "write `audit: {}`"),
         ({"audit": {"maxAge": "36h"}}, "whole days"),
         ({"audit": {"policyFile": "nowhere.yaml"}}, "policyFile: cannot read nowhere.yaml"),
         ({"audit": {"policy": {}}}, "needs a list of `rules`"),
@@ -44,6 +46,12 @@ def rule(**keys):
 def test_a_fault_is_named(cluster, fault):
     (found,) = read(**cluster).faults
     assert fault in str(found)
+
+
+def test_a_bare_key_neither_ends_the_log_nor_widens_a_role(tmp_path):
+    groups = "{devs: {role: edit, namespaces: }, ops: [{role: edit, namespaces: }]}"
+    (tmp_path / "file").write_text(f"config: {{'slipway:cluster': {{audit: , oidc: {{groups: {groups}}}}}}}")
+    assert [fault.path[-1] for fault in StackFile.load(tmp_path / "file").faults] == ["audit", *["namespaces"] * 2]
 
 
 def test_adopting_needs_machines_that_exist():

@@ -130,6 +130,19 @@ async def take_newcomers(op: Operation, spec: ClusterSpec, adoption: Adoption) -
     await _enrol({name: op.remote(name, spec.roster[name]) for name in found}, adoption, survey)
 
 
+async def give_up(op: Operation, spec: ClusterSpec) -> None:
+    await op.warn("The cluster goes on without this stack, since cluster.adopt was set.")
+    remotes = [op.remote(*each) for each in spec.control_planes.items()]
+    try:
+        servers = [(await survey_host(remote)).pods.get("kube-apiserver") for remote in remotes]
+        # Once one reads Slipway's file, it may have keys that the earlier configuration does not lead to.
+        if not any(server and server.flag(ENCRYPTION_FLAG) == _ENCRYPTION_FILE for server in servers):
+            for remote in remotes:
+                await remote.run("restore-stored")
+    except SlipwayError as error:
+        await op.warn(f"kubeadm-config and kubelet-config keep the stack's settings: {error.cause}")
+
+
 async def _enrol(remotes: Mapping[str, Remote], adoption: Adoption, survey: Survey, keeper: str = "") -> None:
     """The `keeper` holds a copy of what the cluster stored, to put back if the cluster is given up."""
     stamps = agreement.stamps(adoption, survey)

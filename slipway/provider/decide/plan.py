@@ -155,6 +155,9 @@ def steps(spec: NodeSpec, seen: Seen) -> list[Step]:
         # A node that has only just started the cluster is as new as one that joins.
         Step.PATCH: host.stamp.phase == "joined" and int(host.stamp.maintained or 0) < spec.maintenance.revision,
     }
+    # An adopted node's kubelet becomes ours, with the cluster's configuration, before its packages change.
+    if host.stamp.foreign and not outdated and any(disruptive.values()):
+        disruptive[Step.RECONFIGURE] = True
     if any(disruptive.values()) and seen.serves_alone and len(seen.members) > 1:
         raise quorum.last_server()
     found += [step for step, condition in disruptive.items() if condition]

@@ -145,6 +145,6 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         if spec.settings.protect:
             raise SlipwayError("This cluster is protected.", "Set cluster.protect to false and run `pulumi up` first.")
         if spec.settings.adopt:
-            await op.warn("The cluster goes on without this stack, since cluster.adopt was set.")
+            await adopt.give_up(op, spec)
             return
         await act.tear_down(op, spec)

@@ -280,3 +280,9 @@ def test_no_plan_resets_a_host_that_is_being_adopted(stamp, adopt):
     spec = cases.node_spec(settings={"adopt": adopt})
     with pytest.raises(SlipwayError, match="cluster.adopt"):
         plan.steps(spec, plan.Seen(cases.joined_host(spec, stamp), cases.node()))
+
+
+@pytest.mark.parametrize(("revision", "steps"), [(0, []), (1, [plan.Step.RECONFIGURE, plan.Step.PATCH])])
+def test_an_adopted_kubelet_is_handed_over_before_its_host_is_patched(revision, steps):
+    spec = cases.node_spec(maintenance={"revision": revision})
+    assert plan.steps(spec, plan.Seen(cases.joined_host(spec, {"foreign": "-"}), cases.node())) == steps

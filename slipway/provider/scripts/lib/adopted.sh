@@ -7,23 +7,11 @@ stored_digest() {
     --output 'jsonpath={.items[*].data}' | sha256sum
 }
 
-# Puts back what kubeadm stored in the cluster, unless an edit has followed the adoption.
-restore_stored() {
-  local patch
-  [[ ! -e $before/published || $(stored_digest) == "$(<"$before/published")" ]] || return 0
-  for patch in "$before"/*.json; do
-    [[ -e $patch ]] || continue
-    admin --request-timeout 20s --namespace kube-system patch configmap "$(basename "$patch" .json)" \
-      --type merge --patch-file "$patch" >&2
-  done
-}
-
 # Gives the host up while its node goes on. Nothing that the node may need is stopped or removed.
 let_go() {
   local unit path
   # Once Slipway runs its kubelet, the node needs Slipway's files, and the stamp lets a stack adopt it again.
   [[ ! -e $state/units/kubelet ]] || return 0
-  restore_stored
   for unit in "$state"/units/slipway-*.timer; do
     [[ -e $unit ]] || continue
     systemctl disable --now "${unit##*/}" >&2
