@@ -6,6 +6,7 @@ from ruamel.yaml import YAML
 from tests.support import found
 from tests.support.project import Project
 
+pytestmark = pytest.mark.e2e
 NAMES = ("cp-1", "w-1", "w-2")
 HARMFUL = ("init", "join", "reset", "kubelet", "upgrade", "drain", "delete-node", "leave-etcd")
 AS_IT_RUNS = {"network": "none", "serviceCidr": "10.96.0.0/12"}
@@ -49,7 +50,7 @@ def test_an_adoption_is_refused_fails_is_given_up_and_then_succeeds_without_harm
     assert sorted(world.nodes) == list(NAMES)
 
 
-@pytest.mark.e2e
+@pytest.mark.slow
 def test_after_a_loss_of_state_the_cluster_keeps_its_id_and_nothing_restarts(simulated, world, tmp_path):
     found.teach(world, "cp-1", "w-1")
     lost = simulated("cp-1", "w-1", apiServer={"extraArgs": {"v": "3"}}, **AS_IT_RUNS)
