@@ -1,5 +1,7 @@
 """A step's property differences. Every value that a review shows passes through here."""
 
+import base64
+import contextlib
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -17,6 +19,11 @@ SECRET = "[secret]"
 _PART = re.compile(r'\[(\d+)\]|\["((?:[^"\\]|\\.)*)"\]|([^.\[]+)')
 # It repeats a whole object as plain text, a Secret's data included.
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+# Nothing marks the values that a release ran with before its adoption, nor those of a values file.
+_SECRET_NAME = re.compile(
+    r"(?!existing).*(pass(word|wd|phrase)|secret|token|credentials?|psk|(api|access|account|private|secret)[_-]?key)",
+    re.IGNORECASE,
+)
 _PLUMBING = {"authorityHash", "claim", "clusterId", "controlPlanes", "hostKeys", "kubeconfig", "roster"}
 
 
@@ -31,17 +38,35 @@ def spelled(path: Path) -> str:
     return words.line("".join(parts).removeprefix("."))
 
 
+def _is_encoded_key(text: str) -> bool:
+    """Charts take keys as PEM in base64."""
+    with contextlib.suppress(ValueError):
+        return b"PRIVATE KEY-----" in base64.b64decode(text)
+    return False
+
+
+def _is_named_secret(holder: Mapping[str, Any], key: str) -> bool:
+    name = holder.get("name") if key == "value" else key  # a variable of a container
+    return isinstance(holder[key], str) and bool(holder[key] and _SECRET_NAME.fullmatch(str(name)))
+
+
 def masked(value: Any, kind: str = "") -> Any:
-    """With `[secret]` for what the engine marks as one, and for a Secret's data, however it was declared."""
+    """With `[secret]` for what the engine marks as one, for a Secret's data, and for what is named like one."""
     if isinstance(value, list):
         return [masked(item) for item in value]
+    if isinstance(value, str):
+        return SECRET if _is_encoded_key(value) else words.redact(value)
     if not isinstance(value, dict):
-        return words.redact(value) if isinstance(value, str) else value
+        return value
     if value.get(_special_sig_key) == _special_secret_sig:
         return SECRET
     is_secret = value.get("kind") == "Secret" or kind.startswith("kubernetes:core/v1:Secret")
     hidden = (_LAST_APPLIED, *(("data", "stringData") if is_secret else ()))
-    return {key: SECRET if key in hidden else masked(item) for key, item in value.items() if key != "__inputs"}
+    return {
+        key: SECRET if key in hidden or _is_named_secret(value, key) else masked(item)
+        for key, item in value.items()
+        if key != "__inputs"
+    }
 
 
 def _child(value: Any, key: str | int) -> Any:

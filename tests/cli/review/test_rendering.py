@@ -1,5 +1,6 @@
 """What holds for every review: its size, no secrets, and text that stays text."""
 
+import base64
 import html
 import json
 import random
@@ -65,6 +66,21 @@ def test_no_format_shows_a_secret():
     assert "planted" not in everything(review)
     assert all(change.differences for change in review.changes)
     assert "planted" not in everything(reviewed(failure="cannot reach https://u:planted@h"))
+
+
+def test_what_an_adopted_release_ran_with_is_hidden_although_nothing_marks_it():
+    key = base64.b64encode(b"-----BEGIN EC PRIVATE KEY-----\nplanted\n-----END EC PRIVATE KEY-----\n").decode()
+    running = {
+        "azure": {"clientSecret": "planted", "existingSecret": "its-name"},
+        "extraEnv": [{"name": "AWS_SECRET_ACCESS_KEY", "value": "planted"}, {"name": "REGION", "value": "north"}],
+        "tls": {"ca": {"key": key}},
+        "tolerations": [{"key": "dedicated"}],
+    }
+    release = step("update", "kubernetes:helm.sh/v3:Release", "cilium", {"values": running}, {"values": {}}, ["values"])
+    shown = everything(reviewed(release))
+    assert "- values.tls.ca.key: [secret]" in shown
+    assert "planted" not in shown
+    assert all(plain in shown for plain in ("its-name", "north", "dedicated"))
 
 
 def test_an_edit_within_a_long_value_shows():
