@@ -14,7 +14,10 @@ concurrency:
 
 jobs:
   review:
-    if: github.event.pull_request.head.repo.full_name == github.repository && github.actor != 'dependabot[bot]'
+    # By the author and not the actor: once a person adds a label, a run of Dependabot's change has the secrets.
+    if: >-
+      github.event.pull_request.head.repo.full_name == github.repository &&
+      github.event.pull_request.user.login != 'dependabot[bot]'
     runs-on: ${{ vars.SLIPWAY_RUNNER || 'ubuntu-latest' }}
     timeout-minutes: 30
     permissions:

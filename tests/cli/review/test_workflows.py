@@ -69,6 +69,7 @@ def test_a_fork_reaches_no_secret_and_no_text_of_an_event_becomes_shell():
             assert not any("${{" in step.get("run", "") for step in job["steps"]), name
             if "pull_request" in workflow["on"] and any(word in json.dumps(job) for word in ("{{ secrets", "uses")):
                 assert job["if"].startswith("github.event.pull_request.head.repo.full_name == github.repository &&")
+                assert job["if"].endswith("&& github.event.pull_request.user.login != 'dependabot[bot]'")
                 assert "||" not in job["if"]
 
 
