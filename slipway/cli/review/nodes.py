@@ -8,6 +8,7 @@ from slipway.cli.review.model import Finding
 from slipway.cli.review.steps import Step
 from slipway.provider.decide import plan, quorum
 from slipway.provider.properties import at
+from slipway.settings.backup import Backup
 from slipway.settings.cluster import Upgrade
 
 CLUSTER, NODE, HOST, POOL = (f"slipway:index:{kind}" for kind in ("Cluster", "Node", "Host", "NodePool"))
@@ -130,9 +131,24 @@ def _updates(steps: Sequence[Step], nodes: Sequence[Step]) -> Iterator[Finding]:
         yield Finding(f"Changes {settings('quiet')} on {_who(hit)}.")
     if hit := [node for node in having("quiet") if _evicting(node.new) - _evicting(node.old)]:
         yield Finding(disruptive=f"A new NoExecute taint evicts pods from {_who(hit)}.")
+    yield from _backups(having("quiet"))
     if hit := having("other"):
         which = settings("other")
         yield Finding(f"Changes {which} on {_who(hit)}.", f"The change of {which} can affect pods on {_who(hit)}.")
+
+
+def _kept(inputs: Mapping[str, Any]) -> int:
+    """How many archives the schedule keeps, or 0 if there is none. Inputs leave defaults out."""
+    backup = inputs.get("backup")
+    keep = backup.get("keep", Backup.model_fields["keep"].default) if isinstance(backup, dict) else 0
+    return int(keep) if isinstance(keep, int | float) else 0
+
+
+def _backups(nodes: Sequence[Step]) -> Iterator[Finding]:
+    if fewer := [_kept(node.new) for node in nodes if 0 < _kept(node.new) < _kept(node.old)]:
+        yield Finding(destructive=f"The next backup deletes all archives but the newest {fewer[0]}.")
+    if any(node.old.get("backup") and not node.new.get("backup") for node in nodes):
+        yield Finding("Stops scheduled backups.")
 
 
 def _evicting(inputs: Mapping[str, Any]) -> set[str]:
@@ -169,6 +185,9 @@ def _hosts(steps: Sequence[Step], nodes: Sequence[Step]) -> Iterator[Finding]:
     if hit := [host for host, paths in untold.items() if paths]:
         which = _settings([path for host in hit for path in untold[host]])
         yield Finding(f"Updates the {'host' if len(hit) == 1 else 'hosts'} of {_who(hit)} for {which}.")
+    gone = (host for host in steps if host.type == HOST and host.action == "delete")
+    if hit := [host for host in gone if host.input("name") not in told]:
+        yield Finding(f"Gives up the {'host' if len(hit) == 1 else 'hosts'} of {_who(hit)}.")
 
 
 def _cluster(cluster: Step, nodes: Sequence[Step]) -> Iterator[Finding]:

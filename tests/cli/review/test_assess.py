@@ -96,6 +96,22 @@ CASES = {
         "Updates the host of w for files.",
         "changes",
     ),
+    "a host that never joined": ([step("delete", HOST, "w", {"name": "w"})], "Gives up the host of w.", "changes"),
+    "fewer archives": (
+        [node("update", "cp-1", ["backup"], before={"backup": {}}, backup={"keep": 2})],
+        "Changes backup.keep on cp-1.",
+        "destructive",
+    ),
+    "more archives": (
+        [node("update", "cp-1", ["backup"], before={"backup": {"keep": 2}}, backup={"keep": 3})],
+        "Changes backup.keep on cp-1.",
+        "changes",
+    ),
+    "no more backups": (
+        [node("update", "cp-1", ["backup"], before={"backup": {"keep": 2}})],
+        "Changes backup.keep on cp-1. Stops scheduled backups.",
+        "changes",
+    ),
     "a manifest": (
         [step("delete", "slipway:index:Applications$kubernetes:core/v1:Namespace", "a", {"metadata": {"name": "web"}})],
         "Deletes the Namespace web of the manifests.",
