@@ -83,6 +83,11 @@ def test_one_worker_is_resized_and_several_are_refused(project, world, azure):
     burst = named(azure, "VirtualMachineScaleSet")["burst"]["id"]
     azure.scale(burst, 1)
     attach_as_kubernetes_would(azure, "w-1")
+    # Someone also resizes the only control plane in the portal, and lets its interface forward.
+    leader = named(azure, "VirtualMachine")["cp-1"]
+    card = azure.get(leader["networkProfile"]["networkInterfaces"][0]["id"])
+    azure.put("VirtualMachine", leader["id"], leader | {"hardwareProfile": {"vmSize": "Standard_D8s_v5"}})
+    azure.put("NetworkInterface", card["id"], card | {"enableIPForwarding": True})
     project.refresh()
     azure.scale(burst, 2)
     attach_as_kubernetes_would(azure, "w-2")
@@ -110,6 +115,14 @@ def test_one_worker_is_resized_and_several_are_refused(project, world, azure):
         name: len(vm["storageProfile"].get("dataDisks", [])) for name, vm in named(azure, "VirtualMachine").items()
     }
     assert (disks["w-1"], disks["w-2"], azure.get(burst)["sku"]["capacity"]) == (0, 1, 2)
+    sizes = [named(azure, "VirtualMachine")[name]["hardwareProfile"]["vmSize"] for name in ("cp-1", "w-1")]
+    assert sizes == ["Standard_D8s_v5", "Standard_D4s_v5"]
+
+    # A new VM gets the new interface, though that input is ignored.
+    config["nodes"]["w-2"] = {"azure": {"acceleratedNetworking": True}}
+    assert "+- VirtualMachine azure-w-2" in project.up().changes
+    (card,) = named(azure, "VirtualMachine")["w-2"]["networkProfile"]["networkInterfaces"]
+    assert (azure.get(card["id"])["enableAcceleratedNetworking"], len(azure.all("NetworkInterface"))) == (True, 5)
 
 
 def test_an_upgrade_goes_through_a_new_bastion_and_what_is_removed_leaves_nothing(project, world, azure):

@@ -25,7 +25,10 @@ class BackendPool:
 
 
 class LoadBalancer(pulumi.ComponentResource):
-    """With a subnet as its `frontend` it is internal, and a member of a pool cannot reach itself through it."""
+    """With a subnet as its `frontend` it is internal, and a member of a pool cannot reach itself through it.
+
+    With `fixed_pools`, no pool can be added later. In return, the members that a refresh finds cause no update.
+    """
 
     address: pulumi.Output[str]
 
@@ -36,6 +39,7 @@ class LoadBalancer(pulumi.ComponentResource):
         site: AzureSite,
         frontend: PublicAddress | Subnet,
         pools: Mapping[str, Sequence[Port]],
+        fixed_pools: bool = False,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         super().__init__("slipway:index:AzureLoadBalancer", name, None, opts)
@@ -59,7 +63,7 @@ class LoadBalancer(pulumi.ComponentResource):
             probes=[_probe(port) for _, port in ports],
             load_balancing_rules=[_rule(pool, port) for pool, port in ports],
             tags=site.settings.tags,
-            opts=site.options(self),
+            opts=site.options(self, ignore=["backendAddressPools"] if fixed_pools else []),
         )
         if isinstance(frontend, Subnet):
             self.address = made.frontend_ip_configurations.apply(lambda all_: str((all_ or [])[0].private_ip_address))

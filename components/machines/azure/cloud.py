@@ -45,8 +45,10 @@ class AzureCloud(Cloud):
 
         # Nodes use the internal balancer, so the cluster needs no way out to keep running.
         public, ports = PublicAddress("azure-api", site=site, label="api"), [Port(port, "/readyz")]
-        inner = LoadBalancer("azure-api-internal", site=site, frontend=network.control_plane, pools={"nodes": ports})
-        outer = LoadBalancer("azure-api", site=site, frontend=public, pools={"people": ports})
+        inner = LoadBalancer(
+            "azure-api-internal", site=site, frontend=network.control_plane, pools={"nodes": ports}, fixed_pools=True
+        )
+        outer = LoadBalancer("azure-api", site=site, frontend=public, pools={"people": ports}, fixed_pools=True)
         self.parts += [bastion, identity, leaders, self._workers, public, inner, outer]
 
         planned = {

@@ -10,7 +10,7 @@ from slipway.components.machines.azure import profiles
 from slipway.components.machines.azure.identity import ManagedIdentity, Role
 from slipway.components.machines.azure.network import Subnet
 from slipway.components.machines.azure.security import SecurityGroup
-from slipway.components.machines.azure.site import AzureSite, digest
+from slipway.components.machines.azure.site import AzureSite, digest, inputs_but
 from slipway.provider import shell
 from slipway.settings import azure_tags
 from slipway.settings.pools import Pool
@@ -103,7 +103,7 @@ class ScaleSet(pulumi.ComponentResource):
             tags=settings.tags | azure_tags.node_template(pool_name, pool),
             opts=site.options(
                 self,
-                ignore=["sku", "virtualMachineProfile", "identity"],
+                ignore=inputs_but(compute.VirtualMachineScaleSetArgs, "vm_scale_set_name"),
                 depends_on=[secret, *identity.grants],
             ),
         )

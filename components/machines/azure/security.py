@@ -74,7 +74,7 @@ class SecurityGroup(pulumi.ComponentResource):
                 )
         # No machine starts before its rules are there.
         self.id = pulumi.Output.all(group.id, last.urn).apply(lambda known: str(known[0]))
-        self.name = group.name
+        self.name, self.label = group.name, name
         self.register_outputs({})
 
 

@@ -1,6 +1,7 @@
 """Creates what all of a stack's parts on Azure share: a resource group, an SSH key and availability sets."""
 
 import hashlib
+import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,6 +17,12 @@ _PERMANENT = "Azure cannot change this under running machines. Put it back, or m
 
 def digest(text: str, length: int = 8) -> str:
     return hashlib.sha256(text.lower().encode()).hexdigest()[:length]
+
+
+def inputs_but(arguments: type, *heeded: str) -> list[str]:
+    """For a resource that is never updated. A refresh copies whatever has changed on Azure into its inputs."""
+    heeded += ("resource_group_name", "location", "tags")
+    return [name for name in inspect.signature(arguments).parameters if name not in heeded]
 
 
 class AzureSite(pulumi.ComponentResource):

@@ -12,16 +12,15 @@ from slipway.components.machines.azure.balancer import BackendPool
 from slipway.components.machines.azure.identity import ManagedIdentity
 from slipway.components.machines.azure.network import Subnet
 from slipway.components.machines.azure.security import SecurityGroup
-from slipway.components.machines.azure.site import AzureSite, digest
+from slipway.components.machines.azure.site import AzureSite, digest, inputs_but
 from slipway.components.machines.machine import Machine
 from slipway.settings.azure import VmOptions
 
 # An update rewrites the whole VM or interface, without the disks and the pools that Kubernetes has added. So neither
-# is ever updated: each input either replaces it or is ignored. Only whole inputs are ignored, since the engine
-# would carry the old value of a nested one over to a replacement.
-_REPLACES_VM = ["hardwareProfile", "userData", "networkProfile", "zones", "availabilitySet"]
-_IGNORED_ON_VM = ["osProfile", "storageProfile"]
-_REPLACES_INTERFACE = ["networkSecurityGroup", "enableIPForwarding", "enableAcceleratedNetworking"]
+# is ever updated, and neither is replaced for what someone did on Azure. Only whole inputs are ignored, since the
+# engine would carry the old value of a nested one over to a replacement.
+_IGNORED_ON_VM = inputs_but(compute.VirtualMachineArgs, "vm_name", "user_data")
+_IGNORED_ON_INTERFACE = inputs_but(network.NetworkInterfaceArgs, "network_interface_name")
 
 
 def shape(site: AzureSite, hostname: str, size: str | None, options: VmOptions) -> str:
@@ -70,9 +69,10 @@ class VirtualMachine(pulumi.ComponentResource):
             public_ip_address=network.PublicIPAddressArgs(id=public_address.id) if public_address else None,
             load_balancer_backend_address_pools=[network.BackendAddressPoolArgs(id=pool.id) for pool in pools] or None,
         )
-        # Its configuration is ignored, so what that holds is in its name. Pulumi adds a random ending, and a new
+        # Its inputs are ignored, so what they hold is in its name. Pulumi adds a random ending, and a new
         # interface is therefore made while the old VM still has the old one.
-        held = [subnet.name, *(pool.name for pool in pools), *(["public"] if public_address else [])]
+        traits = {"public": public_address, "forwards": forwards, "accelerated": options.accelerated_networking}
+        held = [subnet.name, security_group.label, *(pool.name for pool in pools), *filter(traits.get, traits)]
         interface = network.NetworkInterface(
             f"{hostname}-{digest(' '.join(held), 4)}-",
             resource_group_name=site.group_name,
@@ -82,16 +82,18 @@ class VirtualMachine(pulumi.ComponentResource):
             enable_ip_forwarding=forwards,
             enable_accelerated_networking=options.accelerated_networking,
             tags=settings.tags,
-            opts=site.options(
-                self, ignore=["ipConfigurations"], replace_on_changes=_REPLACES_INTERFACE, depends_on=list(after)
-            ),
+            opts=site.options(self, ignore=_IGNORED_ON_INTERFACE, depends_on=list(after)),
         )
 
         zone, spread = settings.zone_of(hostname, options), site.availability_set(role) if role else None
         identity = compute.VirtualMachineIdentityArgs(
             type=compute.ResourceIdentityType.USER_ASSIGNED, user_assigned_identities=[each.id for each in identities]
         )
-        record = profiles.shape(options) | {"identities": ", ".join(sorted(each.name for each in identities))}
+        record = {
+            "shape": shape(site, hostname, size, options),
+            "availabilitySet": role if spread else None,
+            "identities": sorted(each.name for each in identities),
+        }
         vm = compute.VirtualMachine(
             name,
             vm_name=hostname,
@@ -108,7 +110,7 @@ class VirtualMachine(pulumi.ComponentResource):
                 custom_data=profiles.encoded(profiles.mounting(options)),
             ),
             # Nothing runs this. It stands for those parts of the ignored inputs that must replace the VM.
-            user_data=profiles.encoded(json.dumps(record)),
+            user_data=interface.name.apply(lambda card: profiles.encoded(json.dumps(record | {"interface": card}))),
             network_profile=compute.NetworkProfileArgs(
                 network_interfaces=[compute.NetworkInterfaceReferenceArgs(id=interface.id, primary=True)]
             ),
@@ -117,8 +119,8 @@ class VirtualMachine(pulumi.ComponentResource):
             tags=settings.tags,
             opts=site.options(
                 self,
-                ignore=[*_IGNORED_ON_VM, "identity"],
-                replace_on_changes=_REPLACES_VM,
+                ignore=_IGNORED_ON_VM,
+                replace_on_changes=["userData"],
                 delete_before_replace=True,
                 depends_on=profiles.grants(identities),
             ),

@@ -221,9 +221,21 @@ def test_lists_that_kubernetes_writes_to_are_left_out_or_ignored(whole):
         "VirtualMachine azure-db-1": {"storageProfile"},
         interface(whole, "db-1"): {"ipConfigurations"},
         "VirtualMachineScaleSet azure-pool-burst": {"sku", "virtualMachineProfile"},
+        "LoadBalancer azure-api-internal": {"backendAddressPools"},
     }
     for key, paths in ignored.items():
         assert paths <= set(whole[key].request.ignoreChanges)
+
+
+def test_nothing_that_a_refresh_finds_updates_or_replaces_a_machine(whole):
+    cases = {
+        "VirtualMachine azure-cp-1": ({"licenseType", "securityProfile"}, {"vmName", "userData"}),
+        interface(whole, "cp-1"): ({"dnsSettings"}, set()),
+        "VirtualMachineScaleSet azure-pool-burst": ({"scaleInPolicy"}, {"vmScaleSetName"}),
+    }
+    for key, (added, heeded) in cases.items():
+        left = (whole[key].inputs.keys() | added) - set(whole[key].request.ignoreChanges)
+        assert left == heeded | {"resourceGroupName", "location"}
 
 
 def test_a_destroy_deletes_the_group_as_a_whole(whole):
@@ -272,7 +284,8 @@ def test_what_azure_cannot_do_in_place_replaces_or_is_refused(whole):
         "burst": BURST | {"size": "Standard_D16s_v5", "labels": {}},
     }
     after = build(**WHOLE | {"nodes": {name: NODES[name] | own[name] for name in NODES}, "pools": pools})
-    replaced = [*(f"VirtualMachine azure-{name}" for name in (*NODES, "db-1")), interface(whole, "db-1")]
+    replaced = [f"VirtualMachine azure-{name}" for name in (*NODES, "db-1")]
+    assert [interface(whole, name) == interface(after, name) for name in ("cp-1", "db-1")] == [True, False]
     assert outcome(whole, after) == dict.fromkeys(replaced, "replace") | {
         "Permanent azure-pool-burst": ["pools.burst.labels", "pools.burst.size"],
         "Secret azure-pool-burst": "update",
@@ -281,7 +294,7 @@ def test_what_azure_cannot_do_in_place_replaces_or_is_refused(whole):
     assert {name for name, plan in new["machines"].items() if plan != old["machines"][name]} == {*NODES, "db-1"}
     with pytest.raises(SlipwayError, match="every control plane"):
         Fleet().check(SimpleNamespace(session=SimpleNamespace(restoring=None)), old, new)
-    assert all(after[key].request.deleteBeforeReplace for key in replaced[:-1])
+    assert all(after[key].request.deleteBeforeReplace for key in replaced)
 
 
 def test_what_the_machines_stand_on_is_permanent(whole):
