@@ -1,5 +1,6 @@
 """Creates the one machine that takes SSH from outside."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import pulumi
@@ -21,7 +22,13 @@ class AzureBastion(pulumi.ComponentResource):
     """`user@name`, as `ssh -J` takes it."""
 
     def __init__(
-        self, name: str, *, site: AzureSite, network: AzureNetwork, opts: pulumi.ResourceOptions | None = None
+        self,
+        name: str,
+        *,
+        site: AzureSite,
+        network: AzureNetwork,
+        after: Sequence[pulumi.Resource] = (),
+        opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         super().__init__("slipway:index:AzureBastion", name, None, opts)
         settings, child = site.settings.bastion, pulumi.ResourceOptions(parent=self)
@@ -37,6 +44,7 @@ class AzureBastion(pulumi.ComponentResource):
             subnet=network.control_plane,
             security_group=SecurityGroup(name, site=site, network=network, listed_ports=[22], opts=child),
             public_address=address,
+            after=after,
             opts=child,
         ).machine
         if settings.external_address:

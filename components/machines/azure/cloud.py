@@ -36,7 +36,8 @@ class AzureCloud(Cloud):
 
     def supply(self, cluster: Cluster) -> Supply:
         site, network, port = self._site, self._network, cluster.api_port
-        bastion = AzureBastion("azure-bastion", site=site, network=network)
+        fleet = self._fleet(cluster)
+        bastion = AzureBastion("azure-bastion", site=site, network=network, after=[fleet])
         identity = ManagedIdentity("azure-control-plane", site=site)
         identity.control(network)
         leaders = SecurityGroup("azure-control-plane", site=site, network=network, listed_ports=[port])
@@ -51,12 +52,6 @@ class AzureCloud(Cloud):
         outer = LoadBalancer("azure-api", site=site, frontend=public, pools={"people": ports}, fixed_pools=True)
         self.parts += [bastion, identity, leaders, self._workers, public, inner, outer]
 
-        planned = {
-            name: {"role": node.role, "shape": shape(site, name, node.size, node.azure)}
-            for name, node in self._settings.nodes.items()
-        }
-        pace = cluster.upgrade.max_unavailable
-        fleet = site.record("Fleet", "azure", site, {"machines": planned, "maxUnavailable": pace})
         machines = []
         for name, node in self._settings.nodes.items():
             leads = node.role == "control-plane"
@@ -87,6 +82,15 @@ class AzureCloud(Cloud):
             external_endpoint=cluster.external_endpoint or public.fqdn,
             outputs={"resourceGroup": site.group_name, "bastion": bastion.destination, "apiAddress": public.fqdn},
         )
+
+    def _fleet(self, cluster: Cluster) -> pulumi.Resource:
+        site, bastion = self._site, self._site.settings.bastion
+        planned = {
+            name: {"role": node.role, "shape": shape(site, name, node.size, node.azure)}
+            for name, node in self._settings.nodes.items()
+        }
+        rest = {"bastion": f"{bastion.size}; {bastion.image}", "maxUnavailable": cluster.upgrade.max_unavailable}
+        return site.record("Fleet", "azure", site, {"machines": planned, **rest})
 
     def announcing(self) -> pulumi.Output[Announcing]:
         return pulumi.Output.from_input(Announcing.of(self._settings))

@@ -58,6 +58,7 @@ def cloud_config(graph):
         ("VirtualNetwork azure", "Permanent azure-network"),
         ("VirtualMachine azure-db-1", "NatGateway azure"),
         ("VirtualMachine azure-db-1", "Fleet azure"),
+        ("VirtualMachine azure-bastion", "Fleet azure"),
         ("VirtualMachine azure-db-1", "PrivateKey azure"),
         ("VirtualMachine azure-bastion", "SecurityRule azure-bastion-others"),
         ("VirtualMachine azure-cp-1", "SecurityRule azure-control-plane-listed"),
@@ -295,6 +296,17 @@ def test_what_azure_cannot_do_in_place_replaces_or_is_refused(whole):
     with pytest.raises(SlipwayError, match="every control plane"):
         Fleet().check(SimpleNamespace(session=SimpleNamespace(restoring=None)), old, new)
     assert all(after[key].request.deleteBeforeReplace for key in replaced)
+
+
+def test_no_node_leaves_in_the_run_that_replaces_the_bastion(whole):
+    old, op = whole["Fleet azure"].inputs, SimpleNamespace(session=SimpleNamespace(restoring=None))
+    assert old["bastion"].startswith("Standard_B2ls_v2; Canonical:")
+    new, staying = old | {"bastion": "larger"}, {name: each for name, each in old["machines"].items() if name != "db-2"}
+    Fleet().check(op, old, new | {"machines": old["machines"] | {"db-3": staying["db-1"]}})
+    Fleet().check(op, old, old | {"machines": staying})
+    for machines in (staying, staying | {"db-2": {"role": "worker", "shape": "larger"}}):
+        with pytest.raises(SlipwayError, match="the bastion, through which db-2 must leave"):
+            Fleet().check(op, old, new | {"machines": machines})
 
 
 def test_what_the_machines_stand_on_is_permanent(whole):
