@@ -51,7 +51,8 @@ class AzureMocks(pulumi.runtime.Mocks):
     def call(self, args):
         if args.token.endswith(":getSubnet"):
             prefixes = {"nodes": ["2001:db8::/64", "172.20.0.0/22"], "leaders": ["172.20.8.0/28"]}
-            return {"addressPrefixes": prefixes[args.args["subnetName"]]}
+            way_out = {"natGateway": {"id": "theirs"}} if args.args["subnetName"] == "nodes" else {}
+            return {"addressPrefixes": prefixes[args.args["subnetName"]], **way_out}
         return {"subscriptionId": SUBSCRIPTION, "tenantId": "tenant", "clientId": "me", "objectId": "me"}
 
 

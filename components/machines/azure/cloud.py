@@ -31,7 +31,8 @@ class AzureCloud(Cloud):
         assert settings.azure
         self._settings = settings
         self._site = AzureSite("azure", settings=settings.azure)
-        self._network = AzureNetwork("azure", site=self._site)
+        apart = {".".join(map(str, path)): own for path, own in settings.networks.items()}
+        self._network = AzureNetwork("azure", site=self._site, apart=apart)
         self.parts, self.pools = [self._site, self._network], {}
 
     def supply(self, cluster: Cluster) -> Supply:

@@ -1,6 +1,8 @@
 """Creates a virtual network with its subnets and a NAT gateway, or finds subnets that exist."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from ipaddress import IPv4Network
 
 import pulumi
 from pulumi_azure_native import network
@@ -18,7 +20,10 @@ class Subnet:
 
 
 class AzureNetwork(pulumi.ComponentResource):
-    """`pod_cidr` is for pods that Azure routes. They get a subnet, and every subnet a table for Kubernetes to fill."""
+    """`pod_cidr` is for pods that Azure routes. They get a subnet, and every subnet a table for Kubernetes to fill.
+
+    `apart` has networks that a subnet that exists must not overlap, by the names of their settings.
+    """
 
     name: pulumi.Input[str]
     group_name: pulumi.Input[str]
@@ -33,10 +38,16 @@ class AzureNetwork(pulumi.ComponentResource):
     """The ids of what Kubernetes uses outside the site's group, by a label."""
 
     def __init__(
-        self, name: str, *, site: AzureSite, pod_cidr: str | None = None, opts: pulumi.ResourceOptions | None = None
+        self,
+        name: str,
+        *,
+        site: AzureSite,
+        pod_cidr: str | None = None,
+        apart: Mapping[str, IPv4Network] | None = None,
+        opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         super().__init__("slipway:index:AzureNetwork", name, None, opts)
-        self._site, self._prefix, self.foreign = site, name, {}
+        self._site, self._prefix, self._apart, self.foreign = site, name, apart or {}, {}
         settings = site.settings.network
         fixed = settings.model_dump() | {"subnet": settings.machines}
         named = {f"azure.network.{key}": value for key, value in fixed.items()} | {"The pods' subnet": pod_cidr}
@@ -80,11 +91,26 @@ class AzureNetwork(pulumi.ComponentResource):
             subnet_name=self._site.subscription_id.apply(in_reach),
             opts=pulumi.InvokeOptions(parent=self),
         )
-        prefix = found.apply(
-            lambda it: it.address_prefix or next(cidr for cidr in it.address_prefixes or () if "." in cidr)
-        )
+        prefix = found.apply(lambda it: self._usable(parts.name, it, has_machines=label != "pods"))
         # Whatever is put in the subnet follows the guard.
         return Subnet(self._last.urn.apply(lambda _: subnet_id), parts.name, prefix)
+
+    def _usable(self, name: str, found: network.GetSubnetResult, *, has_machines: bool) -> str:
+        """Returns its IPv4 prefix."""
+        prefix = found.address_prefix or next(cidr for cidr in found.address_prefixes or () if "." in cidr)
+        for setting, other in self._apart.items():
+            if other.overlaps(IPv4Network(prefix)):
+                raise pulumi.RunError(
+                    f"{setting} ({other}) overlaps the subnet {name} ({prefix}).\n"
+                    "Set it to addresses that the network and its peers do not use."
+                )
+        if has_machines and not (found.nat_gateway or found.route_table):
+            pulumi.log.warn(
+                f"The subnet {name} has no NAT gateway and no route table, and Azure gives a VM behind a load balancer "
+                "no default way out. Attach a NAT gateway, unless a gateway or a hub gives it a default route.",
+                self,
+            )
+        return prefix
 
     def _create(self, pod_cidr: str | None) -> None:
         site, name, settings = self._site, self._prefix, self._site.settings.network

@@ -7,6 +7,7 @@ import pulumi
 import pytest
 
 from slipway.components import AzureNetwork, AzureSite
+from slipway.components.machines.azure.cloud import AzureCloud
 from slipway.errors import SlipwayError
 from slipway.provider.resources.fleet import Fleet
 from slipway.provider.resources.permanent import Permanent
@@ -169,6 +170,20 @@ def test_a_subnet_in_another_subscription_is_refused():
     elsewhere = THEIRS.replace("3f2d8c1e", "00000000")
     with pytest.raises(pulumi.RunError, match="config set azure-native:subscriptionId 00000000-"):
         network_alone({"network": {"subnet": f"{elsewhere}/nodes"}})
+
+
+def test_a_subnet_that_overlaps_the_clusters_networks_is_refused():
+    cluster = {"version": "1.34.3", "serviceCidr": "172.20.0.0/16"}
+    read = settings({"network": {"subnet": f"{THEIRS}/nodes"}}, cluster=cluster).require()
+    with pytest.raises(pulumi.RunError, match=r"cluster.serviceCidr \(172.20.0.0/16\) overlaps the subnet nodes"):
+        declare(lambda: AzureCloud(read), doubles=AzureMocks())
+
+
+def test_a_subnet_without_a_way_out_gets_a_warning(monkeypatch):
+    said = []
+    monkeypatch.setattr(pulumi.log, "warn", lambda text, *_: said.append(text))
+    network_alone({"network": {"subnet": f"{THEIRS}/nodes", "controlPlaneSubnet": f"{THEIRS}/leaders"}})
+    assert [text.partition(" and ")[0] for text in said] == ["The subnet leaders has no NAT gateway"]
 
 
 def test_without_workers_services_still_have_a_security_group(existing):
