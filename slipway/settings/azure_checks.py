@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from ipaddress import IPv4Network
 
 from slipway.settings import azure_scalars, azure_tags
-from slipway.settings.azure import Azure, AzureNetwork, VmOptions
+from slipway.settings.azure import UBUNTU, Azure, AzureNetwork, VmOptions
 from slipway.settings.base import Fault, Path
 from slipway.settings.cluster import Cluster
 from slipway.settings.combinations import POD_NETWORKS
@@ -38,6 +38,7 @@ def faults(settings: Settings) -> Iterator[Fault]:
         yield from _machines(settings, azure)
         if settings.cluster:
             yield from _cluster(settings, azure, settings.cluster)
+            yield from _sizes(settings, azure)
             yield from _room(settings, azure.network)
             yield from _pod_network(settings)
             yield from _scale_sets(settings, azure)
@@ -122,6 +123,21 @@ def _cluster(settings: Settings, azure: Azure, cluster: Cluster) -> Iterator[Fau
         if node.role == "control-plane" and node.schedulable:
             message = "pods there can use the control plane's identity, and get no traffic from load balancers"
             yield Fault(("nodes", name, "schedulable"), f"{message}; prefer workers", warning=True)
+
+
+def _sizes(settings: Settings, azure: Azure) -> Iterator[Fault]:
+    """Azure would say so only after the VM that this one replaces is gone."""
+    kinds = [(path, size or azure.size, azure.vm(options)) for path, size, options in _entries(settings)]
+    kinds.append(((*_PATH, "bastion"), azure.bastion.size, VmOptions(image=azure.bastion.image)))
+    for path, size, options in kinds:
+        if azure_scalars.size_objection(size):
+            continue
+        traits, disks = azure_scalars.size_traits(size), [options.os_disk, *(options.data_disks or {}).values()]
+        if "p" in traits and options.image == UBUNTU:
+            image = UBUNTU.replace(":server:", ":server-arm64:")
+            yield Fault(path, f"{size} has an Arm processor, and the default image is for x64; set the image {image}")
+        if "s" not in traits and any(disk and disk.type.startswith("Premium") for disk in disks):
+            yield Fault(path, f"{size} takes no Premium disk; use a size with an `s`, such as Standard_D4s_v5")
 
 
 def _room(settings: Settings, network: AzureNetwork) -> Iterator[Fault]:

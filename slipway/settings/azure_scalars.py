@@ -96,6 +96,12 @@ def size_objection(value: str) -> str | None:
     return f"{value!r} is not one of Azure's sizes, such as Standard_D4s_v5"
 
 
+def size_traits(size: str) -> str:
+    """The letters that say what a size has: `p` is an Arm processor, and `s` premium storage, as in Standard_DS2_v2."""
+    match = re.match(r"standard_[a-z]+?(s?)\d[\d-]*([a-z]*)", size.lower())
+    return "".join(match.groups()) if match else ""
+
+
 def _size(value: str) -> str:
     if objection := size_objection(value):
         raise ValueError(objection)

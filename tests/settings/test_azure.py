@@ -16,6 +16,7 @@ STACK = {
     "calico": {},
 }
 SCALED = {"autoscaler": {}, "pools.burst": {"max": 3}}
+PREMIUM = {"nodes.w-1.azure.dataDisks": {"/srv": {"size": 10, "type": "Premium_LRS"}}}
 EXISTING = {"azure.network.subnet": f"{THEIRS}/nodes"}
 
 
@@ -60,6 +61,9 @@ def test_the_example_is_free_of_faults():
         (EXISTING | {"azure.network.controlPlaneSubnet": f"{NETWORKS}/virtualNetworks/b/subnets/c"}, "another network"),
         (EXISTING | {"azure.network.routeTable": f"{NETWORKS}/routeTables/a"}, "routeTable: is only for ICP"),
         ({"nodes.w-1.size": "c3.medium.x86"}, "nodes.w-1.size: 'c3.medium.x86' is not one of Azure's sizes"),
+        ({"nodes.w-1.size": "Standard_D4pds_v6"}, "set the image Canonical:ubuntu-24_04-lts:server-arm64:latest"),
+        ({"azure.bastion.size": "Standard_B2pls_v2"}, "azure.bastion: Standard_B2pls_v2 has an Arm processor"),
+        (PREMIUM | {"nodes.w-1.size": "Standard_D4d_v5"}, "nodes.w-1: Standard_D4d_v5 takes no Premium disk"),
         ({"nodes.w-1.address": "192.0.2.1"}, "nodes.w-1.address: Azure makes this machine"),
         ({"nodes.w-1.azure.zone": 2}, "2 is not among azure.zones"),
         ({"nodes.w-1.azure.dataDisks": {"/var": 10}}, "would hide files of the system"),
@@ -97,6 +101,11 @@ def test_one_mistake_gives_one_fault_with_the_way_out(edits, said):
 def test_warnings(edits, said):
     result = read(edits)
     assert (result.errors, [said in str(each) for each in result.warnings]) == ([], [True])
+
+
+@pytest.mark.parametrize("size", ["DS2_v2", "GS5", "B2ms", "E8-4ads_v5", "NP10s", "NC4as_T4_v3", "DS13-4_v2_Promo"])
+def test_sizes_that_take_premium_disks_and_the_default_image(size):
+    assert read(PREMIUM | {"nodes.w-1.size": f"Standard_{size}"}).faults == []
 
 
 def test_values_are_read_as_people_write_them():
