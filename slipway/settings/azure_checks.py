@@ -1,11 +1,12 @@
 """Faults within the `azure` section, and between it and the others."""
 
+import contextlib
 from collections.abc import Iterator
 from ipaddress import IPv4Network
 
-from slipway.settings import azure_scalars, azure_tags
+from slipway.settings import azure_scalars, azure_tags, charts_values, cilium_values
 from slipway.settings.azure import UBUNTU, Azure, AzureNetwork, VmOptions
-from slipway.settings.base import Fault, Path
+from slipway.settings.base import Fault, InvalidSettingsError, Path
 from slipway.settings.cluster import Cluster
 from slipway.settings.combinations import POD_NETWORKS
 from slipway.settings.stack import Settings
@@ -167,8 +168,11 @@ def _pod_network(settings: Settings) -> Iterator[Fault]:
             if kind not in (None, "VXLAN"):
                 message = "Azure drops IPIP, and pods' packets that are not wrapped; use VXLAN"
                 yield Fault(("calico", *path, "encapsulation"), message)
-    if settings.cilium and settings.cilium.values.get("routingMode") == "native":
-        yield Fault(("cilium", "values", "routingMode"), "Azure drops pods' packets that are not wrapped; use `tunnel`")
+    if cilium := settings.cilium:
+        with contextlib.suppress(InvalidSettingsError):  # Cilium's own checks report it
+            if charts_values.user_values(cilium, cilium_values.variables(cilium)).get("routingMode") == "native":
+                message = "Azure drops pods' packets that are not wrapped; use `tunnel`"
+                yield Fault(("cilium", "values", "routingMode"), message)
 
 
 def _scale_sets(settings: Settings, azure: Azure) -> Iterator[Fault]:

@@ -79,6 +79,7 @@ def test_the_example_is_free_of_faults():
         ({"calico.encapsulation": "VXLANCrossSubnet"}, "calico.encapsulation: Azure drops IPIP"),
         ({"calico.ipPools.a": {"cidr": "10.244.0.0/16", "encapsulation": "IPIP"}}, "ipPools.a.encapsulation: Azure"),
         ({"calico": None, "cilium.values": {"routingMode": "native"}}, "use `tunnel`"),
+        ({"calico": None, "cilium.helmArgs": ["--set", "routingMode=native"]}, "use `tunnel`"),
         ({"lab": {}}, "lab: and `azure` both make machines"),
         (SCALED | {"autoscaler.expander": "price"}, "knows no prices on Azure"),
         (SCALED | {"pools.burst.labels": {f"l{n}": "x" for n in range(49)}}, "would have 51 tags"),
