@@ -39,6 +39,7 @@ def faults(settings: Settings) -> Iterator[Fault]:
         yield from _machines(settings, azure)
         if settings.cluster:
             yield from _cluster(settings, azure, settings.cluster)
+            yield from _spread(settings, azure)
             yield from _sizes(settings, azure)
             yield from _room(settings, azure.network)
             yield from _pod_network(settings)
@@ -124,6 +125,16 @@ def _cluster(settings: Settings, azure: Azure, cluster: Cluster) -> Iterator[Fau
         if node.role == "control-plane" and node.schedulable:
             message = "pods there can use the control plane's identity, and get no traffic from load balancers"
             yield Fault(("nodes", name, "schedulable"), f"{message}; prefer workers", warning=True)
+
+
+def _spread(settings: Settings, azure: Azure) -> Iterator[Fault]:
+    """With fewer than three zones or control planes, no placement outlasts the loss of any zone."""
+    zones = {name: azure.zone_of(name, settings.nodes[name].azure) for name in settings.control_planes}
+    for zone in azure.zones if min(len(azure.zones), len(zones)) >= 3 else ():
+        there = [name for name in zones if zones[name] == zone]
+        if len(there) > len(zones) // 2:
+            message = f"{' and '.join(there)} are in zone {zone}, so etcd stops if it fails; give each an `azure.zone`"
+            yield Fault((*_PATH, "zones"), message, warning=True)
 
 
 def _sizes(settings: Settings, azure: Azure) -> Iterator[Fault]:

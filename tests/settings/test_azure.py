@@ -96,6 +96,10 @@ def test_one_mistake_gives_one_fault_with_the_way_out(edits, said):
     ("edits", "said"),
     [
         ({"azure.allowedNetworks": ["0.0.0.0/0", "192.0.2.1"]}, "opens SSH and the API to everyone"),
+        (
+            {"azure.zones": [1, 2, 3], "nodes.cp-3.role": "control-plane", "nodes.cp-4.role": "control-plane"},
+            "cp-1 and cp-4 are in zone 1, so etcd stops if it fails",
+        ),
         ({"nodes.cp-1.schedulable": True}, "pods there can use the control plane's identity"),
     ],
 )
