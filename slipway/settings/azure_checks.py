@@ -14,6 +14,7 @@ from slipway.settings.stack import Settings
 _PATH: Path = ("azure",)
 _NETWORK: Path = ("azure", "network")
 _SUBNETS = ((*_NETWORK, "cidr"), (*_NETWORK, "subnet"), (*_NETWORK, "controlPlaneSubnet"))
+_PRIVATE = [IPv4Network(cidr) for cidr in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10")]
 _RESERVED_IN_SUBNET = 5
 _SMALLEST_SYSTEM_DISK = 30
 _LARGEST_SCALE_SET = 1000
@@ -100,6 +101,9 @@ def _machines(settings: Settings, azure: Azure) -> Iterator[Fault]:
             yield Fault(path, f"is smaller than Azure's Linux images; use {_SMALLEST_SYSTEM_DISK} GiB or more")
     if "0.0.0.0/0" in azure.allowed_networks:
         yield Fault((*_PATH, "allowedNetworks"), "opens SSH and the API to everyone; list your networks", warning=True)
+    if all(any(map(IPv4Network(each).subnet_of, _PRIVATE)) for each in azure.allowed_networks):
+        message = "has only private addresses, and the API's is public; add the address that the internet sees you at"
+        yield Fault((*_PATH, "allowedNetworks"), message, warning=True)
 
 
 def _cluster(settings: Settings, azure: Azure, cluster: Cluster) -> Iterator[Fault]:

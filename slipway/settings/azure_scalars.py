@@ -16,6 +16,7 @@ _RESERVED_USERS = (
     "a actuser adm admin admin1 admin2 administrator aspnet backup console david guest john owner root server sql "
     "support support_388945a0 sys test test1 test2 test3 user user1 user2 user3 user4 user5 video"
 )
+_SYSTEM_FOLDERS = "bin|boot|dev|etc|lib|lib64|proc|run|sbin|sys|usr|var/lib/(apt|cloud|dpkg|rpm|waagent)"
 MOST_TAGS = 50
 
 
@@ -60,6 +61,8 @@ def _route_table_id(value: str) -> str:
 def _location(value: str) -> str:
     if not re.fullmatch(r"[a-z]+\d?[a-z]*", code := value.replace(" ", "").lower()):
         raise ValueError(f"{value!r} is not a region, such as westeurope")
+    if code.startswith(("china", "usgov", "usdod")):
+        raise ValueError(f"{code} is not in Azure's public cloud, the only one that is supported; choose another")
     return code
 
 
@@ -134,7 +137,7 @@ def _mount_point(value: str) -> str:
     path = value.rstrip("/")
     if not re.fullmatch(r"(/\w[\w.-]*)+", path, re.ASCII):
         raise ValueError(f"{value!r} is not a mount point, such as /var/lib/containerd")
-    if re.fullmatch(r"/(bin|boot|dev|etc|lib|proc|run|sbin|sys|usr)(/.*)?|/(home|mnt|var|var/lib)", path):
+    if re.fullmatch(rf"/({_SYSTEM_FOLDERS})(/.*)?|/(home(/[^/]+)?|mnt|tmp|var|var/lib|var/tmp)", path):
         raise ValueError(f"an empty disk at {path} would hide files of the system; choose a folder of its own")
     return path
 
