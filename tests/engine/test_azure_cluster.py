@@ -122,7 +122,9 @@ def test_one_worker_is_resized_and_several_are_refused(project, world, azure):
     config["nodes"]["w-2"] = {"azure": {"acceleratedNetworking": True}}
     assert "+- VirtualMachine azure-w-2" in project.up().changes
     (card,) = named(azure, "VirtualMachine")["w-2"]["networkProfile"]["networkInterfaces"]
-    assert (azure.get(card["id"])["enableAcceleratedNetworking"], len(azure.all("NetworkInterface"))) == (True, 5)
+    assert azure.get(card["id"])["enableAcceleratedNetworking"]
+    # Five VMs and two instances have one each.
+    assert len(azure.all("NetworkInterface")) == 5 + 2
 
 
 def test_an_upgrade_goes_through_a_new_bastion_and_what_is_removed_leaves_nothing(project, world, azure):
