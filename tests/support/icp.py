@@ -20,10 +20,11 @@ ANY_PASSWORD = {"password_rules": ["(.*)"]}
 AZURE = {"location": "westeurope", "allowedNetworks": ["203.0.113.0/24"]}
 POOLS = {
     "boot": {"hostGroups": "boot", "count": 1},
-    "master": {"hostGroups": "master", "count": 3},
-    "proxy": {"hostGroups": "proxy", "count": 2},
-    "worker": {"count": 2},
+    "master": {"hostGroups": "master", "count": 2},
+    "proxy": {"hostGroups": "proxy", "count": 1},
+    "worker": {"count": 1},
 }
+ONE = {"all": {"hostGroups": ["master", "worker"], "count": 1}}
 SERVERS = {
     "m": {"hostGroups": "master", "address": "192.0.2.11"},
     "w-1": {"address": "192.0.2.21"},

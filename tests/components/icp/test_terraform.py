@@ -67,7 +67,7 @@ def original():
 def differences(original, **azure):
     registry = {"server": "r.test", "username": "puller", "password": "pull-secret"}
     section = {"image": "ibmcom/icp-inception-amd64:3.1.2-ee", "registry": registry, "adminPassword": PASSWORD}
-    ours = flat(icp.build(section, azure).config)
+    ours = flat(icp.build(section, azure, pools=icp.ONE).config)
     assert len(original) > 45
     return {key: ours.get(key) for key in original | ours if repr_of(ours.get(key)) != repr_of(original.get(key))}
 
@@ -96,4 +96,4 @@ def test_every_output_of_the_template_is_there(original):
     names = re.findall(r'^output "(\w+)"', ORIGINAL.read_text(), re.MULTILINE)
     others = ["resource_group", "icp_console_url", "icp_console_server", "kubernetes_api_url", "icp_boot_node"]
     assert len(names) == 3
-    assert {*names, *others} <= icp.build(azure={}).outputs.keys()
+    assert {*names, *others} <= icp.build(azure={}, pools=icp.ONE).outputs.keys()

@@ -57,10 +57,10 @@ def test_only_the_proxies_ports_are_open_to_everyone(usual):
 
 def test_masters_get_the_share_the_disks_and_the_identity_that_may_write(usual):
     assert [key for key in sorted(usual.graph) if key.endswith("/registry")] == [
-        f"Command icp-master-{number}/registry" for number in (1, 2, 3)
+        f"Command icp-master-{number}/registry" for number in (1, 2)
     ]
     assert usual.values("icp-master-1/registry")["password"] == SHARE_KEY
-    assert usual.graph.follows("Command icp/install", "Command icp-master-3/registry")
+    assert usual.graph.follows("Command icp/install", "Command icp-master-2/registry")
     assert "planted" not in json.dumps([without_secrets(each.inputs) for each in usual.graph.values()])
     for node, identity, disks in [("master-1", "masters", 3), ("worker-1", "nodes", 1), ("boot-1", "nodes", 1)]:
         vm = usual.inputs(f"VirtualMachine {node}")
@@ -74,17 +74,17 @@ def test_masters_get_the_share_the_disks_and_the_identity_that_may_write(usual):
 
 def test_a_service_principal_takes_the_place_of_the_masters_rights():
     principal = {"clientId": "0a1b2c3d-0000-4000-8000-000000000000", "clientSecret": "planted-principal"}
-    built = icp.build(azure={"servicePrincipal": principal})
+    built = icp.build(azure={"servicePrincipal": principal}, pools=icp.ONE)
     assert list(built.graph.of("RoleAssignment")) == ["nodes-reader"]
     assert "planted" not in json.dumps([without_secrets(each.inputs) for each in built.graph.values()])
     assert "planted-principal" in built.values("icp/install")["masks"]
 
 
-@pytest.mark.parametrize(("count", "managers"), [(0, ["master-1", "master-2", "master-3"]), (2, ["mgmt-1", "mgmt-2"])])
+@pytest.mark.parametrize(("count", "managers"), [(0, ["master-1", "master-2"]), (2, ["mgmt-1", "mgmt-2"])])
 def test_masters_stand_in_only_for_missing_management_nodes(count, managers):
     built = icp.build(azure={}, pools=POOLS | {"mgmt": {"hostGroups": "management", "count": count}})
     assert [node for node, groups in built.groups.items() if "management" in groups] == managers
-    assert len(built.graph.of("VirtualMachine")) == 8 + count
+    assert len(built.graph.of("VirtualMachine")) == 5 + count
 
 
 def test_without_workers_all_else_is_the_same(usual):
@@ -109,7 +109,7 @@ def test_an_existing_network_is_used_and_named(table, name, group):
 
 
 def test_one_machine_can_be_everything_in_zones():
-    built = icp.build(azure={"zones": [1, 2]}, pools={"all": {"hostGroups": ["master", "worker"], "count": 1}})
+    built = icp.build(azure={"zones": [1, 2]}, pools=icp.ONE)
     assert built.groups == {"all-1": "boot,master,proxy,management,worker"}
     place = interface(built, "all-1")["ipConfigurations"][0]
     assert len(place["loadBalancerBackendAddressPools"]) == 2
