@@ -13,10 +13,12 @@ from slipway.settings.charts_files import Values
 from slipway.settings.cilium import Cilium
 
 _CHARTS_POOL = "10.0.0.0/8"
-_SECRET_NAME = r"(pass(word|wd|phrase)?|pwd|secret|token|credentials?|key|psk|auth)"
+_SECRET_NAME = r"(pass(word|wd|phrase)?|pwd|secret|token|credentials?|key|psk|auth|webhook|(?<![a-z])(pat|pw))"
 _HOLDS_SECRET = re.compile(
     rf"""{_SECRET_NAME}s?["']?[=:]\s*["']?[^\s$"']|--(password|token)\s+["']?[^\s$"']|://[^\s/]+:[^\s/]+@"""
-    r"|Bearer\s+[^\s$]|PRIVATE KEY",
+    r"|(Bearer|Basic)\s+[^\s$]|PRIVATE KEY|[?&]sig=|://hooks\.|/webhooks/|\b(gh[opsu]_|glpat-|xox[abp]-)"
+    r"""|\s(-u|--user)[\s=]*["']?[^\s:]+:[^\s$"']|\b(login|sshpass)\b.*\s-p\s*["']?[^\s$"']"""
+    r"|(?<![a-z0-9])(?<!sha256:)(?=[a-z]*[0-9])(?=[0-9]*[a-z])[a-z0-9]{20}",  # drawn at random, and no image's digest
     re.IGNORECASE,
 )
 
@@ -29,7 +31,7 @@ def _convert(variables: Variables) -> dict[str, Any]:
     seconds = variables.number("cilium_wait_timer")
     timeout = f"{seconds}s" if seconds % 60 else f"{seconds // 60}m"
     section: dict[str, Any] = {
-        "chart": _chart(variables),
+        "chart": _guarded(_chart(variables)),
         "version": variables.word("cilium_helm_version"),
         "releaseName": variables.word("cilium_helm_release_name"),
         "namespace": variables.word("cilium_namespace"),
@@ -58,6 +60,8 @@ def _convert(variables: Variables) -> dict[str, Any]:
         section["etcd"] = True
         variables.notes.append("cilium.etcd starts a new, empty etcd on the control planes that `nodes` lists.")
 
+    if plain := _plain_text(section):
+        variables.notes.append(f"Free text can hide a secret. Before you commit the file, read {', '.join(plain)}.")
     variables.notes.append(
         'If the release still runs, follow "Taking over a running Cilium" in Slipway\'s docs/cilium.md.'
     )
@@ -81,6 +85,12 @@ def _chart(variables: Variables) -> str | None:
 
 def _guarded(text: str | None) -> str | SecretStr | None:
     return SecretStr(text) if text and _HOLDS_SECRET.search(text) else text
+
+
+def _plain_text(section: dict[str, Any]) -> list[str]:
+    free = {name: section[name] for name in ("helmArgs", "preInstallScript", "postInstallScript")}
+    free |= {f"environment.{name}": value for name, value in (section["environment"] or {}).items()}
+    return [f"cilium.{name}" for name, value in free.items() if value and isinstance(value, str)]
 
 
 def _environment(variables: Variables) -> dict[str, Any]:

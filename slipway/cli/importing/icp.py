@@ -55,9 +55,12 @@ def _icp(variables: Variables) -> dict[str, Any]:
 def _tarball(variables: Variables) -> dict[str, Any] | None:
     if not (location := variables.word("image_location")):
         return None
-    url, _, token = location.partition("?")
-    if login := re.fullmatch(r"(\w+://)([^:/]+):(.*)@([^@]*)", url):
-        return {"url": login[1] + login[4], "username": login[2], "password": SecretStr(login[3])}
+    login = re.fullmatch(r"(\w+://)([^:/]+):(.*)@([^@]*)", location)
+    url, _, token = (login[1] + login[4] if login else location).partition("?")
+    if login:
+        if token:
+            variables.leave("its query is left out, since it has a login too", "image_location")
+        return {"url": url, "username": login[2], "password": SecretStr(login[3])}
     if token:
         return {"url": url, "sasToken": SecretStr(token)}
     return {"url": url, "accountKey": variables.secret("image_location_key")}

@@ -141,6 +141,38 @@ def test_secrets_in_ciliums_free_text_are_found(imported):
     assert list(result.left_out) == ["extra_provisioner_environment_variables.KUBECONFIG"]
 
 
+@pytest.mark.parametrize(
+    ("text", "is_secret"),
+    [
+        ("curl -u admin:planted https://example.net", True),
+        ("helm registry login -u me -p planted registry.example.net", True),
+        ("curl -H 'Authorization: Basic cGxhbnRlZA==' example.net", True),
+        ("https://hooks.example.net/services/T0/B0/planted", True),
+        ("https://a.example.net/chart.tgz?sv=1&sig=planted", True),
+        ("ghp_planted", True),
+        ("echo 0123456789abcdef0123456789abcdef | register", True),
+        ('curl -u "admin:$PASSWORD" https://example.net && mkdir -p out', False),
+        ("kubectl get customresourcedefinitions ciliumclusterwidenetworkpolicies.cilium.io", False),
+        (f"quay.io/cilium/cilium@sha256:{'0a' * 32}", False),
+    ],
+)
+def test_free_text_is_encrypted_or_named_for_reading(imported, text, is_secret):
+    given = {"pre_cilium_install_script": text, "extra_provisioner_environment_variables": {"A": text, "GIT_PAT": "x"}}
+    result = imported(json.dumps(given))
+    cilium = result.sections["cilium"]
+    assert cilium["preInstallScript"] == (SecretStr(text) if is_secret else text)
+    assert cilium["environment"] == {"A": cilium["preInstallScript"], "GIT_PAT": SecretStr("x")}
+    assert (
+        any(note.endswith("read cilium.preInstallScript, cilium.environment.A.") for note in result.notes) != is_secret
+    )
+
+
+def test_a_login_in_an_address_stays_out_of_plain_text(imported):
+    assert "planted" not in str(imported('cilium_helm_chart = "https://me:planted@example.net/cilium.tgz"').sections)
+    tarball = imported('image_location = "https://me:planted?1@example.net/icp.tgz"').sections["icp"]["tarball"]
+    assert tarball == {"url": "https://example.net/icp.tgz", "username": "me", "password": SecretStr("planted?1")}
+
+
 def test_icps_maps_merge_with_their_defaults_as_in_terraform_0_11():
     result = example("icp")
     pools, azure = result.sections["pools"], result.sections["azure"]
