@@ -116,6 +116,10 @@ def write(
 ) -> bool:
     """Writes the file and prints the report. Returns whether the settings are valid."""
     check_output(output, force=force)
+    if stack and (own := secrets.stack_of(output)) and stack.rpartition("/")[2] != own:
+        raise SlipwayError(
+            f"{output.name} belongs to the stack {own}, and not to {stack}.", "Make --stack and --output agree."
+        )
     found = _secrets(imported.sections)
     plain = {path: text for path, text in found.items() if text}
     with contextlib.chdir(project_of(output)):
@@ -140,7 +144,9 @@ def write(
     print(f"Wrote {output} from {imported.origin}" + (f": {checked.settings.summary}." if checked.settings else "."))
     _list("Stored as Pulumi secrets:", [dotted(path) for path in stored])
     why = obstacle if plain and obstacle else "the import did not have them"
-    commands = [f"pulumi config set --secret --path {_setting(path)}" for path in found if path not in stored]
+    # Without --stack, the command would overwrite the secret of whichever stack is selected.
+    store = f"pulumi config set --secret --stack {shlex.quote(stack or secrets.stack_of(output) or 'STACK')}"
+    commands = [f"{store} --path {_setting(path)}" for path in found if path not in stored]
     _list(f"Secrets that are not stored, since {why}. Store each with:", commands)
     _list("Not carried over:", [f"{name}: {why}" for name, why in imported.left_out.items()])
     _list("Before `pulumi up`:", [_without(str(each), plain) for each in [*imported.notes, *checked.warnings]])

@@ -54,10 +54,10 @@ def test_the_labs_public_passphrase_encrypts_nothing_and_the_printed_commands_st
         "slipway", "import", source, "-o", "Pulumi.new.yaml", env={"PULUMI_CONFIG_PASSPHRASE": PASSPHRASE}
     )
     assert "whose passphrase is public" in result
-    project.run("pulumi", "stack", "init", "new")
+    project.run("pulumi", "stack", "init", "--no-select", "new")
     for command in (line.split() for line in result.stdout.splitlines() if "config set" in line):
         project.run(*command, stdin="Another0Secret")
-    config = json.loads(project.run("pulumi", "config", "--json", "--show-secrets").stdout)
+    config = json.loads(project.run("pulumi", "config", "--json", "--show-secrets", "--stack", "new").stdout)
     metal = config["slipway:metal"]["objectValue"]
     assert (metal["authToken"], metal["bgpPassword"], metal["metro"]) == ("Another0Secret", "Another0Secret", "da")
 
@@ -75,6 +75,12 @@ def test_even_force_replaces_only_a_stack_file(tmp_path, text):
     (output := tmp_path / "other").write_text(text)
     with pytest.raises(SlipwayError, match="is not a stack file"):
         writer.write(Imported("a test", {"kubeconfig": "k"}), output, force=True)
+
+
+def test_one_stacks_file_is_not_written_with_anothers_key(tmp_path):
+    with pytest.raises(SlipwayError, match="belongs to the stack prod, and not to acme/staging"):
+        writer.write(Imported("a test", {"kubeconfig": "k"}), tmp_path / "Pulumi.prod.yaml", stack="acme/staging")
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_stacks_key_and_other_namespaces_are_kept(tmp_path):
