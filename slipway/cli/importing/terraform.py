@@ -18,7 +18,22 @@ def read(files: Sequence[pathlib.Path], project: pathlib.Path, module_name: str 
     module = _named(module_name) if module_name else _detected({name for each in values for name in each}, names)
     variables = Variables(module, values, files[0].parent, project)
     sections = _pruned(module.convert(variables))
-    return Imported(f"{names}, for {module.title}", sections, variables.left_out, variables.notes)
+    notes = [*_unread(files), *variables.notes]
+    if missing := variables.missing:
+        notes.insert(
+            0,
+            f"The files lack {', '.join(missing)}, for which the module has no default. Slipway's own defaults apply, "
+            "and may mean another cluster or version. Add what Terraform was given, and import again with --force.",
+        )
+    return Imported(f"{names}, for {module.title}", sections, variables.left_out, notes)
+
+
+def _unread(files: Sequence[pathlib.Path]) -> list[str]:
+    """Terraform loads some files without being told to."""
+    patterns = (f"{name}.tfvars{ending}" for name in ("terraform", "*.auto") for ending in ("", ".json"))
+    beside = (each for pattern in patterns for each in sorted(files[0].parent.glob(pattern)))
+    unread = [str(each) for each in beside if each.is_file() and not any(map(each.samefile, files))]
+    return [f"Terraform also loads {name}, which was not imported. Name it too, if it applies." for name in unread]
 
 
 def _named(name: str) -> Module:

@@ -36,6 +36,7 @@ class Variables:
     notes: list[str] = field(default_factory=list)
     _reasons: dict[str, str] = field(default_factory=dict)
     _read: set[str] = field(default_factory=set)
+    _secrets: set[str] = field(default_factory=set)
 
     @property
     def given(self) -> dict[str, Any]:
@@ -56,6 +57,7 @@ class Variables:
 
     def secret(self, name: str) -> SecretStr | None:
         """A required one that the file lacks is empty: the user stores it later."""
+        self._secrets.add(name)
         text = self.text(name)
         return SecretStr(text or "") if text or self.module.defaults[name] is None else None
 
@@ -108,6 +110,12 @@ class Variables:
     def left_out(self) -> dict[str, str]:
         unread = [name for name in self.given if name not in self._read]
         return {name: self._why_unread(name) for name in unread} | self._reasons
+
+    @property
+    def missing(self) -> list[str]:
+        """Required variables that would have been carried over. A secret's placeholder speaks for itself."""
+        wanted = sorted(self._read - self._secrets)
+        return [name for name in wanted if self.module.defaults[name] is None and self.given.get(name) is None]
 
     def _why_unread(self, name: str) -> str:
         if name in self.module.defaults:

@@ -107,6 +107,17 @@ def test_metals_choices(imported, tmp_path, text, section, expected):
     assert writer.write(result, tmp_path / "out.yaml")
 
 
+def test_what_terraform_got_from_elsewhere_is_asked_for(imported, tmp_path):
+    (tmp_path / "versions.auto.tfvars").write_text('cilium_helm_version = "1.16.1"')
+    lacking, unread, *_ = imported(
+        'cilium_helm_values_file_path = ""\ncilium_helm_values_override_file_path = ""'
+    ).notes
+    assert lacking.startswith("The files lack cilium_helm_version, path_to_kubeconfig_file, for which")
+    assert unread.startswith(f"Terraform also loads {tmp_path}/versions.auto.tfvars,")
+    assert "also loads" not in str(terraform.read([tmp_path / "versions.auto.tfvars"], tmp_path).notes)
+    assert "The files lack" not in str([example(name).notes for name in SECRETS])
+
+
 def test_cilium_keeps_its_pool_its_script_and_the_modules_defaults():
     sections = example("cilium").sections
     cilium = sections["cilium"]
