@@ -76,6 +76,13 @@ def test_a_program_brings_its_own_requirements(tmp_path):
     assert (tmp_path / examples.PLUGIN).stat().st_mode & 0o100
 
 
+def test_the_workflows_and_the_next_steps_fit_the_project(tmp_path):
+    said = init(tmp_path, "--example", "metal", "--stack", "west", "--github")
+    assert ["|| 'west'" in file.read_text() for file in tmp_path.glob(".github/workflows/*")] == [True] * 3
+    assert "requirements.txt names a folder on this computer" in said
+    assert "pulumi stack init west\n  pulumi config set --secret" in said
+
+
 def test_a_project_asks_for_the_commit_or_the_very_files_that_wrote_it(tmp_path, monkeypatch):
     about = tmp_path / "slipway-1.2.dist-info"
     about.mkdir()

@@ -51,10 +51,12 @@ def init(
     chosen = examples.load(example, stack)
     line, wheels = origin.requirement(chosen.extras)
     texts = chosen.files | {"requirements.txt": f"{line}\n{chosen.requirements}"}
-    texts |= examples.workflows() if github else {}
+    texts |= examples.workflows("prod" if in_lab else stack) if github else {}
     folder = folder.expanduser()
     _write(folder, {name: text.encode() for name, text in texts.items()} | wheels)
     print(f"Wrote a Pulumi project to {folder.resolve()}.", flush=True)
+    if re.search(r" @ (git\+)?file:", line):
+        print("requirements.txt names a folder on this computer. For others and for CI, put your git URL there.")
 
     preparation = ["slipway", "lab", "setup", "--stack", stack] if in_lab else ["slipway", "setup"]
     steps = [f"cd {shlex.quote(str(folder))}"] * (folder.resolve() != pathlib.Path.cwd())
@@ -69,7 +71,10 @@ def init(
         if chosen.stack_file:
             steps.append(f"slipway rehearse {chosen.stack_file}    # tries it in the lab, as root on Debian")
         edited = chosen.stack_file or "__main__.py"
-        steps += [f"pulumi stack init {stack}", f"pulumi up    # once {edited} is yours"]
+        steps += ["pulumi login", f"pulumi stack init {stack}"]
+        if "secure: replace-me" in texts.get(edited, ""):
+            steps.append("pulumi config set --secret --path slipway:SECTION.KEY    # for each `replace-me`")
+        steps.append(f"pulumi up    # once {edited} is yours")
     print("\n".join(["\nNext:", *(f"  {step}" for step in steps)]))
 
 

@@ -42,8 +42,13 @@ def _text(file: pathlib.Path) -> str:
     return file.read_text(encoding="utf-8")
 
 
-def workflows() -> dict[str, str]:
-    return {f".github/workflows/{file.name}": _text(file) for file in _EXAMPLES.glob("github/*.yml")}
+def workflows(stack: str) -> dict[str, str]:
+    return {
+        f".github/workflows/{file.name}": _text(file).replace(
+            "SLIPWAY_STACKS || 'prod'", f"SLIPWAY_STACKS || '{stack}'"
+        )
+        for file in _EXAMPLES.glob("github/*.yml")
+    }
 
 
 def load(name: str, stack: str) -> Example:
