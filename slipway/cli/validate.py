@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from slipway.settings.base import Fault
 from slipway.settings.stackfile import StackFile
 
 
@@ -12,8 +13,11 @@ def validate(
     file: Annotated[pathlib.Path, typer.Argument(help="A stack file, such as Pulumi.prod.yaml.")],
 ) -> None:
     """Check a stack file without Pulumi, hosts or secrets, and report every fault."""
-    reading = StackFile.load(file).read()
-    for fault in [*reading.errors, *reading.warnings]:
+    stack = StackFile.load(file)
+    reading = stack.read()
+    # Pulumi fails on these before the program starts, and advises to overwrite their whole section.
+    message = "is a placeholder, which Pulumi cannot decrypt; store it with `pulumi config set --secret --path`"
+    for fault in [*reading.errors, *reading.warnings, *(Fault(path, message, warning=True) for path in stack.unstored)]:
         print(f"{'warning' if fault.warning else 'error'}: {fault}")
     if reading.settings is None:
         count = len(reading.errors)

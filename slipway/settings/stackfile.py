@@ -15,6 +15,7 @@ from slipway.settings.base import Fault, InvalidSettingsError, Path
 
 NAMESPACE = "slipway:"
 ENCRYPTED = "(encrypted)"
+PLACEHOLDER = "replace-me"
 _MAX_VALUES = 200_000  # far above 5,000 nodes, and low enough to stop aliases that multiply
 
 
@@ -23,6 +24,8 @@ class StackFile:
     sections: dict[str, Any] = field(default_factory=dict)
     encrypted: set[Path] = field(default_factory=set)
     faults: list[Fault] = field(default_factory=list)
+    unstored: list[Path] = field(default_factory=list)
+    """The encrypted values that are only placeholders."""
     _values: int = 0
 
     @classmethod
@@ -88,6 +91,8 @@ class StackFile:
             entries = self._entries(node, path)
             if set(entries) == {"secure"}:
                 self.encrypted.add(path)
+                if entries["secure"].value == PLACEHOLDER:
+                    self.unstored.append(path)
                 return ENCRYPTED
             return {key: self._value(item, (*path, key)) for key, item in entries.items()}
         assert isinstance(node, ScalarNode)

@@ -31,6 +31,16 @@ def test_the_version_is_the_projects():
     assert run("--version").output == f"slipway {version}\n"
 
 
+def test_validate_names_each_secret_that_is_still_a_placeholder(tmp_path):
+    text = (ROOT / "examples/metal.yaml").read_text().replace("replace-me", "v1:stored", 1)
+    (tmp_path / "stack.yaml").write_text(text)
+    result = run("validate", str(tmp_path / "stack.yaml"))
+    assert (result.exit_code, re.findall(r"warning: (\S+): is a placeholder", result.output)) == (
+        0,
+        ["metal.bgpPassword"],
+    )
+
+
 def test_schema_prints_json():
     assert "slipway:nodes" in json.loads(run("schema").output)["properties"]["config"]["properties"]
 

@@ -20,7 +20,7 @@ from slipway.errors import SlipwayError
 from slipway.lab.rehearsal.secrets import rewritten
 from slipway.settings import reading, shape
 from slipway.settings.base import Path, dotted
-from slipway.settings.stackfile import ENCRYPTED, NAMESPACE
+from slipway.settings.stackfile import ENCRYPTED, NAMESPACE, PLACEHOLDER
 
 _KEY_FIELDS = {"encryptionsalt", "secretsprovider", "encryptedkey"}
 # Pulumi's YAML reads more words as numbers and booleans than ours does.
@@ -135,7 +135,7 @@ def write(
     }
     if plain and not obstacle:
         document, stored = secrets.encrypt(output, plain, stack)
-    sections = rewritten(imported.sections, ({path: {"secure": "replace-me"} for path in found} | stored).get)
+    sections = rewritten(imported.sections, ({path: {"secure": PLACEHOLDER} for path in found} | stored).get)
     document["config"] = {NAMESPACE + name: section for name, section in sections.items()} | others
     with private_files.replacing(output) as draft:
         draft.write_text(_text(imported.origin, document), encoding="utf-8")
