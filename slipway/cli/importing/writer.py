@@ -16,6 +16,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarStri
 from slipway.cli import private_files
 from slipway.cli.importing import secrets
 from slipway.cli.importing.result import Imported
+from slipway.cli.project.examples import SCHEMA, SCHEMA_LINE
 from slipway.errors import SlipwayError
 from slipway.lab.rehearsal.secrets import rewritten
 from slipway.settings import reading, shape
@@ -28,8 +29,9 @@ _PLAIN = re.compile(r"(?!(?i:y|n|yes|no|on|off)$)[A-Za-z/~][ -~]*|\d+(\.\d+){3}(
 
 
 def _present(output: pathlib.Path) -> Any:
+    """Numbers keep their spelling, since Pulumi hands 1.30 to a program as it is written."""
     try:
-        return (YAML(typ="safe", pure=True).load(output) if output.exists() else None) or {}
+        return (YAML(pure=True).load(output) if output.exists() else None) or {}
     except (YAMLError, ValueError):
         return None
 
@@ -137,8 +139,9 @@ def write(
         document, stored = secrets.encrypt(output, plain, stack)
     sections = rewritten(imported.sections, ({path: {"secure": PLACEHOLDER} for path in found} | stored).get)
     document["config"] = {NAMESPACE + name: section for name, section in sections.items()} | others
+    for_editors = SCHEMA_LINE if (output.parent / SCHEMA).is_file() else ""
     with private_files.replacing(output) as draft:
-        draft.write_text(_text(imported.origin, document), encoding="utf-8")
+        draft.write_text(for_editors + _text(imported.origin, document), encoding="utf-8")
         draft.chmod(0o644)
 
     print(f"Wrote {output} from {imported.origin}" + (f": {checked.settings.summary}." if checked.settings else "."))

@@ -13,6 +13,7 @@ from slipway.settings.stackfile import StackFile
 
 LAB = "lab"
 SCHEMA = "slipway.schema.json"
+SCHEMA_LINE = f"# yaml-language-server: $schema={SCHEMA}\n"
 PLUGIN = "plugin/pulumi-resource-slipway"
 _FILES = pathlib.Path(__file__).parent / "files"
 _EXAMPLES = _FILES / "examples"
@@ -74,7 +75,7 @@ def load(name: str, stack: str) -> Example:
     files |= {
         "Pulumi.yaml": _text(_FILES / "Pulumi.yaml"),
         "__main__.py": _text(PROGRAM),
-        stack_file: f"# yaml-language-server: $schema={SCHEMA}\n{settings}",
+        stack_file: SCHEMA_LINE + settings,
         SCHEMA: schema.text(),
     }
     return Example(files, stack_file, tuple(sorted(EXTRAS.keys() & StackFile.load(source).sections.keys())))

@@ -86,14 +86,17 @@ def test_one_stacks_file_is_not_written_with_anothers_key(tmp_path):
 def test_the_stacks_key_and_other_namespaces_are_kept(tmp_path):
     (output := tmp_path / "Pulumi.prod.yaml").write_text("encryptionsalt: v1:abc\n")
     writer.write(Imported("a test", {"kubeconfig": "k"}), output)
-    output.write_text(output.read_text() + "  other:key: 1\n  lab: {}\n")
+    output.write_text(output.read_text() + "  other:key: 1.30\n  other:mode: 0640\n  lab: {}\n")
+    (tmp_path / "slipway.schema.json").touch()
     writer.write(Imported("a\ntest", {"kubeconfig": "new"}), output, force=True)
     assert output.read_text().splitlines() == [
+        "# yaml-language-server: $schema=slipway.schema.json",
         "# Imported from atest.",
         "encryptionsalt: v1:abc",
         "config:",
         "  slipway:kubeconfig: new",
-        "  other:key: 1",
+        "  other:key: 1.30",
+        "  other:mode: 0640",
     ]
 
 
