@@ -75,7 +75,6 @@ def remote_script(
     values: Mapping[str, pulumi.Input[shell.Value]],
     *,
     route: pulumi.Input[Sequence[Hop]],
-    undone: bool = False,
     shown: bool = True,
     opts: pulumi.ResourceOptions | None = None,
 ) -> "remote.Command":
@@ -83,7 +82,7 @@ def remote_script(
 
     `route` is the host, and then its bastion if it has one. The script and its values travel on standard input:
     a failure quotes the command, and other users of the host can read it too.
-    A script that is `undone` runs at deletion as well, with the argument `delete`.
+    Nothing runs at deletion, since a new version of the plugin may replace its resources.
     """
     from pulumi_command import remote
 
@@ -98,7 +97,6 @@ def remote_script(
         name,
         connection=pulumi.Output.from_input(route).apply(connection),
         create=shell.as_root("bash -s"),
-        delete=shell.as_root("bash -s -- delete") if undone else None,
         stdin=stdin,
         logging=None if shown else remote.Logging.STDERR,
         add_previous_output_in_env=False,

@@ -130,7 +130,8 @@ class IcpDeployment(pulumi.ComponentResource):
         hooks = self._local_hook("localPreinstall")
 
         verbosity = f"-{'v' * settings.verbosity}" if settings.verbosity else ""
-        self._step("install", {"verbosity": verbosity}, after=[*hooks, *after], undone=self._platform.keeps_machines)
+        claim = self._uninstaller(after).output("claim")
+        self._step("install", {"verbosity": verbosity, "uninstaller": claim}, after=[*hooks, *after])
         boot.last = self._record()
         self._step("workers", {"verbosity": verbosity, "members": members})
         if self._platform.objects or self._platform.proxy_labels:
@@ -146,11 +147,10 @@ class IcpDeployment(pulumi.ComponentResource):
         values: Mapping[str, Any],
         *,
         after: Sequence[pulumi.Resource] = (),
-        undone: bool = False,
         shown: bool = True,
     ) -> pulumi.Output[str]:
         values = {**values, "image": self._settings.installer} | ({"masks": self._masks} if shown else {})
-        return self._boot.run(f"{self._prefix}/{script}", script, values, after=after, undone=undone, shown=shown)
+        return self._boot.run(f"{self._prefix}/{script}", script, values, after=after, shown=shown)
 
     def _render(self, skeleton: str, config: Config) -> str:
         try:
@@ -179,6 +179,12 @@ class IcpDeployment(pulumi.ComponentResource):
         # Only the masks are on standard input, and a new password is no reason to run again.
         options = pulumi.ResourceOptions(parent=self, depends_on=[self._boot.last], ignore_changes=["stdin"])
         return [commands.local_script(f"{self._prefix}/{hook}", script, masked=self._masks, opts=options)]
+
+    def _uninstaller(self, after: Sequence[pulumi.Resource]) -> plugin.Resource:
+        inputs = {**self._boot.access, "image": self._settings.installer, "masks": self._masks}
+        order = pulumi.ResourceOptions(depends_on=[self._boot.last, *after])
+        options = pulumi.ResourceOptions.merge(self._options, order)
+        return plugin.Resource("icp:Uninstaller", self._prefix, inputs, ["claim"], options)
 
     def _record(self) -> pulumi.Resource:
         """It exists only once the installer has succeeded. Until then, anything can be mended."""

@@ -57,9 +57,12 @@ class Host:
             "privateAddress": machine.private_address,
             "cleansUp": cleans_up,
         }
-        outputs = ["machine", "privateAddress", "hostname", "sshdPort", "route"]
+        outputs = ["machine", "privateAddress", "hostname", "sshdPort", "hostKeys", "route"]
         self.last = self._resource = plugin.Resource("icp:Host", f"{name}-{machine.name}", inputs, outputs, opts)
         self._parent, self.groups = opts.parent, groups
+        self.access: dict[str, Any] = {key: inputs[key] for key in ("name", "login", "cleansUp")}
+        """For another resource of Slipway's plugin that logs in here."""
+        self.access["hostKeys"] = self._resource.output("hostKeys")
         self.address: pulumi.Output[str] = self._resource.output("privateAddress")
         self.token: pulumi.Output[str] = self._resource.output("machine")
 
@@ -95,7 +98,6 @@ class Host:
         values: Mapping[str, Any],
         *,
         after: Sequence[pulumi.Resource] = (),
-        undone: bool = False,
         shown: bool = True,
     ) -> pulumi.Output[str]:
         """Returns its output. Each script does only what is missing, so a new key or bastion repeats no work."""
@@ -104,7 +106,6 @@ class Host:
             f"icp/{script}",
             {**values, "machine": self.token},  # a new machine at the old address is a change too
             route=self._route,
-            undone=undone,
             shown=shown,
             opts=pulumi.ResourceOptions(parent=self._parent, depends_on=[self.last, *after]),
         )

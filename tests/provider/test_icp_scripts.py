@@ -25,6 +25,7 @@ from tests.support.icp import NASTY
 TOOLS = "awk base64 cat chmod cp curl cut date dirname grep gzip install mkdir mktemp mv paste rm rmdir sed sha256sum"
 TOOLS += " sort tail tar tee touch uniq xargs echo"
 IMAGE = "ibmcom/icp-inception:3.1.2"
+USUAL = {"image": IMAGE, "masks": [], "verbosity": "", "uninstaller": "first"}
 NO_FILE = sources.download(None)
 
 
@@ -58,7 +59,7 @@ class Host:
 
     def run(self, script, *arguments, **values):
         """Returns its output, and keeps its status and its calls."""
-        text = shell.compose(f"icp/{script}", {"image": IMAGE, "masks": [], "verbosity": "", **values})
+        text = shell.compose(f"icp/{script}", USUAL | values)
         text = re.sub(r"^export LC_ALL=C PATH=.*", "export LC_ALL=C", text, flags=re.MULTILINE)
         text = re.sub(r"(?<=[\s=<>\"'])/(?=(etc|opt|var|proc|run|usr/share)/)", f"{self.root}/", text)
         self.write("calls", "")
@@ -211,7 +212,25 @@ def test_the_installer_shows_its_headings_and_is_taken_up_again(boot):
     boot.write("earlier", "install c|running|0")
     assert boot.run("install") == "Taking up the installer's earlier run\nTASK [a step]\n"
     assert (boot.status, "docker run" in boot.calls) == (0, False)
-    assert (boot.run("install"), boot.calls) == ("", "")
+    assert (boot.run("install"), "docker" in boot.calls) == ("", False)
+
+
+def test_a_failed_installation_is_uninstalled_too_and_never_holds_up_a_destroy(boot):
+    assert (boot.run("uninstall"), boot.calls) == ("", "")
+    boot.write("status", "2")
+    boot.run("install")
+    assert "\nunclean\n" in boot.run("uninstall")
+    assert (boot.status, f"{IMAGE} uninstall\n" in boot.calls) == (0, True)
+
+
+def test_only_the_newest_uninstaller_uninstalls_and_it_must_succeed(boot):
+    boot.run("install")
+    boot.run("install", uninstaller="second")
+    assert (boot.run("uninstall"), boot.calls) == ("", "")
+    for status in (1, 0):
+        boot.write("status", str(status))
+        boot.run("uninstall", uninstaller="second")
+        assert (boot.status, (boot.root / "var/lib/slipway-icp/stamp/installed").exists()) == (status, bool(status))
 
 
 def test_a_new_worker_joins_first_and_one_that_cannot_be_drained_stays(boot):

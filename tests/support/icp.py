@@ -41,6 +41,8 @@ class IcpMocks(AzureMocks):
         inputs = revealed(args.inputs)
         if args.typ == "slipway:icp:Identity":
             return args.name, {"clusterId": "id", "password": GENERATED}
+        if args.typ == "slipway:icp:Uninstaller":
+            return args.name, {"claim": "claimed"}
         if args.typ == "slipway:icp:Host":
             name, login = inputs["name"], inputs["ssh"] | inputs["login"]
             route = [

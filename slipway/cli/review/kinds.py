@@ -39,6 +39,7 @@ NOUNS = {
     "equinix-metal:index/project:Project": "Metal project",
     "equinix-metal:index/projectSshKey:ProjectSshKey": "SSH key",
     "equinix-metal:index/reservedIpBlock:ReservedIpBlock": "address block",
+    "slipway:icp:Uninstaller": "installation",
     "slipway:index:IpsecKey": "IPsec key",
     "slipway:index:JoinToken": "join token",
     "slipway:index:LocalFile": "file",
@@ -56,6 +57,7 @@ NOUNS = {
 LOSSES = {
     "machine": "with the local disks",
     "node": "with the pods and the data there",
+    "installation": "with every workload",
     "scale set": "with every instance",
     "disk": "with the data",
     "public address": "and another may get the address",

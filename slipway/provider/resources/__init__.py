@@ -40,6 +40,7 @@ HANDLERS: Handlers = {
     "slipway:index:Fleet": fleet.Fleet(),
     "slipway:icp:Identity": icp.Identity(),
     "slipway:icp:Host": icp.Host(),
+    "slipway:icp:Uninstaller": icp.Uninstaller(),
     "slipway:icp:Installation": icp.Installation(),
     "slipway:metal:ProjectBgp": metal.ProjectBgp(),
     "slipway:metal:DeviceSession": metal.DeviceSession(),

@@ -8,7 +8,7 @@ import secrets
 import string
 
 import asyncssh
-from pydantic import SecretStr
+from pydantic import Field, SecretStr
 
 from slipway.errors import SlipwayError, UnreachableError
 from slipway.provider import properties
@@ -162,6 +162,47 @@ async def _hop(link: Link) -> Hop:
             key = other[0] if other else key
     host, port, user = (connection.get_extra_info(name) for name in ("host", "port", "username"))
     return Hop(host=host, port=port, user=user, host_key=key)
+
+
+class UninstallerSpec(Access):
+    name: str
+    image: str
+    masks: list[str] = Field([], repr=False)
+    cleans_up: bool = True
+
+
+class UninstallerState(Record):
+    claim: str
+    """The install step writes it on the boot node, so that the old one of a replaced pair uninstalls nothing."""
+
+
+class Uninstaller(Handler[UninstallerSpec, UninstallerState]):
+    """Deleting it uninstalls ICP. It is made before the installer runs, and so covers a failed installation too."""
+
+    spec, state = UninstallerSpec, UninstallerState
+
+    def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
+        return []
+
+    async def create(self, op: Operation, spec: UninstallerSpec) -> UninstallerState:
+        return UninstallerState(claim=secrets.token_hex(8))
+
+    async def delete(self, op: Operation, spec: UninstallerSpec, state: UninstallerState) -> None:
+        if not spec.cleans_up:
+            return
+        await op.step("uninstalling")
+        try:
+            output = await op.remote(spec.name, spec).run(
+                "icp/uninstall", limit=3 * 3600, uninstaller=state.claim, image=spec.image, masks=spec.masks
+            )
+        except UnreachableError as error:
+            remedy = "Try again. If the boot node is gone for good, drop this resource with `pulumi state delete`."
+            raise SlipwayError(error.cause, remedy, host=error.host) from None
+        if "unclean" in output.splitlines():
+            await op.warn(
+                f"Both `install` and `uninstall` have failed, so the nodes may keep parts of ICP. "
+                f"See /var/log/slipway-icp.log on {spec.name}."
+            )
 
 
 class Installation(Permanent):

@@ -47,9 +47,14 @@ def test_masters_stand_in_and_the_only_one_is_the_address(plain):
     assert plain.groups == {"m": "boot,master,proxy,management", "w-1": "worker", "w-2": "worker"}
     assert plain.config["cluster_lb_address"] == plain.config["proxy_lb_address"] == "192.0.2.11"
     assert not {"azure", "cloud_provider", "calico_ipip_enabled"} & plain.config.keys()
-    assert [key for key in plain.graph if key.startswith("Command") and "delete" in plain.inputs(key)] == [
-        "Command icp/install"
-    ]
+
+
+def test_no_command_uninstalls_and_what_does_is_there_before_the_installer_runs(plain):
+    assert [key for key in plain.graph if key.startswith("Command") and "delete" in plain.inputs(key)] == []
+    assert plain.graph.follows("Command icp/install", "Uninstaller icp")
+    assert all(plain.graph.follows("Uninstaller icp", f"Host icp-{node}") for node in SERVERS)
+    assert plain.inputs("Uninstaller icp").items() >= {"name": "m", "cleansUp": True}.items()
+    assert plain.values("icp/install")["uninstaller"] == "claimed"
 
 
 def test_every_command_goes_through_the_bastion_and_checks_both_host_keys(tmp_path):

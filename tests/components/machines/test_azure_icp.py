@@ -35,7 +35,7 @@ def test_nothing_starts_before_its_machine_and_all_goes_through_the_boot_node(us
         assert interface(usual, node)["enableIPForwarding"]
     for part in ("LoadBalancer control", "FileShare registry", "RoleAssignment masters-network"):
         assert usual.graph.follows("Command icp/install", part)
-    assert "delete" not in usual.inputs("Command icp/install")
+    assert usual.inputs("Uninstaller icp")["cleansUp"] is False
 
 
 def test_only_the_proxies_ports_are_open_to_everyone(usual):

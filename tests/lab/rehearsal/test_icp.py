@@ -160,7 +160,9 @@ def test_on_own_servers_from_a_failed_run_to_a_destroy(project):
 
         section["config"]["by_hand"] = 1
         assert "by_hand in config.yaml cannot change" in rehearsal.run("--preview", "--run-scripts", ok=False)
-        rehearsal.inside("pulumi", "up", "--yes", "--replace", "**:icp:Installation::*")
+        replaced = [f"--replace=**{end}" for end in (":icp:Installation::*", ":Uninstaller::*", "::icp/install")]
+        rehearsal.inside("pulumi", "up", "--yes", *replaced)
+        assert calls(rehearsal)[3:] == []
         rehearsal.inside("pulumi", "preview", "--expect-no-changes")
 
         rehearsal.inside("pulumi", "destroy", "--yes", "--skip-preview")

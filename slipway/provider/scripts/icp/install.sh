@@ -1,13 +1,12 @@
 # shellcheck shell=bash
-# Installs ICP, once. With the argument `delete`, uninstalls it.
+# Installs ICP, once.
 . lib/icp.sh
 . lib/icp-members.sh
 . lib/icp-installer.sh
+: "${uninstaller:?}"
 
-if [[ ${1:-} == delete ]]; then
-  ! installed || run_installer uninstall
-  rm -f "$state"/stamp/{installed,joined}
-elif ! installed; then
+stamp uninstaller "$uninstaller"
+if ! installed; then
   # An earlier run that is taken up again has installed the workers of its own time.
   [[ -n $(about_container '{{.State.Status}}') ]] || stamp installing "$(stamped members | in_group worker)"
   run_installer install
