@@ -204,7 +204,8 @@ class IcpDeployment(pulumi.ComponentResource):
             for node, host in self._hosts.items()
             if list(host.groups) != ["worker"]
         }
-        inputs = {"settings": shown, "secrets": hidden, "hosts": hosts, "reason": _REASON}
+        workers = {node: shape for node, shape in self._platform.shapes.items() if node not in hosts}
+        inputs = {"settings": shown, "secrets": hidden, "hosts": hosts, "workers": workers, "reason": _REASON}
         options = pulumi.ResourceOptions.merge(self._options, pulumi.ResourceOptions(depends_on=[self._boot.last]))
         return plugin.Resource("icp:Installation", self._prefix, inputs, (), options)
 

@@ -32,6 +32,8 @@ class Platform:
     """Applied after the installation, such as storage classes."""
     proxy_labels: Sequence[str] = ()
     """`key=value`, for the Nodes of the proxies."""
+    shapes: Mapping[str, str] = field(default_factory=dict)
+    """By machine: a text that changes whenever the source would delete it to make its successor."""
     keeps_machines: bool = True
     """The machines outlive the deployment, so deleting it uninstalls ICP."""
 

@@ -15,7 +15,7 @@ from slipway.components.machines.azure.network import AzureNetwork
 from slipway.components.machines.azure.security import SecurityGroup
 from slipway.components.machines.azure.site import AzureSite
 from slipway.components.machines.azure.storage import FileShare
-from slipway.components.machines.azure.vm import VirtualMachine
+from slipway.components.machines.azure.vm import VirtualMachine, shape
 from slipway.components.machines.machine import Machine
 from slipway.settings import icp_groups
 from slipway.settings.azure import Azure, Disk, VmOptions
@@ -75,6 +75,7 @@ class _Cluster:
         self._balancer = LoadBalancer("control", site=site, frontend=self._front, pools=pools)
         self._share = FileShare("registry", site=site, share="icpregistry")
         self._security: dict[str, SecurityGroup] = {}
+        self._shapes: dict[str, str] = {}
 
         # Each machine has one identity, which Azure then uses without being told which.
         self._nodes = self._masters = ManagedIdentity("nodes", site=site)
@@ -104,6 +105,9 @@ class _Cluster:
         if "boot" in groups:
             address = PublicAddress("boot", site=self.site, label=f"{self._icp.name}-bootnode")
             self.parts.append(address)
+        size = node.size or (self._azure.size if "size" in self._azure.model_fields_set else _SIZES[role])
+        options = self._azure.vm(node.azure, _defaults(role))
+        self._shapes[name] = shape(self.site, name, size, options)
         vm = VirtualMachine(
             name,
             site=self.site,
@@ -111,8 +115,8 @@ class _Cluster:
             role=None if role == "boot" else role,
             subnet=self._network.machines if role in ("worker", "proxy") else self._network.control_plane,
             security_group=self._security_group(groups),
-            size=node.size or (self._azure.size if "size" in self._azure.model_fields_set else _SIZES[role]),
-            options=self._azure.vm(node.azure, _defaults(role)),
+            size=size,
+            options=options,
             pools=[self._balancer.pool(pool) for pool in ("master", "proxy") if pool in groups],
             identities=[self._masters if role == "master" else self._nodes],
             public_address=address,
@@ -155,5 +159,6 @@ class _Cluster:
             objects=icp_provider.storage_classes(),
             # An interface can be behind one public balancer, and the proxies' are behind ours.
             proxy_labels=["alpha.service-controller.kubernetes.io/exclude-balancer=true"],
+            shapes=self._shapes,
             keeps_machines=False,
         )

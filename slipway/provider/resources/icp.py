@@ -206,7 +206,7 @@ class Uninstaller(Handler[UninstallerSpec, UninstallerState]):
 
 
 class Installation(Permanent):
-    """The record of a finished installation. `hosts` has the nodes that are more than workers."""
+    """The record of a finished installation. `hosts` has the nodes that are more than workers, and `workers` the shapes."""
 
     def check(self, op: Operation, olds: Properties, news: Properties) -> None:
         before, now, lines = olds.get("hosts", {}), news["hosts"], []
@@ -218,6 +218,13 @@ class Installation(Permanent):
                 lines.append(f"The host groups of {name} cannot change (from {old} to {new}).")
             elif before[name] != now[name] or UNKNOWN in now[name].values():
                 lines.append(f"The machine of {name} ({old}) cannot be replaced.")
+        shapes = news.get("workers", {})
+        replaced = sorted(name for name, shape in olds.get("workers", {}).items() if shapes.get(name, shape) != shape)
+        if len(replaced) > 1:
+            lines.append(
+                f"{', '.join(replaced)} would be deleted at once, without a drain. "
+                "Add a pool of the new kind and remove the old one, which drains each."
+            )
         try:
             super().check(op, olds, news)
         except SlipwayError as refusal:

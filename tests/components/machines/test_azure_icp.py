@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from slipway.errors import SlipwayError
 from tests.support import icp
 from tests.support.azure_mocks import THEIRS, custom_data
 from tests.support.icp import POOLS, SHARE_KEY, check, without_secrets
@@ -92,7 +93,7 @@ def test_without_workers_all_else_is_the_same(usual):
     assert "worker" not in built.groups.values()
     assert all("worker-" in key and "Security" not in key for key in usual.graph.keys() - built.graph.keys())
     changed = {key for key in built.graph if built.inputs(key) != usual.inputs(key)}
-    assert changed == {"Command icp/hosts", "Command icp/workers"}
+    assert changed == {"Command icp/hosts", "Command icp/workers", "Installation icp"}
     check(built, usual)
 
 
@@ -115,3 +116,12 @@ def test_one_machine_can_be_everything_in_zones():
     assert len(place["loadBalancerBackendAddressPools"]) == 2
     assert "publicIPAddress" in place
     assert "primaryAvailabilitySetName" not in controller(built)
+
+
+def test_several_workers_are_never_replaced_at_once():
+    def pools(size):
+        return {"all": {"hostGroups": "master", "count": 1}, "w": {"count": 2, "size": size}}
+
+    before, after = (icp.build(azure={}, pools=pools(size)) for size in ("Standard_D4s_v5", "Standard_D8s_v5"))
+    with pytest.raises(SlipwayError, match="w-1, w-2 would be deleted at once"):
+        check(before, after)
