@@ -196,7 +196,7 @@ esac"""
 
 @pytest.fixture
 def boot(host):
-    host.has(docker=DOCKER, ssh="cat >/dev/null", timeout="")
+    host.has(docker=DOCKER, ssh="cat >/dev/null")
     host.stamp(members=f"{MASTER}\n{OLD}", config="c")
     for name, text in {"earlier": "", "status": "0", "drain": "0"}.items():
         host.write(name, text)
@@ -248,6 +248,14 @@ def test_a_new_worker_joins_first_and_one_that_cannot_be_drained_stays(boot):
     steps = re.findall(r"worker -l|drain old|uninstall -l \S+(?=\n)|delete node old", boot.calls)
     assert (boot.status, steps) == (0, ["drain old", "uninstall -l 192.0.2.2", "delete node old"])
     assert "192.0.2.2" not in boot.read("opt/ibm/cluster/hosts")
+
+
+def test_a_ready_worker_that_refuses_the_login_is_drained_and_not_uninstalled(boot):
+    boot.run("install")
+    boot.stamp(members=MASTER)
+    boot.has(ssh='cat >/dev/null; case "$*" in *@192.0.2.2*) exit 255 ;; esac')
+    assert "old does not answer" in boot.run("workers")
+    assert (boot.status, re.findall("drain old|uninstall|delete node", boot.calls)) == (0, ["drain old", "delete node"])
 
 
 def test_only_a_node_that_icp_has_already_may_be_down(boot):

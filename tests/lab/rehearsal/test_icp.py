@@ -156,13 +156,13 @@ def test_on_own_servers_from_a_failed_run_to_a_destroy(project):
         Machine(rehearsal.lab, "worker-1").power_off()
         del nodes["worker-1"]
         assert "worker-1 does not answer" in rehearsal.run("--run-scripts")
-        assert calls(rehearsal)[2:] == ["kubectl delete node 192.0.2.22"]
+        assert calls(rehearsal)[2:] == ["kubectl drain 192.0.2.22", "kubectl delete node 192.0.2.22"]  # still Ready
 
         section["config"]["by_hand"] = 1
         assert "by_hand in config.yaml cannot change" in rehearsal.run("--preview", "--run-scripts", ok=False)
         replaced = [f"--replace=**{end}" for end in (":icp:Installation::*", ":Uninstaller::*", "::icp/install")]
         rehearsal.inside("pulumi", "up", "--yes", *replaced)
-        assert calls(rehearsal)[3:] == []
+        assert calls(rehearsal)[4:] == []
         rehearsal.inside("pulumi", "preview", "--expect-no-changes")
 
         rehearsal.inside("pulumi", "destroy", "--yes", "--skip-preview")

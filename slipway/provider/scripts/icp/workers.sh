@@ -10,22 +10,24 @@ make_work
 
 # remove LINE: a machine that is gone can be neither drained nor cleaned.
 remove() {
-  local address hostname port found node status
-  read -r _ address hostname port _ <<<"$1"
+  local address hostname found node status
+  read -r _ address hostname _ <<<"$1"
   find_api
   found=$(node_at "$address")
   read -r node status <<<"$found"
   if is_taken_over "$1"; then
     echo "Forgetting the machine that $hostname was"
-  elif timeout 15 bash -c ": </dev/tcp/$address/$port" 2>/dev/null; then
+  else
     if [[ ${status:-} == Ready* ]]; then
       echo "Draining $hostname"
       quietly "cannot drain $hostname, which stays in the cluster" \
         kubectl drain "$node" --ignore-daemonsets --delete-local-data --force --timeout=10m
     fi
-    run_installer uninstall -l "$address"
-  else
-    echo "warning: $hostname does not answer, so it leaves the cluster uncleaned"
+    if log_in "$1" </dev/null >/dev/null 2>&1; then
+      run_installer uninstall -l "$address"
+    else
+      echo "warning: $hostname does not answer as the machine that it was, so it leaves the cluster uncleaned"
+    fi
   fi
   [[ -z ${node:-} ]] || quietly "cannot delete the Node $node" kubectl delete node "$node" --ignore-not-found
   stamp joined "$(stamped joined | without "$1")"

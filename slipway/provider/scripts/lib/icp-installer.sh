@@ -44,7 +44,7 @@ find_api() {
 }
 
 # node_at ADDRESS: the name and the status of its Node, which may be named after either the host or the address.
-node_at() { kubectl get nodes --no-headers --output=wide | awk -v address="$1" '$6 == address { print $1, $2 }'; }
+node_at() { kubectl get nodes --no-headers --output=wide | awk -v address="$1" '$1 == address || $6 == address { print $1, $2 }'; }
 
 kubectl() {
   local certificates=cfc-certs/kubernetes

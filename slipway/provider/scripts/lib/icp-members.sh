@@ -29,16 +29,23 @@ write_inventory() {
   chown --reference="$cluster" "$cluster/hosts"
 }
 
+# log_in LINE: runs its input as root on that machine, and on no other that has taken its address.
+log_in() {
+  local address port key
+  read -r _ address _ port _ key <<<"$1"
+  echo "node $key" >"$work/known_hosts"
+  ssh -F /dev/null -i "$cluster/ssh_key" -p "$port" -o BatchMode=yes -o IdentitiesOnly=yes -o ConnectTimeout=15 \
+    -o StrictHostKeyChecking=yes -o HostKeyAlias=node -o CheckHostIP=no -o "UserKnownHostsFile=$work/known_hosts" \
+    "$installer_user@$address" sudo -n bash -s
+}
+
 # Goes the installer's way, and so tries its login too. A node that ICP already has may be down.
 publish_names() {
-  local names machine address hostname port key said
+  local names line machine address hostname said
   names=$(listed | cut -d' ' -f2,3)
-  while read -r machine address hostname port _ key; do
-    echo "node $key" >"$work/known_hosts"
-    said=$(printf '%s\nwrite_names %q\n' "$(declare -f write_names)" "$names" |
-      ssh -F /dev/null -i "$cluster/ssh_key" -p "$port" -o BatchMode=yes -o IdentitiesOnly=yes -o ConnectTimeout=15 \
-        -o StrictHostKeyChecking=yes -o HostKeyAlias=node -o CheckHostIP=no -o "UserKnownHostsFile=$work/known_hosts" \
-        "$installer_user@$address" sudo -n bash -s 2>&1) && continue
+  while read -r line; do
+    read -r machine address hostname _ <<<"$line"
+    said=$(printf '%s\nwrite_names %q\n' "$(declare -f write_names)" "$names" | log_in "$line" 2>&1) && continue
     if ! installed || [[ $(coming) == *"$machine $address "* ]]; then
       fail "the boot node cannot log in to $hostname as $installer_user@$address: $said" \
         "Let it reach that address over SSH, and let sshd admit that user."
