@@ -133,10 +133,11 @@ class IcpDeployment(pulumi.ComponentResource):
         claim = self._uninstaller(after).output("claim")
         self._step("install", {"verbosity": verbosity, "uninstaller": claim}, after=[*hooks, *after])
         boot.last = self._record()
-        self._step("workers", {"verbosity": verbosity, "members": members})
+        api = {"api_port": self._config.get("kube_apiserver_secure_port") or 8001}
+        self._step("workers", {**api, "verbosity": verbosity, "members": members})
         if self._platform.objects or self._platform.proxy_labels:
             objects = json.dumps({"apiVersion": "v1", "kind": "List", "items": self._platform.objects})
-            self._step("apply", {"objects": objects, "proxy_labels": " ".join(self._platform.proxy_labels)})
+            self._step("apply", {**api, "objects": objects, "proxy_labels": " ".join(self._platform.proxy_labels)})
         self._authority = pulumi.Output.unsecret(self._step("authority", {}, shown=False).apply(files.printed_file))
         self._hook(self._prefix, boot, "postinstall")
         self._local_hook("localPostinstall")

@@ -25,7 +25,7 @@ from tests.support.icp import NASTY
 TOOLS = "awk base64 cat chmod cp curl cut date dirname grep gzip install mkdir mktemp mv paste rm rmdir sed sha256sum"
 TOOLS += " sort tail tar tee touch uniq xargs echo"
 IMAGE = "ibmcom/icp-inception:3.1.2"
-USUAL = {"image": IMAGE, "masks": [], "verbosity": "", "uninstaller": "first"}
+USUAL = {"image": IMAGE, "masks": [], "verbosity": "", "uninstaller": "first", "api_port": 6443}
 NO_FILE = sources.download(None)
 
 
@@ -255,6 +255,7 @@ def test_a_ready_worker_that_refuses_the_login_is_drained_and_not_uninstalled(bo
     boot.stamp(members=MASTER)
     boot.has(ssh='cat >/dev/null; case "$*" in *@192.0.2.2*) exit 255 ;; esac')
     assert "old does not answer" in boot.run("workers")
+    assert "--server=https://192.0.2.1:6443 " in boot.calls
     assert (boot.status, re.findall("drain old|uninstall|delete node", boot.calls)) == (0, ["drain old", "delete node"])
 
 

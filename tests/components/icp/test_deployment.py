@@ -238,3 +238,8 @@ def test_a_program_of_ones_own_gets_the_checks_too():
     with pytest.raises(InvalidSettingsError) as refusal:
         IcpDeployment("icp", settings=Icp(admin_password="short"), machines=machines, groups={"master": ["b"]})
     assert [fault.path[-1] for fault in refusal.value.faults] == ["a", "b", "adminPassword"]
+
+
+def test_kubectl_follows_the_apis_port(plain):
+    moved = icp.build({"config": {"kube_apiserver_secure_port": 6443}})
+    assert [each.values("icp/workers")["api_port"] for each in (plain, moved)] == ["8001", "6443"]

@@ -37,10 +37,10 @@ plain_text() { sed -u -e 's/\r$//' -e 's/\x1b\[[0-9;]*m//g'; }
 find_api() {
   local address
   for address in $(addresses_of master); do
-    api=https://$address:8001
+    api=https://$address:${api_port:?}
     kubectl get nodes >/dev/null 2>&1 && return 0
   done
-  quietly "no master's API answers on port 8001" kubectl get nodes
+  quietly "no master's API answers on port $api_port" kubectl get nodes
 }
 
 # node_at ADDRESS: the name and the status of its Node, which may be named after either the host or the address.
