@@ -126,7 +126,8 @@ class IcpDeployment(pulumi.ComponentResource):
         self._step("config", {"config": config, "private_key": self._key.private_key_pem})
         members = pulumi.Output.all(*(host.member for host in self._hosts.values())).apply("\n".join)
         self._step("hosts", {"members": members}, after=[host.last for host in self._hosts.values()])
-        self._hook(self._prefix, boot, "preinstall")
+        # It may edit config.yaml, so it is asked again whenever that is rewritten.
+        self._hook(self._prefix, boot, "preinstall", config=config, image=settings.installer)
         hooks = self._local_hook("localPreinstall")
 
         verbosity = f"-{'v' * settings.verbosity}" if settings.verbosity else ""
@@ -164,10 +165,10 @@ class IcpDeployment(pulumi.ComponentResource):
     def _commands(self, hook: str) -> str:
         return "\n".join(getattr(self._settings.hooks, to_snake(hook))).strip()
 
-    def _hook(self, name: str, host: Host, hook: str) -> None:
+    def _hook(self, name: str, host: Host, hook: str, **watched: pulumi.Input[str]) -> None:
         if text := self._commands(hook):
             values = {"hook": hook, "commands": text, "on_failure": self._settings.hooks.on_failure}
-            host.run(f"{name}/{hook}", "hook", {**values, "masks": self._masks})
+            host.run(f"{name}/{hook}", "hook", {**values, **watched, "masks": self._masks})
 
     def _local_hook(self, hook: str) -> list[pulumi.Resource]:
         if not (text := self._commands(hook)):

@@ -287,3 +287,15 @@ def test_a_host_of_another_cluster_is_refused_and_a_renamed_node_keeps_its_host(
     for name, is_kept in {"first": True, "second": False}.items():
         assert host.run("release", claim=name) == ""
         assert (host.status, (host.root / "var/lib/slipway-icp").exists()) == (0, is_kept)
+
+
+def test_the_preinstall_hook_edits_each_config_yaml_until_icp_is_installed(host):
+    def written(config):
+        host.run("config", config=config, private_key="k")
+        edit = "echo ' hooked' >>/opt/ibm/cluster/config.yaml"
+        host.run("hook", hook="preinstall", commands=edit, on_failure="fail")
+        return host.read("opt/ibm/cluster/config.yaml")
+
+    assert [written(each) for each in "aab"] == ["a hooked\n", "a hooked\n", "b hooked\n"]
+    host.stamp(installed="yes")
+    assert written("c") == "c"

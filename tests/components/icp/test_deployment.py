@@ -243,3 +243,8 @@ def test_a_program_of_ones_own_gets_the_checks_too():
 def test_kubectl_follows_the_apis_port(plain):
     moved = icp.build({"config": {"kube_apiserver_secure_port": 6443}})
     assert [each.values("icp/workers")["api_port"] for each in (plain, moved)] == ["8001", "6443"]
+
+
+def test_the_preinstall_hook_is_asked_again_when_config_yaml_changes():
+    built = icp.build({"hooks": {"preinstall": "true"}})
+    assert built.values("icp/preinstall")["config"] == built.values("icp/config")["config"]

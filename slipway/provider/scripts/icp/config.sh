@@ -5,6 +5,7 @@
 
 wanted=$(printf %s "$config" | digest)
 if [[ $(stamped config) != "$wanted" ]]; then
+  installed || stamp hook-preinstall '' # its edits go with the old file
   printf %s "$config" | put "$cluster/config.yaml" 600
   stamp config "$wanted"
 fi
