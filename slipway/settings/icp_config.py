@@ -25,7 +25,7 @@ class Verbatim(str):
 
 
 def is_credential(key: str) -> bool:
-    return re.search(r"(?i)(password|secret|token)$", key) is not None
+    return re.search(r"(?i)(password|passwd|_pass|secret|token)$", key) is not None
 
 
 def parse(text: str, name: str) -> Config:
@@ -109,7 +109,9 @@ def credentials(config: Mapping[str, Any]) -> Iterator[Any]:
     for key, value in config.items():
         if isinstance(value, Mapping):
             yield from credentials(value)
-        elif is_credential(key) and not isinstance(value, int | float | list | None):
+        elif isinstance(value, list):
+            yield from (found for item in value if isinstance(item, Mapping) for found in credentials(item))
+        elif is_credential(key) and not isinstance(value, int | float | None):
             yield value
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from slipway.settings import reading
+from slipway.settings import icp_config, reading
 from slipway.settings.icp import Icp
 from slipway.settings.icp_sources import Download
 from slipway.settings.stackfile import StackFile
@@ -113,3 +113,8 @@ def test_a_broken_config_file_is_named_and_not_quoted(tmp_path, text):
 def test_an_encrypted_password_is_left_for_the_preview_to_judge():
     given = sections({"adminPassword": "(encrypted)"})
     assert reading.read(given, encrypted=[("icp", "adminPassword")]).faults == []
+
+
+def test_ansibles_passwords_and_those_in_lists_are_masked_too():
+    config = {"ansible_become_pass": "a", "ldaps": [{"bind_passwd": "b"}, "c"], "bypass": "d"}
+    assert list(icp_config.credentials(config)) == ["a", "b"]
