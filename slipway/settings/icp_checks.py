@@ -101,9 +101,25 @@ def section_faults(section: Icp) -> Iterator[Fault]:
         yield Fault(("icp", "configFile"), str(error))
         return
     yield from _password(section, given)
+    yield from _networks(section, given)
+    if given.get("ansible_user", icp_config.INSTALLER_USER) != icp_config.INSTALLER_USER:
+        message = f"only {icp_config.INSTALLER_USER} gets the installer's key; remove `ansible_user`"
+        yield Fault(_place(section, "ansible_user"), f"{message}, unless that user has another login", warning=True)
     for key in ("cluster_name", "cluster_lb_address", "default_admin_user"):
         if key in given and not (isinstance(given[key], str) and given[key]):
             yield Fault(_place(section, key), f"`{key}` is part of the login, and must be text; quote or remove it")
+
+
+def _networks(section: Icp, given: Config) -> Iterator[Fault]:
+    """`podCidr` and `serviceCidr` are compared elsewhere, but a key of the user's takes the place of either."""
+    own = {"network_cidr": section.pod_cidr, "service_cluster_ip_range": section.service_cidr}
+    try:
+        pods, services = (IPv4Network(given.get(key, cidr), strict=False) for key, cidr in own.items())
+    except ValueError:  # encrypted, removed, or a template for Ansible
+        return
+    if (keys := sorted(own.keys() & given.keys())) and pods.overlaps(services):
+        message = f"`{keys[0]}` makes the pods' {pods} overlap the services' {services}; move one of them"
+        yield Fault(_place(section, keys[0]), message, (("icp", "podCidr"), ("icp", "serviceCidr")))
 
 
 def _place(section: Icp, key: str) -> Path:
@@ -182,6 +198,8 @@ def _on_azure(section: Icp) -> Iterator[Fault]:
     if shared := sorted({*section.master_ports} & {*section.proxy_ports}):
         message = f"{shared[0]} is in `masterPorts` too, and the balancer has one address; keep it in one list"
         yield Fault(("icp", "proxyPorts"), message, (ports,))
+    if 22 in section.proxy_ports:
+        yield Fault(("icp", "proxyPorts"), "22 would open the proxies' SSH to everyone; remove it")
     if missing := sorted({8001, 8443} - {*section.master_ports}):
         yield Fault(ports, f"lacks {missing[0]}, through which ICP's nodes and `cloudctl` reach it", warning=True)
     try:

@@ -49,6 +49,8 @@ def test_the_examples_are_free_of_faults(name):
             {"icp": {"adminPassword": "hush", "config": {"password_rules": ["^.{9}"]}}},
             "icp.adminPassword: the password",
         ),
+        ({"icp": {"config": {"network_cidr": "10.1.0.0/16"}}}, "icp.config.network_cidr: `network_cidr` makes the"),
+        ({"azure": {}, "icp": {"proxyPorts": [22, 80]}}, "icp.proxyPorts: 22 would open"),
         ({"icp": {"configFile": "gone.yaml"}}, "icp.configFile: cannot read gone.yaml"),
         ({"icp": {"masterPorts": [8443]}}, "icp.masterPorts: has no effect without the `azure` section"),
         (
@@ -118,3 +120,8 @@ def test_an_encrypted_password_is_left_for_the_preview_to_judge():
 def test_ansibles_passwords_and_those_in_lists_are_masked_too():
     config = {"ansible_become_pass": "a", "ldaps": [{"bind_passwd": "b"}, "c"], "bypass": "d"}
     assert list(icp_config.credentials(config)) == ["a", "b"]
+
+
+def test_another_user_for_the_installer_gets_a_warning():
+    (fault,) = reading.read(sections({"config": {"ansible_user": "ops"}})).faults
+    assert (fault.warning, fault.path) == (True, ("icp", "config", "ansible_user"))
