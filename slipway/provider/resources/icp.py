@@ -206,7 +206,7 @@ class Uninstaller(Handler[UninstallerSpec, UninstallerState]):
 
 
 class Installation(Permanent):
-    """The record of a finished installation. `hosts` has the nodes that are more than workers, and `workers` the shapes."""
+    """The record of a finished installation. `hosts` has the nodes that are more than workers, `workers` the rest."""
 
     def check(self, op: Operation, olds: Properties, news: Properties) -> None:
         before, now, lines = olds.get("hosts", {}), news["hosts"], []
