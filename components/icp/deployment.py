@@ -126,16 +126,19 @@ class IcpDeployment(pulumi.ComponentResource):
         self._step("config", {"config": config, "private_key": self._key.private_key_pem})
         members = pulumi.Output.all(*(host.member for host in self._hosts.values())).apply("\n".join)
         self._step("hosts", {"members": members}, after=[host.last for host in self._hosts.values()])
-        self._hook(self._prefix, boot, "preinstall")
+        # It may edit config.yaml, so it is asked again whenever that is rewritten.
+        self._hook(self._prefix, boot, "preinstall", config=config, image=settings.installer)
         hooks = self._local_hook("localPreinstall")
 
         verbosity = f"-{'v' * settings.verbosity}" if settings.verbosity else ""
-        self._step("install", {"verbosity": verbosity}, after=[*hooks, *after], undone=self._platform.keeps_machines)
+        claim = self._uninstaller(after).output("claim")
+        self._step("install", {"verbosity": verbosity, "uninstaller": claim}, after=[*hooks, *after])
         boot.last = self._record()
-        self._step("workers", {"verbosity": verbosity, "members": members})
+        api = {"api_port": self._config.get("kube_apiserver_secure_port") or 8001}
+        self._step("workers", {**api, "verbosity": verbosity, "members": members})
         if self._platform.objects or self._platform.proxy_labels:
             objects = json.dumps({"apiVersion": "v1", "kind": "List", "items": self._platform.objects})
-            self._step("apply", {"objects": objects, "proxy_labels": " ".join(self._platform.proxy_labels)})
+            self._step("apply", {**api, "objects": objects, "proxy_labels": " ".join(self._platform.proxy_labels)})
         self._authority = pulumi.Output.unsecret(self._step("authority", {}, shown=False).apply(files.printed_file))
         self._hook(self._prefix, boot, "postinstall")
         self._local_hook("localPostinstall")
@@ -146,11 +149,10 @@ class IcpDeployment(pulumi.ComponentResource):
         values: Mapping[str, Any],
         *,
         after: Sequence[pulumi.Resource] = (),
-        undone: bool = False,
         shown: bool = True,
     ) -> pulumi.Output[str]:
         values = {**values, "image": self._settings.installer} | ({"masks": self._masks} if shown else {})
-        return self._boot.run(f"{self._prefix}/{script}", script, values, after=after, undone=undone, shown=shown)
+        return self._boot.run(f"{self._prefix}/{script}", script, values, after=after, shown=shown)
 
     def _render(self, skeleton: str, config: Config) -> str:
         try:
@@ -163,10 +165,10 @@ class IcpDeployment(pulumi.ComponentResource):
     def _commands(self, hook: str) -> str:
         return "\n".join(getattr(self._settings.hooks, to_snake(hook))).strip()
 
-    def _hook(self, name: str, host: Host, hook: str) -> None:
+    def _hook(self, name: str, host: Host, hook: str, **watched: pulumi.Input[str]) -> None:
         if text := self._commands(hook):
             values = {"hook": hook, "commands": text, "on_failure": self._settings.hooks.on_failure}
-            host.run(f"{name}/{hook}", "hook", {**values, "masks": self._masks})
+            host.run(f"{name}/{hook}", "hook", {**values, **watched, "masks": self._masks})
 
     def _local_hook(self, hook: str) -> list[pulumi.Resource]:
         if not (text := self._commands(hook)):
@@ -179,6 +181,12 @@ class IcpDeployment(pulumi.ComponentResource):
         # Only the masks are on standard input, and a new password is no reason to run again.
         options = pulumi.ResourceOptions(parent=self, depends_on=[self._boot.last], ignore_changes=["stdin"])
         return [commands.local_script(f"{self._prefix}/{hook}", script, masked=self._masks, opts=options)]
+
+    def _uninstaller(self, after: Sequence[pulumi.Resource]) -> plugin.Resource:
+        inputs = {**self._boot.access, "image": self._settings.installer, "masks": self._masks}
+        order = pulumi.ResourceOptions(depends_on=[self._boot.last, *after])
+        options = pulumi.ResourceOptions.merge(self._options, order)
+        return plugin.Resource("icp:Uninstaller", self._prefix, inputs, ["claim"], options)
 
     def _record(self) -> pulumi.Resource:
         """It exists only once the installer has succeeded. Until then, anything can be mended."""
@@ -198,7 +206,8 @@ class IcpDeployment(pulumi.ComponentResource):
             for node, host in self._hosts.items()
             if list(host.groups) != ["worker"]
         }
-        inputs = {"settings": shown, "secrets": hidden, "hosts": hosts, "reason": _REASON}
+        workers = {node: shape for node, shape in self._platform.shapes.items() if node not in hosts}
+        inputs = {"settings": shown, "secrets": hidden, "hosts": hosts, "workers": workers, "reason": _REASON}
         options = pulumi.ResourceOptions.merge(self._options, pulumi.ResourceOptions(depends_on=[self._boot.last]))
         return plugin.Resource("icp:Installation", self._prefix, inputs, (), options)
 

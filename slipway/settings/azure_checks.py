@@ -1,11 +1,12 @@
 """Faults within the `azure` section, and between it and the others."""
 
+import contextlib
 from collections.abc import Iterator
 from ipaddress import IPv4Network
 
-from slipway.settings import azure_scalars, azure_tags
-from slipway.settings.azure import Azure, AzureNetwork, VmOptions
-from slipway.settings.base import Fault, Path
+from slipway.settings import azure_scalars, azure_tags, charts_values, cilium_values
+from slipway.settings.azure import UBUNTU, Azure, AzureNetwork, VmOptions
+from slipway.settings.base import Fault, InvalidSettingsError, Path
 from slipway.settings.cluster import Cluster
 from slipway.settings.combinations import POD_NETWORKS
 from slipway.settings.stack import Settings
@@ -13,6 +14,7 @@ from slipway.settings.stack import Settings
 _PATH: Path = ("azure",)
 _NETWORK: Path = ("azure", "network")
 _SUBNETS = ((*_NETWORK, "cidr"), (*_NETWORK, "subnet"), (*_NETWORK, "controlPlaneSubnet"))
+_PRIVATE = [IPv4Network(cidr) for cidr in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10")]
 _RESERVED_IN_SUBNET = 5
 _SMALLEST_SYSTEM_DISK = 30
 _LARGEST_SCALE_SET = 1000
@@ -38,6 +40,8 @@ def faults(settings: Settings) -> Iterator[Fault]:
         yield from _machines(settings, azure)
         if settings.cluster:
             yield from _cluster(settings, azure, settings.cluster)
+            yield from _spread(settings, azure)
+            yield from _sizes(settings, azure)
             yield from _room(settings, azure.network)
             yield from _pod_network(settings)
             yield from _scale_sets(settings, azure)
@@ -97,6 +101,9 @@ def _machines(settings: Settings, azure: Azure) -> Iterator[Fault]:
             yield Fault(path, f"is smaller than Azure's Linux images; use {_SMALLEST_SYSTEM_DISK} GiB or more")
     if "0.0.0.0/0" in azure.allowed_networks:
         yield Fault((*_PATH, "allowedNetworks"), "opens SSH and the API to everyone; list your networks", warning=True)
+    if all(any(map(IPv4Network(each).subnet_of, _PRIVATE)) for each in azure.allowed_networks):
+        message = "has only private addresses, and the API's is public; add the address that the internet sees you at"
+        yield Fault((*_PATH, "allowedNetworks"), message, warning=True)
 
 
 def _cluster(settings: Settings, azure: Azure, cluster: Cluster) -> Iterator[Fault]:
@@ -122,6 +129,31 @@ def _cluster(settings: Settings, azure: Azure, cluster: Cluster) -> Iterator[Fau
         if node.role == "control-plane" and node.schedulable:
             message = "pods there can use the control plane's identity, and get no traffic from load balancers"
             yield Fault(("nodes", name, "schedulable"), f"{message}; prefer workers", warning=True)
+
+
+def _spread(settings: Settings, azure: Azure) -> Iterator[Fault]:
+    """With fewer than three zones or control planes, no placement outlasts the loss of any zone."""
+    zones = {name: azure.zone_of(name, settings.nodes[name].azure) for name in settings.control_planes}
+    for zone in azure.zones if min(len(azure.zones), len(zones)) >= 3 else ():
+        there = [name for name in zones if zones[name] == zone]
+        if len(there) > len(zones) // 2:
+            message = f"{' and '.join(there)} are in zone {zone}, so etcd stops if it fails; give each an `azure.zone`"
+            yield Fault((*_PATH, "zones"), message, warning=True)
+
+
+def _sizes(settings: Settings, azure: Azure) -> Iterator[Fault]:
+    """Azure would say so only after the VM that this one replaces is gone."""
+    kinds = [(path, size or azure.size, azure.vm(options)) for path, size, options in _entries(settings)]
+    kinds.append(((*_PATH, "bastion"), azure.bastion.size, VmOptions(image=azure.bastion.image)))
+    for path, size, options in kinds:
+        if azure_scalars.size_objection(size):
+            continue
+        traits, disks = azure_scalars.size_traits(size), [options.os_disk, *(options.data_disks or {}).values()]
+        if "p" in traits and options.image == UBUNTU:
+            image = UBUNTU.replace(":server:", ":server-arm64:")
+            yield Fault(path, f"{size} has an Arm processor, and the default image is for x64; set the image {image}")
+        if "s" not in traits and any(disk and disk.type.startswith("Premium") for disk in disks):
+            yield Fault(path, f"{size} takes no Premium disk; use a size with an `s`, such as Standard_D4s_v5")
 
 
 def _room(settings: Settings, network: AzureNetwork) -> Iterator[Fault]:
@@ -151,8 +183,11 @@ def _pod_network(settings: Settings) -> Iterator[Fault]:
             if kind not in (None, "VXLAN"):
                 message = "Azure drops IPIP, and pods' packets that are not wrapped; use VXLAN"
                 yield Fault(("calico", *path, "encapsulation"), message)
-    if settings.cilium and settings.cilium.values.get("routingMode") == "native":
-        yield Fault(("cilium", "values", "routingMode"), "Azure drops pods' packets that are not wrapped; use `tunnel`")
+    if cilium := settings.cilium:
+        with contextlib.suppress(InvalidSettingsError):  # Cilium's own checks report it
+            if charts_values.user_values(cilium, cilium_values.variables(cilium)).get("routingMode") == "native":
+                message = "Azure drops pods' packets that are not wrapped; use `tunnel`"
+                yield Fault(("cilium", "values", "routingMode"), message)
 
 
 def _scale_sets(settings: Settings, azure: Azure) -> Iterator[Fault]:

@@ -25,6 +25,7 @@ from tests.support.icp import NASTY
 TOOLS = "awk base64 cat chmod cp curl cut date dirname grep gzip install mkdir mktemp mv paste rm rmdir sed sha256sum"
 TOOLS += " sort tail tar tee touch uniq xargs echo"
 IMAGE = "ibmcom/icp-inception:3.1.2"
+USUAL = {"image": IMAGE, "masks": [], "verbosity": "", "uninstaller": "first", "api_port": 6443}
 NO_FILE = sources.download(None)
 
 
@@ -58,7 +59,7 @@ class Host:
 
     def run(self, script, *arguments, **values):
         """Returns its output, and keeps its status and its calls."""
-        text = shell.compose(f"icp/{script}", {"image": IMAGE, "masks": [], "verbosity": "", **values})
+        text = shell.compose(f"icp/{script}", USUAL | values)
         text = re.sub(r"^export LC_ALL=C PATH=.*", "export LC_ALL=C", text, flags=re.MULTILINE)
         text = re.sub(r"(?<=[\s=<>\"'])/(?=(etc|opt|var|proc|run|usr/share)/)", f"{self.root}/", text)
         self.write("calls", "")
@@ -195,7 +196,7 @@ esac"""
 
 @pytest.fixture
 def boot(host):
-    host.has(docker=DOCKER, ssh="cat >/dev/null", timeout="")
+    host.has(docker=DOCKER, ssh="cat >/dev/null")
     host.stamp(members=f"{MASTER}\n{OLD}", config="c")
     for name, text in {"earlier": "", "status": "0", "drain": "0"}.items():
         host.write(name, text)
@@ -211,7 +212,25 @@ def test_the_installer_shows_its_headings_and_is_taken_up_again(boot):
     boot.write("earlier", "install c|running|0")
     assert boot.run("install") == "Taking up the installer's earlier run\nTASK [a step]\n"
     assert (boot.status, "docker run" in boot.calls) == (0, False)
-    assert (boot.run("install"), boot.calls) == ("", "")
+    assert (boot.run("install"), "docker" in boot.calls) == ("", False)
+
+
+def test_a_failed_installation_is_uninstalled_too_and_never_holds_up_a_destroy(boot):
+    assert (boot.run("uninstall"), boot.calls) == ("", "")
+    boot.write("status", "2")
+    boot.run("install")
+    assert "\nunclean\n" in boot.run("uninstall")
+    assert (boot.status, f"{IMAGE} uninstall\n" in boot.calls) == (0, True)
+
+
+def test_only_the_newest_uninstaller_uninstalls_and_it_must_succeed(boot):
+    boot.run("install")
+    boot.run("install", uninstaller="second")
+    assert (boot.run("uninstall"), boot.calls) == ("", "")
+    for status in (1, 0):
+        boot.write("status", str(status))
+        boot.run("uninstall", uninstaller="second")
+        assert (boot.status, (boot.root / "var/lib/slipway-icp/stamp/installed").exists()) == (status, bool(status))
 
 
 def test_a_new_worker_joins_first_and_one_that_cannot_be_drained_stays(boot):
@@ -229,6 +248,15 @@ def test_a_new_worker_joins_first_and_one_that_cannot_be_drained_stays(boot):
     steps = re.findall(r"worker -l|drain old|uninstall -l \S+(?=\n)|delete node old", boot.calls)
     assert (boot.status, steps) == (0, ["drain old", "uninstall -l 192.0.2.2", "delete node old"])
     assert "192.0.2.2" not in boot.read("opt/ibm/cluster/hosts")
+
+
+def test_a_ready_worker_that_refuses_the_login_is_drained_and_not_uninstalled(boot):
+    boot.run("install")
+    boot.stamp(members=MASTER)
+    boot.has(ssh='cat >/dev/null; case "$*" in *@192.0.2.2*) exit 255 ;; esac')
+    assert "old does not answer" in boot.run("workers")
+    assert "--server=https://192.0.2.1:6443 " in boot.calls
+    assert (boot.status, re.findall("drain old|uninstall|delete node", boot.calls)) == (0, ["drain old", "delete node"])
 
 
 def test_only_a_node_that_icp_has_already_may_be_down(boot):
@@ -259,3 +287,15 @@ def test_a_host_of_another_cluster_is_refused_and_a_renamed_node_keeps_its_host(
     for name, is_kept in {"first": True, "second": False}.items():
         assert host.run("release", claim=name) == ""
         assert (host.status, (host.root / "var/lib/slipway-icp").exists()) == (0, is_kept)
+
+
+def test_the_preinstall_hook_edits_each_config_yaml_until_icp_is_installed(host):
+    def written(config):
+        host.run("config", config=config, private_key="k")
+        edit = "echo ' hooked' >>/opt/ibm/cluster/config.yaml"
+        host.run("hook", hook="preinstall", commands=edit, on_failure="fail")
+        return host.read("opt/ibm/cluster/config.yaml")
+
+    assert [written(each) for each in "aab"] == ["a hooked\n", "a hooked\n", "b hooked\n"]
+    host.stamp(installed="yes")
+    assert written("c") == "c"

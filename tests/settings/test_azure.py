@@ -16,6 +16,7 @@ STACK = {
     "calico": {},
 }
 SCALED = {"autoscaler": {}, "pools.burst": {"max": 3}}
+PREMIUM = {"nodes.w-1.azure.dataDisks": {"/srv": {"size": 10, "type": "Premium_LRS"}}}
 EXISTING = {"azure.network.subnet": f"{THEIRS}/nodes"}
 
 
@@ -41,6 +42,7 @@ def test_the_example_is_free_of_faults():
         ({"azure.allowedNetworks": "*"}, "for everyone, write 0.0.0.0/0"),
         ({"azure.allowedNetworks": ["203.0.113.7/24"]}, "did you mean 203.0.113.0/24?"),
         ({"azure.location": "west-europe"}, "is not a region, such as westeurope"),
+        ({"azure.location": "China North 3"}, "chinanorth3 is not in Azure's public cloud"),
         ({"azure.zones": ["westeurope-1"]}, "is not a zone's number"),
         ({"azure.adminUsername": "admin"}, "Azure reserves the name admin"),
         ({"azure.sshPublicKeys": "~/.ssh/id_rsa.pub"}, "must be the text of an RSA or Ed25519 public key"),
@@ -60,9 +62,14 @@ def test_the_example_is_free_of_faults():
         (EXISTING | {"azure.network.controlPlaneSubnet": f"{NETWORKS}/virtualNetworks/b/subnets/c"}, "another network"),
         (EXISTING | {"azure.network.routeTable": f"{NETWORKS}/routeTables/a"}, "routeTable: is only for ICP"),
         ({"nodes.w-1.size": "c3.medium.x86"}, "nodes.w-1.size: 'c3.medium.x86' is not one of Azure's sizes"),
+        ({"nodes.w-1.size": "Standard_D4pds_v6"}, "set the image Canonical:ubuntu-24_04-lts:server-arm64:latest"),
+        ({"azure.bastion.size": "Standard_B2pls_v2"}, "azure.bastion: Standard_B2pls_v2 has an Arm processor"),
+        (PREMIUM | {"nodes.w-1.size": "Standard_D4d_v5"}, "nodes.w-1: Standard_D4d_v5 takes no Premium disk"),
         ({"nodes.w-1.address": "192.0.2.1"}, "nodes.w-1.address: Azure makes this machine"),
         ({"nodes.w-1.azure.zone": 2}, "2 is not among azure.zones"),
         ({"nodes.w-1.azure.dataDisks": {"/var": 10}}, "would hide files of the system"),
+        ({"nodes.w-1.azure.dataDisks": {"/home/slipway": 10}}, "would hide files of the system"),
+        ({"nodes.w-1.azure.dataDisks": {"/var/lib/cloud": 10}}, "would hide files of the system"),
         ({"nodes.w-1.azure.dataDisks": {"/srv/a b": 10}}, "is not a mount point"),
         ({"nodes.bastion": {}}, "is the name of the bastion's VM"),
         ({"nodes": {"cp.example.net": {"role": "control-plane"}}}, "take no dot"),
@@ -75,6 +82,7 @@ def test_the_example_is_free_of_faults():
         ({"calico.encapsulation": "VXLANCrossSubnet"}, "calico.encapsulation: Azure drops IPIP"),
         ({"calico.ipPools.a": {"cidr": "10.244.0.0/16", "encapsulation": "IPIP"}}, "ipPools.a.encapsulation: Azure"),
         ({"calico": None, "cilium.values": {"routingMode": "native"}}, "use `tunnel`"),
+        ({"calico": None, "cilium.helmArgs": ["--set", "routingMode=native"]}, "use `tunnel`"),
         ({"lab": {}}, "lab: and `azure` both make machines"),
         (SCALED | {"autoscaler.expander": "price"}, "knows no prices on Azure"),
         (SCALED | {"pools.burst.labels": {f"l{n}": "x" for n in range(49)}}, "would have 51 tags"),
@@ -91,12 +99,22 @@ def test_one_mistake_gives_one_fault_with_the_way_out(edits, said):
     ("edits", "said"),
     [
         ({"azure.allowedNetworks": ["0.0.0.0/0", "192.0.2.1"]}, "opens SSH and the API to everyone"),
+        (
+            {"azure.zones": [1, 2, 3], "nodes.cp-3.role": "control-plane", "nodes.cp-4.role": "control-plane"},
+            "cp-1 and cp-4 are in zone 1, so etcd stops if it fails",
+        ),
+        ({"azure.allowedNetworks": ["192.168.1.7", "10.0.0.0/8"]}, "has only private addresses"),
         ({"nodes.cp-1.schedulable": True}, "pods there can use the control plane's identity"),
     ],
 )
 def test_warnings(edits, said):
     result = read(edits)
     assert (result.errors, [said in str(each) for each in result.warnings]) == ([], [True])
+
+
+@pytest.mark.parametrize("size", ["DS2_v2", "GS5", "B2ms", "E8-4ads_v5", "NP10s", "NC4as_T4_v3", "DS13-4_v2_Promo"])
+def test_sizes_that_take_premium_disks_and_the_default_image(size):
+    assert read(PREMIUM | {"nodes.w-1.size": f"Standard_{size}"}).faults == []
 
 
 def test_values_are_read_as_people_write_them():

@@ -20,10 +20,11 @@ ANY_PASSWORD = {"password_rules": ["(.*)"]}
 AZURE = {"location": "westeurope", "allowedNetworks": ["203.0.113.0/24"]}
 POOLS = {
     "boot": {"hostGroups": "boot", "count": 1},
-    "master": {"hostGroups": "master", "count": 3},
-    "proxy": {"hostGroups": "proxy", "count": 2},
-    "worker": {"count": 2},
+    "master": {"hostGroups": "master", "count": 2},
+    "proxy": {"hostGroups": "proxy", "count": 1},
+    "worker": {"count": 1},
 }
+ONE = {"all": {"hostGroups": ["master", "worker"], "count": 1}}
 SERVERS = {
     "m": {"hostGroups": "master", "address": "192.0.2.11"},
     "w-1": {"address": "192.0.2.21"},
@@ -40,6 +41,8 @@ class IcpMocks(AzureMocks):
         inputs = revealed(args.inputs)
         if args.typ == "slipway:icp:Identity":
             return args.name, {"clusterId": "id", "password": GENERATED}
+        if args.typ == "slipway:icp:Uninstaller":
+            return args.name, {"claim": "claimed"}
         if args.typ == "slipway:icp:Host":
             name, login = inputs["name"], inputs["ssh"] | inputs["login"]
             route = [

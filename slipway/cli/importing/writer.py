@@ -16,11 +16,12 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarStri
 from slipway.cli import private_files
 from slipway.cli.importing import secrets
 from slipway.cli.importing.result import Imported
+from slipway.cli.project.examples import SCHEMA, SCHEMA_LINE
 from slipway.errors import SlipwayError
 from slipway.lab.rehearsal.secrets import rewritten
 from slipway.settings import reading, shape
 from slipway.settings.base import Path, dotted
-from slipway.settings.stackfile import ENCRYPTED, NAMESPACE
+from slipway.settings.stackfile import ENCRYPTED, NAMESPACE, PLACEHOLDER
 
 _KEY_FIELDS = {"encryptionsalt", "secretsprovider", "encryptedkey"}
 # Pulumi's YAML reads more words as numbers and booleans than ours does.
@@ -28,8 +29,9 @@ _PLAIN = re.compile(r"(?!(?i:y|n|yes|no|on|off)$)[A-Za-z/~][ -~]*|\d+(\.\d+){3}(
 
 
 def _present(output: pathlib.Path) -> Any:
+    """Numbers keep their spelling, since Pulumi hands 1.30 to a program as it is written."""
     try:
-        return (YAML(typ="safe", pure=True).load(output) if output.exists() else None) or {}
+        return (YAML(pure=True).load(output) if output.exists() else None) or {}
     except (YAMLError, ValueError):
         return None
 
@@ -116,6 +118,10 @@ def write(
 ) -> bool:
     """Writes the file and prints the report. Returns whether the settings are valid."""
     check_output(output, force=force)
+    if stack and (own := secrets.stack_of(output)) and stack.rpartition("/")[2] != own:
+        raise SlipwayError(
+            f"{output.name} belongs to the stack {own}, and not to {stack}.", "Make --stack and --output agree."
+        )
     found = _secrets(imported.sections)
     plain = {path: text for path, text in found.items() if text}
     with contextlib.chdir(project_of(output)):
@@ -131,16 +137,19 @@ def write(
     }
     if plain and not obstacle:
         document, stored = secrets.encrypt(output, plain, stack)
-    sections = rewritten(imported.sections, ({path: {"secure": "replace-me"} for path in found} | stored).get)
+    sections = rewritten(imported.sections, ({path: {"secure": PLACEHOLDER} for path in found} | stored).get)
     document["config"] = {NAMESPACE + name: section for name, section in sections.items()} | others
+    for_editors = SCHEMA_LINE if (output.parent / SCHEMA).is_file() else ""
     with private_files.replacing(output) as draft:
-        draft.write_text(_text(imported.origin, document), encoding="utf-8")
+        draft.write_text(for_editors + _text(imported.origin, document), encoding="utf-8")
         draft.chmod(0o644)
 
     print(f"Wrote {output} from {imported.origin}" + (f": {checked.settings.summary}." if checked.settings else "."))
     _list("Stored as Pulumi secrets:", [dotted(path) for path in stored])
     why = obstacle if plain and obstacle else "the import did not have them"
-    commands = [f"pulumi config set --secret --path {_setting(path)}" for path in found if path not in stored]
+    # Without --stack, the command would overwrite the secret of whichever stack is selected.
+    store = f"pulumi config set --secret --stack {shlex.quote(stack or secrets.stack_of(output) or 'STACK')}"
+    commands = [f"{store} --path {_setting(path)}" for path in found if path not in stored]
     _list(f"Secrets that are not stored, since {why}. Store each with:", commands)
     _list("Not carried over:", [f"{name}: {why}" for name, why in imported.left_out.items()])
     _list("Before `pulumi up`:", [_without(str(each), plain) for each in [*imported.notes, *checked.warnings]])

@@ -13,6 +13,7 @@ from slipway.settings.stackfile import StackFile
 
 LAB = "lab"
 SCHEMA = "slipway.schema.json"
+SCHEMA_LINE = f"# yaml-language-server: $schema={SCHEMA}\n"
 PLUGIN = "plugin/pulumi-resource-slipway"
 _FILES = pathlib.Path(__file__).parent / "files"
 _EXAMPLES = _FILES / "examples"
@@ -42,8 +43,13 @@ def _text(file: pathlib.Path) -> str:
     return file.read_text(encoding="utf-8")
 
 
-def workflows() -> dict[str, str]:
-    return {f".github/workflows/{file.name}": _text(file) for file in _EXAMPLES.glob("github/*.yml")}
+def workflows(stack: str) -> dict[str, str]:
+    return {
+        f".github/workflows/{file.name}": _text(file).replace(
+            "SLIPWAY_STACKS || 'prod'", f"SLIPWAY_STACKS || '{stack}'"
+        )
+        for file in _EXAMPLES.glob("github/*.yml")
+    }
 
 
 def load(name: str, stack: str) -> Example:
@@ -69,7 +75,7 @@ def load(name: str, stack: str) -> Example:
     files |= {
         "Pulumi.yaml": _text(_FILES / "Pulumi.yaml"),
         "__main__.py": _text(PROGRAM),
-        stack_file: f"# yaml-language-server: $schema={SCHEMA}\n{settings}",
+        stack_file: SCHEMA_LINE + settings,
         SCHEMA: schema.text(),
     }
     return Example(files, stack_file, tuple(sorted(EXTRAS.keys() & StackFile.load(source).sections.keys())))

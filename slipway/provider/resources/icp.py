@@ -8,7 +8,7 @@ import secrets
 import string
 
 import asyncssh
-from pydantic import SecretStr
+from pydantic import Field, SecretStr
 
 from slipway.errors import SlipwayError, UnreachableError
 from slipway.provider import properties
@@ -164,8 +164,49 @@ async def _hop(link: Link) -> Hop:
     return Hop(host=host, port=port, user=user, host_key=key)
 
 
+class UninstallerSpec(Access):
+    name: str
+    image: str
+    masks: list[str] = Field([], repr=False)
+    cleans_up: bool = True
+
+
+class UninstallerState(Record):
+    claim: str
+    """The install step writes it on the boot node, so that the old one of a replaced pair uninstalls nothing."""
+
+
+class Uninstaller(Handler[UninstallerSpec, UninstallerState]):
+    """Deleting it uninstalls ICP. It is made before the installer runs, and so covers a failed installation too."""
+
+    spec, state = UninstallerSpec, UninstallerState
+
+    def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
+        return []
+
+    async def create(self, op: Operation, spec: UninstallerSpec) -> UninstallerState:
+        return UninstallerState(claim=secrets.token_hex(8))
+
+    async def delete(self, op: Operation, spec: UninstallerSpec, state: UninstallerState) -> None:
+        if not spec.cleans_up:
+            return
+        await op.step("uninstalling")
+        try:
+            output = await op.remote(spec.name, spec).run(
+                "icp/uninstall", limit=3 * 3600, uninstaller=state.claim, image=spec.image, masks=spec.masks
+            )
+        except UnreachableError as error:
+            remedy = "Try again. If the boot node is gone for good, drop this resource with `pulumi state delete`."
+            raise SlipwayError(error.cause, remedy, host=error.host) from None
+        if "unclean" in output.splitlines():
+            await op.warn(
+                f"Both `install` and `uninstall` have failed, so the nodes may keep parts of ICP. "
+                f"See /var/log/slipway-icp.log on {spec.name}."
+            )
+
+
 class Installation(Permanent):
-    """The record of a finished installation. `hosts` has the nodes that are more than workers."""
+    """The record of a finished installation. `hosts` has the nodes that are more than workers, `workers` the rest."""
 
     def check(self, op: Operation, olds: Properties, news: Properties) -> None:
         before, now, lines = olds.get("hosts", {}), news["hosts"], []
@@ -177,6 +218,13 @@ class Installation(Permanent):
                 lines.append(f"The host groups of {name} cannot change (from {old} to {new}).")
             elif before[name] != now[name] or UNKNOWN in now[name].values():
                 lines.append(f"The machine of {name} ({old}) cannot be replaced.")
+        shapes = news.get("workers", {})
+        replaced = sorted(name for name, shape in olds.get("workers", {}).items() if shapes.get(name, shape) != shape)
+        if len(replaced) > 1:
+            lines.append(
+                f"{', '.join(replaced)} would be deleted at once, without a drain. "
+                "Add a pool of the new kind and remove the old one, which drains each."
+            )
         try:
             super().check(op, olds, news)
         except SlipwayError as refusal:

@@ -47,9 +47,14 @@ def test_masters_stand_in_and_the_only_one_is_the_address(plain):
     assert plain.groups == {"m": "boot,master,proxy,management", "w-1": "worker", "w-2": "worker"}
     assert plain.config["cluster_lb_address"] == plain.config["proxy_lb_address"] == "192.0.2.11"
     assert not {"azure", "cloud_provider", "calico_ipip_enabled"} & plain.config.keys()
-    assert [key for key in plain.graph if key.startswith("Command") and "delete" in plain.inputs(key)] == [
-        "Command icp/install"
-    ]
+
+
+def test_no_command_uninstalls_and_what_does_is_there_before_the_installer_runs(plain):
+    assert [key for key in plain.graph if key.startswith("Command") and "delete" in plain.inputs(key)] == []
+    assert plain.graph.follows("Command icp/install", "Uninstaller icp")
+    assert all(plain.graph.follows("Uninstaller icp", f"Host icp-{node}") for node in SERVERS)
+    assert plain.inputs("Uninstaller icp").items() >= {"name": "m", "cleansUp": True}.items()
+    assert plain.values("icp/install")["uninstaller"] == "claimed"
 
 
 def test_every_command_goes_through_the_bastion_and_checks_both_host_keys(tmp_path):
@@ -233,3 +238,13 @@ def test_a_program_of_ones_own_gets_the_checks_too():
     with pytest.raises(InvalidSettingsError) as refusal:
         IcpDeployment("icp", settings=Icp(admin_password="short"), machines=machines, groups={"master": ["b"]})
     assert [fault.path[-1] for fault in refusal.value.faults] == ["a", "b", "adminPassword"]
+
+
+def test_kubectl_follows_the_apis_port(plain):
+    moved = icp.build({"config": {"kube_apiserver_secure_port": 6443}})
+    assert [each.values("icp/workers")["api_port"] for each in (plain, moved)] == ["8001", "6443"]
+
+
+def test_the_preinstall_hook_is_asked_again_when_config_yaml_changes():
+    built = icp.build({"hooks": {"preinstall": "true"}})
+    assert built.values("icp/preinstall")["config"] == built.values("icp/config")["config"]

@@ -7,6 +7,7 @@ import pulumi
 import pytest
 
 from slipway.components import AzureNetwork, AzureSite
+from slipway.components.machines.azure.cloud import AzureCloud
 from slipway.errors import SlipwayError
 from slipway.provider.resources.fleet import Fleet
 from slipway.provider.resources.permanent import Permanent
@@ -58,6 +59,7 @@ def cloud_config(graph):
         ("VirtualNetwork azure", "Permanent azure-network"),
         ("VirtualMachine azure-db-1", "NatGateway azure"),
         ("VirtualMachine azure-db-1", "Fleet azure"),
+        ("VirtualMachine azure-bastion", "Fleet azure"),
         ("VirtualMachine azure-db-1", "PrivateKey azure"),
         ("VirtualMachine azure-bastion", "SecurityRule azure-bastion-others"),
         ("VirtualMachine azure-cp-1", "SecurityRule azure-control-plane-listed"),
@@ -170,6 +172,20 @@ def test_a_subnet_in_another_subscription_is_refused():
         network_alone({"network": {"subnet": f"{elsewhere}/nodes"}})
 
 
+def test_a_subnet_that_overlaps_the_clusters_networks_is_refused():
+    cluster = {"version": "1.34.3", "serviceCidr": "172.20.0.0/16"}
+    read = settings({"network": {"subnet": f"{THEIRS}/nodes"}}, cluster=cluster).require()
+    with pytest.raises(pulumi.RunError, match=r"cluster.serviceCidr \(172.20.0.0/16\) overlaps the subnet nodes"):
+        declare(lambda: AzureCloud(read), doubles=AzureMocks())
+
+
+def test_a_subnet_without_a_way_out_gets_a_warning(monkeypatch):
+    said = []
+    monkeypatch.setattr(pulumi.log, "warn", lambda text, *_: said.append(text))
+    network_alone({"network": {"subnet": f"{THEIRS}/nodes", "controlPlaneSubnet": f"{THEIRS}/leaders"}})
+    assert [text.partition(" and ")[0] for text in said] == ["The subnet leaders has no NAT gateway"]
+
+
 def test_without_workers_services_still_have_a_security_group(existing):
     assert sorted(existing.of("VirtualMachine")) == ["azure-bastion", "azure-cp-1"]
     assert cloud_config(existing)["securityGroupName"] in existing.of("NetworkSecurityGroup")
@@ -221,9 +237,21 @@ def test_lists_that_kubernetes_writes_to_are_left_out_or_ignored(whole):
         "VirtualMachine azure-db-1": {"storageProfile"},
         interface(whole, "db-1"): {"ipConfigurations"},
         "VirtualMachineScaleSet azure-pool-burst": {"sku", "virtualMachineProfile"},
+        "LoadBalancer azure-api-internal": {"backendAddressPools"},
     }
     for key, paths in ignored.items():
         assert paths <= set(whole[key].request.ignoreChanges)
+
+
+def test_nothing_that_a_refresh_finds_updates_or_replaces_a_machine(whole):
+    cases = {
+        "VirtualMachine azure-cp-1": ({"licenseType", "securityProfile"}, {"vmName", "userData"}),
+        interface(whole, "cp-1"): ({"dnsSettings"}, set()),
+        "VirtualMachineScaleSet azure-pool-burst": ({"scaleInPolicy"}, {"vmScaleSetName"}),
+    }
+    for key, (added, heeded) in cases.items():
+        left = (whole[key].inputs.keys() | added) - set(whole[key].request.ignoreChanges)
+        assert left == heeded | {"resourceGroupName", "location"}
 
 
 def test_a_destroy_deletes_the_group_as_a_whole(whole):
@@ -272,7 +300,8 @@ def test_what_azure_cannot_do_in_place_replaces_or_is_refused(whole):
         "burst": BURST | {"size": "Standard_D16s_v5", "labels": {}},
     }
     after = build(**WHOLE | {"nodes": {name: NODES[name] | own[name] for name in NODES}, "pools": pools})
-    replaced = [*(f"VirtualMachine azure-{name}" for name in (*NODES, "db-1")), interface(whole, "db-1")]
+    replaced = [f"VirtualMachine azure-{name}" for name in (*NODES, "db-1")]
+    assert [interface(whole, name) == interface(after, name) for name in ("cp-1", "db-1")] == [True, False]
     assert outcome(whole, after) == dict.fromkeys(replaced, "replace") | {
         "Permanent azure-pool-burst": ["pools.burst.labels", "pools.burst.size"],
         "Secret azure-pool-burst": "update",
@@ -281,7 +310,18 @@ def test_what_azure_cannot_do_in_place_replaces_or_is_refused(whole):
     assert {name for name, plan in new["machines"].items() if plan != old["machines"][name]} == {*NODES, "db-1"}
     with pytest.raises(SlipwayError, match="every control plane"):
         Fleet().check(SimpleNamespace(session=SimpleNamespace(restoring=None)), old, new)
-    assert all(after[key].request.deleteBeforeReplace for key in replaced[:-1])
+    assert all(after[key].request.deleteBeforeReplace for key in replaced)
+
+
+def test_no_node_leaves_in_the_run_that_replaces_the_bastion(whole):
+    old, op = whole["Fleet azure"].inputs, SimpleNamespace(session=SimpleNamespace(restoring=None))
+    assert old["bastion"].startswith("Standard_B2ls_v2; Canonical:")
+    new, staying = old | {"bastion": "larger"}, {name: each for name, each in old["machines"].items() if name != "db-2"}
+    Fleet().check(op, old, new | {"machines": old["machines"] | {"db-3": staying["db-1"]}})
+    Fleet().check(op, old, old | {"machines": staying})
+    for machines in (staying, staying | {"db-2": {"role": "worker", "shape": "larger"}}):
+        with pytest.raises(SlipwayError, match="the bastion, through which db-2 must leave"):
+            Fleet().check(op, old, new | {"machines": machines})
 
 
 def test_what_the_machines_stand_on_is_permanent(whole):
