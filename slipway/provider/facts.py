@@ -39,6 +39,8 @@ class Stamp:
     """The version that containerd is held at."""
     maintained: str = ""
     """The `maintenance.revision` that it joined or was last patched with."""
+    trying: str = ""
+    """While new settings are tried on this host: the ClusterConfiguration before them, in base64."""
     post_join: str = ""
     """A digest of the `postJoinScript` that has run."""
     foreign: str = ""

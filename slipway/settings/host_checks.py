@@ -1,6 +1,7 @@
 """Faults of host settings and of patching."""
 
 import fnmatch
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from slipway.settings import patches
@@ -10,9 +11,14 @@ from slipway.settings.hosts import HostFile, HostSettings
 from slipway.settings.stack import Settings
 from slipway.settings.versions import Version, oldest_containerd
 
+_KUBECONFIGS = ("admin", "super-admin", "kubelet", "bootstrap-kubelet", "controller-manager", "scheduler")
+_OWN_PACKAGES = {
+    **dict.fromkeys(["containerd", "containerd.io"], "cluster.containerd.version"),
+    **dict.fromkeys(["kubeadm", "kubectl", "kubelet"], "cluster.version"),
+}
 _TAKEN: dict[str, Sequence[str]] = {
     "Slipway or kubeadm keeps this; choose another path": (
-        "/etc/kubernetes/*.conf",
+        *(f"/etc/kubernetes/{name}.conf" for name in _KUBECONFIGS),
         *(f"/etc/kubernetes/{name}/*" for name in ("encryption", "manifests", "pki", "slipway", "tmp")),
         *(f"{folder}/slipway/*" for folder in ("/etc", "/opt", "/run", "/var/lib")),
         *(f"/etc/{folder}/*slipway*" for folder in ("apt", "cni", "modules-load.d", "sysctl.d", "systemd")),
@@ -40,8 +46,14 @@ _FIXED_SYSCTLS = {
     "kernel.keys.root_maxkeys": "1000000",
     "kernel.keys.root_maxbytes": "25000000",
     "net.ipv4.ip_forward": "1",
+    "net.ipv4.conf.all.forwarding": "1",
     "net.bridge.bridge-nf-call-iptables": "1",
     "net.bridge.bridge-nf-call-ip6tables": "1",
+}
+_FIXED_FOR_IPV6 = {
+    "net.ipv6.conf.all.forwarding": "1",
+    "net.ipv6.conf.all.disable_ipv6": "0",
+    "net.ipv6.conf.default.disable_ipv6": "0",
 }
 
 
@@ -52,6 +64,7 @@ def faults(settings: Settings) -> Iterator[Fault]:
             yield Fault(("maintenance",), "Slipway patches only the nodes of a `cluster`; remove this", (("cluster",),))
         return
     routed = settings.installed_network == "routed"
+    fixed = _FIXED_SYSCTLS | (_FIXED_FOR_IPV6 if cluster.pod_cidr_ipv6 else {})
     narrower: dict[Path, HostSettings] = {("pools", name): pool for name, pool in settings.pools.items()}
     narrower |= {("nodes", name): node for name, node in settings.listed_nodes.items()}
     taken = _TAKEN | {
@@ -65,8 +78,12 @@ def faults(settings: Settings) -> Iterator[Fault]:
     for where, section in {("cluster",): cluster, **narrower}.items():
         for path, file in section.files.items():
             yield from _file((*where, "files", path), path, file, taken)
+        for name in sorted(name for name in _OWN_PACKAGES if section.packages.get(name)):
+            yield Fault(
+                (*where, "packages", name), f"Slipway installs this; choose its version with {_OWN_PACKAGES[name]}"
+            )
         for name, value in section.sysctls.items():
-            if (needed := _FIXED_SYSCTLS.get(name, value)) != value:
+            if (needed := fixed.get(name, value)) != value:
                 yield Fault((*where, "sysctls", name), f"Kubernetes keeps this at {needed}; remove it")
     for where, section in narrower.items():
         yield from _kubelet((*where, "kubelet"), section, cluster)
@@ -80,6 +97,8 @@ def faults(settings: Settings) -> Iterator[Fault]:
 def _file(where: Path, path: str, file: HostFile, taken: Mapping[str, Sequence[str]]) -> Iterator[Fault]:
     if file.enabled and (file.content is None) == (file.file is None):
         yield Fault(where, "needs either `content` or `file`", ((*where, "content"), (*where, "file")))
+    if re.fullmatch(r"(\.\.?|~)/\S+", file.content or ""):
+        yield Fault(where, "would get this path as its text; write `{file: PATH}`, or end the text with a line break")
     for message, patterns in taken.items():
         if any(fnmatch.fnmatchcase(path, pattern) for pattern in patterns):
             # Not at the entry itself: a verdict on an encrypted value is withheld.

@@ -1,5 +1,6 @@
 """Host settings, rollback, patching and key rotation: the real engine and provider, on stand-in hosts."""
 
+import base64
 import io
 import json
 import tarfile
@@ -49,6 +50,9 @@ def test_a_bad_flag_stays_on_one_control_plane_and_a_rotation_resumes(simulated,
     cluster["apiServer"] = {"extraArgs": {"bad": "flag"}}
     project.config["nodes"]["cp-4"] = world.node("cp-4")
     world.faults = {f"upgrade {name}": lambda _: "error: it was rolled back" for name in THREE}
+    # A run that was cut off in its trial has left the bad flag stored.
+    world["cp-1"].stamp["trying"] = base64.b64encode(stored.encode()).decode()
+    world.stored = stored.replace('"extraArgs": [', '"extraArgs": [{"name": "bad"},', 1)
     world["cp-2"].aside = True  # as an interrupted run leaves it
     assert "it was rolled back" in project.up(ok=False)
     assert not world["cp-2"].aside
@@ -66,7 +70,7 @@ def test_a_bad_flag_stays_on_one_control_plane_and_a_rotation_resumes(simulated,
     world.events.clear()
     project.up()
     assert world.only("load-keys", "rewrite-secrets", "upgrade") == [
-        *(f"load-keys cp-{number}" for number in "3124"),
+        *(f"load-keys cp-{number}" for number in "31234"),
         "rewrite-secrets cp-1",
         *(f"load-keys cp-{number}" for number in "1234"),
     ]
@@ -86,7 +90,10 @@ def test_a_bad_flag_stays_on_one_control_plane_and_a_rotation_resumes(simulated,
         (entry := tarfile.TarInfo("manifest.json")).size = len(manifest)
         tar.addfile(entry, io.BytesIO(manifest))
     world.members.clear()
-    project.up(env={RESTORE_VARIABLE: str(archive)})
+    world.faults = {"rewrite-secrets cp-1": lambda _: "error: a webhook does not answer"}
+    assert "stays until the next `pulumi up`" in project.up(env={RESTORE_VARIABLE: str(archive)})
+    world.faults = {}
+    project.up()
     (text,) = {world[name].keys for name in THREE}
     assert "key-3" in text
     assert "key-1" not in text

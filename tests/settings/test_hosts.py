@@ -76,6 +76,10 @@ def test_a_file_gives_the_same_however_it_was_saved(read, tmp_path):
         ({"files": {"/x": "a\0b"}}, "is not text"),
         ({"files": {"/etc/containerd/config.toml": SECURE}}, "Slipway or kubeadm keeps this"),
         ({"files": {"/var/lib/kubelet/config.yaml": "x"}}, "use `kubelet` instead"),
+        ({"files": {"/x": "./sshd_config"}}, "write `{file: PATH}`"),
+        ({"files": {"/etc/kubernetes/admin.conf": "x", "/etc/kubernetes/cloud.conf": "x"}}, "admin.conf: Slipway"),
+        ({"packages": ["containerd.io"]}, "with cluster.containerd.version"),
+        ({"sysctls": {"net.ipv4.conf.all.forwarding": 0, "net.ipv6.conf.all.forwarding": 0}}, "keeps this at 1"),
         ({"packages": ["--purge"]}, "is not the name of a package"),
         ({"packages": ["curl-"]}, "is not the name of a package"),
         ({"packages": ["curl=8"]}, "without a version"),
@@ -91,6 +95,12 @@ def test_one_mistake_gives_one_fault(read, node, message):
     (fault,) = read(node=node).errors
     assert message in fault.message
     assert fault.path[:2] == ("nodes", "cp")
+
+
+def test_dual_stack_keeps_ipv6_on(read):
+    networks = {"podCidr": "10.244.0.0/16,fd00:1::/56", "serviceCidr": "10.96.0.0/16,fd00:2::/112"}
+    faults = read({**networks, "sysctls": {"net.ipv6.conf.all.disable_ipv6": 1}}).errors
+    assert "Kubernetes keeps this at 0; remove it" in [fault.message for fault in faults]
 
 
 @pytest.mark.parametrize(("version", "message"), [("1.6.20", "too old for Kubernetes 1.35.0"), (1.7, "three numbers")])

@@ -108,11 +108,13 @@ async def update(op: Operation, spec: ClusterSpec, api: Api) -> None:
     await op.step("storing the settings in the cluster")
     remote, config = api.remote, configuration(spec, api.remote.name)
     kube_proxy = {True: "install", False: "leave", None: "update"}[spec.settings.kube_proxy]
-    earlier = await trial.stored(api)
+    earlier, cut_off = await trial.begin(api, running)
     await remote.run("publish", config=kubeadm.as_file(*config.init(str(running))), kube_proxy=kube_proxy)
     # An unhealthy cluster gets no trial, since these settings may be its repair. Each node's turn is guarded too.
-    if running != wanted or (await trial.stored(api) != earlier and await trial.is_healthy(op, spec, api)):
+    untried = cut_off or await trial.stored(api) != earlier
+    if running != wanted or (untried and await trial.is_healthy(op, spec, api)):
         await trial.run(op, spec, remote, config, earlier, running)
+    await trial.end(remote)
 
 
 async def _check_before_upgrade(op: Operation, spec: ClusterSpec, api: Api) -> None:

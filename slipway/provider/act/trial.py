@@ -1,5 +1,6 @@
 """Trying a new version or new settings on one control plane, before any Node gets its turn."""
 
+import base64
 import contextlib
 import json
 
@@ -20,6 +21,20 @@ _STORE = ("configmap/kubeadm-config", "--namespace=kube-system")
 async def stored(api: Api) -> str:
     """The ClusterConfiguration, from which kubeadm makes every control plane that joins or takes its turn."""
     return await api.kubectl("get", *_STORE, "--output=jsonpath={.data.ClusterConfiguration}")
+
+
+async def begin(api: Api, running: Version) -> tuple[str, bool]:
+    """The configuration to go back to, and whether a trial was cut off. The host keeps both until `end`."""
+    kept = base64.b64decode((await hosts.observe(api.remote)).stamp.trying).decode()
+    if kept and Version.find(kept.partition("kubernetesVersion")[2]) == running:
+        return kept, True
+    earlier = await stored(api)
+    await hosts.stamp(api.remote, trying=base64.b64encode(earlier.encode()).decode())
+    return earlier, False
+
+
+async def end(remote: Remote) -> None:
+    await hosts.stamp(remote, trying="")
 
 
 async def all_serve(op: Operation, spec: ClusterSpec, names: list[str]) -> None:
@@ -53,4 +68,5 @@ async def run(
             if (await hosts.observe(remote)).control_plane == running:
                 patch = json.dumps({"data": {"ClusterConfiguration": earlier}})
                 await other.kubectl("patch", *_STORE, "--type=merge", "--patch-file=/dev/stdin", stdin=patch)
+                await end(remote)
         raise

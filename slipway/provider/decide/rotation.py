@@ -78,10 +78,9 @@ def steps(held: Mapping[str, Keys], name: str, fresh: str) -> list[Load | Rewrit
     if set(known) == {name}:
         return []
     new = {name: known.get(name, fresh)}
-    lacking = [node for node in sorted(held) if name not in held[node]]
-    # The last to learn the key may write with it at once, since all the others can read it by then.
-    learn = [Load(node, {**held[node], **new}) for node in lacking[:-1]]
-    order = lacking[-1:] + [node for node in sorted(held) if node not in lacking[-1:]]
-    write = [Load(node, {**new, **held[node]}) for node in order if next(iter(held[node])) != name]
+    # Even a lone API server learns the key first: if a restart fails it gets its earlier keys back, and those must
+    # read what it wrote meanwhile.
+    learn = [Load(node, {**held[node], **new}) for node in sorted(held) if name not in held[node]]
+    write = [Load(node, {**new, **held[node]}) for node in sorted(held) if next(iter(held[node])) != name]
     drop = [Load(node, new) for node in sorted(held) if set(held[node]) != {name}]
     return [*learn, *write, Rewrite(), *drop]

@@ -1,7 +1,5 @@
 """The cluster as a whole: its birth, its shared settings, its kubeconfig and its end."""
 
-import pathlib
-from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
 from slipway.errors import SlipwayError
@@ -13,7 +11,7 @@ from slipway.provider.decide import edits, plan, quorum
 from slipway.provider.facts import timestamp
 from slipway.provider.handler import Handler, Operation, UnfinishedError
 from slipway.provider.properties import UNKNOWN, Change, Properties
-from slipway.provider.specs import ClusterSpec, ClusterState, Member
+from slipway.provider.specs import ClusterSpec, ClusterState
 from slipway.settings.cluster import Cluster as ClusterSettings
 from slipway.settings.scalars import seconds
 
@@ -31,14 +29,6 @@ _UNFINISHED_ROTATION = "a rotation of the key for Secrets did not finish"
 
 def _renewal_is_due(expires: str, settings: ClusterSettings) -> bool:
     return expires <= timestamp(datetime.now(UTC) + timedelta(seconds=seconds(settings.certificates.renew_before)))
-
-
-async def _restore(op: Operation, spec: ClusterSpec, source: pathlib.Path, former: Mapping[str, Member]) -> apis.Api:
-    api = await act.restore(op, spec, source, former)
-    # The archive may be older than the last rotation, and bring back the key that was retired.
-    if spec.settings.encryption.key_revision > 1:
-        await rotate.rotate(op, spec)
-    return api
 
 
 async def _rotate(op: Operation, spec: ClusterSpec, state: ClusterState) -> str | None:
@@ -107,13 +97,13 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
     async def create(self, op: Operation, spec: ClusterSpec) -> ClusterState:
         if spec.adoption:
             return await self._issue(op, spec, await adopt.take(op, spec, spec.adoption))
-        restoring = op.session.restoring
-        api = await (_restore(op, spec, restoring, {}) if restoring else act.found(op, spec))
-        return await self._issue(op, spec, api)
+        if restoring := op.session.restoring:
+            return await self._restored(op, spec, await act.restore(op, spec, restoring, {}))
+        return await self._issue(op, spec, await act.found(op, spec))
 
     async def update(self, op: Operation, spec: ClusterSpec, state: ClusterState, old: ClusterSpec) -> ClusterState:
         if restoring := op.session.restoring:
-            return await self._issue(op, spec, await _restore(op, spec, restoring, old.control_planes))
+            return await self._restored(op, spec, await act.restore(op, spec, restoring, old.control_planes))
         if spec.adoption and spec.roster.keys() - old.roster.keys():
             await adopt.take_newcomers(op, spec, spec.adoption)
         olds, news = old.model_dump(), spec.model_dump()
@@ -136,6 +126,17 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
             # The cluster may hold the new settings by now, so even taking the edit back must store them again.
             drift = _UNFINISHED_ROTATION if rotates else "an update did not finish"
             raise UnfinishedError(error, state.model_copy(update={"drift": drift})) from None
+
+    async def _restored(self, op: Operation, spec: ClusterSpec, api: apis.Api) -> ClusterState:
+        """The archive may be older than the last rotation, and bring back the key that was retired."""
+        state = await self._issue(op, spec, api)
+        try:
+            if spec.settings.encryption.key_revision > 1:
+                await rotate.rotate(op, spec)
+        except SlipwayError as error:  # such as a webhook on Secrets, whose pods wait for the nodes to join
+            await op.warn(f"The archive's key for Secrets stays until the next `pulumi up`: {error.cause}")
+            return state.model_copy(update={"drift": _UNFINISHED_ROTATION})
+        return state
 
     async def _issue(self, op: Operation, spec: ClusterSpec, api: apis.Api) -> ClusterState:
         await op.step("issuing the kubeconfig")

@@ -18,10 +18,10 @@ def told(held, name="key-2"):
 
 def test_all_learn_the_key_before_any_writes_with_it_and_the_old_one_goes_last():
     assert told({"a": OLD, "b": OLD}) == [
-        *("a key-1,key-2", "b key-2,key-1", "a key-2,key-1"),
+        *("a key-1,key-2", "b key-1,key-2", "a key-2,key-1", "b key-2,key-1"),
         *("rewrite", "a key-2", "b key-2"),
     ]
-    assert told({"a": OLD}) == ["a key-2,key-1", "rewrite", "a key-2"]
+    assert told({"a": OLD}) == ["a key-1,key-2", "a key-2,key-1", "rewrite", "a key-2"]
     assert told({"a": OLD}, "key-1") == []
 
 
@@ -35,6 +35,7 @@ def test_no_secret_is_ever_unreadable_whatever_interrupts_a_rotation(seed):
         steps = rotation.steps(held, name, f"secret-{run}")
         for step in steps if run == 7 else steps[: chance.randint(0, len(steps))]:
             if isinstance(step, Load):
+                assert next(iter(step.keys.items())) in held[step.node].items(), "a failed restart would lose it"
                 held[step.node] = step.keys
             else:
                 stored = set()
@@ -58,7 +59,7 @@ def test_our_own_configuration_is_read_and_written_unchanged():
 def test_an_adopted_clusters_other_resources_keep_their_keys():
     providers = [{"aescbc": {"keys": [{"name": "a:1", "secret": "s"}]}}, {"identity": {}}]
     text = json.dumps({"resources": [{"resources": ["secrets", "configmaps"], "providers": providers}]})
-    first, _, last = rotation.steps({"a": rotation.parse("a", text)}, "key-2", "fresh")
+    _, first, _, last = rotation.steps({"a": rotation.parse("a", text)}, "key-2", "fresh")
     new, rest = {"secretbox": {"keys": [{"name": "key-2", "secret": "fresh"}]}}, ["configmaps"]
     for step, wanted in ((first, [new, *providers]), (last, [new])):
         groups = rotation.with_keys(text, step.keys)["resources"]
