@@ -141,9 +141,7 @@ def test_a_component_that_crashes_is_rolled_back_although_kubeadm_succeeds(host,
         "touch run/slipway/pki/apiserver.{crt,key}",
         "echo new >etc/kubernetes/manifests/kube-scheduler.yaml",
     )
-    host.program(
-        "kubeadm", f"if [[ $1 == init ]]; then {issue}; else {upgrade}; echo check failed; fi", "v1.34.3/bin"
-    )
+    host.program("kubeadm", f"if [[ $1 == init ]]; then {issue}; else {upgrade}; echo check failed; fi", "v1.34.3/bin")
     logs = host / "var/log/pods/kube-system_kube-scheduler-n_1"
     logs.mkdir()
     crash = f"echo 'now stderr F Error: unknown flag' >{logs}/$RANDOM$RANDOM.log"
