@@ -108,7 +108,7 @@ def _manifests(manifests: Mapping[str, Manifest]) -> Iterator[Fault]:
             identity = manifests_objects.identity(each.body, manifests[name].namespace, defined)
             if (holder := holders.setdefault(identity, each)) is not each:
                 first = holder.source if holder.path[2] == "files" else dotted(holder.path)
-                reads = tuple((*one.path[:2], key) for one in (each, holder) for key in ("namespace", "environment"))
+                places = tuple((*one.path[:2], key) for one in (each, holder) for key in ("namespace", "environment"))
                 yield Fault(
-                    each.path, f"{each.source} has the {identity}, which is in {first} already; keep one", reads
+                    each.path, f"{each.source} has the {identity}, which is in {first} already; keep one", places
                 )

@@ -72,7 +72,7 @@ def _section(alike: Sequence[Change]) -> Section:
 def sections(changes: Sequence[Change]) -> list[Section]:
     """The gravest first. Changes are alike if they do the same to the same properties of one type."""
     ordered = sorted(changes, key=lambda change: _ORDER.index(change.action))
-    found = []
+    found: list[Section] = []
     for alike in words.grouped(ordered, lambda c: (c.action, c.type, *(each.path for each in c.differences))).values():
         equal = words.grouped(alike, lambda change: change.differences)
         found += map(_section, equal.values() if len(equal) <= _FEW else [alike])

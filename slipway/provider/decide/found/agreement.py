@@ -12,7 +12,7 @@ from slipway.provider.survey import Document, HostSurvey, Survey
 from slipway.settings.cluster import Cluster
 
 _AS_IT_RUNS = "Adopt the cluster as `slipway import --from-cluster` describes it, and make changes in a later run."
-_EXACT = ("version", "api_port", "virtual_ip", "virtual_router_id", "pod_cidr", "service_cidr")
+_EXACT: tuple[str, ...] = ("version", "api_port", "virtual_ip", "virtual_router_id", "pod_cidr", "service_cidr")
 _EXACT += ("node_cidr_mask_size", "dns_domain")
 _ADD_ON = (
     "Slipway takes over no Helm release. Remove the section and set `network: none`; the network goes on as it is."
@@ -91,9 +91,8 @@ def of_cluster(adoption: Adoption, survey: Survey) -> Iterator[SlipwayError]:
         host, wanted = survey.hosts[name], adoption.nodes[name].kubelet
         if host.is_slipways and host.kubelet_flags:
             runs = found.kubelet.under(type(wanted).model_validate(described.get("kubelet", {})))
-            if paths := list(
-                differing(*(compact(k.model_dump()) for k in (given.kubelet.under(wanted), runs)), "kubelet")
-            ):
+            written, running = (compact(each.model_dump()) for each in (given.kubelet.under(wanted), runs))
+            if paths := list(differing(written, running, "kubelet")):
                 yield SlipwayError(f"{name} runs with another {', '.join(paths)}", _AS_IT_RUNS)
 
 

@@ -57,7 +57,7 @@ def networks(survey: Survey) -> tuple[str, str]:
 def endpoint(survey: Survey) -> str:
     """As `host:port`. Without a record of one, nodes reach the only control plane at its own address."""
     host = survey.stored.get("controlPlaneEndpoint") or control_plane.address(survey.leader)
-    return edits.with_port(host, Cluster.model_construct(api_port=_api_port(survey)))
+    return edits.with_port(host, Cluster.model_construct(version="", api_port=_api_port(survey)))
 
 
 def _api_port(survey: Survey) -> int:

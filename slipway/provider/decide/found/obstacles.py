@@ -175,7 +175,8 @@ def _between_control_planes(survey: Survey) -> Iterator[SlipwayError]:
     for name, host in others:
         if host.is_slipways and leader.is_slipways:
             continue
-        paths = list(differing(*(control_plane.components(each, survey.stored) for each in (leader, host))))
+        ours, theirs = (control_plane.components(each, survey.stored) for each in (leader, host))
+        paths = list(differing(ours, theirs))
         if leader.document(f"flag/{ENCRYPTION_FLAG}") != host.document(f"flag/{ENCRYPTION_FLAG}"):
             paths.append("their encryption configuration")
         if bool(leader.lines("patches")) != bool(host.lines("patches")):

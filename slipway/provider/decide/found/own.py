@@ -45,7 +45,7 @@ def beyond_the_cluster(host: HostSurvey) -> dict[str, str]:
 
 def _audit(flags: dict[str, str], text: str) -> Document:
     policy = json.loads(text)
-    values = {"maxAge": f"{flags['audit-log-maxage']}d", "maxBackups": flags["audit-log-maxbackup"]}
+    values: Document = {"maxAge": f"{flags['audit-log-maxage']}d", "maxBackups": flags["audit-log-maxbackup"]}
     values |= {"maxSize": flags["audit-log-maxsize"], "policy": None if policy == audit_policy.DEFAULT else policy}
     return Audit.model_validate(values).model_dump(exclude_defaults=True)
 
