@@ -20,7 +20,7 @@ down: root setup ## Remove the dev stack's cluster and machines
 	@rm -f .lab/kubeconfig
 
 test: setup-dev ## The tests that need no root and no compiler
-	@echo "==> Running the tests (about 4 minutes)"
+	@echo "==> Running the tests (about 6 minutes)"
 	@$(PYTEST) --numprocesses 3 --dist worksteal $(ARGS)
 
 e2e: root setup-dev ## The real-cluster tests that CI has time for

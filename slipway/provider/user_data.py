@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from slipway.provider import bundles, host_steps, kubeadm, shell
 from slipway.provider.decide import fitness
@@ -31,7 +31,7 @@ class Recruit:
     """With cloud-init's instance id, this makes its Node's `providerID`."""
     routers: Sequence[str] = ()
     """BGP routers that it reaches through its gateway to `private_network`."""
-    pool: HostSettings
+    pool: HostSettings = field(default_factory=HostSettings)
     """What its pool lays over the cluster's host settings."""
 
 

@@ -91,6 +91,7 @@ def let_kubernetes_write(azure):
     return lambda: written() == before
 
 
+@pytest.mark.e2e
 def test_harmless_edits_keep_what_kubernetes_wrote_and_a_destroy_leaves_nothing(project, azure):
     first = project.up()
     intact = let_kubernetes_write(azure)

@@ -5,10 +5,13 @@ import io
 import json
 import tarfile
 
+import pytest
+
 from slipway.provider import bundles
 from slipway.provider.handler import RESTORE_VARIABLE
 from slipway.settings.cluster import Cluster
 
+pytestmark = pytest.mark.e2e
 THREE = ("cp-1", "cp-2", "cp-3")
 
 
