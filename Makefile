@@ -1,4 +1,4 @@
-.PHONY: help up down test e2e e2e-all lint docs lock wheel setup setup-dev root
+.PHONY: help up down test e2e e2e-all bench lint docs lock wheel setup setup-dev root
 .NOTPARALLEL:
 
 # Activation selects the lab's backend, so these targets never reach a real stack.
@@ -28,6 +28,9 @@ e2e: root setup-dev ## The real-cluster tests that CI has time for
 
 e2e-all: root setup-dev ## All real-cluster tests
 	@$(PYTEST) -m e2e --verbose --durations 25 $(ARGS)
+
+bench: root setup-dev ## Measure against bare kubeadm and Pulumi; fails on a missed target
+	@$(IN_VENV) python -m bench $(ARGS)
 
 lint: setup-dev ## Static checks
 	$(IN_VENV) ruff check . && ruff format --check .
