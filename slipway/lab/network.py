@@ -4,6 +4,7 @@ import ipaddress
 import itertools
 import os
 import pathlib
+import re
 import secrets
 import shutil
 import socket
@@ -15,6 +16,7 @@ import asyncssh
 
 from slipway.errors import SlipwayError
 from slipway.lab import system, units
+from slipway.lab.facts import PREFIX_VARIABLE
 from slipway.settings.families import is_ipv6
 from slipway.settings.lab import IPV6_GATEWAY
 from slipway.settings.lab import Lab as LabSettings
@@ -29,7 +31,7 @@ class Lab:
     @classmethod
     def create(cls, cidr: str, say: system.Say) -> "Lab":
         system.install_packages(say)
-        lab = cls(secrets.token_hex(4))
+        lab = cls(_prefix() + secrets.token_hex(4))
         system.LABS.mkdir(mode=0o700, parents=True, exist_ok=True)
         (lab.folder / "leases").mkdir(parents=True)
         (lab.folder / "cidr").write_text(cidr)
@@ -204,6 +206,13 @@ class Lab:
             self.run_script("mirror", "mirror_server.py", folder)
             if not units.wait_until(lambda: system.run(*self.enter(), "ss", "-Htln", "sport = 80"), 20):
                 raise mirror.failure("The lab's mirror does not start.")
+
+
+def _prefix() -> str:
+    prefix = os.environ.get(PREFIX_VARIABLE, "")
+    if not re.fullmatch(r"[a-z0-9-]{0,12}", prefix):
+        raise SlipwayError(f"{PREFIX_VARIABLE} is {prefix!r}.", "Use at most 12 small letters, digits and dashes.")
+    return prefix
 
 
 def _mac(address: str) -> str:
