@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from slipway.errors import SlipwayError
 from slipway.lab import system
+from slipway.lab.facts import COMPILED_VERSION
 
 PULUMI_VERSION = "3.125.0"
 
@@ -44,5 +45,6 @@ def kubernetes(version: str) -> pathlib.Path:
         return programs(version, "kubernetes-server", "kubernetes-node", "kubernetes-client")
     except SlipwayError as error:
         raise SlipwayError(
-            error.cause, "The lab runs the versions that conda-forge has, such as 1.33.4 and 1.34.3."
+            error.cause,
+            f"The lab runs the versions that conda-forge has, such as 1.33.4 and 1.34.3, and {COMPILED_VERSION}.",
         ) from None

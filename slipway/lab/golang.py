@@ -1,4 +1,4 @@
-"""Programs built from Go modules, for tests that need one that no registry has as a binary."""
+"""Programs built from Go modules, where no registry has them as binaries."""
 
 import hashlib
 import pathlib

@@ -1,4 +1,4 @@
-"""Container images for the lab's mirror, assembled from Debian's and conda-forge's programs.
+"""Container images for the lab's mirror, assembled from Debian's, conda-forge's and compiled programs.
 
 They carry upstream's names so that kubeadm finds them, but they are stand-ins for upstream's images.
 """
@@ -9,11 +9,11 @@ import json
 import pathlib
 import platform
 import tarfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from slipway.lab import conda, system
-from slipway.lab.facts import ETCD_TAG, TOOLS_IMAGE
+from slipway.lab import compiled, conda, system
+from slipway.lab.facts import COMPILED_VERSION, ETCD_TAG, TOOLS_IMAGE
 
 _OCI = "application/vnd.oci.image"
 ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
@@ -81,20 +81,24 @@ def release(version: str, debian: pathlib.Path, say: system.Say) -> pathlib.Path
     """A folder with one Kubernetes version: its binaries in upstream's layout, and its images."""
 
     def build(folder: pathlib.Path) -> None:
-        say(f"Fetching Kubernetes {version} and assembling its images (once, about 15 s)")
-        programs = conda.kubernetes(version)
+        if version == COMPILED_VERSION:
+            say(f"Compiling Kubernetes {version} and etcd from their Go modules (once, about 10 minutes)")
+            program: Callable[[str], pathlib.Path] = compiled.program
+        else:
+            say(f"Fetching Kubernetes {version} and assembling its images (once, about 15 s)")
+            program = conda.kubernetes(version).joinpath
         binaries = folder / "release" / f"v{version}" / "bin" / "linux" / ARCHITECTURE
         binaries.mkdir(parents=True)
         for name in ("kubeadm", "kubelet", "kubectl"):
-            (binaries / name).symlink_to(programs / name)
-            (binaries / f"{name}.sha256").write_text(hashlib.sha256((programs / name).read_bytes()).hexdigest())
+            (binaries / name).symlink_to(program(name))
+            (binaries / f"{name}.sha256").write_text(hashlib.sha256(program(name).read_bytes()).hexdigest())
 
         registry = Registry(folder, debian / "image-base")
         registry.add(TOOLS_IMAGE, {})
         etcd = {f"usr/local/bin/{path.name}": path for path in (debian / "etcd/usr/bin").iterdir()}
         registry.add(f"registry.k8s.io/etcd:{ETCD_TAG}", etcd)
         for image in system.run(
-            programs / "kubeadm", "config", "images", "list", "--kubernetes-version", version
+            program("kubeadm"), "config", "images", "list", "--kubernetes-version", version
         ).split():
             match name := image.rpartition("/")[2].partition(":")[0]:
                 case "pause":
@@ -102,8 +106,10 @@ def release(version: str, debian: pathlib.Path, say: system.Say) -> pathlib.Path
                 case "coredns":
                     coredns = conda.programs("1.8.4", "coredns") / "coredns"
                     registry.add(image, {"coredns": _COREDNS, "usr/local/bin/coredns": coredns}, ["/coredns"])
+                case "etcd" if version == COMPILED_VERSION:
+                    registry.add(image, {f"usr/local/bin/{tool}": program(tool) for tool in compiled.ETCD})
                 case _ if name.startswith("kube-"):
-                    registry.add(image, {f"usr/local/bin/{name}": programs / name})
+                    registry.add(image, {f"usr/local/bin/{name}": program(name)})
 
     recipe = hashlib.sha256(pathlib.Path(__file__).read_bytes() + debian.name.encode()).hexdigest()[:10]
     return system.cached(f"release-{version}-{recipe}", build)

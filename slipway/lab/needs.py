@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from slipway.lab.facts import ETCD_TAG
+from slipway.lab.facts import COMPILED_VERSION, ETCD_TAG
 from slipway.settings.cluster import Cluster
 
 
@@ -16,6 +16,7 @@ def _under(defaults: Any, own: Any) -> Any:
 def settings_for_lab_machines(cluster: Cluster, gateway: str, registries: Iterable[str] = ()) -> Cluster:
     """They lie beneath the user's own."""
     mirror = f"http://{gateway}"
+    etcd = {"clusterConfiguration": {"etcd": {"local": {"imageTag": ETCD_TAG}}}}
     needed = {
         "mirrors": {
             "kubernetes": f"{mirror}/release",
@@ -31,7 +32,7 @@ def settings_for_lab_machines(cluster: Cluster, gateway: str, registries: Iterab
             },
         },
         "kubeadmPatches": {
-            "clusterConfiguration": {"etcd": {"local": {"imageTag": ETCD_TAG}}},
+            **({} if cluster.version == COMPILED_VERSION else etcd),
             "kubeProxyConfiguration": {"conntrack": {"maxPerCore": 0}},
         },
     }

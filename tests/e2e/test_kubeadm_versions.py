@@ -4,7 +4,8 @@ import subprocess
 
 import pytest
 
-from slipway.lab import conda, golang
+from slipway.lab import compiled, conda
+from slipway.lab.facts import COMPILED_VERSION
 from slipway.provider import kubeadm
 from slipway.provider.decide.found import control_plane
 from slipway.provider.facts import HostFacts
@@ -13,7 +14,7 @@ from slipway.settings import versions
 from slipway.settings.cluster import Cluster
 
 pytestmark = pytest.mark.e2e
-OLDEST, NEWEST = "1.33.4", "1.37.2"
+OLDEST, NEWEST = "1.33.4", COMPILED_VERSION
 RICH = {
     "virtualIp": "192.0.2.5",
     "apiPort": 7443,
@@ -38,8 +39,7 @@ RICH = {
 def real(request):
     if request.param == OLDEST:
         return OLDEST, conda.kubernetes(OLDEST) / "kubeadm"
-    stamp = f"-X k8s.io/component-base/version.gitVersion=v{NEWEST}"
-    return NEWEST, golang.build("kubeadm", "k8s.io/kubernetes/cmd/kubeadm", stamp)
+    return NEWEST, compiled.program("kubeadm")
 
 
 def run(program, tmp_path, documents, *arguments):
