@@ -2,12 +2,16 @@
 
 import asyncio
 import gc
+import resource
 import sys
 
 
 def main() -> None:
     if len(sys.argv) < 2 or sys.argv[-1].startswith("-"):
         sys.exit("This is Slipway's plugin, which Pulumi starts. The command for people is `slipway`.")
+    # Each host has a connection. The usual limit on open files is 1024, and 256 on macOS.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 8192)), hard))
     # Every Pulumi command starts this. Nothing that imports allocate is garbage, so collecting there is lost time.
     gc.disable()
     from slipway.lab import resources as lab_resources

@@ -1,5 +1,6 @@
 """Which host key to trust: a pinned one, else known_hosts, else the one seen before, else the first."""
 
+import functools
 import pathlib
 from dataclasses import dataclass, field
 
@@ -28,7 +29,8 @@ class Trust(asyncssh.SSHClient):
             return [_parse(self.pinned)], [], []
         files = [str(path) for name in self.files if (path := pathlib.Path(name).expanduser()).is_file()]
         try:
-            keys, authorities, revoked, *_ = asyncssh.read_known_hosts(files).match(host, address, port)
+            known = _known_hosts("\n".join(pathlib.Path(file).read_text() for file in files))
+            keys, authorities, revoked, *_ = known.match(host, address, port)
         except ValueError as error:
             raise SlipwayError(f"cannot read {', '.join(files)}: {error}", "Mend or remove that line.") from None
         if keys or authorities:
@@ -42,6 +44,12 @@ class Trust(asyncssh.SSHClient):
         """Called only for a key that was not expected."""
         self.offered = public_text(key)
         return not self.source
+
+
+@functools.lru_cache(maxsize=4)
+def _known_hosts(text: str) -> asyncssh.SSHKnownHosts:
+    """It may have a line for each node, and each node looks into it."""
+    return asyncssh.import_known_hosts(text)
 
 
 def _parse(text: str) -> asyncssh.SSHKey:

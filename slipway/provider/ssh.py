@@ -1,6 +1,8 @@
 """SSH connections: one for each host and jump host, shared by every operation of a run."""
 
 import asyncio
+import copy
+import functools
 import os
 import pathlib
 import time
@@ -9,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import asyncssh
+from pydantic import SecretStr
 
 from slipway.errors import BastionError, HostKeyError, SlipwayError, UnreachableError
 from slipway.provider import patience
@@ -19,6 +22,10 @@ from slipway.settings.ssh import Bastion, Credentials, Ssh, split_destination
 _CONNECT_SECONDS = 15
 _REMEMBER_FAILURE_SECONDS = 30
 _SESSIONS = 8  # sshd's MaxSessions defaults to 10
+_STARTUPS = 8  # and above MaxStartups, by default 10, it drops connections that have not logged in yet
+_DIALS = 100  # so that no handshake runs out of time while this process is busy with the others
+# asyncssh prefers ChaCha20, for which it needs several times the CPU.
+_CIPHERS = "^aes128-gcm@openssh.com,aes256-gcm@openssh.com"
 _KEY_FIELDS = ("private_key", "private_key_file", "passphrase")
 
 
@@ -50,8 +57,11 @@ class Connections:
     def __init__(self, defaults: Ssh | None = None) -> None:
         self.defaults = defaults or Ssh()
         self._links: dict[Login, Link] = {}
-        self._failures: dict[Login, tuple[float, UnreachableError]] = {}
+        self._failures: dict[Login, tuple[float, SlipwayError]] = {}
         self._dialling: defaultdict[Login, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._dials = asyncio.Semaphore(_DIALS)
+        self._startups: defaultdict[object, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_STARTUPS))
+        self._keys = functools.cache(_keys)  # a passphrase is slow by design
 
     async def link(self, access: Access, wait: float = 0, *, booting: bool = False) -> Link:
         """`wait` is how long to keep trying. A machine that is `booting` may not know our key yet."""
@@ -70,20 +80,23 @@ class Connections:
             link.connection.close()
 
     async def _link(self, login: Login, seen: dict[str, str], slot: str, *, remember: bool) -> Link:
+        # Even callers that keep trying share a failure, or each in turn would wait for a dead bastion.
+        since = time.monotonic() - patience.scaled(_REMEMBER_FAILURE_SECONDS if remember else 1)
         async with self._dialling[login]:
             link = self._links.get(login)
             # A link with another key than this caller has seen is judged again, by this caller's trust.
             if link and not link.connection.is_closed() and seen.get(slot, link.key) == link.key:
                 return link
             when, failure = self._failures.get(login, (0.0, None))
-            if remember and failure and time.monotonic() - when < patience.scaled(_REMEMBER_FAILURE_SECONDS):
-                raise UnreachableError(failure.cause, failure.remedy)
+            if failure and when > since:
+                raise copy.copy(failure)
             try:
                 self._links[login] = await self._dial(login, seen, slot, remember=remember)
-            except UnreachableError as error:
+            except (UnreachableError, LoginRefusedError) as error:
                 if not isinstance(error, HostKeyError):
-                    self._failures[login] = time.monotonic(), error
+                    self._failures[login] = time.monotonic(), copy.copy(error)
                 raise
+            self._failures.pop(login, None)
             return self._links[login]
 
     async def _dial(self, login: Login, seen: dict[str, str], slot: str, *, remember: bool) -> Link:
@@ -103,21 +116,24 @@ class Connections:
             route = {"tunnel": through.connection, "proxy_command": None}
         files = [*config.get("UserKnownHostsFile", ["~/.ssh/known_hosts"]), "/etc/ssh/ssh_known_hosts"]
         trust = Trust(login.host_key, seen.get(slot), files)
+        sshd = config.get("Hostname", login.address), login.port or config.get("Port", 22)
         try:
-            connection = await asyncssh.connect(
-                login.address,
-                login.port or (),
-                username=user,
-                known_hosts=trust.expected,
-                client_factory=lambda: trust,
-                agent_forwarding=False,
-                request_pty=False,
-                connect_timeout=max(patience.scaled(_CONNECT_SECONDS), 5),
-                keepalive_interval=10,
-                keepalive_count_max=6,
-                **route,
-                **_keys(login),
-            )
+            async with self._startups[sshd], self._dials:
+                connection = await asyncssh.connect(
+                    login.address,
+                    login.port or (),
+                    username=user,
+                    known_hosts=trust.expected,
+                    client_factory=lambda: trust,
+                    agent_forwarding=False,
+                    request_pty=False,
+                    connect_timeout=max(patience.scaled(_CONNECT_SECONDS), 5),
+                    keepalive_interval=10,
+                    keepalive_count_max=6,
+                    encryption_algs=() if config.get("Ciphers") else _CIPHERS,
+                    **route,
+                    **self._keys(login.private_key, login.private_key_file, login.passphrase),
+                )
         except (asyncssh.HostKeyNotVerifiable, asyncssh.KeyExchangeFailed) as error:
             raise HostKeyError(
                 f"the host key of {who} does not match {trust.source or 'what we accept'}: "
@@ -169,15 +185,15 @@ def _user_config(login: Login) -> Any:
         raise SlipwayError(f"cannot read ~/.ssh/config: {error}", "Mend that line.") from None
 
 
-def _keys(login: Login) -> dict[str, Any]:
+def _keys(text: SecretStr | None, file: str | None, secret: SecretStr | None) -> dict[str, Any]:
     """With a key of its own, a login offers that alone: sshd hangs up after six wrong ones."""
-    passphrase = login.passphrase.get_secret_value() if login.passphrase else None
-    what = login.private_key_file or "`privateKey`"
+    passphrase = secret.get_secret_value() if secret else None
+    what = file or "`privateKey`"
     try:
-        if login.private_key:
-            key = asyncssh.import_private_key(login.private_key.get_secret_value().strip() + "\n", passphrase)
-        elif login.private_key_file:
-            key = asyncssh.read_private_key(pathlib.Path(login.private_key_file).expanduser(), passphrase)
+        if text:
+            key = asyncssh.import_private_key(text.get_secret_value().strip() + "\n", passphrase)
+        elif file:
+            key = asyncssh.read_private_key(pathlib.Path(file).expanduser(), passphrase)
         else:
             return {"passphrase": passphrase, "ignore_encrypted": True}
     except (OSError, ValueError) as error:
