@@ -14,6 +14,7 @@ from slipway.provider.properties import Change, Properties
 from slipway.provider.redact import Redactor
 from slipway.provider.remote import Remote
 from slipway.provider.rollout import Rollout
+from slipway.provider.sharing import Sharing
 from slipway.provider.specs import Access, Record
 from slipway.provider.ssh import Connections
 
@@ -30,6 +31,7 @@ class Session:
     connections: Connections = field(default_factory=Connections)
     redactor: Redactor = field(default_factory=Redactor)
     rollout: Rollout = field(default_factory=Rollout)
+    sharing: Sharing = field(default_factory=Sharing)
     leader: tuple[str, Access] | None = None
     """The control plane that served last."""
     roster: Mapping[str, Seat] | None = None

@@ -252,10 +252,10 @@ class Host:
                 world.events.append(f"drain {name}")
                 world.most_drained = max(world.most_drained, len(world.cordoned))
             case ["apply"]:
-                token = json.loads(input)["stringData"]
-                world.tokens.add(f"{token['token-id']}.{token['token-secret']}")
-            case ["delete", "secret", name]:
-                world.tokens = {token for token in world.tokens if not token.startswith(name[-6:])}
+                tokens = [secret["stringData"] for secret in json.loads(input)["items"]]
+                world.tokens |= {f"{token['token-id']}.{token['token-secret']}" for token in tokens}
+            case ["delete", "secret", *names]:
+                world.tokens = {token for token in world.tokens if f"bootstrap-token-{token[:6]}" not in names}
             case other:
                 raise AssertionError(other)
         return None

@@ -2,8 +2,8 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from slipway.errors import SlipwayError
@@ -14,10 +14,12 @@ from slipway.provider.decide.edits import RESTORE
 from slipway.provider.facts import EtcdMember, NodeFacts
 from slipway.provider.handler import Operation, gather_all
 from slipway.provider.remote import Remote, ScriptError
+from slipway.provider.sharing import Sharing
 from slipway.provider.specs import Access
 from slipway.settings.versions import Version
 
 Patch = dict[str, Any]
+_FEW = 4  # more Nodes than this are read as one list
 
 
 class NoLeaderError(SlipwayError):
@@ -29,6 +31,11 @@ class Api:
     remote: Remote
     authority: str
     """The cluster's CA certificate."""
+    sharing: Sharing = field(default_factory=Sharing)
+
+    def kind(self, request: Hashable) -> Hashable:
+        """For `sharing`: requests to different control planes are never the same."""
+        return request, self.remote.access.login
 
     async def kubectl(self, *arguments: str, stdin: str = "") -> str:
         """For requests that may be repeated. It rides out an election or a restarting API server."""
@@ -43,12 +50,21 @@ class Api:
         raise failure
 
     async def node(self, name: str) -> NodeFacts | None:
-        found = await self.kubectl("get", "node", name, "--ignore-not-found", "--output=json")
-        return NodeFacts.parse(json.loads(found)) if found.strip() else None
+        return (await self.sharing.add(self.kind("node"), name, self._named)).get(name)
+
+    async def _named(self, names: list[str]) -> dict[str, NodeFacts]:
+        if len(names) > _FEW:
+            return await self.nodes()
+        reads = (self.kubectl("get", "node", name, "--ignore-not-found", "--output=json") for name in names)
+        nodes = [NodeFacts.parse(json.loads(found)) for found in await asyncio.gather(*reads) if found.strip()]
+        return {node.name: node for node in nodes}
 
     async def nodes(self) -> dict[str, NodeFacts]:
-        items = json.loads(await self.kubectl("get", "nodes", "--output=json"))["items"]
-        return {node.name: node for node in map(NodeFacts.parse, items)}
+        async def read() -> list[NodeFacts]:
+            items = json.loads(await self.kubectl("get", "nodes", "--output=json"))["items"]
+            return list(map(NodeFacts.parse, items))
+
+        return {node.name: node for node in await self.sharing.ask(self.kind("nodes"), read)}
 
     async def wait_for_node(self, name: str, wanted: Callable[[NodeFacts], object], seconds: float = 300) -> NodeFacts:
         node = None
@@ -109,7 +125,9 @@ class Api:
 
 async def probe(op: Operation, cluster_id: str, name: str, access: Access) -> Api:
     remote = op.remote(name, access)
-    return Api(remote, await remote.run("serving", cluster_id=cluster_id, limit=60))
+    kind = "serving", cluster_id, access.login, frozenset(access.host_keys.items())
+    authority = await op.session.sharing.ask(kind, lambda: remote.run("serving", cluster_id=cluster_id, limit=60))
+    return Api(remote, authority, op.session.sharing)
 
 
 async def find(

@@ -16,6 +16,10 @@ async def _placed(api: Api) -> dict[str, str]:
 
 async def spread(api: Api, *, wait: float = 0) -> None:
     """The pods prefer to be apart, so the successor of one starts elsewhere."""
+    await api.sharing.ask(api.kind(("dns", wait)), lambda: _spread(api, wait))
+
+
+async def _spread(api: Api, wait: float) -> None:
     with contextlib.suppress(SlipwayError):
         placed = await _placed(api)
         if len(placed) < 2 or len(set(placed.values())) > 1:

@@ -1,21 +1,13 @@
 """Starting a cluster, and joining one."""
 
-import contextlib
-import json
-from collections.abc import AsyncIterator
-from datetime import UTC, datetime, timedelta
-
-from slipway.errors import SlipwayError
 from slipway.provider import bundles, host_steps, kubeadm
-from slipway.provider.act import hosts
+from slipway.provider.act import hosts, tokens
 from slipway.provider.act.api import Api
 from slipway.provider.decide import fitness, plan
-from slipway.provider.facts import HostFacts, Phase, timestamp
+from slipway.provider.facts import HostFacts, Phase
 from slipway.provider.handler import Operation
-from slipway.provider.remote import Remote, ScriptError
+from slipway.provider.remote import Remote
 from slipway.settings.patches import merge
-
-_TOKEN_LIFE = timedelta(minutes=15)
 
 
 async def install_runtime(remote: Remote, config: kubeadm.Configuration) -> None:
@@ -103,7 +95,7 @@ async def join(op: Operation, api: Api, remote: Remote, config: kubeadm.Configur
         await _hold_endpoint(remote, config)
     authorities = await api.remote.run("authorities") if control_plane else ""
     remote.redactor.learn(authorities)
-    async with _token(api, remote.name) as token:
+    async with tokens.for_join(api, remote.name) as token:
         await remote.run(
             "join",
             limit=1500,
@@ -112,39 +104,3 @@ async def join(op: Operation, api: Api, remote: Remote, config: kubeadm.Configur
             discovery=kubeadm.as_file(config.discovery(api.authority, token)),
             authorities=authorities,
         )
-
-
-@contextlib.asynccontextmanager
-async def _token(api: Api, node: str) -> AsyncIterator[str]:
-    """A bootstrap token for one join. It is deleted when the join ends. A join that outlives us still needs it."""
-    public, private = kubeadm.new_token()
-    api.remote.redactor.learn(private)
-    # The control plane's clock decides when it expires, and ours may differ from it.
-    now = datetime.fromtimestamp(int(await api.remote.run("clock")), UTC)
-    name = f"bootstrap-token-{public}"
-    secret = {
-        "apiVersion": "v1",
-        "kind": "Secret",
-        "type": "bootstrap.kubernetes.io/token",
-        "metadata": {"name": name, "namespace": "kube-system"},
-        "stringData": {
-            "description": f"Slipway joins {node}",
-            "token-id": public,
-            "token-secret": private,
-            "expiration": timestamp(now + _TOKEN_LIFE),
-            "usage-bootstrap-authentication": "true",
-            "auth-extra-groups": kubeadm.TOKEN_GROUP,
-        },
-    }
-    await api.kubectl("apply", "--server-side", "--validate=false", "--filename=-", stdin=json.dumps(secret))
-
-    async def delete() -> None:
-        with contextlib.suppress(SlipwayError):
-            await api.kubectl("delete", "secret", name, "--namespace=kube-system", "--ignore-not-found")
-
-    try:
-        yield f"{public}.{private}"
-    except ScriptError:
-        await delete()
-        raise
-    await delete()

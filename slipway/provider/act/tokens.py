@@ -1,0 +1,62 @@
+"""Bootstrap tokens. Each join has its own, but those of nodes that join together are made and deleted together."""
+
+import contextlib
+import json
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from slipway.errors import SlipwayError
+from slipway.provider import kubeadm
+from slipway.provider.act.api import Api
+from slipway.provider.facts import timestamp
+from slipway.provider.remote import ScriptError
+
+_LIFE = timedelta(minutes=15)
+
+
+def _name(public: str) -> str:
+    return f"bootstrap-token-{public}"
+
+
+def _secret(node: str, public: str, private: str, now: datetime) -> dict[str, Any]:
+    return {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "type": "bootstrap.kubernetes.io/token",
+        "metadata": {"name": _name(public), "namespace": "kube-system"},
+        "stringData": {
+            "description": f"Slipway joins {node}",
+            "token-id": public,
+            "token-secret": private,
+            "expiration": timestamp(now + _LIFE),
+            "usage-bootstrap-authentication": "true",
+            "auth-extra-groups": kubeadm.TOKEN_GROUP,
+        },
+    }
+
+
+@contextlib.asynccontextmanager
+async def for_join(api: Api, node: str) -> AsyncIterator[str]:
+    """The token is deleted when the join ends. A join that outlives us still needs it."""
+
+    async def create(tokens: list[tuple[str, str, str]]) -> None:
+        # The control plane's clock decides when they expire, and ours may differ from it.
+        now = datetime.fromtimestamp(int(await api.remote.run("clock")), UTC)
+        listed = {"apiVersion": "v1", "kind": "List", "items": [_secret(*token, now) for token in tokens]}
+        await api.kubectl("apply", "--server-side", "--validate=false", "--filename=-", stdin=json.dumps(listed))
+
+    async def delete(names: list[str]) -> None:
+        with contextlib.suppress(SlipwayError):
+            flags = "--namespace=kube-system", "--ignore-not-found", "--wait=false"
+            await api.kubectl("delete", "secret", *names, *flags)
+
+    public, private = kubeadm.new_token()
+    api.remote.redactor.learn(private)
+    await api.sharing.add(api.kind("create tokens"), (node, public, private), create)
+    try:
+        yield f"{public}.{private}"
+    except ScriptError:
+        await api.sharing.add(api.kind("delete tokens"), _name(public), delete)
+        raise
+    await api.sharing.add(api.kind("delete tokens"), _name(public), delete)
