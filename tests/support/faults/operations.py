@@ -1,0 +1,61 @@
+"""The operations that are interrupted. Each sets the scene, edits the stack, and gives the command that is repeated."""
+
+import pyrage
+
+from tests.support.faults.ordeal import Ordeal
+
+OLD, NEW = "1.33.4", "1.34.3"
+
+
+def _up(chance):
+    """A refresh makes Pulumi forget which updates failed, so a recovery must work with one too."""
+    return ["pulumi", "up", "--yes", "--skip-preview", "--parallel", "32", *["--refresh"] * (chance.random() < 0.25)]
+
+
+def _change(before, after, start=NEW):
+    def begin(site):
+        if before:
+            site.arrange(start, *before.split())
+        else:
+            site.clear(start)
+        site.want(*after.split())
+        site.project.config["cluster"]["version"] = NEW
+        return _up
+
+    return begin
+
+
+def _restore(site):
+    site.arrange(NEW, "cp-1", "worker-1")
+    key, archive = pyrage.x25519.Identity.generate(), site.project.folder / "archive.age"
+    (site.project.folder / "key.txt").write_text(f"# test only\n{key}\n")
+    archive.unlink(missing_ok=True)
+    site.project.slipway("backup", archive, "--recipient", key.to_public())
+    site.lose("cp-1")
+    site.want("cp-1", "worker-1")
+    return lambda chance: ["slipway", "restore", archive.name, "--identity", "key.txt", "--yes"]
+
+
+OPERATIONS = {
+    "create": _change("", "cp-1 worker-1"),
+    "restore": _restore,
+    "leave-worker": _change("cp-1 worker-1", "cp-1"),
+    "join-worker": _change("cp-1", "cp-1 worker-1"),
+    # From one member to two and back, etcd has none to spare.
+    "join-control-planes": _change("cp-1", "cp-1 cp-2 cp-3"),
+    "leave-control-plane": _change("cp-1 cp-2", "cp-1"),
+    "upgrade-one": _change("cp-1 worker-1", "cp-1 worker-1", start=OLD),
+    "upgrade-two": _change("cp-1 cp-2", "cp-1 cp-2", start=OLD),
+}
+
+
+def undergo(site, operation, plan, say):
+    """The cells that it met."""
+    command = OPERATIONS[operation](site)
+    site.is_sound = False
+    site.project.pulumi("stack", "select", site.project.stack)  # which writes the stack's file
+    ordeal = Ordeal(site, plan, lambda text: say(f"{operation}: {text}"))
+    ordeal.endure(command)
+    site.judge()
+    site.is_sound = True
+    return ordeal.cells

@@ -1,0 +1,89 @@
+"""One operation, interrupted again and again as a plan says, and each time recovered as docs/operations.md says."""
+
+import collections
+import threading
+import time
+from concurrent.futures import Future
+
+from tests.support.faults.runs import FAULTS, Run
+
+_HOLD_SECONDS = 30
+
+
+class Ordeal:
+    def __init__(self, site, plan, say):
+        self.site, self.plan, self.say = site, plan, say
+        self.cells, self._overlaps, self._held = [], [], []
+        self._lock, self._over = threading.Lock(), threading.Event()
+
+    def endure(self, command):
+        """Only a run that met a fault may fail."""
+        self.site.gates.attend = self._attend
+        try:
+            while True:
+                with self._lock:
+                    self._seen, self._strike = collections.Counter(), None
+                    self._run = Run(self.site.project, self.site.lab, command(self.plan.chance))
+                result = self._run.result()
+                if not self._strike:
+                    break
+                self._strike.result(300)
+                if self._run.was_killed:
+                    self.site.project.run("pulumi", "cancel", "--yes")
+                self.site.offer_secret()
+        finally:
+            self.site.gates.attend = None
+            self._over.set()
+        assert result.code == 0, f"the recovery from {self.cells[-1:]} failed with {result!r}"
+        assert not self._overlaps, "these ran again while they still ran"
+
+    def _attend(self, step):
+        with self._lock:
+            self._seen[step.name] += step.changes
+            name = step.name + f" #{self._seen[step.name]}" * (self._seen[step.name] > 1)
+            run, aim = self._run, None if self._strike else self.plan.aim(name)
+            if aim:
+                step.enclose()
+            strike = self._claim(run) if aim and aim.firm else None
+        began = time.monotonic()
+        step.go_on()
+        if aim and not step.ends_within(aim.delay) and not strike:
+            with self._lock:
+                strike = self._claim(run)
+        if strike:
+            self._land(strike, run, step, name, aim.fault, time.monotonic() - began)
+        elif step.ends_within(None) and not self._strike:
+            self.plan.ended(name, time.monotonic() - began)
+        self._overlaps += [name for held in self._held if (held.machine, held.name) == (step.machine, step.name)]
+        step.go_on()
+
+    def _claim(self, run):
+        """A run meets one fault at most."""
+        if self._strike or run is not self._run or run.process.poll() is not None:
+            return None
+        self._strike = Future()
+        return self._strike
+
+    def _land(self, strike, run, step, name, fault, seconds):
+        try:
+            # So that the fault finds it where it is now, however short it is.
+            step.freeze()
+            place = "at its end" if step.ends_within(0) else f"in {', '.join(step.programs) or 'bash'}"
+            self.say(f"{name} / {fault}, after {seconds:.1f} s, {place}")
+            self.cells.append(f"{name} / {fault}")
+            self.plan.landed(name, fault)
+            FAULTS[fault](run, step, self.plan.chance)
+            strike.set_result(None)
+        except Exception as error:
+            strike.set_exception(error)
+        if step.holds_a_lock:
+            self._hold(step)
+        step.thaw()
+
+    def _hold(self, step):
+        """Keeps a command at work, as a slow host would, until the next run has come to wait for it."""
+        self._held.append(step)
+        deadline, waits = time.monotonic() + _HOLD_SECONDS, 0
+        while waits < 3 and step.holds_a_lock and time.monotonic() < deadline and not self._over.wait(0.2):
+            waits = waits + 1 if step.is_waited_for else 0
+        self._held.remove(step)
