@@ -1,7 +1,8 @@
 """A newer Slipway must change nothing in a stack whose file is unchanged.
 
 existing_stacks.json holds what the release before host settings made of the stack below. It is never regenerated:
-a difference here would update, restart or drain users' nodes.
+a difference here would update, restart or drain users' nodes. Scripts count by their values and not by their code,
+since a program's new code restarts nothing (files.sh), and new user data is for new machines only.
 """
 
 import hashlib
@@ -12,7 +13,7 @@ import re
 import pulumi
 
 from slipway.components import stack
-from slipway.provider import bundles, user_data
+from slipway.provider import bundles, shell, user_data
 from slipway.provider.act import cluster, prepare
 from slipway.provider.decide import plan
 from slipway.provider.facts import Interface
@@ -72,5 +73,6 @@ def observed():
     }
 
 
-def test_inputs_stamps_and_files_are_those_of_the_last_release():
+def test_inputs_stamps_and_files_are_those_of_the_last_release(monkeypatch):
+    monkeypatch.setattr(shell, "_source", lambda name: name)
     assert observed() == json.loads(pathlib.Path(__file__).with_name("existing_stacks.json").read_text())

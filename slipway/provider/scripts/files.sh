@@ -10,11 +10,14 @@ exclusive
 pending=$state/pending/${unit:-none}
 changing() { install -D -m 600 /dev/null "$pending"; }
 
+# A program of ours without its code. Code that a new release brings waits for the unit's next start.
+settings_in() { sed '/^# shellcheck shell=bash/,/^} <\/dev\/null$/d'; }
+
 for index in "${!paths[@]}"; do
   path=${paths[index]}
   own "$scope" "$path"
   if ! printf %s "${contents[index]}" | cmp --silent - "$path"; then
-    changing
+    [[ -e $path && $(printf %s "${contents[index]}" | settings_in) == "$(settings_in <"$path")" ]] || changing
     printf %s "${contents[index]}" | put "$path" "${modes[index]}"
   fi
 done
