@@ -54,7 +54,7 @@ def test_the_hmac_that_signs_backups_is_right(tmp_path, key):
 
 
 def packages(command):
-    return f'set -euo pipefail\nfail() {{ echo "$1" >&2; exit 1; }}\n. {SCRIPTS}/lib/packages.sh\n{command}'
+    return f". {SCRIPTS}/lib/base.sh\ncd - >&2\nstate=$PWD\nsync() {{ :; }}\n. {SCRIPTS}/lib/packages.sh\n{command}"
 
 
 def test_debian_installs_only_what_is_missing_and_waits_for_the_lock(tmp_path):

@@ -10,6 +10,8 @@ printf %s "$discovery" | put /run/slipway/discovery.conf 600
 if [[ -n $authorities ]]; then
   install -d -m 700 /etc/kubernetes/encryption
   printf %s "$authorities" | base64 --decode | tar --extract --directory /etc/kubernetes
+  flush
+  keep_flushing
 else
   # A former control plane must not bring the cluster's keys to where workloads run.
   rm -rf "${state:?}"/{snapshots,outgoing,restore.tar.gz,etcd.db,etcd-before-restore-*,archive.*}

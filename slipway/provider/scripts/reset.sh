@@ -11,6 +11,7 @@ exclusive
   fail "it runs a cluster whose adoption did not finish, so it is not reset" "Set cluster.adopt, or delete its line."
 if $keep_data && [[ -d /var/lib/etcd/member ]]; then
   cp -a /var/lib/etcd/member "$state/etcd-before-restore-$(date -u +%Y%m%dT%H%M%SZ)"
+  flush
 fi
 reset_node
 rm -f "$state"/stamp/{maintained,post_join}

@@ -5,8 +5,11 @@
 . lib/node.sh
 . lib/files.sh
 . lib/rollback.sh
+. lib/undo.sh
 : "${version?}" "${action?}" "${config?}" "${certificate_config?}"
 exclusive
+arm_undo
+keep_flushing
 
 kubeadm=/opt/slipway/v$version/bin/kubeadm
 if [[ -n $certificate_config ]]; then
@@ -29,6 +32,7 @@ if [[ -z $certificate_config ]]; then
   kubeadm_or_explain "${command[@]}"
 else
   or_roll_back "${command[@]}"
+  forget_undo # the earlier manifests may need the files that go now
   owned_files node "${api_folder?}" | while read -r path; do
     [[ " ${api_files[*]-} " == *" $path "* ]] || disown_file node "$path"
   done

@@ -22,6 +22,8 @@ exclusive() {
   install -d -m 700 /run/slipway
   exec 9>/run/slipway/lock
   flock -w 840 9 || fail "an earlier step still runs on this host" "Wait for it; /run/slipway/lock is its lock."
+  # This ends a script whose connection went while it waited. The next run may have looked at the host by now.
+  echo >&2
   work=$(mktemp -d /run/slipway/work.XXXXXX)
   exec 8>&2 2>"$work/messages"
   trap '' HUP
@@ -31,6 +33,7 @@ exclusive() {
 finish() {
   local status=$?
   trap '' PIPE
+  "${last_act:-:}" || true
   (umask 077 && { echo "== $(date -u +%FT%TZ) ${script:-}: exit $status" && cat "$work/messages"; } >>/var/log/slipway.log) || true
   tail -n 200 "$work/messages" >&8 || true
   rm -rf --one-file-system "$work"
@@ -45,11 +48,16 @@ put() {
   [[ $2 != *:* ]] || chgrp "${2#*:}" "$1.slipway-new"
   sync "$1.slipway-new"
   mv -f "$1.slipway-new" "$1"
+  sync "${1%/*}/"
 }
 
-# stamp KEY VALUE
+# Puts on disk what programs such as kubeadm have left in memory.
+flush() { sync --file-system /etc /opt /usr/local /var/lib; }
+
+# stamp KEY VALUE. It never reaches the disk before the work that it tells of.
 stamp() {
   install -d -m 700 "$state"
+  flush
   printf '%s\n' "$2" | put "$state/stamp/$1" 600
 }
 

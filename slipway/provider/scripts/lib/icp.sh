@@ -6,6 +6,8 @@ cluster=/opt/ibm/cluster
 log=/var/log/slipway-icp.log
 installer_user=icpdeploy
 
+# RHEL 7's sync has no --file-system. There the one in `put` flushes everything.
+flush() { :; }
 stamped() { cat "$state/stamp/$1" 2>/dev/null || true; }
 installed() { [[ -n $(stamped installed) ]]; }
 digest() { sha256sum | cut -d' ' -f1; }

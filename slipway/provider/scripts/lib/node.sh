@@ -29,6 +29,17 @@ activate() {
   done
 }
 
+# Until the script ends, kubeadm's files reach the disk within moments. It goes on to depend on them: once etcd
+# has two members, it has no quorum unless the second can start again after a power cut.
+keep_flushing() {
+  exec 7> >(
+    exec &>/dev/null 8>&- 9>&-
+    while read -rt 0.5 || (($? > 128)); do
+      find /etc/kubernetes /var/lib/kubelet -maxdepth 3 -type f -cmin -0.05 -exec sync {} + || true
+    done
+  )
+}
+
 # The newest log line of each control-plane container that has exited.
 crashes() {
   local component log

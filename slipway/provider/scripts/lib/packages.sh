@@ -1,5 +1,6 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154,SC2034
 missing=()
+resumed=
 
 # Repeats a command for as long as another program holds the package lock, up to 10 minutes.
 # apt's own option for this covers neither `apt-get update` nor dpkg.
@@ -16,16 +17,39 @@ when_unlocked() {
   echo "$output"
 }
 
+# with_dpkg COMMAND...: a mark on disk stays if dpkg is cut off, and has the packages that were missing.
+with_dpkg() {
+  local status=0
+  install -d -m 700 "$state"
+  echo "${missing[*]-}" | put "$state/dpkg-at-work" 600
+  when_unlocked "$@" || status=$?
+  flush
+  [[ $status != 0 && -n $(dpkg --audit) ]] || rm "$state/dpkg-at-work"
+  return "$status"
+}
+
+# A power cut leaves packages half unpacked, or without what they depend on. dpkg cannot mend that, and apt refuses all else.
+finish_dpkg() {
+  [[ -e $state/dpkg-at-work ]] || return 0
+  resumed=$(<"$state/dpkg-at-work")
+  when_unlocked dpkg --configure --pending --force-confold || true
+  when_unlocked apt-get update --quiet || return
+  when_unlocked apt-get install --fix-broken --no-remove --yes --quiet --no-install-recommends \
+    --option Dpkg::Options::=--force-confold || return
+  rm "$state/dpkg-at-work"
+}
+
 install_debian() {
   local package
+  export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
+  finish_dpkg
   for package; do
     [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
   done
   ((${#missing[@]})) || return 0
-  export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
   when_unlocked dpkg --configure --pending
   when_unlocked apt-get update --quiet
-  when_unlocked apt-get install --yes --quiet --no-install-recommends \
+  with_dpkg apt-get install --yes --quiet --no-install-recommends \
     --option Dpkg::Options::=--force-confold "${missing[@]}"
 }
 

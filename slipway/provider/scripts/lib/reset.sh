@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 . lib/node.sh
 . lib/files.sh
+. lib/undo.sh
 
 stop_own_units() {
   local unit
@@ -28,6 +29,7 @@ clear_network() {
 reset_node() {
   # From here on the host is not a member, whatever interrupts us.
   [[ $(cat "$state/stamp/phase" 2>/dev/null) != joined ]] || stamp phase joining
+  forget_undo
   stop_own_units
   # Without credentials, kubeadm does not wait for an API that may be gone.
   rm -f /etc/kubernetes/*.conf
@@ -39,6 +41,7 @@ reset_node() {
   [[ ! -d /var/lib/etcd ]] || find /var/lib/etcd -mindepth 1 -maxdepth 1 ! -name lost+found -exec rm -rf {} +
   rm -rf --one-file-system /etc/kubernetes/{encryption,manifests,pki,tmp} /var/log/{pods,containers}/*
   disown_all node
+  flush
   rm -rf "$state"/pending "$state"/stamp/{place,applied,restored,phase}
 }
 
@@ -49,5 +52,12 @@ release_host() {
   [[ ! -e /etc/fstab ]] || sed -i 's/^# slipway: //' /etc/fstab
   systemctl unmask swap.target >&2 || true
   systemctl try-restart containerd || true
-  rm -rf /opt/slipway "$state"
+  rm -rf /opt/slipway
+  # The stamp goes last and at once. Half of one would name a cluster, and lack the claim that lets it be given up.
+  if [[ -d $state/stamp ]]; then
+    find "$state" -mindepth 1 -maxdepth 1 ! -name stamp -exec rm -rf {} +
+    mv "$state/stamp" "$state/given-up"
+  fi
+  rm -rf "$state"
+  flush
 }
