@@ -2,6 +2,7 @@
 
 import os
 import pathlib
+import signal
 import subprocess
 import tempfile
 from datetime import UTC, datetime
@@ -96,4 +97,6 @@ def restore(
             return
         # The refresh finds out which hosts are blank. The provider reads the variable, so no setting changes.
         command = pulumi_command(stack, "up", "--refresh", "--parallel", "64", *(["--yes"] if yes else []))
+        # Ctrl-C is for Pulumi, which needs the archive until its steps have ended. Python would kill it at once.
+        signal.signal(signal.SIGINT, lambda *_: None)
         raise typer.Exit(subprocess.run(command, env={**os.environ, RESTORE_VARIABLE: str(plain)}).returncode)

@@ -48,6 +48,8 @@ class Step(enum.Enum):
 RESTARTS = frozenset({Step.UPGRADE, Step.RECONFIGURE})
 MAINTAINS = frozenset({Step.SWITCH_CONTAINERD, Step.PATCH})
 IN_BATCHES = MAINTAINS | {Step.UPGRADE}
+UNFINISHED = "unfinished"
+"""A stamp's `applied` during the node's turn."""
 
 
 @dataclass(frozen=True)
@@ -177,4 +179,7 @@ def drift(spec: NodeSpec, seen: Seen) -> list[str]:
     found += [] if "kubelet" in seen.host.active else ["its kubelet is stopped"]
     if has_other_containerd(spec.settings, seen.host):
         found.append(f"it has containerd {seen.host.containerd}")
+    # A refresh makes Pulumi forget that an update failed.
+    if seen.host.stamp.applied == UNFINISHED or (seen.node and marks.CORDONED in seen.node.annotations):
+        found.append("its turn in a rollout did not finish")
     return found + (marks.differences(seen.node, marks.wanted(spec)) if seen.node else ["its Node was deleted"])

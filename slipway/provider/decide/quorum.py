@@ -63,11 +63,18 @@ def last_server() -> SlipwayError:
 
 
 def abandoned(members: Sequence[EtcdMember], roster: Mapping[str, Seat] | None) -> list[EtcdMember]:
-    """Dead members whose nodes have left the roster. Pulumi deletes last, and until then they would block all work."""
-    if roster is None:
-        return []
-    wanted = {*roster, *(seat.private_address for seat in roster.values())}
-    return [member for member in members if not member.healthy and wanted.isdisjoint((member.name, member.address))]
+    """Members that would block all work until their own turn came.
+
+    Those are the dead ones whose nodes have left the roster, since Pulumi deletes last, and a learner that an
+    interrupted join has left. That has no vote, and its node starts again from nothing.
+    """
+
+    def has_left(member: EtcdMember) -> bool:
+        if roster is None:
+            return False
+        return member.name not in roster and all(seat.private_address != member.address for seat in roster.values())
+
+    return [member for member in members if not member.healthy and (member.learner or has_left(member))]
 
 
 def check_join(members: Sequence[EtcdMember]) -> None:

@@ -16,6 +16,8 @@ _REPLACES = ("role", "privateAddress", "machineId")
 _IN_PLACE = ("labels", "taints", "schedulable", "bgp", "uplink", "backup", "settings.certificates")
 # Not `preJoinScript`, which has nothing to do on a node that has joined.
 _IN_TURN = ("kubelet", "maintenance", "postJoinScript", "settings.containerd")
+# Pulumi has its own mark for this, which a refresh wipes.
+_UNFINISHED = "an update did not finish"
 
 
 class Node(Handler[NodeSpec, NodeState]):
@@ -75,7 +77,7 @@ class Node(Handler[NodeSpec, NodeState]):
         except SlipwayError as error:
             error.host = error.host or convergence.remote.label
             if convergence.began:
-                raise UnfinishedError(error, state) from None
+                raise UnfinishedError(error, state.model_copy(update={"drift": _UNFINISHED})) from None
             raise
 
     async def read(self, op: Operation, spec: NodeSpec, state: NodeState) -> NodeState:
@@ -99,7 +101,7 @@ class Node(Handler[NodeSpec, NodeState]):
             version=str(seen.host.kubelet or state.version) if state.version else "",
             pod_cidr=seen.node.pod_cidr if seen.node else state.pod_cidr,
             certificates_expire=seen.host.certificates_expire or state.certificates_expire,
-            drift=found or None,
+            drift=_UNFINISHED if state.drift == _UNFINISHED else found or None,
         )
 
     async def delete(self, op: Operation, spec: NodeSpec, state: NodeState) -> None:

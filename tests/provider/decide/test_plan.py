@@ -85,6 +85,19 @@ def test_only_settings_that_need_it_restart_a_node(settings, restarts):
     assert {role for role, digest in digests(settings).items() if digest != digests({})[role]} == restarts
 
 
+@pytest.mark.parametrize(
+    ("stamp", "annotations", "drift"),
+    [
+        ({}, {}, []),
+        ({"applied": "unfinished"}, {}, ["its turn in a rollout did not finish"]),
+        ({}, {marks.CORDONED: "true"}, ["its turn in a rollout did not finish"]),
+    ],
+)
+def test_a_refresh_reports_a_turn_that_was_interrupted(stamp, annotations, drift):
+    spec = node_spec()
+    assert plan.drift(spec, plan.Seen(joined_host(spec, stamp), node(annotations=annotations))) == drift
+
+
 def test_only_our_own_labels_and_taints_are_removed():
     owned = json.dumps({"labels": ["old", "rack"], "taints": ["old:NoSchedule"]})
     theirs = {"key": "theirs", "effect": "NoExecute", "timeAdded": "then"}

@@ -230,3 +230,10 @@ def test_no_history_of_edits_and_failures_loses_quorum_or_initialises_twice():
     # The histories must really have met what they are meant to try.
     for event in ("init", "JOIN", "LEAVE_ETCD", "leave", "etcd would lose quorum", "This cluster already e"):
         assert seen[event] > 10, seen
+
+
+@pytest.mark.parametrize("roster", [None, {"m2": edits.Seat(True, "192.0.2.2", None)}])
+def test_a_learner_that_an_interrupted_join_left_does_not_keep_another_node_from_joining(roster):
+    voter, learner = members("hd")[0], EtcdMember(2, "", "192.0.2.2", healthy=False, learner=True)
+    assert quorum.abandoned([voter, learner], roster) == [learner]
+    assert quorum.abandoned(members("hd"), roster) == []
