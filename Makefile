@@ -1,4 +1,4 @@
-.PHONY: help up down test e2e e2e-all bench lint docs lock wheel setup setup-dev root
+.PHONY: help up down test e2e e2e-all faults bench lint docs lock wheel setup setup-dev root
 .NOTPARALLEL:
 
 # Activation selects the lab's backend, so these targets never reach a real stack.
@@ -31,6 +31,9 @@ e2e-all: root setup-dev ## All real-cluster tests
 
 bench: root setup-dev ## Measure against bare kubeadm and Pulumi; fails on a missed target
 	@$(IN_VENV) python -m bench $(ARGS)
+
+faults: root setup-dev ## Every fault at every step of every operation, in the lab (many hours; it resumes)
+	@$(IN_VENV) FAULTS_JOURNAL=.lab/faults pytest -m e2e --verbose tests/faults/test_matrix.py $(ARGS)
 
 lint: setup-dev ## Static checks
 	$(IN_VENV) ruff check . && ruff format --check .

@@ -138,8 +138,9 @@ def test_a_host_is_given_up_wholly_whichever_removal_a_power_cut_stops(host, rem
     # It removes the claim first, where it is to remove that at all. The stand-ins in /opt/slipway stay.
     remove = f"""
         [[ $2 != */opt/slipway ]] || exit 0
-        (($(grep -c '^rm .*/var/lib/slipway' calls) != {removals})) || {{ find "${{@:2}}" -name claim -delete; {POWER_CUT}; exit; }}
-        exec /bin/rm "$@"
+        (($(grep -c '^rm .*/var/lib/slipway' calls) == {removals})) || exec /bin/rm "$@"
+        find "${{@:2}}" -name claim -delete
+        {POWER_CUT}
     """
     host.program("rm", remove)
     host.program("find", '[[ $1 == /usr/local/bin ]] || exec /usr/bin/find "$@"')

@@ -31,8 +31,9 @@ def _restore(site):
     (site.project.folder / "key.txt").write_text(f"# test only\n{key}\n")
     archive.unlink(missing_ok=True)
     site.project.slipway("backup", archive, "--recipient", key.to_public())
-    site.lose("cp-1")
+    lost = site.machines.pop("cp-1")
     site.want("cp-1", "worker-1")
+    lost.destroy()  # only now, so that its successor has another address
     return lambda chance: ["slipway", "restore", archive.name, "--identity", "key.txt", "--yes"]
 
 
