@@ -1,9 +1,23 @@
 """The entry point of `pulumi-resource-slipway`."""
 
 import asyncio
-import gc
+import pkgutil
 import resource
 import sys
+from typing import Any
+
+from slipway.provider import resources
+
+
+class Handlers(dict[str, Any]):
+    """Every Pulumi command waits for the plugin to start, so a handler is imported when its type first comes up."""
+
+    def __missing__(self, kind: str) -> Any:
+        if kind.startswith("slipway:lab:"):
+            self.update(pkgutil.resolve_name("slipway.lab.resources:HANDLERS"))
+        if kind not in self:
+            self[kind] = pkgutil.resolve_name(resources.HANDLERS[kind])()
+        return self[kind]
 
 
 def main() -> None:
@@ -12,14 +26,9 @@ def main() -> None:
     # Each host has a connection. The usual limit on open files is 1024, and 256 on macOS.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 8192)), hard))
-    # Every Pulumi command starts this. Nothing that imports allocate is garbage, so collecting there is lost time.
-    gc.disable()
-    from slipway.lab import resources as lab_resources
-    from slipway.provider import resources, server
+    from slipway.provider import server
 
-    gc.freeze()
-    gc.enable()
-    asyncio.run(server.serve(sys.argv[-1], {**resources.HANDLERS, **lab_resources.HANDLERS}))
+    asyncio.run(server.serve(sys.argv[-1], Handlers()))
 
 
 if __name__ == "__main__":

@@ -3,9 +3,10 @@
 import functools
 import json
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import jinja2
+if TYPE_CHECKING:
+    import jinja2
 
 
 class _Escaped(str):
@@ -46,7 +47,9 @@ def _only_escaped(value: object) -> object:
 
 
 @functools.cache
-def _environment() -> jinja2.Environment:
+def _environment() -> "jinja2.Environment":
+    import jinja2  # slow to import, and most previews render nothing
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("slipway"),
         undefined=jinja2.StrictUndefined,

@@ -7,12 +7,9 @@ import uuid
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-import asyncssh
-
 from slipway.errors import SlipwayError
 from slipway.lab import debian, system, units
 from slipway.lab.network import Lab
-from slipway.provider.hostkeys import public_text
 from slipway.settings.lab import IPV6_GATEWAY
 
 
@@ -34,6 +31,10 @@ class Machine:
         machine.destroy()  # what an interrupted run left
         base = debian.supplies(say) / "root"
         address = lab.lease(name, address, reserved)
+        import asyncssh  # slow to import, and no preview needs it
+
+        from slipway.provider.hostkeys import public_text
+
         key = asyncssh.generate_private_key("ssh-ed25519")
         for folder in ("disk", "disk/etc", "disk/etc/ssh"):
             (machine.folder / folder).mkdir(parents=True)

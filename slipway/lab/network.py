@@ -12,8 +12,6 @@ import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-import asyncssh
-
 from slipway.errors import SlipwayError
 from slipway.lab import system, units
 from slipway.lab.facts import PREFIX_VARIABLE
@@ -35,6 +33,8 @@ class Lab:
         system.LABS.mkdir(mode=0o700, parents=True, exist_ok=True)
         (lab.folder / "leases").mkdir(parents=True)
         (lab.folder / "cidr").write_text(cidr)
+        import asyncssh  # slow to import, and no preview needs it
+
         key = asyncssh.generate_private_key("ssh-ed25519")
         lab.key_file.touch(mode=0o600)
         key.write_private_key(lab.key_file)

@@ -1,22 +1,27 @@
 """What a resource type implements, and what each of its operations is given."""
 
 import asyncio
+import functools
 import os
 import pathlib
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Generic, Literal, TypeVar
 
 from slipway.errors import SlipwayError
 from slipway.provider.decide.edits import Seat
 from slipway.provider.properties import Change, Properties
 from slipway.provider.redact import Redactor
-from slipway.provider.remote import Remote
 from slipway.provider.rollout import Rollout
 from slipway.provider.sharing import Sharing
 from slipway.provider.specs import Access, Record
-from slipway.provider.ssh import Connections
+from slipway.settings.ssh import Ssh
+
+# asyncssh is slow to import, and most previews connect to nothing.
+if TYPE_CHECKING:
+    from slipway.provider.remote import Remote
+    from slipway.provider.ssh import Connections
 
 RESTORE_VARIABLE = "SLIPWAY_RESTORE"
 Spec = TypeVar("Spec", bound=Record)
@@ -28,7 +33,8 @@ Log = Callable[[Literal["status", "info", "warning"], str], Awaitable[None]]
 class Session:
     """What the operations of one Pulumi run share."""
 
-    connections: Connections = field(default_factory=Connections)
+    ssh: Ssh | None = None
+    """The defaults for every login."""
     redactor: Redactor = field(default_factory=Redactor)
     rollout: Rollout = field(default_factory=Rollout)
     sharing: Sharing = field(default_factory=Sharing)
@@ -36,6 +42,12 @@ class Session:
     """The control plane that served last."""
     roster: Mapping[str, Seat] | None = None
     """The nodes that the program wants, if this run has checked the Cluster. Others are about to be removed."""
+
+    @functools.cached_property
+    def connections(self) -> "Connections":
+        from slipway.provider.ssh import Connections
+
+        return Connections(self.ssh)
 
     @property
     def restoring(self) -> pathlib.Path | None:
@@ -58,7 +70,9 @@ class Operation:
     async def warn(self, text: str) -> None:
         await self.log("warning", text)
 
-    def remote(self, name: str, access: Access) -> Remote:
+    def remote(self, name: str, access: Access) -> "Remote":
+        from slipway.provider.remote import Remote
+
         return Remote(name, access, self.session.connections, self.session.redactor)
 
 

@@ -11,13 +11,13 @@ from typing import Any
 import grpc
 from google.protobuf import any_pb2, empty_pb2, struct_pb2
 from google.rpc import status_pb2
-from pulumi.runtime.proto import engine_pb2, engine_pb2_grpc, plugin_pb2, provider_pb2_grpc
-from pulumi.runtime.proto import provider_pb2 as pb
 
 from slipway.errors import SlipwayError
 from slipway.provider import properties, wire
 from slipway.provider.handler import Handler, Operation, Session, UnfinishedError
 from slipway.provider.properties import Change, Properties
+from slipway.provider.protocol import engine_pb2, engine_pb2_grpc, plugin_pb2, provider_pb2_grpc
+from slipway.provider.protocol import provider_pb2 as pb
 from slipway.provider.specs import Record
 from slipway.settings.ssh import Ssh
 
@@ -93,7 +93,7 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
         return _diff_response(properties.changes(self._decode(request.old_inputs), self._decode(request.news), ["ssh"]))
 
     async def Configure(self, request: pb.ConfigureRequest, context: Any) -> pb.ConfigureResponse:
-        self._session.connections.defaults = Ssh.model_validate(self._decode(request.args).get("ssh"))
+        self._session.ssh = Ssh.model_validate(self._decode(request.args).get("ssh"))
         return pb.ConfigureResponse(acceptSecrets=True, supportsPreview=True)
 
     async def Cancel(self, request: Any, context: Any) -> empty_pb2.Empty:

@@ -1,5 +1,7 @@
 """The cluster as a whole: its birth, its shared settings, its kubeconfig and its end."""
 
+from __future__ import annotations
+
 from datetime import UTC, datetime, timedelta
 
 from slipway.errors import SlipwayError
