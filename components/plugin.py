@@ -20,6 +20,16 @@ def as_input(value: Any) -> Any:
     return [as_input(item) for item in value] if isinstance(value, list | tuple) else value
 
 
+def detached(value: Any) -> Any:
+    """The same input, without the dependencies of its outputs. For those that a resource has by another way already.
+
+    State lists each dependency twice, and the SDK walks all that lies behind it.
+    """
+    if isinstance(value, pulumi.Output):
+        return pulumi.Output(set(), value.future(with_unknowns=True), value.is_known(), value.is_secret())
+    return {key: detached(item) for key, item in value.items()} if isinstance(value, dict) else value
+
+
 class Provider(pulumi.ProviderResource):
     """Always explicit: a default provider would be handed every `slipway:` setting.
 

@@ -11,6 +11,7 @@ from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.machines.machine import Machine
 from slipway.provider import access, host_steps
 from slipway.provider.kubeadm import image_settings
+from slipway.settings import limits
 from slipway.settings.backup import Backup
 from slipway.settings.bgp import Bgp
 from slipway.settings.cluster import Cluster
@@ -61,6 +62,8 @@ class KubeadmCluster(pulumi.ComponentResource):
         super().__init__("slipway:index:KubeadmCluster", name, None, opts)
         if sorted(machine.name for machine in machines) != sorted(nodes):
             raise pulumi.RunError(f"{name}: `machines` and `nodes` must have the same names, each once")
+        if objection := limits.too_many_nodes(len(nodes)):
+            raise pulumi.RunError(f"{name}: {objection}")
         if not any(node.role == "control-plane" for node in nodes.values()):
             raise pulumi.RunError(f"{name}: one of `nodes` must have the role control-plane")
         cluster_name = settings.name or pulumi.get_stack()
@@ -111,6 +114,9 @@ class KubeadmCluster(pulumi.ComponentResource):
         self._control_planes = {
             key: {part: self._roster[key][part] for part in ("login", "hostKeys")} for key in leaders
         }
+        # Every Node depends on the Cluster through `authorityHash`, and so on all that these come from.
+        reach = {"controlPlanes": self._control_planes, "endpoint": self._cluster.output("endpoint")}
+        self._reach = plugin.detached({**self._shared, **reach})
         control_planes = {key: self._node(key, external, []) for key in leaders}
         after = list(control_planes.values())
         members = control_planes | {key: self._node(key, None, after) for key in sorted(nodes.keys() - leaders)}
@@ -214,17 +220,15 @@ class KubeadmCluster(pulumi.ComponentResource):
         is_control_plane = node.role == "control-plane"
         peers = self._bgp.peers_of(name, node) if self._settings.network == "routed" else {}
         inputs = {
-            **self._shared,
+            **self._reach,
             **self._roster[name],
             **self._joins_with(name),
             "postJoinScript": self._own[name].post_join_script or None,
             "maintenance": self._maintenance if self._maintenance.revision else None,
             "name": name,
             "claim": self._hosts[name].output("claim"),
-            "endpoint": self._cluster.output("endpoint"),
             "externalEndpoint": external,
             "authorityHash": self._cluster.output("authorityHash"),
-            "controlPlanes": self._control_planes,
             "schedulable": node.schedulable and is_control_plane,
             "labels": node.labels,
             "taints": node.taints,
