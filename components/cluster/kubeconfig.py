@@ -9,6 +9,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from slipway.errors import SlipwayError
+from slipway.settings import limits
 from slipway.settings.kubeconfig import Kubeconfig
 
 _FILES = ("certificate-authority", "client-certificate", "client-key")
@@ -16,7 +17,7 @@ _FILES = ("certificate-authority", "client-certificate", "client-key")
 
 def _read(path: pathlib.Path) -> bytes:
     try:
-        return path.read_bytes()
+        return limits.read_file(path)
     except OSError as error:
         raise SlipwayError(
             f"kubeconfig: cannot read {path}: {error.strerror}.", "Check `kubeconfig.file` and the paths in it."

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from slipway.settings import limits
 from slipway.settings.base import Fault
 from slipway.settings.stackfile import StackFile
 
@@ -17,7 +18,14 @@ def validate(
     reading = stack.read()
     # Pulumi fails on these before the program starts, and advises to overwrite their whole section.
     message = "is a placeholder, which Pulumi cannot decrypt; store it with `pulumi config set --secret --path`"
-    for fault in [*reading.errors, *reading.warnings, *(Fault(path, message, warning=True) for path in stack.unstored)]:
+    early = [Fault(path, message, warning=True) for path in stack.unstored]
+    if stack.handed_over > limits.CONFIG:
+        message = (
+            f"the settings come to {stack.handed_over // 1024} KiB, and above {limits.CONFIG // 1024} KiB Pulumi "
+            "fails on Linux with `argument list too long`; move long texts into files, and host keys into known_hosts"
+        )
+        early.append(Fault((), message, warning=True))
+    for fault in [*reading.errors, *reading.warnings, *early]:
         print(f"{'warning' if fault.warning else 'error'}: {fault}")
     if reading.settings is None:
         count = len(reading.errors)

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from slipway.errors import SlipwayError
 from slipway.provider.specs import Record
+from slipway.settings import limits
 from slipway.settings.cluster import Cluster
 from slipway.settings.versions import Version
 
@@ -61,7 +62,7 @@ def encrypt(plain: pathlib.Path, target: pathlib.Path, keys: list[object]) -> No
 
 def _identities(path: pathlib.Path) -> list[object]:
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = limits.read_file(path).decode("utf-8-sig").replace("\r\n", "\n")
         if "PRIVATE KEY-----" in text:
             return [pyrage.ssh.Identity.from_buffer(text.encode())]
         keys = [word for word in text.split() if word.startswith("AGE-SECRET-KEY-")]

@@ -1,5 +1,6 @@
 """Reading YAML as Helm and kubectl do, with variables filled in after parsing, so their text is never YAML."""
 
+import errno
 import functools
 import pathlib
 import re
@@ -9,6 +10,8 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+
+from slipway.settings import limits
 
 Values = dict[str, Any]
 
@@ -33,10 +36,11 @@ def merged(*layers: Mapping[str, Any]) -> Values:
 def read_text(name: str) -> str:
     """The same text whatever the file's line ends and byte-order mark."""
     try:
-        content = pathlib.Path(name).expanduser().read_bytes()
+        content = limits.read_file(pathlib.Path(name).expanduser())
         text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
     except OSError as error:
-        raise ValueError(f"cannot read {name}: {error.strerror}; paths start at the project's folder") from None
+        remedy = "divide it" if error.errno == errno.EFBIG else "paths start at the project's folder"
+        raise ValueError(f"cannot read {name}: {error.strerror}; {remedy}") from None
     except UnicodeError:
         raise ValueError(f"{name} is not text; save it as UTF-8") from None
     return text.replace("\r\n", "\n")
@@ -88,6 +92,8 @@ class _Reader:
         text = _VARIABLE.sub(self._mark, text) if fills else text
         try:
             roots = _composed(text)
+        except RecursionError:
+            raise ValueError(f"{self._name} is too deep") from None
         except YAMLError as error:
             # The library's own text quotes the line, which may hold a secret.
             mark = getattr(error, "problem_mark", None)

@@ -15,6 +15,7 @@ from slipway.settings import (
     dual_stack_checks,
     host_checks,
     icp_checks,
+    limits,
     load_balancer_checks,
     metal_checks,
     metal_roles,
@@ -50,6 +51,9 @@ _ADD_ONS: tuple[Callable[[Settings], Iterator[Fault]], ...] = (
 
 
 def cross_check(settings: Settings) -> list[Fault]:
+    counted = sum(max((pool.count or 0) - len(pool.exclude), 0) for pool in settings.pools.values())
+    if objection := limits.too_many_nodes(len(settings.listed_nodes) + counted):
+        return [Fault(("pools" if counted > len(settings.listed_nodes) else "nodes",), objection)]
     faults = [fault for check in (combinations.faults, _names, _networks, _addresses) for fault in check(settings)]
     if (cluster := settings.cluster) and not settings.kubeconfig:
         faults += [*_roles(settings, cluster), *_pod_room(settings, cluster), *_logins(settings)]

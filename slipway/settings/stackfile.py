@@ -6,17 +6,14 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
-
-from slipway.settings import access, base, reading, shape
+from slipway.settings import access, base, limits, reading, shape, yaml_tree
 from slipway.settings.base import Fault, InvalidSettingsError, Path
+from slipway.settings.yaml_tree import Node
 
 NAMESPACE = "slipway:"
 ENCRYPTED = base.ENCRYPTED
 PLACEHOLDER = "replace-me"
-_MAX_VALUES = 200_000  # far above 5,000 nodes, and low enough to stop aliases that multiply
+_MAX_VALUES = 200_000  # far above what 1,000 nodes need, and low enough to stop aliases that multiply
 
 
 @dataclass
@@ -31,17 +28,15 @@ class StackFile:
     @classmethod
     def load(cls, path: pathlib.Path) -> "StackFile":
         try:
-            root = YAML(typ="safe", pure=True).compose(content := path.read_bytes())
+            root = yaml_tree.parse(content := limits.read_file(path, limits.STACK_FILE))
         except OSError as error:
             raise InvalidSettingsError([Fault((), f"cannot read {path}: {error.strerror}")]) from None
-        except YAMLError as error:
-            # The library's own text quotes the line, which may hold a secret.
-            mark = getattr(error, "problem_mark", None)
-            cause = getattr(error, "problem", None) or getattr(error, "reason", "")
-            where = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-            hint = "; indent with spaces, not tabs" if "'\\t'" in cause else ""
+        except yaml_tree.SyntaxFaultError as error:
+            where = f" at line {error.line}, column {error.column}" if error.line else ""
+            line = b"".join(content.splitlines()[error.line - 1 : error.line])
+            hint = "; indent with spaces, not tabs" if line.lstrip(b" ").startswith(b"\t") else ""
             hint += "; the file has non-breaking spaces, as pasted text may" if b"\xc2\xa0" in content else ""
-            raise InvalidSettingsError([Fault((), f"{path} is not valid YAML{where}: {cause}{hint}")]) from None
+            raise InvalidSettingsError([Fault((), f"{path} is not valid YAML{where}: {error}{hint}")]) from None
         stack = cls()
         stack._read_root(root)
         return stack
@@ -49,13 +44,19 @@ class StackFile:
     def read(self) -> reading.Reading:
         return reading.read(self.sections, found=self.faults, encrypted=self.encrypted)
 
+    @property
+    def handed_over(self) -> int:
+        """About how many bytes Pulumi hands to the program: each section as JSON, inside JSON."""
+        sections = {NAMESPACE + name: json.dumps(value, separators=(",", ":")) for name, value in self.sections.items()}
+        return len(json.dumps(sections))
+
     def _read_root(self, root: Node | None) -> None:
-        top = self._entries(root, ()) if isinstance(root, MappingNode) else {}
+        top = self._entries(root, ()) if root and root.kind == "map" else {}
         for key in top:
             if key.startswith(NAMESPACE):
                 self.faults.append(Fault((key.removeprefix(NAMESPACE),), "is outside `config:`; indent it"))
         config = top.get("config")
-        for key, node in (self._entries(config, ()) if isinstance(config, MappingNode) else {}).items():
+        for key, node in (self._entries(config, ()) if config and config.kind == "map" else {}).items():
             # Pulumi puts a key without a namespace into the project's.
             name = key.removeprefix(NAMESPACE)
             if name in self.sections:
@@ -65,42 +66,44 @@ class StackFile:
             elif name.partition(":")[2] in shape.fields(shape.type_at(())) and name[0].lower() == "s":
                 self.faults.append(Fault((name,), f"unknown key; did you mean `{NAMESPACE}{name.partition(':')[2]}`?"))
 
-    def _entries(self, node: MappingNode, path: Path) -> dict[str, Node]:
+    def _entries(self, node: Node, path: Path, merges: int = 0) -> dict[str, Node]:
+        self._count(path, merges)
         merged: dict[str, Node] = {}
         own: dict[str, Node] = {}
-        for key, value in node.value:
-            name = str(key.value)
+        for key, value in node.pairs:
+            name = key.text
             if name == "<<":
-                for source in value.value if isinstance(value, SequenceNode) else [value]:
-                    if isinstance(source, MappingNode) and source is not node:
-                        merged = self._entries(source, path) | merged
+                for source in value.items if value.kind == "seq" else [value]:
+                    if source.kind == "map" and source is not node:
+                        merged = self._entries(source, path, merges + 1) | merged
             elif name in own:
-                message = f"is there twice, again on line {key.start_mark.line + 1}; keep one"
+                message = f"is there twice, again on line {key.line}; keep one"
                 self.faults.append(Fault((*path, name.removeprefix(NAMESPACE)), message))
             else:
                 own[name] = value
         return merged | own
 
-    def _value(self, node: Node, path: Path) -> Any:
+    def _count(self, path: Path, merges: int = 0) -> None:
         self._values += 1
-        if self._values > _MAX_VALUES or len(path) > 50:
+        if self._values > _MAX_VALUES or len(path) + merges > 50:
             raise InvalidSettingsError([Fault(path[:3], "the file is too large or too deep; look for a looping alias")])
-        if isinstance(node, SequenceNode):
-            return [self._value(item, (*path, index)) for index, item in enumerate(node.value)]
-        if isinstance(node, MappingNode):
+
+    def _value(self, node: Node, path: Path) -> Any:
+        self._count(path)
+        if node.kind == "seq":
+            return [self._value(item, (*path, index)) for index, item in enumerate(node.items)]
+        if node.kind == "map":
             entries = self._entries(node, path)
             if set(entries) == {"secure"}:
                 self.encrypted.add(path)
-                if entries["secure"].value == PLACEHOLDER:
+                if entries["secure"].text == PLACEHOLDER:
                     self.unstored.append(path)
                 return ENCRYPTED
             return {key: self._value(item, (*path, key)) for key, item in entries.items()}
-        assert isinstance(node, ScalarNode)
         return self._scalar(node, path)
 
-    def _scalar(self, node: ScalarNode, path: Path) -> Any:
-        text: str = node.value
-        kind = str(node.tag).rpartition(":")[2]
+    def _scalar(self, node: Node, path: Path) -> Any:
+        text, kind = node.text, node.kind
         if kind == "null":
             if objection := access.bare_key_fault(path):
                 self.faults.append(Fault(path, objection))

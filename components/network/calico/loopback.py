@@ -16,7 +16,7 @@ from slipway.components.network import provider
 from slipway.components.network.calico import objects
 from slipway.components.network.calico.release import CalicoRelease
 from slipway.components.network.peering import AddressPool
-from slipway.settings import calico_bird
+from slipway.settings import calico_bird, limits
 from slipway.settings.calico import Calico
 from slipway.settings.charts_files import read_text
 from slipway.settings.load_balancer import LOOPBACK_ADDRESS, LOOPBACK_ASN, release_of
@@ -130,7 +130,7 @@ def _template(calico: Calico) -> str:
     try:
         if calico_bird.is_url(place):
             with urllib.request.urlopen(place, timeout=30) as response:
-                stock = response.read().decode()
+                stock = limits.read(response).decode()
         else:
             stock = read_text(place)
     except (OSError, ValueError, http.client.HTTPException) as error:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pulumi
 
-from slipway.settings import cilium_crd
+from slipway.settings import cilium_crd, limits
 from slipway.settings.charts_files import read_text
 from slipway.settings.cilium import ServiceMonitorCrd
 
@@ -25,6 +25,6 @@ def definition(settings: ServiceMonitorCrd) -> dict[str, Any]:
 def _download(url: str) -> str:
     try:
         with urllib.request.urlopen(url, timeout=60) as response:
-            return str(response.read().decode("utf-8-sig", errors="replace"))
+            return limits.read(response).decode("utf-8-sig", errors="replace")
     except (OSError, http.client.HTTPException) as error:
         raise ValueError(f"cannot download {url}: {error}; correct it, or save a copy and name it as `file`") from None

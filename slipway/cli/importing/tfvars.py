@@ -12,6 +12,7 @@ from lark import Token, Tree
 from lark.exceptions import UnexpectedInput
 
 from slipway.errors import SlipwayError
+from slipway.settings import limits
 
 # Terraform 0.11 lets a map go without `=`. The first three alternatives skip what may only look like one.
 _PIECES = re.compile(
@@ -28,7 +29,7 @@ _NO_EXPRESSIONS = "Write the value itself, in double quotes. For a literal `${`,
 def read(path: pathlib.Path) -> dict[str, Any]:
     """No error quotes the file, since any line may hold a secret."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = limits.read_file(path, limits.TFVARS).decode("utf-8-sig").replace("\r\n", "\n")
     except OSError as error:
         raise SlipwayError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
