@@ -1,0 +1,72 @@
+"""Blank lab machines behind a load balancer, and the two ways to make a cluster of them."""
+
+import contextlib
+import os
+import pathlib
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+
+from slipway.lab.facts import ETCD_TAG
+from slipway.lab.needs import settings_for_lab_machines
+from slipway.settings.cluster import Cluster
+from tests.support.project import Project
+from tests.support.servers import Servers, own_servers
+
+NAMES = ("cp-1", "cp-2", "cp-3", "worker-1", "worker-2", "worker-3")
+_SCRIPT = pathlib.Path(__file__).parent / "scripts/by-hand.sh"
+
+
+class Site:
+    def __init__(self, servers: Servers, names: Sequence[str], folder: pathlib.Path) -> None:
+        self.servers, self.folder = servers, folder
+        servers.add(*names)
+        self.endpoint = f"{servers.lab.gateway}:6443"
+        servers.lab.balance("endpoint", [f"{servers[name].address}:6443" for name in NAMES[:3]], self.endpoint)
+        self.ports = {name: servers[name].publish_ssh() for name in names}
+        (folder / "known_hosts").write_text("".join(f"{name} {servers[name].host_key}\n" for name in names))
+        hosts = "".join(f"Host {name}\n Port {port}\n HostKeyAlias {name}\n" for name, port in self.ports.items())
+        (folder / "ssh").write_text(
+            f"{hosts}Host *\n HostName 127.0.0.1\n User root\n BatchMode yes\n IdentityFile {servers.lab.key_file}\n"
+            f" UserKnownHostsFile {folder}/known_hosts\n ControlMaster auto\n ControlPath {folder}/%n\n"
+            " ControlPersist 20\n"
+        )
+
+    def by_hand(self, way: str, version: str, names: Sequence[str] = NAMES) -> None:
+        """`way` is a function of scripts/by-hand.sh."""
+        settings = {
+            "SSH_CONFIG": str(self.folder / "ssh"),
+            "MIRROR": f"http://{self.servers.lab.gateway}",
+            "ENDPOINT": self.endpoint,
+            "ETCD_TAG": ETCD_TAG,
+            "VERSION": version,
+        }
+        command = ["bash", str(_SCRIPT), way, *(f"{name}={self.servers[name].address}" for name in names)]
+        with (self.folder / "by-hand.log").open("w+") as log:
+            if subprocess.run(command, env=os.environ | settings, stdout=log, stderr=log).returncode:
+                log.seek(0)
+                raise RuntimeError(f"by-hand.sh {way} failed:\n{log.read()[-3000:]}")
+
+    def stack(self, version: str) -> Project:
+        """As users have it: with the kubelet's own syncFrequency, and with Pulumi's `pip list` before each run."""
+        project = Project(self.folder / "project")
+        (project.folder / "pip.py").unlink()
+        own = Cluster.model_validate({"version": version, "endpoint": self.endpoint, "network": "routed"})
+        cluster = settings_for_lab_machines(own, self.servers.lab.gateway).model_dump(exclude_defaults=True)
+        del cluster["kubelet"]["config"]["syncFrequency"]
+        project.config = {
+            "cluster": cluster,
+            "ssh": {"user": "root", "privateKey": project.secret(self.servers.lab.key_file.read_text())},
+            "nodes": {name: self.node(name) for name in NAMES},
+        }
+        return project
+
+    def node(self, name: str) -> dict[str, object]:
+        reach = {"address": "127.0.0.1", "ssh": {"port": self.ports[name]}}
+        return self.servers.node(name, privateAddress=self.servers[name].address, **reach)
+
+
+@contextlib.contextmanager
+def site(parent: pathlib.Path, versions: Sequence[str], names: Sequence[str] = NAMES) -> Iterator[Site]:
+    with own_servers(*versions) as servers:
+        yield Site(servers, names, pathlib.Path(tempfile.mkdtemp(dir=parent)))

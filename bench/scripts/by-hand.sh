@@ -1,0 +1,79 @@
+# shellcheck shell=bash
+# Builds or changes a cluster without Slipway: by-hand.sh WAY NAME=ADDRESS...
+# The first three hosts are control planes. SSH_CONFIG leads to all of them.
+set -euo pipefail
+way=$1
+names=() addresses=()
+for host in "${@:2}"; do names+=("${host%=*}") addresses+=("${host#*=}"); done
+first=${names[0]}
+# These guard nothing: the lab has no uplink.
+token=benchy.0123456789abcdef
+certificate_key=$(printf '%064d' 0)
+
+# on NAME STEP ARGUMENT...
+on() {
+  local settings=(MIRROR="${MIRROR?}" ENDPOINT="${ENDPOINT?}" ETCD_TAG="${ETCD_TAG?}" VERSION="${VERSION?}")
+  ssh -F "${SSH_CONFIG?}" "$1" "$(printf '%q ' env "${settings[@]}" bash -s -- "${@:2}")" <"${0%/*}/host.sh"
+}
+
+join() {
+  if (($1 < 3)); then on "${names[$1]}" join "$token" "$2" "$certificate_key"; else on "${names[$1]}" join "$token" "$2"; fi
+}
+
+prepare_at_once() {
+  local images="pause:3.10 kube-proxy:v$VERSION"
+  (($1 >= 3)) || images+=" etcd:$ETCD_TAG $(echo kube-{apiserver,controller-manager,scheduler}:"v$VERSION")"
+  on "${names[$1]}" prepare_at_once "$images" "$1" "${addresses[@]}"
+}
+
+# The documentation's steps, one host after another.
+documented() {
+  local number discovery
+  for number in "${!names[@]}"; do on "${names[number]}" prepare "$number" "${addresses[@]}"; done
+  on "$first" init "$certificate_key" "$token"
+  discovery=$(on "$first" discovery)
+  for ((number = 1; number < ${#names[@]}; number++)); do join "$number" "$discovery"; done
+  on "$first" ready "${#names[@]}"
+}
+
+# Nothing waits for anything that it does not need. Control planes join at once, and etcd takes them in turn.
+parallel() {
+  local number others=() found=$SSH_CONFIG.discovery
+  for ((number = 1; number < ${#names[@]}; number++)); do
+    {
+      prepare_at_once "$number"
+      until [[ -e $found ]]; do sleep 0.1; done
+      [[ -s $found ]] && join "$number" "$(<"$found")"
+    } &
+    others+=($!)
+  done
+  trap 'touch "$SSH_CONFIG.discovery"; wait' EXIT
+  prepare_at_once 0
+  on "$first" init "$certificate_key" "$token"
+  on "$first" discovery >"$found.new"
+  mv "$found.new" "$found"
+  for number in "${others[@]}"; do wait "$number"; done
+  on "$first" ready "${#names[@]}"
+}
+
+# The last host joins a cluster of the others.
+add() {
+  local last=$((${#names[@]} - 1))
+  on "${names[last]}" prepare "$last" "${addresses[@]}"
+  join "$last" "$(on "$first" discovery)"
+  on "$first" ready "${#names[@]}"
+}
+
+upgrade() {
+  local number name
+  for number in "${!names[@]}"; do
+    name=${names[number]}
+    if ((number == 0)); then on "$name" upgrade_first; else on "$name" upgrade_other; fi
+    on "$first" drain "$name"
+    on "$name" upgrade_kubelet
+    on "$first" uncordon "$name"
+  done
+  on "$first" ready "${#names[@]}"
+}
+
+"$way"
