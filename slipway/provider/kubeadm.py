@@ -22,6 +22,9 @@ CRI_SOCKET = "unix:///run/containerd/containerd.sock"
 ENCRYPTION_FOLDER = "/etc/kubernetes/encryption"
 DISCOVERY_FILE = "/run/slipway/discovery.conf"
 TOKEN_GROUP = "system:bootstrappers:kubeadm:default-node-token"
+# Without it, an API server that is told to stop waits for its watches until the kubelet kills it, 30 s later.
+# Their clients hear nothing from another server meanwhile.
+PROMPT_SHUTDOWN = {"shutdown-send-retry-after": "true"}
 
 
 def new_token() -> tuple[str, str]:
@@ -92,6 +95,9 @@ class Configuration:
         }
         encryption = {"encryption-provider-config": f"{ENCRYPTION_FOLDER}/config.json"}
         own = {flag: file.path for flag, file in api_files.by_flag(settings).items()} | access.log_flags(settings.audit)
+        patched = settings.kubeadm_patches.cluster_configuration.get("apiServer", {}).get("extraArgs", [])
+        chosen = {*settings.api_server.extra_args, *(flag["name"] for flag in patched)}
+        own |= {flag: value for flag, value in PROMPT_SHUTDOWN.items() if flag not in chosen}
         volume = {"name": "encryption", "hostPath": ENCRYPTION_FOLDER, "mountPath": ENCRYPTION_FOLDER}
         mask = {"node-cidr-mask-size": str(settings.node_cidr_mask_size)}
         if settings.pod_cidr_ipv6:

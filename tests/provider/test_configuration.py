@@ -33,9 +33,20 @@ def test_users_flags_and_patches_merge_with_ours():
         "a": "$(x): {{ y }}",
         "b": "2",
         "encryption-provider-config": "/etc/kubernetes/encryption/config.json",
+        "shutdown-send-retry-after": "true",
     }
     assert [each["name"] for each in server["extraVolumes"]] == ["encryption", "audit"]
     assert server["certSANs"] == ["127.0.0.1", "localhost", "x.test"]
+
+
+def test_users_may_turn_the_prompt_shutdown_off_in_either_way():
+    flag = {"name": "shutdown-send-retry-after", "value": "false"}
+    for settings in (
+        {"apiServer": {"extraArgs": {flag["name"]: flag["value"]}}},
+        {"kubeadmPatches": {"clusterConfiguration": {"apiServer": {"extraArgs": [flag]}}}},
+    ):
+        flags = configuration(**settings).cluster()["apiServer"]["extraArgs"]
+        assert [each for each in flags if each["name"] == flag["name"]] == [flag]
 
 
 def test_validation_knows_every_value_that_we_write():
@@ -47,7 +58,7 @@ def test_validation_knows_every_value_that_we_write():
         for path, value in patches.paths_in(document):
             if not isinstance(value, list) and (not isinstance(value, dict) or "name" in value) and path[1:]:
                 covered = any(dotted(path[:length]) in owned for length in range(1, len(path) + 1))
-                assert covered or path == ("nodeRegistration",), path
+                assert covered or path == ("nodeRegistration",) or path[-1] in kubeadm.PROMPT_SHUTDOWN, path
 
 
 def test_joins_trust_only_the_clusters_authority():

@@ -13,7 +13,7 @@ import re
 import pulumi
 
 from slipway.components import stack
-from slipway.provider import bundles, shell, user_data
+from slipway.provider import bundles, kubeadm, shell, user_data
 from slipway.provider.act import cluster, prepare
 from slipway.provider.decide import plan
 from slipway.provider.facts import Interface
@@ -75,4 +75,6 @@ def observed():
 
 def test_inputs_stamps_and_files_are_those_of_the_last_release(monkeypatch):
     monkeypatch.setattr(shell, "_source", lambda name: name)
+    # This flag is in no digest, so an API server takes it up only in a turn that it gets for another reason.
+    monkeypatch.setattr(kubeadm, "PROMPT_SHUTDOWN", {})
     assert observed() == json.loads(pathlib.Path(__file__).with_name("existing_stacks.json").read_text())

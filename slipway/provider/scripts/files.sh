@@ -29,8 +29,9 @@ fi
 
 if [[ -n $unit ]]; then
   [[ $scope != node ]] || install -D -m 600 /dev/null "$state/units/$unit"
-  [[ ! -e $pending ]] || systemctl daemon-reload
-  systemctl is-enabled --quiet "$unit" || systemctl enable "$unit" >&2
+  # Reloading systemd is the slow part, and only a unit's own files need it.
+  systemctl is-enabled --quiet "$unit" || systemctl enable --no-reload "$unit" >&2
+  [[ ! -e $pending || ${paths[*]} != */systemd/* ]] || systemctl daemon-reload
   if [[ $verb != enable ]] && { [[ -e $pending ]] || ! systemctl is-active --quiet "$unit"; }; then
     systemctl reset-failed "$unit" 2>/dev/null || true
     systemctl "$verb" "$unit" || fail "$unit does not start: $(last_words "$unit")" "See \`journalctl -u $unit\` there."

@@ -23,9 +23,10 @@ def _kubeconfig_flags(name: str) -> dict[str, str]:
     return {"bind-address": "127.0.0.1", "leader-elect": "true"} | dict.fromkeys(paths, f"/etc/kubernetes/{name}.conf")
 
 
-# What the supported versions of kubeadm write.
+# What the supported versions of kubeadm write, and what Slipway adds by itself.
 _DEFAULTS = {
     "kube-apiserver": {
+        **kubeadm.PROMPT_SHUTDOWN,
         "allow-privileged": "true",
         "authorization-mode": "Node,RBAC",
         "client-ca-file": f"{PKI}/ca.crt",
