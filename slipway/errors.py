@@ -22,5 +22,9 @@ class HostKeyError(UnreachableError):
     """Something answers, but not with the key that we trust."""
 
 
+class ConnectionLostError(SlipwayError):
+    """The machine answered earlier in this run. It may only be rebooting, so it must not be taken for dead."""
+
+
 class BastionError(SlipwayError):
     """The way to a machine is shut, which says nothing of the machine. It must not be taken for dead."""

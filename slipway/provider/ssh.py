@@ -13,7 +13,7 @@ from typing import Any
 import asyncssh
 from pydantic import SecretStr
 
-from slipway.errors import BastionError, HostKeyError, SlipwayError, UnreachableError
+from slipway.errors import BastionError, ConnectionLostError, HostKeyError, SlipwayError, UnreachableError
 from slipway.provider import patience
 from slipway.provider.hostkeys import Trust, public_text
 from slipway.provider.specs import Access, Login
@@ -73,6 +73,8 @@ class Connections:
                 failure = error
                 if isinstance(error, HostKeyError) or (isinstance(error, LoginRefusedError) and not booting):
                     break
+        if login in self._links and type(failure) is UnreachableError:
+            raise ConnectionLostError(f"it has stopped answering: {failure.cause}", "Run this again once it is back.")
         raise failure
 
     def close(self) -> None:

@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -148,3 +149,12 @@ def test_a_host_is_given_up_wholly_whichever_removal_a_power_cut_stops(host, rem
     host.program("rm", '[[ $2 == */opt/slipway ]] || exec /bin/rm "$@"')
     host.run("release", {"claim": "ours"})
     assert not (host / "var/lib/slipway/stamp").exists()
+
+
+def test_a_drain_waits_for_one_of_the_same_node_that_still_runs(host):
+    (host / "opt/slipway/bin/flock").unlink()
+    host.write("etc/kubernetes/manifests/kube-apiserver.yaml")
+    host.program("kubectl", "mkdir draining && sleep 0.5 && rmdir draining")
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(lambda _: host.run("kubectl", {"arguments": ["drain", "n"], "input": ""}), range(2)))
+    assert len(host.calls("kubectl")) == 2

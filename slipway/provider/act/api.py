@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from slipway.errors import SlipwayError
+from slipway.errors import ConnectionLostError, SlipwayError
 from slipway.provider import patience
 from slipway.provider.act import hosts
 from slipway.provider.decide import quorum
@@ -182,7 +182,7 @@ async def await_quiet(op: Operation, control_planes: Mapping[str, Access]) -> No
             if (await hosts.observe(remote, settle=True)).stamp.phase == "joined":
                 await remote.run("step-in", limit=120)
         except SlipwayError as error:  # a broken host is for etcd's health to judge
-            if "an earlier step still runs" in error.cause:
+            if isinstance(error, ConnectionLostError) or "an earlier step still runs" in error.cause:
                 raise
 
     await gather_all(*map(wait, control_planes))

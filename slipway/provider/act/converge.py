@@ -2,7 +2,7 @@
 
 from slipway.provider import bundles, bundles_ipv6, kubeadm
 from slipway.provider.act import api as apis
-from slipway.provider.act import dns, drain, hosts, join, maintain, roll
+from slipway.provider.act import dns, drain, hosts, join, leave, maintain, roll
 from slipway.provider.act.api import Api
 from slipway.provider.decide import fitness, marks, plan, quorum
 from slipway.provider.decide.plan import Step
@@ -80,6 +80,7 @@ class Convergence:
                 case Step.RESET:
                     await op.step("clearing what an earlier join left")
                     await hosts.reset(remote, spec.cluster_id)
+                    await leave.forget_latecomer(api, spec)
                 case Step.JOIN:
                     await self._join(api, seen)
                 case Step.REGISTER:

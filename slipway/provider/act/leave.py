@@ -32,6 +32,12 @@ async def clean(op: Operation, remote: Remote, cluster_id: str) -> None:
         raise beyond_repair(error) from None
 
 
+async def forget_latecomer(api: apis.Api, spec: NodeSpec) -> None:
+    """After a reset. A kubelet that was only starting, as after a reboot, may have registered since we looked."""
+    if (node := await api.node(spec.name)) and node.address in ("", spec.private_address):
+        await api.delete_node(spec.name)
+
+
 async def leave(op: Operation, spec: NodeSpec) -> None:
     await op.step("waiting for its turn")
     # Workers leave in the batches of an upgrade, so that a shrinking cluster is not drained all at once.
@@ -92,3 +98,4 @@ async def _leave(op: Operation, spec: NodeSpec) -> None:
     elif ours:
         await op.step("resetting the host")
         await clean(op, remote, spec.cluster_id)
+        await forget_latecomer(api, spec)

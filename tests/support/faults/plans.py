@@ -74,7 +74,8 @@ class Matrix:
     def close_pass(self):
         """Whether another is worth its time."""
         is_first = not self.steps
-        self.steps = {step: {"seconds": seconds, "passed": []} for step, seconds in self._timed.items()} | self.steps
+        for step, seconds in self._timed.items():
+            self.steps.setdefault(step, {"passed": []})["seconds"] = seconds
         for step, fault in self._struck.items():
             self.steps[step]["passed"].append(fault)
         self._journal.parent.mkdir(parents=True, exist_ok=True)
