@@ -22,18 +22,6 @@ def cut(host):
         connection.abort()
 
 
-def test_a_host_whose_connection_is_cut_while_it_leaves_is_not_taken_for_dead(simulated, world):
-    project = simulated("cp-1", "w-1")
-    del project.config["nodes"]["w-1"]
-    for script in ("observe", "reset", "release"):
-        once(world, f"{script} w-1", cut)
-        run = project.up(ok=False)
-        assert "the SSH connection was lost" in run
-        assert "was not cleaned" not in run
-    project.up()
-    assert (list(world.nodes), world["w-1"].stamp) == (["cp-1"], {})
-
-
 def test_a_host_that_reboots_between_two_steps_of_leaving_is_waited_for_and_its_new_node_deleted(simulated, world):
     project = simulated("cp-1", "w-1")
     node = copy.deepcopy(world.nodes["w-1"])

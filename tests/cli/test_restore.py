@@ -1,0 +1,23 @@
+import os
+import subprocess
+import sys
+
+from tests.provider.test_archive import sealed
+
+# A stand-in, which presses Ctrl-C and then takes a while to end its steps, as Pulumi does.
+PULUMI = """#!/bin/bash
+[[ $1 == up ]] || { echo '{"deployment": {}}'; exit; }
+trap '' INT
+kill -INT 0
+sleep 1
+[[ -e $SLIPWAY_RESTORE ]] && exit 7
+"""
+
+
+def test_ctrl_c_leaves_pulumi_its_time_and_the_archive(tmp_path):
+    archive, key, _ = sealed(tmp_path)
+    (tmp_path / "pulumi").write_text(PULUMI)
+    (tmp_path / "pulumi").chmod(0o755)
+    command = [f"{sys.prefix}/bin/slipway", "restore", archive, "--identity", key]
+    environment = os.environ | {"PATH": f"{tmp_path}:/usr/bin:/bin"}
+    assert subprocess.run(command, env=environment, start_new_session=True).returncode == 7
