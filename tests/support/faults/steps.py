@@ -29,6 +29,8 @@ def label(command, script):
     words = [values["script"]]
     for value in filter(None, map(values.get, _TELLING)):
         words += [word for word in (value.split() if isinstance(value, str) else value) if not word.startswith("-")]
+    if words == ["files"]:
+        words.append(values["paths"][0].rpartition("/")[2])
     return alike(" ".join(words))
 
 
@@ -53,7 +55,7 @@ class Step:
         host, self._inner_pid, command, script, _ = received.decode().split("\0")
         self.machine = Machine(lab, host)
         self.name = f"{alike(host)}: {label(command, script)}"
-        self.changes = bool(re.search(r"^exclusive\b", script, re.MULTILINE))
+        self.changes = bool(re.search(r"^exclusive(?!\()", script, re.MULTILINE))
         self._sshd = lab.unit(f"machine.{host}").cgroup / "boot/payload/system.slice/ssh.service"
         self._cgroup = self._sshd / f"step-{self._inner_pid}"
 
