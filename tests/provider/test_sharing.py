@@ -11,12 +11,9 @@ import pytest
 from slipway.errors import BastionError, SlipwayError
 from slipway.provider.act import tokens
 from slipway.provider.act.api import Api
-from slipway.provider.redact import Redactor
 from slipway.provider.remote import Remote
 from slipway.provider.sharing import Sharing
-from slipway.provider.specs import Access
-from slipway.provider.ssh import Connections, LoginRefusedError
-from slipway.settings.ssh import Ssh
+from slipway.provider.ssh import LoginRefusedError
 from tests.support import simulator
 
 
@@ -75,27 +72,6 @@ def test_a_request_ends_with_its_last_caller_and_not_before():
         assert await asyncio.wait_for(sharing.ask("kind", lambda: asyncio.sleep(0, "b")), 5) == "b"
 
     asyncio.run(main())
-
-
-@pytest.fixture
-def together(world, tmp_path, monkeypatch):
-    """Runs `work(remote)` for each login at once, and gives the results or failures."""
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
-
-    def run(work, logins, **ssh):
-        async def main():
-            connections = Connections(Ssh.model_validate({"privateKey": world.private_key} | ssh))
-            accesses = (Access.model_validate({"login": {"address": "127.0.0.1"} | login}) for login in logins)
-            remotes = (Remote("host", access, connections, Redactor()) for access in accesses)
-            try:
-                return await asyncio.gather(*map(work, remotes), return_exceptions=True)
-            finally:
-                connections.close()
-
-        return asyncio.run(main())
-
-    return run
 
 
 def test_logins_and_sessions_stay_below_the_default_limits_of_sshd(world, together, monkeypatch):

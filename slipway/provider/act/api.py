@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,10 +21,20 @@ from slipway.settings.versions import Version
 
 Patch = dict[str, Any]
 _FEW = 4  # more Nodes than this are read as one list
+# An API server that has only just started answers Forbidden, even to an administrator, until it has read the roles.
+_RESTARTING = re.compile(
+    r'cannot \w+ resource "|not yet ready to handle request|apiserver is shutting down'
+    r"|connection refused|connection to the server \S+ was refused|etcdserver: (leader changed|no leader)"
+)
 
 
 class NoLeaderError(SlipwayError):
     pass
+
+
+def is_restarting(error: ScriptError) -> bool:
+    """Whether kubectl failed only because the API server or etcd was away for a moment."""
+    return bool(_RESTARTING.search(error.cause))
 
 
 @dataclass
@@ -45,7 +56,7 @@ class Api:
                 return await self.remote.run("kubectl", arguments=arguments_with_limit, input=stdin)
             except ScriptError as error:
                 failure = error
-                if any(final in error.cause for final in ("Conflict", "Invalid", "Forbidden", "NotFound")):
+                if re.search("Conflict|Invalid|Forbidden|NotFound", error.cause) and not is_restarting(error):
                     break
         raise failure
 

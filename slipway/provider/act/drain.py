@@ -1,8 +1,9 @@
 """Cordoning and draining. A node that somebody else cordoned stays cordoned."""
 
 from slipway.errors import SlipwayError
+from slipway.provider import patience
 from slipway.provider.act import dns
-from slipway.provider.act.api import Api, Patch
+from slipway.provider.act.api import Api, Patch, is_restarting
 from slipway.provider.decide.marks import CORDONED
 from slipway.provider.facts import NodeFacts
 from slipway.provider.handler import Operation
@@ -24,6 +25,18 @@ async def uncordon(api: Api, name: str) -> None:
     await api.edit_node(name, _uncordon)
 
 
+async def _evict(api: Api, arguments: list[str], limit: int) -> None:
+    async for _ in patience.attempts(45, pause=2):
+        try:
+            await api.remote.run("kubectl", arguments=arguments, input="", limit=limit + 120)
+            return
+        except ScriptError as error:
+            failure = error
+            if not is_restarting(error):
+                break
+    raise failure
+
+
 async def drain(op: Operation, api: Api, name: str, timeout: str, *, responsive: bool = True) -> None:
     """Evicts within disruption budgets. Pods of a node that is not `responsive` may never confirm their end."""
     await op.step("draining")
@@ -40,7 +53,7 @@ async def drain(op: Operation, api: Api, name: str, timeout: str, *, responsive:
     ]
     arguments += [] if responsive else [f"--skip-wait-for-delete-timeout={max(1, min(15, limit // 2))}"]
     try:
-        await api.remote.run("kubectl", arguments=arguments, input="", limit=limit + 120)
+        await _evict(api, arguments, limit)
     except ScriptError as error:
         # Nothing else would undo the cordon if the user now takes the edit back.
         await uncordon(api, name)

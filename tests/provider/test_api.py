@@ -1,0 +1,48 @@
+"""Which of kubectl's failures are worth another try."""
+
+import contextlib
+from unittest import mock
+
+import pytest
+
+from slipway.errors import SlipwayError
+from slipway.provider.act import drain
+from slipway.provider.act.api import Api
+from tests.support.simulator import ScriptFailedError
+
+FORBIDDEN = 'Error from server (Forbidden): nodes "w" is forbidden: '
+RESTARTING = [
+    FORBIDDEN + 'User "kubernetes-admin" cannot get resource "nodes" in API group "" at the cluster scope',
+    FORBIDDEN + "not yet ready to handle request",
+    "The connection to the server 10.0.0.1:6443 was refused - did you specify the right host or port?",
+    "Error from server: etcdserver: leader changed",
+]
+REFUSED = FORBIDDEN + "ValidatingAdmissionPolicy 'frozen' with binding 'frozen' denied request"
+REQUESTS = {
+    "delete": lambda api: api.delete_node("w"),
+    "drain": lambda api: drain.drain(mock.AsyncMock(), api, "w", "1m"),
+}
+
+
+@pytest.mark.parametrize("verb", REQUESTS)
+@pytest.mark.parametrize("answer", [*RESTARTING, REFUSED])
+def test_a_restarting_api_server_is_asked_again_and_a_refusal_is_final(world, together, monkeypatch, verb, answer):
+    monkeypatch.setenv("SLIPWAY_TIMEOUT_SCALE", "0.1")
+    host, answers = world["cp"], [answer]
+    usual = host.do_kubectl
+
+    def fail_once(arguments, input):
+        if verb in arguments:
+            with contextlib.suppress(IndexError):
+                raise ScriptFailedError(answers.pop())
+        return usual(arguments, input)
+
+    host.do_kubectl = fail_once
+    (result,) = together(lambda remote: REQUESTS[verb](Api(remote, "")), [{"port": host.port}])
+    done = [event for event in world.events if event.startswith(verb)]
+    if answer == REFUSED:
+        assert isinstance(result, SlipwayError)
+        assert "denied request" in result.cause
+        assert not done
+    else:
+        assert (result, len(done)) == (None, 1)
