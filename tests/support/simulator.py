@@ -8,7 +8,7 @@ import base64
 import contextlib
 import itertools
 import json
-import shlex
+import re
 import threading
 from datetime import UTC, datetime, timedelta
 
@@ -19,15 +19,18 @@ from cryptography.hazmat.primitives.asymmetric import ed25519
 
 from slipway.provider.remote import BEGIN
 
+_QUOTED = "'[^']*'|\"'\""  # all that shlex.quote writes
+
 
 class ScriptFailedError(Exception):
     pass
 
 
 def values_of(script):
-    lexer = shlex.shlex(script.partition("{\n")[2], posix=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
-    words = itertools.takewhile(lambda word: word != "#", lexer)
+    """shlex would do, but is too slow for hundreds of hosts."""
+    written = re.finditer(rf"""(?:{_QUOTED}|[^\s'"])+""", script.partition("{\n")[2])
+    unquoted = (re.sub(_QUOTED, lambda part: part[0][1:-1], word[0]) for word in written)
+    words = itertools.takewhile(lambda word: word != "#", unquoted)
     pairs = (word.partition("=")[::2] for word in words)
     return {name: list(iter(words.__next__, ")")) if value == "(" else value for name, value in pairs}
 

@@ -1,0 +1,75 @@
+"""Hundreds of workers on stand-in hosts, and one worker over a slow link."""
+
+import contextlib
+import pathlib
+import statistics
+import tempfile
+from collections.abc import Iterator
+
+from bench import stacks
+from bench.figures import Figure, Samples, side_by_side
+from bench.fleet import CONTROL_PLANES, Fleet
+from bench.relay import Relay
+
+WORKERS = 500
+DELAY = 0.1
+
+
+def _fresh(folder: pathlib.Path) -> pathlib.Path:
+    return pathlib.Path(tempfile.mkdtemp(dir=folder)) / "project"
+
+
+def many(runs: int, folder: pathlib.Path, workers: int, *, checkpoints: bool) -> Iterator[Figure]:
+    samples = Samples()
+
+    def create(count: int) -> None:
+        with contextlib.closing(Fleet()) as fleet:
+            stack = fleet.stack(_fresh(folder))
+            fleet.add_workers(stack, count)
+            cost = stack.create(checkpoints=checkpoints)
+            assert len(fleet.nodes) == count + len(CONTROL_PLANES)
+        samples.add(f"workers: {count}", cost.seconds)
+        if count == workers:
+            for part in ("engine", "program", "provider"):
+                samples.add(f"CPU of the {part}", cost.cpu(part))
+            samples.add("memory", cost.megabytes, "MB")
+            samples.add("state", len(stack.pulumi("stack", "export").stdout) / len(fleet.nodes) / 1000, "kB")
+
+    def engine() -> None:
+        samples.add("engine", stacks.idle(_fresh(folder), 2 * workers).create(checkpoints=checkpoints).seconds)
+
+    side_by_side(runs, lambda: create(workers), lambda: create(1), engine)
+    floor = list(map(sum, zip(samples["workers: 1"], samples["engine"], strict=True)))
+    work = f"Create {workers} workers that take 20 s each" if checkpoints else "The same, with no checkpoints"
+    baseline = f"One such worker, plus {2 * workers} resources that do nothing"
+    yield Figure(work, samples[f"workers: {workers}"], baseline, floor, times=2 if checkpoints else None)
+    yield Figure("Of that, CPU time in Pulumi's engine", samples["CPU of the engine"])
+    if checkpoints:
+        yield Figure("Peak memory of program and provider in that run", samples["memory"], under=500, unit="MB")
+        yield Figure("State for each node", samples["state"], under=10, unit="kB")
+
+
+def round_trips(runs: int, folder: pathlib.Path) -> Iterator[Figure]:
+    """The hosts take no time, so what the delay adds, divided by the delay, is the number of round trips."""
+    samples = Samples()
+
+    def join(delay: float) -> None:
+        with contextlib.closing(Fleet(timed=False)) as fleet, Relay(fleet["bastion"].port).running() as relay:
+            stack = fleet.stack(_fresh(folder), relay.port)
+            fleet.add_workers(stack, 1)
+            relay.delay = delay
+            samples.add(f"delay of {delay} s", stack.create().seconds)
+            samples.add("scripts", fleet.scripts.total(), "")
+
+    side_by_side(runs, lambda: join(DELAY), lambda: join(0))
+    slow, quick = samples[f"delay of {DELAY} s"], samples["delay of 0 s"]
+    yield Figure("Add a worker that takes no time, 100 ms away", slow, "With no delay", quick)
+    trips = [round((seconds - statistics.median(quick)) / DELAY) for seconds in slow]
+    yield Figure("SSH round trips for that worker", trips, unit="trips")
+    yield Figure("Scripts for it, on its host and on a control plane", samples["scripts"], unit="scripts")
+
+
+def measure(runs: int, folder: pathlib.Path) -> Iterator[Figure]:
+    yield from round_trips(runs, folder)
+    yield from many(runs, folder, WORKERS, checkpoints=True)
+    yield from many(runs, folder, WORKERS, checkpoints=False)

@@ -1,0 +1,91 @@
+"""Projects as users have them, and what one Pulumi command costs in them."""
+
+import contextlib
+import os
+import pathlib
+import select
+import shutil
+import subprocess
+import time
+from dataclasses import dataclass, field
+
+from slipway.settings import limits
+from tests.support.project import Project
+
+_PARTS = {b"pulumi-language-python-exec": "program", b"slipway.plugin": "provider", b"provider.py": "provider"}
+
+
+@dataclass
+class Cost:
+    seconds: float = 0
+    peaks: dict[int, float] = field(default_factory=dict)
+    """The most memory that each process of the program and of the providers has held, in MB."""
+    processors: dict[int, tuple[str, float]] = field(default_factory=dict)
+    """What each process is, and the seconds of CPU that it had used when it was last seen."""
+
+    @property
+    def megabytes(self) -> float:
+        return sum(self.peaks.values())
+
+    def cpu(self, part: str) -> float:
+        """Of the `engine`, the `program` or the `provider`."""
+        return sum(seconds for name, seconds in self.processors.values() if name == part)
+
+    def look(self, engine: int) -> None:
+        for folder in pathlib.Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError, IndexError):  # it has just ended
+                if os.getsid(pid := int(folder.name)) != engine:
+                    continue
+                command = (folder / "cmdline").read_bytes()
+                part = next((part for mark, part in _PARTS.items() if mark in command), "")
+                stat = (folder / "stat").read_text().rpartition(")")[2].split()
+                if int(stat[1]) in self.peaks:  # a fork, on its way to another program
+                    continue
+                if part or pid == engine:
+                    self.processors[pid] = part or "engine", (int(stat[11]) + int(stat[12])) / os.sysconf("SC_CLK_TCK")
+                if part:
+                    self.peaks[pid] = int((folder / "status").read_text().split("VmHWM:")[1].split()[0]) * 1.024e-3
+
+
+class Stack(Project):
+    """Unlike in the tests, Pulumi runs the real `pip list` before each command."""
+
+    def __init__(self, folder: pathlib.Path, stack: str = "test") -> None:
+        super().__init__(folder, stack)
+        (self.folder / "pip.py").unlink()
+
+    def cost(self, *arguments: str, **variables: str) -> Cost:
+        self._save()
+        cost, log = Cost(), self.folder / "measured.log"
+        command = ["pulumi", *arguments, "--parallel", str(limits.NODES), "--suppress-outputs"]
+        with log.open("w") as output:
+            start = time.monotonic()
+            streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+            run = subprocess.Popen(
+                command, cwd=self.folder, env=self.env | variables, start_new_session=True, **streams
+            )
+        watcher = os.pidfd_open(run.pid)
+        try:
+            while not select.select([watcher], [], [], 0.2)[0]:
+                cost.look(run.pid)
+            cost.seconds = time.monotonic() - start
+        finally:
+            os.close(watcher)
+            run.kill()
+        assert run.wait() == 0, log.read_text()[-4000:]
+        return cost
+
+    def create(self, *, checkpoints: bool = True) -> Cost:
+        """Without `checkpoints`, Pulumi writes the state once, at the end."""
+        return self.cost("up", "--yes", "--skip-preview", PULUMI_SKIP_CHECKPOINTS=str(not checkpoints).lower())
+
+    def unchanged(self) -> Cost:
+        return self.cost("preview", "--expect-no-changes")
+
+
+def idle(folder: pathlib.Path, count: int) -> Stack:
+    """Resources that do nothing. With none, it is an empty program, which starts no provider."""
+    stack = Stack(folder)
+    shutil.copytree(pathlib.Path(__file__).with_name("idle"), folder, dirs_exist_ok=True)
+    stack.config = {"count": count}
+    return stack
