@@ -8,8 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from slipway.settings import audit_policy
-from slipway.settings.access import Audit, Oidc
-from slipway.settings.access_checks import AUDIT_FOLDER, AUDIT_VOLUME
+from slipway.settings.access import AUDIT_FOLDER, AUDIT_VOLUME, Audit, Oidc
 from slipway.settings.cluster import Cluster
 from slipway.settings.scalars import seconds
 

@@ -10,6 +10,8 @@ from slipway.settings import audit_policy, scalars
 from slipway.settings.base import Model, Path
 from slipway.settings.scalars import Count, Duration, Listed, Word
 
+AUDIT_FOLDER = "/var/log/kubernetes/audit"
+AUDIT_VOLUME = "slipway-audit"
 _ON_OR_OFF = "write `audit: {}` for the defaults, or delete the line to turn auditing off"
 
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
+from slipway.settings.access import AUDIT_FOLDER, AUDIT_VOLUME
 from slipway.settings.base import Fault, Path
 from slipway.settings.cluster import Cluster
 from slipway.settings.patches import paths_in
 from slipway.settings.stack import Settings
 
-AUDIT_FOLDER = "/var/log/kubernetes/audit"
-AUDIT_VOLUME = "slipway-audit"
 _AUDIT_FLAGS = ("audit-policy-file", "audit-log-path", "audit-log-maxage", "audit-log-maxbackup", "audit-log-maxsize")
 _PATCH: Path = ("cluster", "kubeadmPatches", "clusterConfiguration")
 

@@ -8,8 +8,7 @@ from slipway.provider import access, api_files
 from slipway.provider.decide.found.documents import compact
 from slipway.provider.survey import Document, HostSurvey, Survey
 from slipway.settings import audit_policy
-from slipway.settings.access import Audit, Oidc
-from slipway.settings.access_checks import AUDIT_VOLUME
+from slipway.settings.access import AUDIT_VOLUME, Audit, Oidc
 
 _MIRRORS = "/etc/containerd/certs.d"
 
