@@ -37,5 +37,5 @@ jobs:
         run: |
           read -rd '' -a stacks <<<"$STACKS" || true
           for stack in "${stacks[@]}"; do
-            pulumi up --stack "$stack" --yes --non-interactive --suppress-outputs
+            pulumi up --stack "$stack" --parallel 1000 --yes --non-interactive --suppress-outputs
           done

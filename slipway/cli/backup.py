@@ -15,6 +15,7 @@ from slipway.cli.deployed import Deployed, StackOption, configured_backup, pulum
 from slipway.errors import SlipwayError
 from slipway.provider import archive, bundles
 from slipway.provider.handler import RESTORE_VARIABLE, Operation
+from slipway.settings import limits
 
 
 async def _take(deployed: Deployed, op: Operation, target: pathlib.Path) -> None:
@@ -96,7 +97,7 @@ def restore(
         if verify_only:
             return
         # The refresh finds out which hosts are blank. The provider reads the variable, so no setting changes.
-        command = pulumi_command(stack, "up", "--refresh", "--parallel", "64", *(["--yes"] if yes else []))
+        command = pulumi_command(stack, "up", "--refresh", "--parallel", str(limits.NODES), *(["--yes"] if yes else []))
         # Ctrl-C is for Pulumi, which needs the archive until its steps have ended. Python would kill it at once.
         signal.signal(signal.SIGINT, lambda *_: None)
         raise typer.Exit(subprocess.run(command, env={**os.environ, RESTORE_VARIABLE: str(plain)}).returncode)

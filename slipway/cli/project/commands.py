@@ -14,6 +14,9 @@ from slipway import sdks
 from slipway.cli.project import examples, origin
 from slipway.errors import SlipwayError
 from slipway.lab import checkout
+from slipway.settings import limits
+
+_UP = f"pulumi up --parallel {limits.NODES}"
 
 
 def _say(text: str) -> None:
@@ -66,7 +69,7 @@ def init(
         _install(folder.resolve(), preparation)
     steps.append(". .venv/bin/activate")
     if in_lab:
-        steps += ["pulumi up --parallel 64    # as root on Debian", "slipway lab check"]
+        steps += [f"{_UP}    # as root on Debian", "slipway lab check"]
     else:
         if chosen.stack_file:
             steps.append(f"slipway rehearse {chosen.stack_file}    # tries it in the lab, as root on Debian")
@@ -74,7 +77,7 @@ def init(
         steps += ["pulumi login", f"pulumi stack init {stack}"]
         if "secure: replace-me" in texts.get(edited, ""):
             steps.append("pulumi config set --secret --path slipway:SECTION.KEY    # for each `replace-me`")
-        steps.append(f"pulumi up    # once {edited} is yours")
+        steps.append(f"{_UP}    # once {edited} is yours")
     print("\n".join(["\nNext:", *(f"  {step}" for step in steps)]))
 
 

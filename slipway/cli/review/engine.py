@@ -9,6 +9,7 @@ from slipway.cli import deployed
 from slipway.cli.review.assess import assess
 from slipway.cli.review.model import Review
 from slipway.errors import SlipwayError
+from slipway.settings import limits
 
 
 class _Workspace(automation.LocalWorkspace):
@@ -32,7 +33,7 @@ def review(stack: str, folder: pathlib.Path, *, refresh: bool) -> Review:
     complaints: list[str] = []
     try:
         automation.Stack.select(stack, _Workspace(work_dir=str(folder))).preview(
-            refresh=refresh, parallel=32, color="never", on_event=events.append, on_error=complaints.append
+            refresh=refresh, parallel=limits.NODES, color="never", on_event=events.append, on_error=complaints.append
         )
     except automation.StackNotFoundError:
         return assess(stack, events, f"There is no stack named {stack}. `pulumi stack init` creates one.")
