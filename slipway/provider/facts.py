@@ -79,14 +79,16 @@ class HostFacts:
     control_plane: Version | None = None
     certificates_expire: str = ""
     boot_id: str = ""
+    clock_ahead: int = 0
+    """Seconds by which its clock is ahead of ours."""
 
     @property
     def has_credentials(self) -> bool:
         return "/etc/kubernetes/kubelet.conf" in self.remnants
 
     @classmethod
-    def parse(cls, output: str) -> "HostFacts":
-        """From the `key=value` lines of observe.sh."""
+    def parse(cls, output: str, now: float) -> "HostFacts":
+        """From the `key=value` lines of observe.sh, which arrived at the time `now`."""
         pairs = [line.partition("=")[::2] for line in output.splitlines()]
         one = dict(pairs)
 
@@ -114,6 +116,7 @@ class HostFacts:
             control_plane=Version.find(one.get("control_plane", "")),
             certificates_expire=timestamp(min(ends)) if ends else "",
             boot_id=one.get("boot_id", ""),
+            clock_ahead=round(float(one.get("clock", now)) - now),
         )
 
 

@@ -1,6 +1,7 @@
 """Running our scripts as root on one host."""
 
 import asyncio
+import contextlib
 import pathlib
 import re
 import shlex
@@ -11,7 +12,8 @@ from typing import Any
 import asyncssh
 
 from slipway.errors import SlipwayError, UnreachableError
-from slipway.provider import shell
+from slipway.provider import patience, shell
+from slipway.provider.decide import causes
 from slipway.provider.redact import Redactor
 from slipway.provider.specs import Access
 from slipway.provider.ssh import Connections, Link
@@ -21,6 +23,9 @@ BEGIN = "slipway-output-begins\n"
 LOG = "/var/log/slipway.log"
 _TELLING = re.compile(r"error|fail|fatal|cannot|can't|unable|denied|no space|^E: |^curl: ", re.IGNORECASE)
 _NOISE = re.compile(r"^\s*(\[WARNING|W\d{4} |I\d{4} )|--v=5|--ignore-preflight-errors|evicting pod [^\"]*$")
+# A mirror that trickles would keep these, and so the host's lock, for ever. Each can be stopped and run again.
+_DOWNLOADS = ("packages", "host-packages", "containerd", "update-packages", "binaries", "images")
+_TIMED_OUT = 124
 
 
 def _text(stream: Any) -> str:
@@ -55,11 +60,12 @@ class Remote:
 
     async def run(self, script: str, /, *, limit: float = 900, **values: shell.Value) -> str:
         """The script's standard output. `limit` is a last resort: scripts bound their own waits."""
-        result = await self._execute(
-            f'bash -s -- {BEGIN.strip()} "$SSH_CONNECTION"',
-            limit,
-            input=shell.compose(script, values).encode(),
-        )
+        command = f'bash -s -- {BEGIN.strip()} "$SSH_CONNECTION"'
+        downloads = script in _DOWNLOADS and (script, values.get("action")) != ("update-packages", "install")
+        allowed = max(round(patience.scaled(limit)), 1) if downloads else None
+        if allowed:
+            command, limit = f"timeout --kill-after=30 {allowed} {command}", allowed + 60
+        result = await self._execute(command, limit, input=shell.compose(script, values).encode())
         _, began, output = _text(result.stdout).partition(BEGIN)
         if not began:
             said = _text(result.stderr or result.stdout).strip()[-200:]
@@ -67,12 +73,21 @@ class Remote:
                 f"cannot run bash as root: {said or 'no reason given'}",
                 "Log in as root, or give `ssh.user` passwordless sudo.",
             )
+        if allowed and result.returncode == _TIMED_OUT:
+            raise ScriptError(
+                f"its downloads did not finish in {allowed} s, and were stopped: a mirror stalls, or is too slow",
+                "Check the mirrors and cluster.proxy. On a slow link, raise SLIPWAY_TIMEOUT_SCALE.",
+                host=self.label,
+            )
+        if result.returncode and shell.changes_host(script):
+            raise await self._with_disk(self._failure(result))
         self._check(result)
         return output
 
     async def upload(self, source: pathlib.Path, path: str) -> None:
         command = shlex.join(["sh", "-c", 'umask 077 && exec cat >"$0"', path])
-        self._check(await self._execute(command, 3600, stdin=source))
+        if (result := await self._execute(command, 3600, stdin=source)).returncode:
+            raise await self._with_disk(self._failure(result))
 
     async def download(self, path: str, target: pathlib.Path) -> None:
         link = await self.connect()
@@ -99,8 +114,18 @@ class Remote:
         return result
 
     def _check(self, result: asyncssh.SSHCompletedProcess) -> None:
-        if result.returncode == 0:
-            return
+        if result.returncode:
+            raise self._failure(result)
+
+    async def _with_disk(self, error: ScriptError) -> ScriptError:
+        space = ""
+        with contextlib.suppress(SlipwayError):
+            space = await self.run("space", limit=30)
+        if found := causes.of_disk(error.complaints, space):
+            error.cause, error.remedy = f"{found[0]}\n{error.cause}", found[1]
+        return error
+
+    def _failure(self, result: asyncssh.SSHCompletedProcess) -> ScriptError:
         # Redact first: a secret that was cut short would no longer be recognised.
         lines = self.redactor(_text(result.stderr)).splitlines()
         remedies = [line.removeprefix("next: ") for line in lines if line.startswith("next: ")]
@@ -115,4 +140,6 @@ class Remote:
             host=self.label,
         )
         error.complaints = telling
-        raise error
+        if found := causes.of_repository(lines):
+            error.cause, error.remedy = found
+        return error

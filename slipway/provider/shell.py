@@ -15,6 +15,10 @@ def _source(name: str) -> str:
     return re.sub(r"^\. (\S+\.sh)$", lambda line: _source(line[1]), text, flags=re.MULTILINE)
 
 
+def changes_host(script: str) -> bool:
+    return "\nexclusive\n" in _source(f"{script}.sh")
+
+
 def _assignment(name: str, value: Value) -> str:
     if isinstance(value, bool):
         return f"{name}={str(value).lower()}"

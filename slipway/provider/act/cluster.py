@@ -51,6 +51,7 @@ async def found(op: Operation, spec: ClusterSpec) -> Api:
     stamp = facts[name].stamp
     if (stamp.cluster, stamp.node) != (spec.cluster_id, name):
         raise remote.error("the host is not prepared for this cluster", "Run `pulumi up --refresh`.")
+    hosts.check_clock(remote, spec.settings, facts[name])
     # Nobody has had a kubeconfig for what an interrupted run began, and the settings may have changed since.
     if stamp.phase:
         await hosts.reset(remote, spec.cluster_id)
@@ -76,6 +77,7 @@ async def restore(op: Operation, spec: ClusterSpec, archive: pathlib.Path, forme
     if api is None:
         name = min(facts)
         remote = op.remote(name, spec.roster[name])
+        hosts.check_clock(remote, spec.settings, facts[name])
         await remote.run("can-restore")
         await op.step("clearing the control planes")
         used = [name for name in facts if facts[name].stamp.phase or facts[name].remnants]

@@ -1,16 +1,25 @@
 """Small things that every step does on a host."""
 
+import time
 from collections.abc import Mapping
 
 from slipway.provider import kubeadm
 from slipway.provider.bundles import Bundle
+from slipway.provider.decide import clock
 from slipway.provider.facts import HostFacts, Interface
 from slipway.provider.remote import Remote
+from slipway.settings.cluster import Cluster
 
 
 async def observe(remote: Remote, *, settle: bool = False) -> HostFacts:
     """With `settle`, it first waits for cloud-init and for any script that an interrupted run left at work."""
-    return HostFacts.parse(await remote.run("observe", settle=settle, limit=1500 if settle else 120))
+    return HostFacts.parse(await remote.run("observe", settle=settle, limit=1500 if settle else 120), time.time())
+
+
+def check_clock(remote: Remote, settings: Cluster, facts: HostFacts) -> None:
+    """Before a host makes certificates, or has to trust new ones."""
+    if objection := clock.objection(settings, facts):
+        raise remote.error(objection.cause, objection.remedy)
 
 
 async def stamp(remote: Remote, **entries: str) -> None:

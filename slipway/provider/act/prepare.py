@@ -1,6 +1,6 @@
 """Making a host ready to join, or ready for a new version. A running node is not disturbed."""
 
-from slipway.provider import bundles
+from slipway.provider import bundles, patience
 from slipway.provider.act import hosts, maintain
 from slipway.provider.decide import fitness, plan
 from slipway.provider.facts import HostFacts
@@ -10,6 +10,7 @@ from slipway.provider.specs import HostSpec
 from slipway.settings.versions import Version
 
 _WORKER_IMAGES = ("pause", "kube-proxy")
+_STALL_SECONDS = 180
 
 
 def digest(spec: HostSpec) -> str:
@@ -63,7 +64,8 @@ async def prepare(op: Operation, remote: Remote, spec: HostSpec, facts: HostFact
     await op.step("pulling images")
     if spec.role == "worker":
         images = {name: images[name] for name in _WORKER_IMAGES}
-    await remote.run("images", limit=900, images=list(images.values()), etcd_image=images.get("etcd", ""), **proxy)
+    wanted = {"images": list(images.values()), "etcd_image": images.get("etcd", "")}
+    await remote.run("images", limit=1800, patience=max(round(patience.scaled(_STALL_SECONDS)), 15), **wanted, **proxy)
     if spec.role == "control-plane":
         try:
             await remote.run("can-restore")

@@ -58,6 +58,7 @@ async def control_plane(
 ) -> None:
     """The `first` control plane of an upgrade also moves the version that the cluster has on record."""
     await op.step(f"updating the control plane of {remote.name}")
+    hosts.check_clock(remote, config.settings, facts)
     # Its kubelet reports to its own API server. If that takes long to return, its pods are taken out of Services.
     await dns.spread(api, wait=60)
     init, cluster, *_ = config.init()

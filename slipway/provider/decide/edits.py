@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from slipway.errors import SlipwayError
 from slipway.provider.facts import NodeFacts
-from slipway.provider.properties import Properties, at, is_known
+from slipway.provider.properties import UNKNOWN, Properties, at, is_known
 from slipway.settings.cluster import Cluster
 from slipway.settings.versions import Version
 
@@ -90,7 +90,7 @@ class Seat:
         return {
             name: cls(
                 entry["role"] == "control-plane",
-                entry["privateAddress"],
+                entry.get("privateAddress", UNKNOWN),  # absent if its Host has failed, or is not a target
                 entry.get("machineId"),
                 str([at(entry, f"login.{key}") for key in ("address", "port", "bastion.address")]),
             )

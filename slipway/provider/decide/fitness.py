@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from slipway.errors import SlipwayError
+from slipway.provider.decide import clock
 from slipway.provider.facts import HostFacts
 from slipway.provider.specs import HostSpec
 from slipway.settings.scalars import as_ip
@@ -73,6 +74,7 @@ def objections(spec: HostSpec, facts: HostFacts, address: str) -> list[SlipwayEr
     found = [
         *_ownership(spec, facts),
         *_hardware(spec, facts),
+        clock.objection(spec.settings, facts),
         None if spec.settings.containerd.version else containerd_objection(facts.containerd, spec.version),
     ]
     try:

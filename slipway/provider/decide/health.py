@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from slipway.errors import SlipwayError
-from slipway.provider.decide import quorum
+from slipway.provider.decide import clock, quorum
 from slipway.provider.facts import EtcdMember, HostFacts, NodeFacts, timestamp
 from slipway.provider.specs import ClusterSpec, ClusterState, Record
 from slipway.settings.backup import Backup
@@ -79,6 +79,8 @@ def _node_problems(row: NodeReport, spec: ClusterSpec, seen: Observed, overdue: 
         yield f"the certificates of {row.name} expire on {row.certificates_expire[:10]} and have not renewed"
     if isinstance(host := seen.hosts.get(row.name), SlipwayError) and seen.nodes is not None:
         yield f"{row.name}: {host.cause}"
+    if isinstance(host, HostFacts) and (objection := clock.objection(spec.settings, host)):
+        yield f"{row.name}: {objection.cause}"
 
 
 def assess(spec: ClusterSpec, state: ClusterState, backup: Backup | None, seen: Observed, now: datetime) -> Report:

@@ -5,7 +5,7 @@ import secrets
 from slipway.errors import SlipwayError, UnreachableError
 from slipway.provider import properties
 from slipway.provider.act import adopt, customise, hosts, ipv6, leave, prepare
-from slipway.provider.decide import edits, fitness
+from slipway.provider.decide import clock, edits, fitness
 from slipway.provider.decide.ipv6 import check_unchanged
 from slipway.provider.facts import HostFacts
 from slipway.provider.handler import Handler, Operation, UnfinishedError
@@ -104,6 +104,8 @@ class Host(Handler[HostSpec, HostState]):
         except SlipwayError as error:
             await op.warn(f"{spec.name} is unreachable, and stays in state as it was: {error.cause}\n{error.remedy}")
             return state
+        if skew := clock.objection(spec.settings, facts):
+            await op.warn(f"{spec.name}: {skew.cause}\n{skew.remedy}")
         if edited:
             await op.warn(f"{spec.name} has drifted: {edited}. The next `pulumi up` repairs it.")
         return state.model_copy(update={"drift": missing or edited or None, "host_keys": keys})

@@ -2,21 +2,57 @@
 # Pulls images, all at once. From etcd's it takes etcdctl, so that the tool always matches the server.
 . lib/base.sh
 . lib/proxy.sh
-: "${images?}" "${etcd_image?}"
+: "${images?}" "${etcd_image?}" "${patience?}"
 exclusive
 
 within 30 ctr version >/dev/null || fail "containerd does not answer: $(last_words containerd)"
 present=$(ctr --namespace k8s.io images check --quiet)
-pulls=()
+remedy="Check cluster.mirrors.registries and cluster.proxy."
+declare -A pulls=()
 for image in "${images[@]}"; do
   if grep -qxF "$image" <<<"$present"; then continue; fi
-  { timeout 780 ctr --namespace k8s.io images pull --hosts-dir /etc/containerd/certs.d "$image" >/dev/null ||
-    fail "cannot pull $image" "Check cluster.mirrors.registries and cluster.proxy."; } &
-  pulls+=($!)
+  ctr --namespace k8s.io images pull --hosts-dir /etc/containerd/certs.d "$image" &>"$work/${#pulls[@]}" &
+  pulls[$image]="$! $work/${#pulls[@]}"
 done
-failed=false
-for pull in "${pulls[@]}"; do wait "$pull" || failed=true; done
-if $failed; then exit 1; fi
+
+# Differs whenever a download has moved on, or a layer has been unpacked.
+progress() {
+  ctr --namespace k8s.io content active | awk '{ print $1, $2 }' | sort
+  ctr --namespace k8s.io content list --quiet | wc -l
+  ctr --namespace k8s.io snapshots list | wc -l
+}
+
+# ctr itself would wait for a silent registry for ever.
+stop_when_stalled() {
+  local seen='' now since=$SECONDS pull
+  while ((SECONDS - since < patience)); do
+    sleep 2
+    now=$(progress 2>&1 || true)
+    [[ $now == "$seen" ]] || seen=$now since=$SECONDS
+  done
+  touch "$work/stalled"
+  for pull in "${pulls[@]}"; do kill "${pull% *}" || true; done
+}
+
+stop_when_stalled &>/dev/null 8>&- 9>&- &
+watch=$!
+disown "$watch"
+for image in "${!pulls[@]}"; do
+  if wait "${pulls[$image]% *}"; then continue; fi
+  said=$(grep -aE '^ctr: |level=' "${pulls[$image]#* }" || true)
+  if [[ -e $work/stalled ]]; then
+    why="the registry stalls, and has sent nothing for $patience s"
+  elif grep -qE 'unexpected commit (digest|size)|unexpected digest' <<<"$said"; then
+    why="the registry serves a damaged file: ${said##*: unexpected }"
+  elif grep -qE 'StatusNotFound|404 Not Found' <<<"$said"; then
+    why="the mirror answers 404: ${said##*ctr: }"
+  else
+    why=${said##*ctr: }
+  fi
+  failure="cannot pull $image: $why"
+done
+kill -KILL "$watch" 2>/dev/null || true
+[[ -z ${failure:-} ]] || fail "$failure" "$remedy"
 
 # From the image's layers, because `ctr images mount` is broken in containerd 2.2.0 and 2.2.1.
 if [[ -n $etcd_image ]]; then

@@ -54,3 +54,5 @@ if [[ -e /etc/kubernetes/manifests/kube-apiserver.yaml ]]; then
     [[ ! -e $file ]] || openssl x509 -in "$file" -noout -enddate
   done
 fi
+# Last, so that it is read just before the answer arrives.
+echo "clock=$(date +%s)"
