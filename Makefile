@@ -12,11 +12,11 @@ help: ## This list
 up: root setup ## Bring up the dev stack in the lab, and prove that it works
 	@$(IN_VENV) slipway lab supplies
 	@echo "==> Building the cluster with \`pulumi up\` (about 2 minutes)"
-	@$(PULUMI) up --stack dev --refresh --yes --skip-preview --parallel 64 --suppress-outputs
+	@$(PULUMI) up --stack dev --refresh --yes --skip-preview --parallel 1000 --suppress-outputs
 	@$(IN_VENV) slipway lab check --stack dev
 
 down: root setup ## Remove the dev stack's cluster and machines
-	@$(PULUMI) destroy --stack dev --yes --skip-preview --parallel 64 --suppress-outputs
+	@$(PULUMI) destroy --stack dev --yes --skip-preview --parallel 1000 --suppress-outputs
 	@rm -f .lab/kubeconfig
 
 test: setup-dev ## The tests that need no root and no compiler

@@ -28,13 +28,16 @@ class Rollout:
         self._stopped = self._stopped or reason
 
     @contextlib.asynccontextmanager
-    async def turn(self, node: str, at_once: int = 1) -> AsyncIterator[None]:
-        """Waits until every node at work, this one too, has room. After a failure nobody gets a turn."""
+    async def turn(self, node: str, at_once: int = 1, *, begins_alone: bool = False) -> AsyncIterator[None]:
+        """Waits until every node at work, this one too, has room. After a failure nobody gets a turn.
+
+        Nobody follows a node that `begins_alone` until it calls `make_room`.
+        """
         async with self._changed:
             await self._changed.wait_for(lambda: len(self._limits) < min([at_once, *self._limits.values()]))
             if self._stopped:
                 raise NotStartedError(f"{node} was left as it is, because {self._stopped}.")
-            self._limits[node] = at_once
+            self._limits[node] = 1 if begins_alone else at_once
         try:
             yield
         except BaseException:
@@ -44,3 +47,8 @@ class Rollout:
             async with self._changed:
                 del self._limits[node]
                 self._changed.notify_all()
+
+    async def make_room(self, node: str, at_once: int) -> None:
+        async with self._changed:
+            self._limits[node] = at_once
+            self._changed.notify_all()

@@ -38,6 +38,7 @@ class Convergence:
         )
         self.began = False
         """Whether anything may have changed."""
+        self._only_joins = False
 
     async def run(self) -> NodeState:
         api, seen, steps = await self._look()
@@ -52,7 +53,11 @@ class Convergence:
             # Waiting outside the turn lets a sick node go first, and be repaired.
             await roll.await_room(self.op, api, self.spec.name, None)
         await self.op.step("waiting for its turn")
-        async with self.op.session.rollout.turn(self.spec.name, at_once):
+        # etcd takes new members one at a time. What follows a join disturbs nothing, so the next need not wait for it.
+        self._only_joins = steps == [Step.JOIN] and not self.spec.post_join_script
+        if self._only_joins:
+            at_once = len(self.spec.control_planes)
+        async with self.op.session.rollout.turn(self.spec.name, at_once, begins_alone=self._only_joins):
             if self.spec.role == "control-plane":
                 await apis.await_quiet(self.op, self.spec.control_planes)
             return await self._act(*await self._look())
@@ -87,6 +92,8 @@ class Convergence:
                     await self._register(api)
         if not (plan.RESTARTS | plan.MAINTAINS).isdisjoint(steps):
             await roll.roll(op, api, remote, spec, self.config, seen, steps)
+        elif self._only_joins and steps == [Step.JOIN]:
+            await op.session.rollout.make_room(spec.name, len(spec.control_planes))
         state = await self._settle(api, seen)
         if Step.JOIN in steps:
             await dns.spread(api)
