@@ -38,7 +38,8 @@ faults: root setup-dev ## Every fault at every step of every operation, in the l
 lint: setup-dev ## Static checks
 	$(IN_VENV) ruff check . && ruff format --check .
 	$(IN_VENV) mypy --package slipway && mypy __main__.py && mypy examples/own-program/__main__.py
-	$(IN_VENV) shellcheck .ci/run plugin/* scripts/*.sh slipway/lab/root/usr/local/sbin/* $$(find slipway -name '*.sh')
+	$(IN_VENV) shellcheck .ci/run plugin/* scripts/*.sh slipway/lab/root/usr/local/sbin/* bench/idle/plugin/* \
+	  $$(find slipway bench tests/support/faults -name '*.sh')
 	$(IN_VENV) lint-imports --no-logo
 
 docs: setup ## Write docs/settings.md from the models

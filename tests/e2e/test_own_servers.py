@@ -122,6 +122,31 @@ def test_control_plane_settings_roll_out_while_the_api_keeps_taking_writes(stack
         )
 
 
+@pytest.mark.slow
+def test_a_partitioned_control_plane_is_named_and_is_well_again_afterwards(stack, servers):
+    holder = servers.holder_of_virtual_ip(control_planes(stack))
+    cut_off = max(set(control_planes(stack)) - {holder})
+    peers = ",".join(servers[name].address for name in NAMES if name != cut_off)
+    rules = [["INPUT", "--source", peers, "--jump=DROP"], ["OUTPUT", "--destination", peers, "--jump=DROP"]]
+    for rule in rules:
+        servers[cut_off].run("iptables", "--insert", *rule)
+    try:
+        eventually(lambda: f"etcd member of {cut_off} is unhealthy" in stack.slipway("status", ok=None), 90)
+        stack.config["nodes"][cut_off]["labels"] = {"any": "edit"}
+        began = time.monotonic()
+        run = stack.up(ok=False, env={"SLIPWAY_TIMEOUT_SCALE": "0.1"})
+        assert time.monotonic() - began < 150
+        assert cut_off in run
+        assert "its etcd member has no quorum" in run
+    finally:
+        for rule in rules:
+            servers[cut_off].run("iptables", "--delete", *rule)
+    stack.up()
+    eventually(lambda: stack.slipway("status", ok=None).code == 0, 90)
+    assert Kube(stack).nodes()[cut_off]["metadata"]["labels"]["any"] == "edit"
+    servers.holder_of_virtual_ip(control_planes(stack))
+
+
 def test_writes_continue_after_the_holder_of_the_virtual_address_is_killed(stack, servers, record_figure):
     holder = servers.holder_of_virtual_ip(control_planes(stack))
     with Kube(stack).writing("failover") as writer:
