@@ -1,10 +1,12 @@
 """A copy of the Pulumi project with a backend of its own, driven through the real CLI."""
 
+import contextlib
 import json
 import os
 import pathlib
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -25,6 +27,15 @@ def eventually(condition, seconds=120, pause=1):
         assert time.monotonic() < deadline, f"still not so after {seconds} s"
         time.sleep(pause)
     return result
+
+
+def _end_language_hosts(session):
+    """A killed Pulumi leaves these behind. Our provider must end by itself."""
+    for folder in pathlib.Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):  # it has just ended
+            pid = int(folder.name)
+            if os.getsid(pid) == session and b"pulumi-language-" in (folder / "cmdline").read_bytes():
+                os.kill(pid, signal.SIGKILL)
 
 
 @dataclass
@@ -135,13 +146,16 @@ class Project:
         self._save()
         with (self.folder / "commands.log").open("a") as log:
             command = ["pulumi", "up", "--yes", "--skip-preview"]
-            run = subprocess.Popen(command, cwd=self.folder, env=self.env, stdout=log, stderr=log)
+            run = subprocess.Popen(
+                command, cwd=self.folder, env=self.env, stdout=log, stderr=log, start_new_session=True
+            )
         try:
             eventually(lambda: run.poll() is not None or when(), seconds=900, pause=0.1)
             assert run.poll() is None, "the run ended before it could be interrupted"
         finally:
             run.kill()
             run.wait()
+            _end_language_hosts(run.pid)
         self.pulumi("cancel", "--yes")
 
     def refresh(self, *arguments, **options):

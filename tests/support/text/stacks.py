@@ -162,8 +162,8 @@ def sent(sections):
         package, _, kind = declared.request.type.rpartition(":")
         if package == "slipway:index" and kind in ("Host", "Node", "Cluster"):
             found += [*_scripts(kind, inputs), inputs.get("login")]
-        elif declared.request.type == "command:local:Command":
-            found.append(inputs | {"stdin": None})  # only pieces of secrets, to be hidden in its output
         else:
-            found.append(inputs)
+            # These hold only pieces of secrets, to be hidden in output.
+            masks = "stdin" if declared.request.type == "command:local:Command" else "masks"
+            found.append(inputs | {masks: None})
     return found
