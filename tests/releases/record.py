@@ -1,0 +1,61 @@
+"""Adds what this release stores to this folder: `python -m tests.releases.record`, as root.
+
+It comes from a real cluster in the lab. Every key in it was made for the occasion, and guards nothing.
+"""
+
+import json
+import os
+import pathlib
+import shutil
+import tempfile
+from importlib import metadata
+
+import pyrage
+
+from slipway.settings.versions import LAB_VERSION
+from tests.support.kube import Kube
+from tests.support.project import Project
+from tests.support.servers import own_servers
+
+WORD = "before-the-backup"
+
+
+def _build(project, servers, recipient):
+    servers.add("cp-1", "cp-2", "worker-1")
+    project.config = servers.stack(project, LAB_VERSION, ["cp-1", "cp-2", "worker-1"])
+    project.config["cluster"] |= {
+        "apiServer": {"extraArgs": {"request-timeout": "2m"}},
+        "audit": {},
+        "files": {"/etc/note": {"content": project.secret("a secret note"), "mode": "0600"}},
+        "sysctls": {"net.core.somaxconn": "2048"},
+    }
+    project.config["nodes"]["worker-1"] |= {"labels": {"rack": "a"}, "kubelet": {"config": {"maxPods": 50}}}
+    project.config |= {"backup": {"recipients": recipient}, "maintenance": {"revision": 1}}
+    project.up()
+    Kube(project)("create", "secret", "generic", "saved", f"--from-literal=word={WORD}")
+
+
+def _state(project):
+    state = json.loads(project.pulumi("stack", "export").stdout)
+    for resource in state["deployment"]["resources"]:
+        # These tell where the program lay on the recording computer.
+        resource.pop("sourcePosition", None)
+        resource.pop("stackTrace", None)
+    return json.dumps(state, indent=1) + "\n"
+
+
+def record(target):
+    key = pyrage.x25519.Identity.generate()
+    with tempfile.TemporaryDirectory() as folder, own_servers(LAB_VERSION) as servers:
+        project = Project(pathlib.Path(folder, "project"))
+        _build(project, servers, str(key.to_public()))
+        target.mkdir()
+        project.slipway("backup", target / "backup.age")
+        (target / "backup-key.txt").write_text(f"# test only\n{key}\n")
+        (target / "state.json").write_text(_state(project))
+        shutil.copy(project.file, target)
+
+
+if __name__ == "__main__":
+    os.environ["SLIPWAY_OFFLINE"] = "1"
+    record(pathlib.Path(__file__).parent / metadata.version("slipway"))
