@@ -4,6 +4,7 @@
 . lib/base.sh
 . lib/node.sh
 . lib/files.sh
+. lib/hasten.sh
 . lib/rollback.sh
 . lib/undo.sh
 : "${version?}" "${action?}" "${config?}" "${certificate_config?}"

@@ -62,18 +62,6 @@ roll_back() {
     "Mend the settings or take them back, and run \`pulumi up\` again."
 }
 
-# kubeadm waits to see each restarted component in the API. A kubelet that found the API down tells it only at its
-# next round, a minute later, or when that pod's record changes. So this changes the records that may be out of date.
-prompt_kubelet() {
-  local component pods=()
-  for component in etcd "${components[@]}"; do
-    if is_changed "$component"; then pods+=("$component-$(<"$state/stamp/node")"); fi
-  done
-  ((${#pods[@]})) && api_ready || return 0
-  admin --request-timeout 3s --namespace kube-system annotate --overwrite pods "${pods[@]}" \
-    "slipway/prompted=$SECONDS" &>/dev/null || true
-}
-
 # or_roll_back COMMAND...
 or_roll_back() {
   local pid status=0
@@ -85,7 +73,8 @@ or_roll_back() {
       wait "$pid" || true
       roll_back
     fi
-    prompt_kubelet
+    release_kubelet
+    wake_kubelet
     sleep 1
   done
   wait "$pid" || status=$?

@@ -1,0 +1,33 @@
+# shellcheck shell=bash disable=SC2154
+# A control plane's kubelet talks to its own API server, and so stalls while kubeadm replaces that or its etcd.
+# These end the two stalls. They are called every second, and if they fail the work is only slower.
+
+# Before it starts a new etcd, 10 s after the old one, the kubelet calls an API server that hangs for 34 s without one.
+release_kubelet() {
+  local server
+  if ! is_changed etcd || [[ -n $(ss --no-header --listening --tcp 'sport = :2379') ]]; then
+    etcd_seen=$SECONDS
+  elif ((SECONDS - ${etcd_seen:-0} >= 10)); then
+    server=$(local_server)
+    ss --kill --tcp dst "${server#https://}" &>/dev/null || true
+  fi
+}
+
+# Whether it would start with the files that it runs with.
+kubelet_is_current() {
+  local started
+  started=$(systemctl show --property ExecMainStartTimestamp --timestamp us+utc --value kubelet 2>&1)
+  [[ -z $(find /var/lib/kubelet/{config.yaml,kubeadm-flags.env} -newermt "$started" 2>&1) ]]
+}
+
+# kubeadm waits for the kubelet's report of the new API server. Having found none, the kubelet pauses for up to a minute.
+wake_kubelet() {
+  is_changed kube-apiserver && [[ ${api_server:-} != back ]] || return 0
+  if ! api_ready; then
+    api_server=away
+  elif [[ ${api_server:-} == away ]]; then
+    api_server=back
+    # New settings for the kubelet wait for their own step.
+    if kubelet_is_current; then systemctl try-restart kubelet || true; fi
+  fi
+}
