@@ -11,7 +11,7 @@ from typing import Any
 
 import asyncssh
 
-from slipway.errors import SlipwayError, UnreachableError
+from slipway.errors import ConnectionLostError, SlipwayError
 from slipway.provider import patience, shell
 from slipway.provider.decide import causes
 from slipway.provider.redact import Redactor
@@ -92,12 +92,18 @@ class Remote:
     async def download(self, path: str, target: pathlib.Path) -> None:
         link = await self.connect()
         command = shell.as_root(f'sh -c \'printf %s "$0"; exec cat "$1"\' {shlex.quote(BEGIN)} {shlex.quote(path)}')
-        async with link.sessions, link.connection.create_process(command, encoding=None) as process:
-            await process.stdout.readuntil(BEGIN.encode())
-            with target.open("wb") as file:
-                while chunk := await process.stdout.read(1 << 20):
-                    file.write(chunk)
-            self._check(await process.wait())
+        try:
+            async with link.sessions, link.connection.create_process(command, encoding=None) as process:
+                await process.stdout.readuntil(BEGIN.encode())
+                with target.open("wb") as file:
+                    while chunk := await process.stdout.read(1 << 20):
+                        file.write(chunk)
+                result = await process.wait()
+        except (asyncssh.Error, asyncio.IncompleteReadError, ConnectionError):
+            result = None
+        if result is None or result.returncode is None:
+            raise ConnectionLostError("the SSH connection was lost", "Run this again.", host=self.label)
+        self._check(result)
 
     async def _execute(self, command: str, limit: float, **streams: Any) -> asyncssh.SSHCompletedProcess:
         link = await self.connect()
@@ -110,7 +116,7 @@ class Remote:
             result = None
         if result is None or result.returncode is None:
             link.connection.close()
-            raise UnreachableError("the SSH connection was lost", "Run `pulumi up` again.", host=self.label)
+            raise ConnectionLostError("the SSH connection was lost", "Run `pulumi up` again.", host=self.label)
         return result
 
     def _check(self, result: asyncssh.SSHCompletedProcess) -> None:

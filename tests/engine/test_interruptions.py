@@ -22,6 +22,16 @@ def cut(host):
         connection.abort()
 
 
+@pytest.mark.parametrize("event", ["observe w-1", "reset w-1"])
+def test_a_host_whose_connection_is_cut_while_it_leaves_is_not_taken_for_dead(simulated, world, event):
+    project = simulated("cp-1", "w-1")
+    del project.config["nodes"]["w-1"]
+    once(world, event, cut)
+    assert "the SSH connection was lost" in project.up(ok=False)
+    assert "not cleaned" not in project.up()
+    assert (list(world.nodes), world["w-1"].stamp) == (["cp-1"], {})
+
+
 def test_a_host_that_reboots_between_two_steps_of_leaving_is_waited_for_and_its_new_node_deleted(simulated, world):
     project = simulated("cp-1", "w-1")
     node = copy.deepcopy(world.nodes["w-1"])
