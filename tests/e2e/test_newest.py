@@ -9,7 +9,7 @@ from slipway.lab.facts import COMPILED_VERSION
 from slipway.lab.machine import Machine
 from slipway.lab.network import Lab
 from tests.support.kube import Kube
-from tests.support.servers import etcd_members, etcdctl
+from tests.support.servers import VIRTUAL_IP, etcd_members, etcdctl
 
 pytestmark = [pytest.mark.e2e, pytest.mark.slow]
 
@@ -23,7 +23,7 @@ def test_up_builds_a_working_cluster(stack):
     (stack.folder / "key.txt").write_text(f"# test only\n{key}\n")
     stack.config = {
         "lab": {},
-        "cluster": {"version": COMPILED_VERSION},
+        "cluster": {"version": COMPILED_VERSION, "virtualIp": VIRTUAL_IP},
         "nodes": {"cp-1": {"role": "control-plane"}, "worker-1": {}, "worker-2": {}},
         "backup": {"recipients": str(key.to_public())},
     }
