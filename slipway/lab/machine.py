@@ -117,7 +117,7 @@ class Machine:
 
     def power_off(self) -> None:
         self._unit.stop()
-        self.lab.unit(f"net.{self.name}").stop()
+        self.lab.unplug(f"net.{self.name}")
 
     def destroy(self) -> None:
         self.power_off()

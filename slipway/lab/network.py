@@ -1,5 +1,6 @@
 """One lab: a bridge in a namespace of its own, and the folder and cgroup that hold everything on it."""
 
+import contextlib
 import ipaddress
 import itertools
 import os
@@ -111,7 +112,7 @@ class Lab:
             raise self.unit(holder).failure("Cannot make a network namespace.")
 
     def plug(self, holder: str, address: str) -> None:
-        """Gives `holder` a namespace with one interface on the bridge. Both go when its unit stops."""
+        """Gives `holder` a namespace with one interface on the bridge."""
         self._hold_namespace(holder)
         port, pid = f"p{secrets.token_hex(5)}", self.unit(holder).pid()
         self.ip(
@@ -125,6 +126,12 @@ class Lab:
         else:
             own = f"address add {address}/{self.network.prefixlen} dev eth0"
             self.ip(holder, own, f"route add default via {self.gateway}")
+
+    def unplug(self, holder: str) -> None:
+        """The kernel keeps a namespace while its sockets close, and it would answer for the address's next owner."""
+        with contextlib.suppress(SlipwayError):  # it was never plugged in
+            self.ip(holder, "link set eth0 down")
+        self.unit(holder).stop()
 
     def add_ipv6(self, holder: str, address: str) -> None:
         """The lab's network has IPv6 from the first such address on."""

@@ -71,7 +71,7 @@ class Router:
 
     def stop(self) -> None:
         self._unit.stop()
-        self.lab.unit(self._holder).stop()
+        self.lab.unplug(self._holder)
         if self.lab.folder.exists():
             self._file("ctl").unlink(missing_ok=True)
             self.lab.end_lease(f"router {self.address}")
