@@ -44,8 +44,8 @@ for image in "${!pulls[@]}"; do
     why="the registry stalls, and has sent nothing for $patience s"
   elif grep -qE 'unexpected commit (digest|size)|unexpected digest' <<<"$said"; then
     why="the registry serves a damaged file: ${said##*: unexpected }"
-  elif grep -qE 'StatusNotFound|404 Not Found' <<<"$said"; then
-    why="the mirror answers 404: ${said##*ctr: }"
+  elif grep -qE 'StatusNotFound|404 Not Found|: not found$' <<<"$said"; then
+    why="the registry answers 404: ${said##*ctr: }"
   else
     why=${said##*ctr: }
   fi
