@@ -5,6 +5,7 @@ import json
 import pathlib
 import re
 import socket
+import socketserver
 import sys
 from urllib.parse import parse_qs, unquote, urlsplit
 
@@ -71,7 +72,7 @@ class Server(http.server.ThreadingHTTPServer):
 
     def server_bind(self) -> None:
         """Without the base class's look-up of our own name, which nothing in the lab would answer."""
-        self.socket.bind(self.server_address)
+        socketserver.TCPServer.server_bind(self)
 
 
 if __name__ == "__main__":
