@@ -45,6 +45,7 @@ def repository(tmp_path):
     return folder
 
 
+@pytest.mark.slow
 def test_an_install_from_git_previews_and_asks_for_no_plugin(tmp_path, repository):
     there = Elsewhere(tmp_path / "there")
     there.run(sys.executable, "-m", "venv", "cluster/.venv")

@@ -79,6 +79,7 @@ def test_a_second_preview_is_empty_from_anywhere_and_opens_no_ssh_connection(sta
     assert connections() == earlier
 
 
+@pytest.mark.slow
 def test_a_single_node_runs_beside_it_with_its_own_port_domain_endpoint_proxy_and_router(stack, project):
     project.config = {
         "lab": {},
@@ -204,6 +205,7 @@ def test_edits_that_would_cost_the_cluster_are_refused_at_preview(stack):
     assert Kube(stack).get("secret", "planted")
 
 
+@pytest.mark.slow
 def test_a_kubelet_setting_that_breaks_one_node_reaches_no_other_and_can_be_taken_back(stack):
     workers = {name: started(machine(stack, name)) for name in ("worker-1", "worker-2")}
     stack.config["cluster"]["kubelet"] = {"extraArgs": {"no-such-flag": "it's $HOME"}}
