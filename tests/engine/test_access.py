@@ -1,6 +1,7 @@
 """`cluster.audit` and `cluster.oidc`, on stand-in hosts."""
 
 import pytest
+from ruamel.yaml import YAML
 
 from tests.support import found
 
@@ -17,6 +18,8 @@ def test_groups_change_without_a_restart_and_a_policy_file_restarts_only_control
     people = project.run("pulumi", "stack", "output", "oidcKubeconfig").stdout
     assert "--oidc-client-id=kubernetes" in people
     assert "planted-admin-key" not in people + project.stored_text()
+    project.slipway("kubeconfig", "--oidc", "--output", "people.yaml")
+    assert YAML().load(project.folder / "people.yaml") == YAML().load(people)
 
     world.known.append(("Namespace", "shop"))
     del groups["staff"]
