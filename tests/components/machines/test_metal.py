@@ -274,6 +274,17 @@ def test_at_a_gateway_site_cilium_and_kube_vip_speak_from_autoscaled_nodes_too()
     assert "slipway/bgp In annotated" in waited_for(graph)
 
 
+def test_at_a_gateway_site_legacy_metallb_is_warned_of_and_still_peers_the_fixed_nodes(monkeypatch):
+    said = []
+    monkeypatch.setattr(pulumi.log, "warn", lambda text, *_: said.append(text))
+    sections = {"pools": {"burst": {"max": 1}}, "autoscaler": {}}
+    legacy = {"speaker": "metallb", "metallb": {"version": "0.12.1"}}
+    graph = build(["cp-1", "w-1", "w-2"], {"reservedIps": 2}, loadBalancer=legacy, **sections)
+    assert sum("autoscaled nodes announce no address" in text for text in said) == 1
+    config = revealed(graph.of("Release")["metallb"])["values"]["configInline"]
+    assert sorted(peer["peer-address"] for peer in config["peers"]) == ["10.66.2.2", "10.66.3.2"]
+
+
 def waited_for(graph):
     affinity = graph.specs("DaemonSet")["kube-vip"]["template"]["spec"]["affinity"]["nodeAffinity"]
     (term,) = affinity["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"]
