@@ -92,16 +92,27 @@ prepare_at_once() {
 
 init() {
   put /root/kubeadm.yaml <<YAML
-{apiVersion: kubeadm.k8s.io/v1beta4, kind: InitConfiguration, localAPIEndpoint: {advertiseAddress: $own_address},
- certificateKey: "$1", bootstrapTokens: [{token: "$2"}]}
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: InitConfiguration
+localAPIEndpoint: {advertiseAddress: $own_address}
+certificateKey: "$1"
+bootstrapTokens: [{token: "$2"}]
 ---
-{apiVersion: kubeadm.k8s.io/v1beta4, kind: ClusterConfiguration, kubernetesVersion: v$VERSION,
- controlPlaneEndpoint: "$ENDPOINT", networking: {podSubnet: 10.244.0.0/16}, etcd: {local: {imageTag: $ETCD_TAG}}}
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: ClusterConfiguration
+kubernetesVersion: v$VERSION
+controlPlaneEndpoint: "$ENDPOINT"
+networking: {podSubnet: 10.244.0.0/16}
+etcd: {local: {imageTag: $ETCD_TAG}}
 ---
-{apiVersion: kubelet.config.k8s.io/v1beta1, kind: KubeletConfiguration,
- evictionHard: {nodefs.available: 500Mi}, imageGCHighThresholdPercent: 100}
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+evictionHard: {nodefs.available: 500Mi}
+imageGCHighThresholdPercent: 100
 ---
-{apiVersion: kubeproxy.config.k8s.io/v1alpha1, kind: KubeProxyConfiguration, conntrack: {maxPerCore: 0}}
+apiVersion: kubeproxy.config.k8s.io/v1alpha1
+kind: KubeProxyConfiguration
+conntrack: {maxPerCore: 0}
 YAML
   kubeadm init --config /root/kubeadm.yaml --upload-certs "$waiver"
 }

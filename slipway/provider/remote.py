@@ -12,7 +12,7 @@ from typing import Any
 import asyncssh
 
 from slipway.errors import ConnectionLostError, SlipwayError
-from slipway.provider import patience, shell
+from slipway.provider import patience, shell, trace
 from slipway.provider.decide import causes
 from slipway.provider.redact import Redactor
 from slipway.provider.specs import Access
@@ -65,7 +65,8 @@ class Remote:
         allowed = max(round(patience.scaled(limit)), 1) if downloads else None
         if allowed:
             command, limit = f"timeout --kill-after=30 {allowed} {command}", allowed + 60
-        result = await self._execute(command, limit, input=shell.compose(script, values).encode())
+        with trace.timed(self.name, script, values):
+            result = await self._execute(command, limit, input=shell.compose(script, values).encode())
         _, began, output = _text(result.stdout).partition(BEGIN)
         if not began:
             said = _text(result.stderr or result.stdout).strip()[-200:]
