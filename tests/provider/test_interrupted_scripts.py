@@ -82,7 +82,7 @@ def test_the_run_after_a_power_cut_in_dpkg_mends_it_although_no_package_is_missi
     host.program("apt-get", "[[ $* != *--fix-broken* ]] || rm broken")
     host.run("packages", values)
     assert not (host / "broken").exists()
-    assert host.calls("systemctl") == ["systemctl disable --now bird"]
+    assert host.calls("systemctl") == ["systemctl disable --no-reload --now bird"]
     so_far = host.calls("apt-get")
     host.run("packages", values)
     assert host.calls("apt-get") == so_far

@@ -4,6 +4,15 @@
 : "${version?}" "${config?}" "${discovery?}" "${authorities?}"
 exclusive
 
+# A control plane's kubelet asks its own API server for a certificate before that is up, and then pauses for 10 s.
+hasten_bootstrap() {
+  exec 6> >(
+    exec &>/dev/null 7>&- 8>&- 9>&-
+    until api_ready; do read -rt 0.5 || (($? > 128)) || exit; done
+    [[ -e /var/lib/kubelet/pki/kubelet-client-current.pem ]] || systemctl try-restart kubelet
+  )
+}
+
 activate "$version"
 printf %s "$config" >"$work/kubeadm.yaml"
 printf %s "$discovery" | put /run/slipway/discovery.conf 600
@@ -12,6 +21,7 @@ if [[ -n $authorities ]]; then
   printf %s "$authorities" | base64 --decode | tar --extract --directory /etc/kubernetes
   flush
   keep_flushing
+  hasten_bootstrap
 else
   # A former control plane must not bring the cluster's keys to where workloads run.
   rm -rf "${state:?}"/{snapshots,outgoing,restore.tar.gz,etcd.db,etcd-before-restore-*,archive.*}

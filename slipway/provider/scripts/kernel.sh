@@ -12,5 +12,5 @@ if ! $keep_swap; then
   if (($(wc -l </proc/swaps) > 1)); then swapoff --all; fi
   [[ ! -e /etc/fstab ]] || sed -i -E 's/^[^#][^[:space:]]*[[:space:]]+[^[:space:]]+[[:space:]]+swap[[:space:]]/# slipway: &/' /etc/fstab
   # Covers swap that fstab does not name: zram, and partitions that systemd finds by itself.
-  systemctl mask swap.target >&2
+  systemctl mask --no-reload swap.target >&2
 fi

@@ -10,7 +10,7 @@ exclusive
 
 # Slipway starts these once it has configured them. Debian starts them on installation.
 for unit in bird keepalived; do
-  if [[ " ${missing[*]} $resumed " == *" $unit"* ]]; then systemctl disable --now "$unit" >&2; fi
+  if [[ " ${missing[*]} $resumed " == *" $unit"* ]]; then systemctl disable --no-reload --now "$unit" >&2; fi
 done
 
 # Every pod network installs its own plugins in /opt/cni/bin, and expects the standard ones there.

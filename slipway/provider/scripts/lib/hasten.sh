@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # A control plane's kubelet talks to its own API server, and so stalls while kubeadm replaces that or its etcd.
-# These end the two stalls. They are called every second, and if they fail the work is only slower.
+# These end its stalls. They are called every second, and if they fail the work is only slower.
 
 # Before it starts a new etcd, 10 s after the old one, the kubelet calls an API server that hangs for 34 s without one.
 release_kubelet() {
@@ -30,4 +30,15 @@ wake_kubelet() {
     # New settings for the kubelet wait for their own step.
     if kubelet_is_current; then systemctl try-restart kubelet || true; fi
   fi
+}
+
+# A static pod that finds its predecessor still there is put off for 10 s or more, unless its mirror pod changes.
+# The kubelet hears of that only while its API server and etcd run, so those two have to wait.
+nudge_kubelet() {
+  local component
+  for component in kube-controller-manager kube-scheduler; do
+    is_changed "$component" && ! has_started "$component" || continue
+    admin --request-timeout 2s --namespace kube-system annotate --overwrite pod "$component-$(<"$state/stamp/node")" \
+      "slipway/nudged=$SECONDS" &>/dev/null || true
+  done
 }

@@ -24,6 +24,9 @@ keeps_crashing() {
   return 1
 }
 
+# As far as `keeps_crashing` has seen.
+has_started() { [[ -s $work/$1.new ]]; }
+
 # By the kubelet's own probes, since it ends a component that fails them.
 all_ready() {
   local component
@@ -75,6 +78,7 @@ or_roll_back() {
     fi
     release_kubelet
     wake_kubelet
+    nudge_kubelet
     sleep 1
   done
   wait "$pid" || status=$?
