@@ -13,6 +13,7 @@ from slipway.errors import SlipwayError
 from slipway.provider.decide.edits import Seat
 from slipway.provider.properties import Change, Properties
 from slipway.provider.redact import Redactor
+from slipway.provider.remote import Remote
 from slipway.provider.rollout import Rollout
 from slipway.provider.sharing import Sharing
 from slipway.provider.specs import Access, Record
@@ -20,7 +21,6 @@ from slipway.settings.ssh import Ssh
 
 # asyncssh is slow to import, and most previews connect to nothing.
 if TYPE_CHECKING:
-    from slipway.provider.remote import Remote
     from slipway.provider.ssh import Connections
 
 RESTORE_VARIABLE = "SLIPWAY_RESTORE"
@@ -70,9 +70,7 @@ class Operation:
     async def warn(self, text: str) -> None:
         await self.log("warning", text)
 
-    def remote(self, name: str, access: Access) -> "Remote":
-        from slipway.provider.remote import Remote
-
+    def remote(self, name: str, access: Access) -> Remote:
         return Remote(name, access, self.session.connections, self.session.redactor)
 
 

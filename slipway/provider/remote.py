@@ -1,5 +1,7 @@
 """Running our scripts as root on one host."""
 
+from __future__ import annotations
+
 import asyncio
 import contextlib
 import pathlib
@@ -7,16 +9,19 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
-
-import asyncssh
+from typing import TYPE_CHECKING, Any
 
 from slipway.errors import ConnectionLostError, SlipwayError
 from slipway.provider import patience, shell, trace
 from slipway.provider.decide import causes
 from slipway.provider.redact import Redactor
 from slipway.provider.specs import Access
-from slipway.provider.ssh import Connections, Link
+
+# asyncssh is slow to import, and most previews connect to nothing.
+if TYPE_CHECKING:
+    import asyncssh
+
+    from slipway.provider.ssh import Connections, Link
 
 # Ends what a login shell may have printed, and shows that sudo let us through.
 BEGIN = "slipway-output-begins\n"
@@ -91,6 +96,8 @@ class Remote:
             raise await self._with_disk(self._failure(result))
 
     async def download(self, path: str, target: pathlib.Path) -> None:
+        import asyncssh
+
         link = await self.connect()
         command = shell.as_root(f'sh -c \'printf %s "$0"; exec cat "$1"\' {shlex.quote(BEGIN)} {shlex.quote(path)}')
         try:
@@ -107,6 +114,8 @@ class Remote:
         self._check(result)
 
     async def _execute(self, command: str, limit: float, **streams: Any) -> asyncssh.SSHCompletedProcess:
+        import asyncssh
+
         link = await self.connect()
         try:
             async with link.sessions, asyncio.timeout(limit):

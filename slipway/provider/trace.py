@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import pathlib
 import time
 from collections.abc import Iterator, Mapping
 
@@ -24,7 +25,7 @@ def timed(host: str, script: str, values: Mapping[str, shell.Value]) -> Iterator
         return
     with contextlib.ExitStack() as files:
         try:
-            file = files.enter_context(open(path, "a", encoding="utf-8"))
+            file = files.enter_context(pathlib.Path(path).open("a", encoding="utf-8"))
         except OSError as error:
             raise SlipwayError(f"cannot write {path}: {error.strerror}", "Mend or unset SLIPWAY_TRACE.") from None
         began = time.time()
