@@ -17,12 +17,12 @@ def measure(runs: int, folder: pathlib.Path) -> Iterator[Figure]:
         with site(folder, [LAB_VERSION], _GROWN) as here:
             stack = here.stack(LAB_VERSION)
             with samples.timing("create"):
-                stack.up()
+                here.up(stack)
 
             stack.assert_settled()
             stack.config["nodes"]["worker-4"] = here.node("worker-4")
             with samples.timing("add"):
-                stack.up()
+                here.up(stack)
             stack.slipway("status")
 
     def documented() -> None:

@@ -51,7 +51,7 @@ class Site:
         """As users have it: with the kubelet's own syncFrequency, and with Pulumi's `pip list` before each run."""
         project = Project(self.folder / "project")
         (project.folder / "pip.py").unlink()
-        own = Cluster.model_validate({"version": version, "endpoint": self.endpoint, "network": "routed"})
+        own = Cluster.model_validate({"version": version, "endpoint": self.endpoint, "network": "none"})
         cluster = settings_for_lab_machines(own, self.servers.lab.gateway).model_dump(exclude_defaults=True)
         del cluster["kubelet"]["config"]["syncFrequency"]
         project.config = {
@@ -61,9 +61,17 @@ class Site:
         }
         return project
 
+    def up(self, project: Project) -> None:
+        """Until every node is Ready, as with the scripts."""
+        project.up()
+        self.by_hand("ready", project.config["cluster"]["version"], list(project.config["nodes"]))
+
     def node(self, name: str) -> dict[str, object]:
         reach = {"address": "127.0.0.1", "ssh": {"port": self.ports[name]}}
-        return self.servers.node(name, privateAddress=self.servers[name].address, **reach)
+        # The pod network of the scripts, so that both sides do the same work.
+        own = ["network", str(list(self.ports).index(name)), *(self.servers[each].address for each in self.ports)]
+        network = _SCRIPT.with_name("network.sh").read_text() + " ".join(own)
+        return self.servers.node(name, privateAddress=self.servers[name].address, preJoinScript=network, **reach)
 
 
 @contextlib.contextmanager

@@ -15,10 +15,10 @@ def measure(runs: int, folder: pathlib.Path) -> Iterator[Figure]:
     def slipway() -> None:
         with site(folder, [_OLD, _NEW]) as here:
             stack = here.stack(_OLD)
-            stack.up()
+            here.up(stack)
             stack.config["cluster"]["version"] = _NEW
             with samples.timing("upgrade"):
-                stack.up()
+                here.up(stack)
             stack.slipway("status")
 
     def documented() -> None:

@@ -13,8 +13,11 @@ certificate_key=$(printf '%064d' 0)
 # on NAME STEP ARGUMENT...
 on() {
   local settings=(MIRROR="${MIRROR?}" ENDPOINT="${ENDPOINT?}" ETCD_TAG="${ETCD_TAG?}" VERSION="${VERSION?}")
-  ssh -F "${SSH_CONFIG?}" "$1" "$(printf '%q ' env "${settings[@]}" bash -s -- "${@:2}")" <"${0%/*}/host.sh"
+  ssh -F "${SSH_CONFIG?}" "$1" "$(printf '%q ' env "${settings[@]}" bash -s -- "${@:2}")" \
+    < <(cat "${0%/*}"/{network,host}.sh)
 }
+
+ready() { on "$first" ready "${#names[@]}"; }
 
 join() {
   if (($1 < 3)); then on "${names[$1]}" join "$token" "$2" "$certificate_key"; else on "${names[$1]}" join "$token" "$2"; fi
@@ -33,7 +36,7 @@ documented() {
   on "$first" init "$certificate_key" "$token"
   discovery=$(on "$first" discovery)
   for ((number = 1; number < ${#names[@]}; number++)); do join "$number" "$discovery"; done
-  on "$first" ready "${#names[@]}"
+  ready
 }
 
 # Nothing waits for anything that it does not need. Control planes join at once, and etcd takes them in turn.
@@ -53,7 +56,7 @@ parallel() {
   on "$first" discovery >"$found.new"
   mv "$found.new" "$found"
   for number in "${others[@]}"; do wait "$number"; done
-  on "$first" ready "${#names[@]}"
+  ready
 }
 
 # The last host joins a cluster of the others.
@@ -61,7 +64,7 @@ add() {
   local last=$((${#names[@]} - 1))
   on "${names[last]}" prepare "$last" "${addresses[@]}"
   join "$last" "$(on "$first" discovery)"
-  on "$first" ready "${#names[@]}"
+  ready
 }
 
 upgrade() {
@@ -73,7 +76,7 @@ upgrade() {
     on "$name" upgrade_kubelet
     on "$first" uncordon "$name"
   done
-  on "$first" ready "${#names[@]}"
+  ready
 }
 
 "$way"

@@ -35,22 +35,6 @@ TOML
   apt-get install --yes --no-install-recommends -o Dpkg::Options::=--force-confold containerd containernetworking-plugins iptables
 }
 
-# The pod network is a bridge and fixed routes: less work than any real one, and than Slipway's.
-# network OWN_NUMBER ADDRESS...
-network() {
-  local own=$1 number=0 address
-  put /etc/sysctl.d/k8s.conf <<<"net.ipv4.ip_forward = 1"
-  sysctl --quiet --load /etc/sysctl.d/k8s.conf
-  put /etc/cni/net.d/10-bridge.conflist <<JSON
-{"cniVersion": "0.4.0", "name": "pods", "plugins": [{"type": "bridge", "bridge": "cni0", "isDefaultGateway": true,
- "ipam": {"type": "host-local", "ranges": [[{"subnet": "10.244.$own.0/24"}]]}}]}
-JSON
-  for address in "${@:2}"; do
-    ((number == own)) || ip route replace "10.244.$number.0/24" via "$address"
-    ((++number))
-  done
-}
-
 kubelet_unit() {
   put /etc/systemd/system/kubelet.service <<'UNIT'
 [Unit]
@@ -68,7 +52,13 @@ UNIT
   systemctl enable kubelet
 }
 
+forward() {
+  put /etc/sysctl.d/k8s.conf <<<"net.ipv4.ip_forward = 1"
+  sysctl --quiet --load /etc/sysctl.d/k8s.conf
+}
+
 prepare() {
+  forward
   network "$@"
   runtime
   download kubeadm kubelet kubectl
@@ -80,6 +70,7 @@ prepare_at_once() {
   local downloads image pulls=()
   download kubeadm kubelet kubectl &
   downloads=$!
+  forward
   network "${@:2}"
   runtime
   for image in $1; do
