@@ -37,7 +37,7 @@ wake_kubelet() {
 nudge_kubelet() {
   local component
   for component in kube-controller-manager kube-scheduler; do
-    is_changed "$component" && ! has_started "$component" || continue
+    if ! is_changed "$component" || has_started "$component"; then continue; fi
     admin --request-timeout 2s --namespace kube-system annotate --overwrite pod "$component-$(<"$state/stamp/node")" \
       "slipway/nudged=$SECONDS" &>/dev/null || true
   done
