@@ -9,10 +9,12 @@ first=${names[0]}
 # These guard nothing: the lab has no uplink.
 token=benchy.0123456789abcdef
 certificate_key=$(printf '%064d' 0)
+# What `kubeadm config images list` names. The runtime is set up while kubeadm is still being downloaded.
+if [[ ${VERSION?} == 1.33.* ]]; then pause=3.10; else pause=3.10.1; fi
 
 # on NAME STEP ARGUMENT...
 on() {
-  local settings=(MIRROR="${MIRROR?}" ENDPOINT="${ENDPOINT?}" ETCD_TAG="${ETCD_TAG?}" VERSION="${VERSION?}")
+  local settings=(MIRROR="${MIRROR?}" ENDPOINT="${ENDPOINT?}" ETCD_TAG="${ETCD_TAG?}" VERSION="$VERSION" PAUSE="$pause")
   ssh -F "${SSH_CONFIG?}" "$1" "$(printf '%q ' env "${settings[@]}" bash -s -- "${@:2}")" \
     < <(cat "${0%/*}"/{network,host}.sh)
 }
@@ -24,7 +26,7 @@ join() {
 }
 
 prepare_at_once() {
-  local images="pause:3.10 kube-proxy:v$VERSION"
+  local images="pause:$pause kube-proxy:v$VERSION"
   (($1 >= 3)) || images+=" etcd:$ETCD_TAG $(echo kube-{apiserver,controller-manager,scheduler}:"v$VERSION")"
   on "${names[$1]}" prepare_at_once "$images" "$1" "${addresses[@]}"
 }

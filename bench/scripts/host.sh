@@ -2,7 +2,7 @@
 # What kubeadm's documentation does on one host. The first argument names the step.
 # Binaries come from the release site, as in its section "Without a package manager".
 set -euo pipefail
-: "${MIRROR?}" "${ENDPOINT?}" "${ETCD_TAG?}" "${VERSION?}"
+: "${MIRROR?}" "${ENDPOINT?}" "${ETCD_TAG?}" "${VERSION?}" "${PAUSE?}"
 export KUBECONFIG=/etc/kubernetes/admin.conf DEBIAN_FRONTEND=noninteractive
 waiver=--ignore-preflight-errors=NumCPU,SystemVerification
 own_address=$(cut -d' ' -f3 <<<"$SSH_CONNECTION")
@@ -21,10 +21,10 @@ download() {
 runtime() {
   put /etc/containerd/certs.d/_default/hosts.toml <<<"[host.\"$MIRROR\"]"
   # Written first, so that the package starts containerd with it.
-  put /etc/containerd/config.toml <<'TOML'
+  put /etc/containerd/config.toml <<TOML
 version = 2
 [plugins."io.containerd.grpc.v1.cri"]
-  sandbox_image = "registry.k8s.io/pause:3.10"
+  sandbox_image = "registry.k8s.io/pause:$PAUSE"
   cni.bin_dir = "/usr/lib/cni"
   registry.config_path = "/etc/containerd/certs.d"
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
