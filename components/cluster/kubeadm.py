@@ -222,6 +222,7 @@ class KubeadmCluster(pulumi.ComponentResource):
         inputs = {
             **self._reach,
             **self._roster[name],
+            "hostKeys": plugin.detached(self._roster[name]["hostKeys"]),  # `claim` leads to the Host
             **self._joins_with(name),
             "postJoinScript": self._own[name].post_join_script or None,
             "maintenance": self._maintenance if self._maintenance.revision else None,
