@@ -1,6 +1,8 @@
 """Measurements, and how they stand against their targets."""
 
 import contextlib
+import os
+import pathlib
 import statistics
 import sys
 import time
@@ -9,6 +11,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 HEADER = "| Work | Slipway | Compared with | Its figure | Result | Target | |\n|---|---|---|---|---|---|---|"
+
+
+def _cpu_seconds() -> float:
+    user, nice, system, _idle, _iowait, irq, softirq = map(int, pathlib.Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
 
 
 class Samples(defaultdict[str, list[float]]):
@@ -23,9 +30,11 @@ class Samples(defaultdict[str, list[float]]):
 
     @contextlib.contextmanager
     def timing(self, name: str) -> Iterator[None]:
-        start = time.monotonic()
+        """Also adds `CPU of` it: what the whole computer has used meanwhile, so with the lab's machines."""
+        start, used = time.monotonic(), _cpu_seconds()
         yield
         self.add(name, time.monotonic() - start)
+        self.add(f"CPU of {name}", _cpu_seconds() - used)
 
 
 def side_by_side(runs: int, *sides: Callable[[], object]) -> None:

@@ -41,23 +41,28 @@ documented() {
   ready
 }
 
-# Nothing waits for anything that it does not need. Control planes join at once, and etcd takes them in turn.
+# Hosts are prepared at once, and workers join as soon as there is an API.
+# Control planes join in turn: at once is slower, since etcd refuses a second learner and kubeadm backs off.
 parallel() {
   local number others=() found=$SSH_CONFIG.discovery
   for ((number = 1; number < ${#names[@]}; number++)); do
     {
       prepare_at_once "$number"
+      ((number >= 3)) || exit 0
       until [[ -e $found ]]; do sleep 0.1; done
       [[ -s $found ]] && join "$number" "$(<"$found")"
     } &
-    others+=($!)
+    others[number]=$!
   done
   trap 'touch "$SSH_CONFIG.discovery"; wait' EXIT
   prepare_at_once 0
   on "$first" init "$certificate_key" "$token"
   on "$first" discovery >"$found.new"
   mv "$found.new" "$found"
-  for number in "${others[@]}"; do wait "$number"; done
+  for number in "${!others[@]}"; do
+    wait "${others[number]}"
+    ((number >= 3)) || join "$number" "$(<"$found")"
+  done
   ready
 }
 
