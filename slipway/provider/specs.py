@@ -83,6 +83,8 @@ class IdentitySpec(Record):
 
 class IdentityState(Record):
     cluster_id: str
+    restored: bool | None = None
+    """The id comes from an archive."""
 
 
 class PlacedFile(Record):
@@ -137,6 +139,7 @@ class ClusterSpec(Record):
     external_endpoint: str | None = None
     roster: dict[str, Member]
     adoption: Adoption | None = None
+    restored: bool | None = None
 
     @property
     def control_planes(self) -> dict[str, Member]:

@@ -4,6 +4,9 @@ import copy
 
 import pytest
 
+from slipway.provider.handler import RESTORE_VARIABLE
+from tests.provider.test_archive import sealed
+
 
 def once(world, event, act):
     """Calls `act` with the host, in the middle of the first such event."""
@@ -15,6 +18,19 @@ def once(world, event, act):
         return await perform(host, script, values)
 
     world.perform = performed
+
+
+def away_for(world, name, requests):
+    """Its API server is not ready for so many."""
+    left = list(range(requests))
+
+    def refuse(_):
+        left.pop()
+        if not left:
+            world.faults.clear()
+        return "error: its API server is not ready"
+
+    world.faults[f"serving {name}"] = refuse
 
 
 def cut(host):
@@ -60,3 +76,76 @@ def test_a_refresh_does_not_hide_a_node_whose_upgrade_did_not_finish(simulated, 
     world.pauses, world.faults = {}, {}
     project.up("--refresh")
     assert not world.cordoned
+
+
+@pytest.mark.e2e
+def test_workers_that_a_killed_run_without_checkpoints_joined_are_recorded_by_the_next(simulated, world):
+    project = simulated("cp-1")
+    project.config["nodes"] |= {name: world.node(name) for name in ("w-1", "w-2")}
+    project.env["PULUMI_SKIP_CHECKPOINTS"] = "true"
+    world.pauses = {"kubectl": 0.3}
+    project.interrupt_up(lambda: len(world.nodes) == 3)
+    assert len(project.resources("index:Host")) == 1
+
+    world.pauses = {}
+    world.events.clear()
+    project.up()
+    assert not world.only("reset", "join")
+    assert len(project.resources("index:Node")) == 3
+    project.assert_settled()
+
+
+@pytest.mark.e2e
+def test_up_does_not_start_an_empty_cluster_where_a_restore_did_not_finish(simulated, world, tmp_path):
+    project = simulated("cp-1", up=False, version="1.34.3")
+    sealed(tmp_path)
+    restoring = {RESTORE_VARIABLE: str(tmp_path / "made.tar.gz")}
+    world.faults = {"init cp-1": lambda _: "error: cut off"}
+    assert "cut off" in project.up(ok=False, env=restoring)
+
+    world.faults = {}
+    world.events.clear()
+    assert "Run `slipway restore` again" in project.up(ok=False)
+    assert not world.only("init", "reset")
+    project.up(env=restoring)
+    project.assert_settled()
+
+
+@pytest.mark.e2e
+def test_a_resumed_restore_waits_for_the_control_plane_that_it_brought_up(simulated, world, tmp_path):
+    project = simulated("cp-1", up=False, version="1.34.3")
+    project.env["SLIPWAY_TIMEOUT_SCALE"] = "0.05"
+    sealed(tmp_path)
+    restoring = {RESTORE_VARIABLE: str(tmp_path / "made.tar.gz")}
+    world.faults = {"admin-credentials cp-1": lambda _: "error: cut off"}
+    project.up(ok=False, env=restoring)
+
+    world.faults = {}
+    world.events.clear()
+    away_for(world, "cp-1", requests=20)
+    project.up(env=restoring)
+    assert not world.only("init", "reset")
+
+
+@pytest.mark.e2e
+def test_a_control_plane_waits_for_another_whose_api_server_is_restarting(simulated, world):
+    project = simulated("cp-1", "cp-2")
+    project.env["SLIPWAY_TIMEOUT_SCALE"] = "0.1"
+    project.config["nodes"]["cp-1"]["kubelet"] = {"config": {"maxPods": 50}}
+    away_for(world, "cp-2", requests=3)
+    project.up()
+    assert world.only("kubelet") == ["kubelet cp-1"]
+
+
+@pytest.mark.e2e
+@pytest.mark.parametrize("again", [True, False], ids=["repeated", "given-up"])
+def test_an_interrupted_replacement_ends_with_a_node_in_service(simulated, world, again):
+    project = simulated("cp-1", "w-1")
+    replace = ["--replace", project.urn("Node", "cluster-w-1")]
+    once(world, "reset w-1", cut)
+    project.up(*replace, ok=False)
+    assert list(world.nodes) == ["cp-1"]
+
+    project.up(*(replace if again else ["--refresh"]))
+    assert (list(world.nodes), world.cordoned) == (["cp-1", "w-1"], [])
+    project.assert_settled()

@@ -47,6 +47,12 @@ async def _observe(op: Operation, spec: ClusterSpec, names: list[str]) -> dict[s
 async def found(op: Operation, spec: ClusterSpec) -> Api:
     facts = await _observe(op, spec, list(spec.roster))
     name = quorum.founder(facts, spec.control_planes)
+    # An empty cluster with the archive's id would also push the good archives out of backup.s3.
+    if spec.restored:
+        raise SlipwayError(
+            "A restore into this stack did not finish, and this would start an empty cluster in its place.",
+            "Run `slipway restore` again. To give the restore up, run `pulumi destroy`.",
+        )
     remote, config = op.remote(name, spec.roster[name]), configuration(spec, name)
     stamp = facts[name].stamp
     if (stamp.cluster, stamp.node) != (spec.cluster_id, name):
@@ -68,7 +74,9 @@ async def restore(op: Operation, spec: ClusterSpec, archive: pathlib.Path, forme
     with contextlib.suppress(apis.NoLeaderError):
         candidates = {f"the former {name}": member for name, member in former.items()}
         resumed = any(host.stamp.restored == digest for host in facts.values())
-        api = await apis.find(op, spec.cluster_id, {**({} if resumed else candidates), **spec.control_planes}, wait=10)
+        asked = {**({} if resumed else candidates), **spec.control_planes}
+        # What an interrupted restore brought up may only be rebooting, and may have taken writes since.
+        api = await apis.find(op, spec.cluster_id, asked, wait=180 if resumed else 10)
     if api and not resumed:
         raise SlipwayError(
             f"the cluster is serving on {api.remote.name}, and a restore would erase it",

@@ -1,6 +1,6 @@
 """Bringing one node to its settings. Creating, updating, repairing and resuming are all this."""
 
-from slipway.provider import bundles, bundles_ipv6, kubeadm
+from slipway.provider import bundles, bundles_ipv6, kubeadm, patience
 from slipway.provider.act import api as apis
 from slipway.provider.act import dns, drain, hosts, join, leave, maintain, roll
 from slipway.provider.act.api import Api
@@ -65,9 +65,15 @@ class Convergence:
     async def _look(self) -> tuple[Api, plan.Seen, list[Step]]:
         await self.op.step("looking at the node")
         await self.remote.connect(wait=20)
-        api = await apis.find(self.op, self.spec.cluster_id, self.spec.control_planes, avoid=self.spec.name)
-        seen = await observe(api, self.remote, self.spec, settle=True)
-        return api, seen, plan.steps(self.spec, seen)
+        # Another control plane's API server may be away only for a reboot, or for what an interrupted run began.
+        async for _ in patience.attempts(120, pause=3):
+            api = await apis.find(self.op, self.spec.cluster_id, self.spec.control_planes, avoid=self.spec.name)
+            seen = await observe(api, self.remote, self.spec, settle=True)
+            try:
+                return api, seen, plan.steps(self.spec, seen)
+            except quorum.LastServerError as error:
+                failure = error
+        raise failure
 
     async def _act(self, api: Api, seen: plan.Seen, steps: list[Step]) -> NodeState:
         op, spec, remote = self.op, self.spec, self.remote

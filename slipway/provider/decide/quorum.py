@@ -55,8 +55,12 @@ def check_removal(members: Sequence[EtcdMember], leaving: EtcdMember) -> None:
         )
 
 
-def last_server() -> SlipwayError:
-    return SlipwayError(
+class LastServerError(SlipwayError):
+    pass
+
+
+def last_server() -> LastServerError:
+    return LastServerError(
         "it has the only API server that answers, so it is not taken down",
         "Repair another control plane first; `slipway status` shows them.",
     )

@@ -53,5 +53,6 @@ class Identity(Handler[IdentitySpec, IdentityState]):
         if spec.adoption and (found := (await adopt.examine(op, spec.adoption)).cluster_id):
             return IdentityState(cluster_id=found)
         # After a loss of state, the surviving workers still carry the id that the archive records.
-        restoring = op.session.restoring
-        return IdentityState(cluster_id=archive.manifest(restoring).cluster.id if restoring else secrets.token_hex(12))
+        if restoring := op.session.restoring:
+            return IdentityState(cluster_id=archive.manifest(restoring).cluster.id, restored=True)
+        return IdentityState(cluster_id=secrets.token_hex(12))
