@@ -1,5 +1,7 @@
 """The operations that are interrupted. Each sets the scene, edits the stack, and gives the command that is repeated."""
 
+import functools
+
 import pyrage
 
 from tests.support.faults.ordeal import Ordeal
@@ -7,9 +9,10 @@ from tests.support.faults.ordeal import Ordeal
 OLD, NEW = "1.33.4", "1.34.3"
 
 
-def _up(chance):
+def _up(previews, chance):
     """A refresh makes Pulumi forget which updates failed, so a recovery must work with one too."""
-    return ["pulumi", "up", "--yes", "--skip-preview", "--parallel", "32", *["--refresh"] * (chance.random() < 0.25)]
+    refresh, preview = chance.random() < 0.25, chance.random() < previews
+    return ["pulumi", "up", "--yes", "--parallel", "32", *["--refresh"] * refresh, *["--skip-preview"] * (not preview)]
 
 
 def _change(before, after, start=NEW):
@@ -20,7 +23,8 @@ def _change(before, after, start=NEW):
             site.clear(start)
         site.want(*after.split())
         site.project.config["cluster"]["version"] = NEW
-        return _up
+        # A preview takes time, and only that of a first control plane looks at a host.
+        return functools.partial(_up, 0.25 if before else 1)
 
     return begin
 

@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from tests.support.faults.runs import FAULTS, Run
 
 _HOLD_SECONDS = 30
+_ADVICE = "run `pulumi up --skip-preview` to take it back in"
 
 
 class Ordeal:
@@ -19,14 +20,18 @@ class Ordeal:
     def endure(self, command):
         """Only a run that met a fault may fail."""
         self.site.gates.attend = self._attend
+        advised = []
         try:
             while True:
                 with self._lock:
                     self._seen, self._strike = collections.Counter(), None
-                    self._run = Run(self.site.project, self.site.lab, command(self.plan.chance))
+                    self._run = Run(self.site.project, self.site.lab, command(self.plan.chance) + advised)
                 result = self._run.result()
                 if not self._strike:
-                    break
+                    if advised or not self.cells or _ADVICE not in result:
+                        break
+                    advised = ["--skip-preview"]
+                    continue
                 self._strike.result(300)
                 if self._run.was_killed:
                     self.site.project.run("pulumi", "cancel", "--yes")

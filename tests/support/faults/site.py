@@ -94,5 +94,6 @@ class Site:
             assert not leftovers(self.machines[name])
             self.lose(name)
         kube.prove()
+        project.assert_settled()
         project.refresh("--clear-pending-creates")
         project.assert_settled()

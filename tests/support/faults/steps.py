@@ -29,6 +29,8 @@ def label(command, script):
     words = [values["script"]]
     for value in filter(None, map(values.get, _TELLING)):
         words += [word for word in (value.split() if isinstance(value, str) else value) if not word.startswith("-")]
+    if words[:2] == ["kubectl", "patch"] and '"unschedulable"' in values["input"]:
+        words.append("cordon" if '"unschedulable": true' in values["input"] else "uncordon")
     if words == ["files"]:
         words.append(values["paths"][0].rpartition("/")[2])
     return alike(" ".join(words))
