@@ -92,7 +92,7 @@ class KubeadmCluster(pulumi.ComponentResource):
         endpoints = {"endpoint": endpoint or settings.endpoint, "externalEndpoint": external}
         adopting = {"adoption": {**endpoints, **self._adoption(machines)}} if settings.adopt else {}
         first = self._options(depends_on=self._after)
-        identity = plugin.Resource("index:Identity", name, adopting, ["clusterId"], first)
+        identity = plugin.Resource("index:Identity", name, adopting, ["clusterId", "restored"], first)
         self._shared = {
             "clusterId": identity.output("clusterId"),
             "version": settings.version,
@@ -100,7 +100,7 @@ class KubeadmCluster(pulumi.ComponentResource):
         }
         self._hosts = {machine.name: self._host(machine) for machine in machines}
         self._roster = {machine.name: self._member(machine) for machine in machines}
-        inputs = {"name": cluster_name, **endpoints, **adopting}
+        inputs = {"name": cluster_name, "restored": identity.output("restored"), **endpoints, **adopting}
         self._cluster = plugin.Resource(
             "index:Cluster",
             name,
