@@ -46,7 +46,7 @@ class Ordeal:
         with self._lock:
             self._seen[step.name] += step.changes
             name = step.name + f" #{self._seen[step.name]}" * (self._seen[step.name] > 1)
-            run, aim = self._run, None if self._strike else self.plan.aim(name)
+            run, aim = self._run, self.plan.aim(name) if self._is_open() else None
             if aim:
                 step.enclose()
             strike = self._claim(run) if aim and aim.firm else None
@@ -62,9 +62,15 @@ class Ordeal:
         self._overlaps += [name for held in self._held if (held.machine, held.name) == (step.machine, step.name)]
         step.go_on()
 
+    def _is_open(self):
+        """A run that outlives a fault may meet another. It would otherwise end the pass, with later steps unstruck."""
+        if not self._strike:
+            return True
+        landed = self._strike.done() and not self._strike.exception()
+        return landed and time.monotonic() > self._strike.result() + 1 and bool(self._run.providers)
+
     def _claim(self, run):
-        """A run meets one fault at most."""
-        if self._strike or run is not self._run or run.process.poll() is not None:
+        if not self._is_open() or run is not self._run or run.process.poll() is not None:
             return None
         self._strike = Future()
         return self._strike
@@ -78,7 +84,7 @@ class Ordeal:
             self.cells.append(f"{name} / {fault}")
             self.plan.landed(name, fault)
             FAULTS[fault](run, step, self.plan.chance)
-            strike.set_result(None)
+            strike.set_result(time.monotonic())
         except Exception as error:
             strike.set_exception(error)
         if step.holds_a_lock:
