@@ -9,9 +9,9 @@ from tests.support.faults.ordeal import Ordeal
 OLD, NEW = "1.33.4", "1.34.3"
 
 
-def _up(previews, chance):
+def _up(previews, plan):
     """A refresh makes Pulumi forget which updates failed, so a recovery must work with one too."""
-    refresh, preview = chance.random() < 0.25, chance.random() < previews
+    refresh, preview = plan.chance.random() < plan.refreshes, plan.chance.random() < previews
     return ["pulumi", "up", "--yes", "--parallel", "32", *["--refresh"] * refresh, *["--skip-preview"] * (not preview)]
 
 
@@ -38,7 +38,7 @@ def _restore(site):
     lost = site.machines.pop("cp-1")
     site.want("cp-1", "worker-1")
     lost.destroy()  # only now, so that its successor has another address
-    return lambda chance: ["slipway", "restore", archive.name, "--identity", "key.txt", "--yes"]
+    return lambda plan: ["slipway", "restore", archive.name, "--identity", "key.txt", "--yes"]
 
 
 OPERATIONS = {

@@ -25,7 +25,7 @@ class Ordeal:
             while True:
                 with self._lock:
                     self._seen, self._strike = collections.Counter(), None
-                    self._run = Run(self.site.project, self.site.lab, command(self.plan.chance) + advised)
+                    self._run = Run(self.site.project, self.site.lab, command(self.plan) + advised)
                 result = self._run.result()
                 if not self._strike:
                     if advised or not self.cells or _ADVICE not in result:

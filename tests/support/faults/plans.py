@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 from tests.support.faults.runs import FAULTS
 
+_REFRESHES = 0.25
+
 
 @dataclass
 class Aim:
@@ -21,7 +23,7 @@ class Sample:
     """`count` faults, each at a moment within `span` seconds of a run's first step, on whatever step runs then."""
 
     def __init__(self, seed, count, span):
-        self.chance = random.Random(seed)
+        self.chance, self.refreshes = random.Random(seed), _REFRESHES
         faults = self.chance.sample(sorted(FAULTS), count)
         self._left = [(fault, self.chance.uniform(0, span)) for fault in faults]
         self._began = None
@@ -49,7 +51,7 @@ class Matrix:
 
     def __init__(self, seed, journal, only="", deadline=float("inf")):
         self.chance, self._journal, self._only, self._deadline = random.Random(seed), journal, only, deadline
-        self._seed = seed
+        self._seed, self.refreshes = seed, _REFRESHES
         self.steps = json.loads(journal.read_text()) if journal.exists() else {}
         self._timed, self._struck = {}, {}
 
@@ -82,6 +84,9 @@ class Matrix:
         self._journal.write_text(json.dumps(self.steps, indent=1))
         struck, self._struck = self._struck, {}
         is_open = any(map(self.open_cells, self.steps)) and time.monotonic() < self._deadline
+        if not (is_first or struck or self.refreshes == 1):
+            self.refreshes = 1  # some steps belong to a refresh
+            return is_open
         return is_open and (is_first or bool(struck))
 
     def summary(self):
