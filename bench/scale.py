@@ -40,7 +40,7 @@ def many(runs: int, folder: pathlib.Path, workers: int, *, checkpoints: bool) ->
 
     side_by_side(runs, lambda: create(workers), lambda: create(1), engine)
     floor = list(map(sum, zip(samples["workers: 1"], samples["engine"], strict=True)))
-    work = f"Create {workers} workers that take 20 s each" if checkpoints else "The same, with no checkpoints"
+    work = f"Create {workers} workers that take 20 s each" + ("" if checkpoints else ", with no checkpoints")
     baseline = f"One such worker, plus {2 * workers} resources that do nothing"
     yield Figure(work, samples[f"workers: {workers}"], baseline, floor, times=2 if checkpoints else None)
     yield Figure("Of that, CPU time in Pulumi's engine", samples["CPU of the engine"])

@@ -83,11 +83,13 @@ class Matrix:
         self._journal.parent.mkdir(parents=True, exist_ok=True)
         self._journal.write_text(json.dumps(self.steps, indent=1))
         struck, self._struck = self._struck, {}
-        is_open = any(map(self.open_cells, self.steps)) and time.monotonic() < self._deadline
-        if not (is_first or struck or self.refreshes == 1):
-            self.refreshes = 1  # some steps belong to a refresh
-            return is_open
-        return is_open and (is_first or bool(struck))
+        if not any(map(self.open_cells, self.steps)) or time.monotonic() > self._deadline:
+            return False
+        if is_first or struck:
+            return True
+        # Some steps belong to a refresh. What a pass of refreshes does not meet either is out of reach.
+        was_refreshing, self.refreshes = self.refreshes == 1, 1
+        return not was_refreshing
 
     def summary(self):
         passed = sum(len(step["passed"]) for step in self.steps.values())
