@@ -29,7 +29,7 @@ _NO_EXPRESSIONS = "Write the value itself, in double quotes. For a literal `${`,
 def read(path: pathlib.Path) -> dict[str, Any]:
     """No error quotes the file, since any line may hold a secret."""
     try:
-        text = limits.read_file(path, limits.TFVARS).decode("utf-8-sig").replace("\r\n", "\n")
+        text = re.sub(r"\r\n?", "\n", limits.read_file(path, limits.TFVARS).decode("utf-8-sig"))
     except OSError as error:
         raise SlipwayError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:

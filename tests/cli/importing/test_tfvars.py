@@ -36,6 +36,7 @@ def read(tmp_path):
 def test_a_file_is_read_as_terraform_would_however_it_was_saved(read, text, values):
     assert read(text) == values
     assert read("\ufeff" + text.replace("\n", "\r\n")) == values
+    assert read("# a comment\r" + text.replace("\n", "\r")) == values
 
 
 def test_json_keeps_numbers_as_written_and_has_no_templates(read):
