@@ -19,16 +19,17 @@ def validate(
     # Pulumi fails on these before the program starts, and advises to overwrite their whole section.
     message = "is a placeholder, which Pulumi cannot decrypt; store it with `pulumi config set --secret --path`"
     early = [Fault(path, message, warning=True) for path in stack.unstored]
+    errors = list(reading.errors)
     if stack.handed_over > limits.CONFIG:
         message = (
             f"the settings come to {stack.handed_over // 1024} KiB, and above {limits.CONFIG // 1024} KiB Pulumi "
             "fails on Linux with `argument list too long`; move long texts into files, and host keys into known_hosts"
         )
-        early.append(Fault((), message, warning=True))
-    for fault in [*reading.errors, *reading.warnings, *early]:
+        errors.append(Fault((), message))
+    for fault in [*errors, *reading.warnings, *early]:
         print(f"{'warning' if fault.warning else 'error'}: {fault}")
-    if reading.settings is None:
-        count = len(reading.errors)
+    if reading.settings is None or errors:
+        count = len(errors)
         print(f"{file} has {count} fault{'s' if count > 1 else ''}.")
         raise typer.Exit(1)
     print(f"{file} is valid: {reading.settings.summary}.")

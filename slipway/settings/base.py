@@ -52,7 +52,8 @@ class Fault:
     warning: bool = False
 
     def __str__(self) -> str:
-        return f"{dotted(self.path)}: {self.message}" if self.path else self.message
+        where = "".join(each if each.isprintable() else repr(each)[1:-1] for each in dotted(self.path))
+        return f"{where}: {self.message}" if self.path else self.message
 
     def rests_on(self, unreadable: Path) -> bool:
         return any(

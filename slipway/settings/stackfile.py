@@ -16,6 +16,11 @@ PLACEHOLDER = "replace-me"
 _MAX_VALUES = 200_000  # far above what 1,000 nodes need, and low enough to stop aliases that multiply
 
 
+def _as_go_writes(value: Any) -> str:
+    text = json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+    return re.sub("[<>&\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
 @dataclass
 class StackFile:
     sections: dict[str, Any] = field(default_factory=dict)
@@ -46,9 +51,9 @@ class StackFile:
 
     @property
     def handed_over(self) -> int:
-        """About how many bytes Pulumi hands to the program: each section as JSON, inside JSON."""
-        sections = {NAMESPACE + name: json.dumps(value, separators=(",", ":")) for name, value in self.sections.items()}
-        return len(json.dumps(sections))
+        """The bytes that Pulumi hands to the program, but for secrets' values: each section as JSON, inside JSON."""
+        sections = {NAMESPACE + name: _as_go_writes(value) for name, value in self.sections.items()}
+        return len(f"PULUMI_CONFIG={_as_go_writes(sections)}\0".encode())
 
     def _read_root(self, root: Node | None) -> None:
         top = self._entries(root, ()) if root and root.kind == "map" else {}

@@ -1,5 +1,6 @@
 import pytest
 
+from slipway.settings import limits
 from slipway.settings.stackfile import StackFile
 from tests.support.project import ROOT
 
@@ -10,3 +11,21 @@ def test_an_example_is_free_of_faults_and_previews_its_nodes(project, name):
     assert file.read().faults == []
     project.config = file.sections
     assert {f"+ Node cluster-{node}" for node in file.sections["nodes"]} <= project.preview().changes
+
+
+@pytest.mark.parametrize("letter", ["x", "&", "é", '"'])
+def test_validate_takes_settings_as_large_as_pulumi_can_hand_over_and_no_larger(project, letter):
+    def size(count):
+        cluster = {"files": {"/etc/a": {"content": letter * count}}}
+        project.config = {"lab": {}, "nodes": {"cp": {"role": "control-plane"}}, "cluster": cluster}
+        project.pulumi("version")  # which writes the stack's file
+        return StackFile.load(project.file).handed_over
+
+    most = 1 + (limits.CONFIG - size(1)) // (size(2) - size(1))
+    # Pulumi adds a few bytes of the project's own.
+    size(most - 100)
+    project.slipway("validate", project.file)
+    project.preview()
+    size(most + 1)
+    assert "argument list too long" in project.slipway("validate", project.file, ok=False)
+    assert "argument list too long" in project.preview(ok=False)

@@ -5,9 +5,7 @@ import random
 
 import pytest
 from ruamel.yaml import YAML
-from typer.testing import CliRunner
 
-from slipway.cli import main
 from slipway.cli.importing import tfvars
 from slipway.components.cluster import kubeconfig
 from slipway.errors import SlipwayError
@@ -87,14 +85,9 @@ def test_deep_values_are_refused():
         charts_files.read_documents("values.yaml", "- " * 2000, None)
 
 
-@pytest.mark.parametrize(("size", "warns"), [(120_000, False), (132_000, True)])
-def test_validate_warns_of_settings_that_pulumi_cannot_hand_over(tmp_path, size, warns):
-    cluster = f"{{files: {{/etc/a: {{content: {'x' * size}}}}}}}"
-    (tmp_path / "stack.yaml").write_text(
-        f"config: {{lab: {{}}, nodes: {{cp: {{role: control-plane}}}}, cluster: {cluster}}}"
-    )
-    result = CliRunner().invoke(main.app, ["validate", str(tmp_path / "stack.yaml")])
-    assert (result.exit_code, "argument list too long" in result.output) == (0, warns)
+def test_a_key_with_a_line_break_keeps_its_fault_on_one_line():
+    (fault,) = reading.read({"lab": {}, "nodes": {"cp": {"role": "control-plane"}}, "cluster": {"é\nb": 1}}).errors
+    assert str(fault).startswith("cluster.é\\nb: unknown key")
 
 
 def test_the_quick_parser_reads_as_ruamel_does():
