@@ -52,6 +52,13 @@ def backup(
     print(f"Wrote {file}: Kubernetes {manifest.version}, as of {manifest.created}.")
 
 
+def _cluster_id(stack: str | None) -> str | None:
+    deployed = Deployed.load(stack)
+    deployed.refuse_icp()
+    identities = deployed.of_type("slipway:index:Identity")
+    return identities[0]["outputs"]["clusterId"] if identities else None
+
+
 def _from_storage(
     stack: str | None, cluster_id: str | None, name: str | None, endpoint: str | None, target: pathlib.Path
 ) -> None:
@@ -82,15 +89,12 @@ def restore(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before `pulumi up` goes ahead.")] = False,
 ) -> None:
     """Rebuild the stack's control planes from an archive, and bring its workers back."""
-    deployed = Deployed.load(stack)
-    deployed.refuse_icp()
-    identities = deployed.of_type("slipway:index:Identity")
-    cluster_id = identities[0]["outputs"]["clusterId"] if identities else None
+    local = pathlib.Path(source) if source and pathlib.Path(source).is_file() else None
+    # After a disaster, a file can be checked before there is a stack again.
+    cluster_id = None if local and verify_only else _cluster_id(stack)
     with tempfile.TemporaryDirectory() as folder:
-        fetched, plain = pathlib.Path(folder) / "fetched.age", pathlib.Path(folder) / "archive.tar.gz"
-        if source and pathlib.Path(source).is_file():
-            fetched = pathlib.Path(source)
-        else:
+        fetched, plain = local or pathlib.Path(folder) / "fetched.age", pathlib.Path(folder) / "archive.tar.gz"
+        if not local:
             _from_storage(stack, cluster_id, source, endpoint, fetched)
         manifest = archive.unpack(fetched, identity, plain)
         print(f"The archive is sound: Kubernetes {manifest.version}, as of {manifest.created}.", flush=True)

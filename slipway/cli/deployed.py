@@ -19,6 +19,9 @@ from slipway.settings.ssh import Ssh
 
 StackOption = Annotated[str | None, typer.Option("--stack", "-s", help="By default the selected stack.")]
 Result = TypeVar("Result")
+_WHY_PULUMI_FAILS = (
+    "Its own error is above. This command needs the project's folder, a stack, and the key to its secrets."
+)
 
 
 def pulumi_command(stack: str | None, *arguments: str) -> list[str]:
@@ -31,7 +34,7 @@ def pulumi_json(stack: str | None, *arguments: str) -> Any:
     """Pulumi's own messages and prompts, such as for a passphrase, go to the terminal."""
     result = subprocess.run(pulumi_command(stack, *arguments), stdout=subprocess.PIPE, text=True)
     if result.returncode:
-        raise SlipwayError(f"`pulumi {' '.join(arguments[:2])}` failed.", "Run this in the project's folder.")
+        raise SlipwayError(f"`pulumi {' '.join(arguments[:2])}` failed.", _WHY_PULUMI_FAILS)
     return json.loads(result.stdout)
 
 

@@ -9,7 +9,9 @@ from importlib import metadata
 
 import pytest
 from ruamel.yaml import YAML
+from typer.testing import CliRunner
 
+from slipway.cli import main
 from slipway.provider import archive
 from tests.releases.record import WORD
 from tests.support.kube import Kube
@@ -24,7 +26,7 @@ def test_this_release_is_recorded():
 
 
 @each_release
-def test_its_stack_previews_with_no_change_and_its_archive_is_sound(project, release):
+def test_its_stack_previews_with_no_change(project, release):
     shutil.copy(release / project.file.name, project.file)
     project.config = YAML(typ="safe", pure=True).load(project.file)["config"]
     project.pulumi("stack", "import", "--file", release / "state.json")
@@ -35,8 +37,14 @@ def test_its_stack_previews_with_no_change_and_its_archive_is_sound(project, rel
     left = datetime.fromisoformat(cluster["outputs"]["kubeconfigExpires"]) - datetime.now(UTC)
     assert project.preview().changes <= (set() if left.days > 100 else {"~ Cluster cluster"})
     assert "client-key-data" in project.outputs()["kubeconfig"]
-    verify = ["restore", release / "backup.age", "--identity", release / "backup-key.txt", "--verify-only"]
-    assert "The archive is sound" in project.slipway(*verify)
+
+
+@each_release
+def test_its_archive_is_sound_and_no_stack_is_needed_to_tell(release, monkeypatch):
+    monkeypatch.chdir(release)
+    monkeypatch.setenv("PATH", "")
+    result = CliRunner().invoke(main.app, ["restore", "backup.age", "--identity", "backup-key.txt", "--verify-only"])
+    assert (result.exit_code, result.output.partition(":")[0]) == (0, "The archive is sound")
 
 
 @pytest.mark.e2e
