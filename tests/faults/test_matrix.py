@@ -16,13 +16,20 @@ pytestmark = [pytest.mark.e2e, pytest.mark.slow, pytest.mark.skipif(not JOURNAL,
 
 @pytest.mark.parametrize("operation", OPERATIONS)
 def test_every_interruption_is_recovered_from(site, operation, seed, say):
-    deadline = time.monotonic() + 60 * float(os.environ.get("FAULTS_MINUTES", "inf"))
-    matrix = Matrix(seed, pathlib.Path(JOURNAL, f"{operation}.json"), os.environ.get("FAULTS_ONLY", ""), deadline)
-    passes = float(os.environ.get("FAULTS_PASSES", "inf")) + (not matrix.steps)  # the first only looks
-    goes_on = not matrix.steps or any(map(matrix.open_cells, matrix.steps))
-    while goes_on and passes:
-        passes -= 1
+    def run_pass(matrix):
         undergo(site, operation, matrix, say)
         goes_on = matrix.close_pass()
         say(f"{operation}: {matrix.summary()}")
-    assert matrix.steps, "no step came through the gates"
+        assert matrix.steps, "no step came through the gates"
+        return goes_on
+
+    journal = pathlib.Path(JOURNAL, f"{operation}.json")
+    if not (first := Matrix(seed, journal)).steps:
+        run_pass(first)  # which only looks
+    deadline = time.monotonic() + 60 * float(os.environ.get("FAULTS_MINUTES", "inf"))
+    matrix = Matrix(seed, journal, os.environ.get("FAULTS_ONLY", ""), deadline)
+    if not any(map(matrix.open_cells, matrix.steps)):
+        pytest.skip(f"nothing to strike: every cell that FAULTS_ONLY allows, if any, has passed according to {journal}")
+    passes = float(os.environ.get("FAULTS_PASSES", "inf"))
+    while run_pass(matrix) and passes > 1:
+        passes -= 1
