@@ -16,10 +16,12 @@ BENCHMARKS = ("previews", "scale", "create", "upgrade")
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m bench")
-    parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=BENCHMARKS)
-    parser.add_argument("--runs", type=int, default=3)
+    parser = argparse.ArgumentParser(prog="python -m bench", description="See docs/performance.md. Needs root.")
+    parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=BENCHMARKS, help="by default all")
+    parser.add_argument("--runs", type=int, default=3, help="how many a median is taken of; by default 3")
     options = parser.parse_args()
+    if options.runs < 1:
+        parser.error("--runs must be at least 1")
     os.environ["SLIPWAY_OFFLINE"] = "1"
     figures: list[Figure] = []
     try:
