@@ -149,3 +149,38 @@ def test_an_interrupted_replacement_ends_with_a_node_in_service(simulated, world
     project.up(*(replace if again else ["--refresh"]))
     assert (list(world.nodes), world.cordoned) == (["cp-1", "w-1"], [])
     project.assert_settled()
+
+
+@pytest.mark.e2e
+def test_a_restore_onto_a_new_machine_resumes_after_a_kill_while_its_node_is_recorded(simulated, world, tmp_path):
+    project = simulated("cp-1", "w-1", up=False, version="1.34.3")
+    sealed(tmp_path)
+    project.env[RESTORE_VARIABLE] = str(tmp_path / "made.tar.gz")
+    project.up()
+    world.power_off("cp-1")
+    project.config["nodes"]["cp-1"] = world.node("cp-2")
+    world.events.clear()
+    once(world, "admin-credentials cp-2", lambda _: world.pauses.update(files=3))
+    project.interrupt_up(lambda: world.pauses and world.events[-1] == "files cp-2")
+
+    world.pauses = {}
+    project.up("--refresh")
+    del project.env[RESTORE_VARIABLE]
+    project.assert_settled()
+
+
+@pytest.mark.e2e
+def test_a_move_that_is_killed_between_the_old_machine_and_the_new_one_ends_in_the_next_run(simulated, world):
+    project = simulated("cp-1", "w-1")
+    project.config["nodes"]["w-1"] = world.node("w-2")
+    world.pauses = {"join": 3}
+    project.interrupt_up(lambda: world.only("join"))
+    world.pauses = {}
+
+    # Before 3.131 the engine drops such a resource from state while others depend on it, and then refuses that state.
+    is_faulty = int(project.pulumi("version").stdout.split(".")[1]) < 131
+    if is_faulty:
+        assert "snapshot integrity failure" in project.up(ok=False)
+    project.up(*["--disable-integrity-checking"] * is_faulty)
+    assert (list(world.nodes), world.cordoned, world["w-1"].stamp) == (["cp-1", "w-1"], [], {})
+    project.assert_settled()

@@ -32,7 +32,10 @@ class Node(Handler[NodeSpec, NodeState]):
             )
 
     def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
-        changes = properties.changes(olds, news, _REPLACES, replaces=True)
+        # A restore has cleared the control planes, so there is nothing to remove first. And Pulumi before 3.131
+        # damages its state when it resumes a replacement.
+        is_restored = op.session.restoring and olds["role"] == news["role"] == "control-plane"
+        changes = properties.changes(olds, news, _REPLACES, replaces=not is_restored)
         if changes:
             return changes
         watched = [
