@@ -126,6 +126,19 @@ def test_the_boot_after_a_power_cut_in_an_upgrade_puts_the_files_back(host, dama
     assert not [*(host / "etc/systemd").rglob("*.conf"), *(host / "var/lib/slipway").glob("undo")]
 
 
+@pytest.mark.parametrize(
+    ("script", "kubeconfig"), [("upgrade", "admin.conf"), ("upgrade", "kubelet.conf"), ("publish", "admin.conf")]
+)
+def test_kubeadm_is_not_run_until_the_endpoint_is_back(host, script, kubeconfig):
+    host.write(f"etc/kubernetes/{kubeconfig}", "clusters:\n- cluster:\n    server: https://192.0.2.1:6443\n")
+    host.program("curl", "(($(grep -c ^curl calls) > 2)) && touch answered")
+    for folder in ("bin", "v1.34.3/bin"):
+        host.program("kubeadm", "[[ -e answered ]]", folder)
+    values = {"version": "1.34.3", "action": "node", "config": "", "certificate_config": "", "kube_proxy": "leave"}
+    host.run(script, values)
+    assert [call.split()[-1] for call in host.calls("curl")] == ["https://192.0.2.1:6443/livez"] * 3
+
+
 def test_an_upgrade_that_ended_is_not_undone(host):
     upgrade(host, "true")
     assert not [*(host / "etc/systemd").rglob("*.conf"), *(host / "var/lib/slipway").glob("undo")]

@@ -4,6 +4,7 @@
 . lib/node.sh
 : "${config?}" "${kube_proxy?}"
 exclusive
+await_endpoint
 
 proxy_config() { admin --namespace kube-system get configmap kube-proxy --ignore-not-found --output 'jsonpath={.data}' | sha256sum; }
 

@@ -9,6 +9,7 @@
 . lib/undo.sh
 : "${version?}" "${action?}" "${config?}" "${certificate_config?}"
 exclusive
+await_endpoint
 arm_undo
 keep_flushing
 
