@@ -1,5 +1,6 @@
 """One run of Pulumi, and the five faults."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -70,7 +71,8 @@ def ctrl_c(run, step, chance):
         step.thaw()
     else:
         time.sleep(0.5)
-        os.killpg(run.process.pid, signal.SIGINT)
+        with contextlib.suppress(ProcessLookupError):  # an earlier fault was its first press
+            os.killpg(run.process.pid, signal.SIGINT)
 
 
 def cut_ssh(run, step, chance):
