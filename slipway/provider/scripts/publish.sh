@@ -2,6 +2,7 @@
 # Stores the settings in the cluster, where each node's own turn picks them up.
 . lib/base.sh
 . lib/node.sh
+. lib/endpoint.sh
 : "${config?}" "${kube_proxy?}"
 exclusive
 await_endpoint

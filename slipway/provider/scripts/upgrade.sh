@@ -3,6 +3,7 @@
 # kubeadm restarts only the pods that differ. If one does not come up, all are put back.
 . lib/base.sh
 . lib/node.sh
+. lib/endpoint.sh
 . lib/files.sh
 . lib/hasten.sh
 . lib/rollback.sh

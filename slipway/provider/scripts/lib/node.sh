@@ -16,14 +16,6 @@ api_ready() {
     --cert "$pki/apiserver-kubelet-client.crt" --key "$pki/apiserver-kubelet-client.key" "$(local_server)/readyz"
 }
 
-# kubeadm goes through the endpoint, and asks only once. That may be seconds behind an API server that has just
-# started, or be moving between hosts. If it stays away, kubeadm says so.
-await_endpoint() {
-  local server
-  server=$(grep -hosPm1 '^ +server: \K.*' /etc/kubernetes/{admin,kubelet}.conf | head -n 1) || true
-  [[ -z $server ]] || within 60 curl --silent --max-time 3 --output /dev/null --cacert "$pki/ca.crt" "$server/livez" || true
-}
-
 etcd_client() {
   etcdctl --endpoints https://127.0.0.1:2379 --cacert "$pki/etcd/ca.crt" \
     --cert "$pki/etcd/healthcheck-client.crt" --key "$pki/etcd/healthcheck-client.key" "$@"
