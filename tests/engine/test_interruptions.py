@@ -138,6 +138,16 @@ def test_a_control_plane_waits_for_another_whose_api_server_is_restarting(simula
 
 
 @pytest.mark.e2e
+def test_so_does_one_that_leaves(simulated, world):
+    project = simulated("cp-1", "cp-2")
+    project.env["SLIPWAY_TIMEOUT_SCALE"] = "0.1"
+    del project.config["nodes"]["cp-2"]
+    away_for(world, "cp-1", requests=3)
+    project.up()
+    assert (list(world.nodes), world["cp-2"].stamp) == (["cp-1"], {})
+
+
+@pytest.mark.e2e
 @pytest.mark.parametrize("again", [True, False], ids=["repeated", "given-up"])
 def test_an_interrupted_replacement_ends_with_a_node_in_service(simulated, world, again):
     project = simulated("cp-1", "w-1")

@@ -1,6 +1,7 @@
 """Taking one node out of a cluster that goes on."""
 
 from slipway.errors import BastionError, SlipwayError, UnreachableError
+from slipway.provider import patience
 from slipway.provider.act import api as apis
 from slipway.provider.act import drain, hosts
 from slipway.provider.decide import quorum
@@ -57,7 +58,11 @@ async def _worker_batch(op: Operation, spec: NodeSpec) -> int:
 async def _leave(op: Operation, spec: NodeSpec) -> None:
     await op.step("looking at the node")
     remote = op.remote(spec.name, spec)
-    api = await apis.find(op, spec.cluster_id, spec.control_planes, avoid=spec.name)
+    # Another control plane's API server may be away only for a reboot.
+    async for _ in patience.attempts(120, pause=3):
+        api = await apis.find(op, spec.cluster_id, spec.control_planes, avoid=spec.name)
+        if api.remote.name != spec.name or len(spec.control_planes) == 1:
+            break
     unreachable = None
     try:
         stamp = (await hosts.observe(remote, settle=True)).stamp
