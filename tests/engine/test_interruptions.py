@@ -138,7 +138,7 @@ def test_a_control_plane_waits_for_another_whose_api_server_is_restarting(simula
 
 
 @pytest.mark.e2e
-def test_so_does_one_that_leaves(simulated, world):
+def test_a_control_plane_that_leaves_waits_for_another_whose_api_server_is_restarting(simulated, world):
     project = simulated("cp-1", "cp-2")
     project.env["SLIPWAY_TIMEOUT_SCALE"] = "0.1"
     del project.config["nodes"]["cp-2"]

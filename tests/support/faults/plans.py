@@ -75,7 +75,6 @@ class Matrix:
 
     def close_pass(self):
         """Whether another is worth its time."""
-        is_first = not self.steps
         for step, seconds in self._timed.items():
             self.steps.setdefault(step, {"passed": []})["seconds"] = seconds
         for step, fault in self._struck.items():
@@ -85,7 +84,7 @@ class Matrix:
         struck, self._struck = self._struck, {}
         if not any(map(self.open_cells, self.steps)) or time.monotonic() > self._deadline:
             return False
-        if is_first or struck:
+        if struck:
             return True
         # Some steps belong to a refresh. What a pass of refreshes does not meet either is out of reach.
         was_refreshing, self.refreshes = self.refreshes == 1, 1
