@@ -46,15 +46,15 @@ class Ordeal:
         with self._lock:
             self._seen[step.name] += step.changes
             name = step.name + f" #{self._seen[step.name]}" * (self._seen[step.name] > 1)
-            run, aim = self._run, self.plan.aim(name) if self._is_open() else None
+            run, aim = self._run, self.plan.aim(name) if self.plan.is_firm or self._is_open() else None
             if aim:
                 step.enclose()
-            strike = self._claim(run) if aim and aim.firm else None
+        strike = self._await_turn(run, step, name) if aim and self.plan.is_firm else None
         began = time.monotonic()
         step.go_on()
-        if aim and not step.ends_within(aim.delay) and not strike:
+        if aim and not step.ends_within(aim.delay) and not self.plan.is_firm:
             with self._lock:
-                strike = self._claim(run)
+                strike = self._claim(run, step)
         if strike:
             self._land(strike, run, step, name, aim.fault, time.monotonic() - began)
         elif step.ends_within(None) and not self._strike:
@@ -62,15 +62,27 @@ class Ordeal:
         self._overlaps += [name for held in self._held if (held.machine, held.name) == (step.machine, step.name)]
         step.go_on()
 
+    def _await_turn(self, run, step, name):
+        """Keeps a step at its gate while another is struck. It would otherwise slip by, and not come again."""
+        while True:
+            with self._lock:
+                if run is not self._run or not self._is_landing():
+                    return self._claim(run, step) if self.plan.aim(name) else None
+            time.sleep(0.05)
+
+    def _is_landing(self):
+        """From a fault's claim until the run has had a second to feel it."""
+        strike = self._strike
+        return strike and not (strike.done() and (strike.exception() or time.monotonic() > strike.result() + 1))
+
     def _is_open(self):
         """A run that outlives a fault may meet another. It would otherwise end the pass, with later steps unstruck."""
         if not self._strike:
             return True
-        landed = self._strike.done() and not self._strike.exception()
-        return landed and time.monotonic() > self._strike.result() + 1 and bool(self._run.providers)
+        return not self._is_landing() and not self._strike.exception() and bool(self._run.providers)
 
-    def _claim(self, run):
-        if not self._is_open() or run is not self._run or run.process.poll() is not None:
+    def _claim(self, run, step):
+        if not (self._is_open() and run is self._run and run.process.poll() is None and step.is_connected):
             return None
         self._strike = Future()
         return self._strike

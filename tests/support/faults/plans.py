@@ -15,12 +15,12 @@ _REFRESHES = 0.25
 class Aim:
     fault: str
     delay: float
-    firm: bool
-    """If the step ends sooner, the fault lands before its answer does. Otherwise it is left to a later step."""
 
 
 class Sample:
     """`count` faults, each at a moment within `span` seconds of a run's first step, on whatever step runs then."""
+
+    is_firm = False
 
     def __init__(self, seed, count, span):
         self.chance, self.refreshes = random.Random(seed), _REFRESHES
@@ -33,7 +33,7 @@ class Sample:
             return None
         self._began = self._began or time.monotonic()
         fault, moment = self._left[0]
-        return Aim(fault, max(0.02, self._began + moment - time.monotonic()), firm=False)
+        return Aim(fault, max(0.02, self._began + moment - time.monotonic()))
 
     def landed(self, step, fault):
         self._left, self._began = self._left[1:], None
@@ -48,6 +48,9 @@ class Matrix:
     A pass strikes each step once at most. The journal has the steps' durations, and the cells of passes that ended
     well. So the first pass only looks, and a later `make faults` goes on where this one stopped.
     """
+
+    is_firm = True
+    """If a step ends before its moment, the fault lands before its answer does, and is not left to a later step."""
 
     def __init__(self, seed, journal, only="", deadline=float("inf")):
         self.chance, self._journal, self._only, self._deadline = random.Random(seed), journal, only, deadline
@@ -65,7 +68,7 @@ class Matrix:
         if not (faults := self.open_cells(step)):
             return None
         chance = random.Random(f"{self._seed} {step} {faults}")  # whichever step comes first
-        return Aim(chance.choice(faults), chance.uniform(0.1, 0.9) * self.steps[step]["seconds"], firm=True)
+        return Aim(chance.choice(faults), chance.uniform(0.1, 0.9) * self.steps[step]["seconds"])
 
     def landed(self, step, fault):
         self._struck[step] = fault

@@ -49,6 +49,11 @@ def members(cgroup):
     return []
 
 
+def _parent(pid):
+    found = re.search(r"^PPid:\s(\d+)", about(pid, "status"), re.MULTILINE)
+    return found and int(found[1])
+
+
 class Step:
     def __init__(self, lab, connection):
         self._connection, received = connection, b""
@@ -60,14 +65,21 @@ class Step:
         self.changes = bool(re.search(r"^exclusive(?!\()", script, re.MULTILINE))
         self._sshd = lab.unit(f"machine.{host}").cgroup / "boot/payload/system.slice/ssh.service"
         self._cgroup = self._sshd / f"step-{self._inner_pid}"
+        self._pid = self.session = None
 
     def enclose(self):
         """Before it begins: gives it a cgroup, which then has all of its processes."""
         inner = re.compile(rf"^NSpid:.*\s{self._inner_pid}$", re.MULTILINE)
-        (pid,) = (pid for pid in members(self._sshd) if inner.search(about(pid, "status")))
-        self.session = int(re.search(r"^PPid:\s(\d+)", about(pid, "status"), re.MULTILINE)[1])
-        self._cgroup.mkdir()
-        (self._cgroup / "cgroup.procs").write_text(str(pid))
+        with contextlib.suppress(ValueError, OSError):  # a fault at another step has just ended it
+            (self._pid,) = (pid for pid in members(self._sshd) if inner.search(about(pid, "status")))
+            self._cgroup.mkdir()
+            (self._cgroup / "cgroup.procs").write_text(str(self._pid))
+            self.session = _parent(self._pid)
+
+    @property
+    def is_connected(self):
+        """Whether it lives, and so does the sshd that serves it."""
+        return self.session in members(self._sshd) and _parent(self._pid) == self.session
 
     def go_on(self):
         """Lets it begin, and later lets its exit status through."""
