@@ -88,7 +88,7 @@ def test_the_run_after_a_power_cut_in_dpkg_mends_it_although_no_package_is_missi
     assert host.calls("apt-get") == so_far
 
 
-def upgrade(host, damage):
+def upgrade(host, damage, ok=True):
     for path in REWRITTEN:
         host.write(path, " image: old\n")
     host.write("var/lib/slipway/stamp/node", "n")
@@ -96,9 +96,7 @@ def upgrade(host, damage):
     host.program("kubeadm", f"if [[ $1 == init ]]; then {issue}; else {damage}; fi", "v1.34.3/bin")
     host.program("kubectl", "printf true")
     values = {"version": "1.34.3", "action": "node", "config": "", "certificate_config": "x"}
-    host.run(
-        "upgrade", {**values, "api_folder": "/etc/kubernetes/slipway", "api_files": []}, ok=POWER_CUT not in damage
-    )
+    return host.run("upgrade", {**values, "api_folder": "/etc/kubernetes/slipway", "api_files": []}, ok=ok)
 
 
 def start_kubelet(host):
@@ -119,7 +117,7 @@ def start_kubelet(host):
     ids=["missing", "empty", "replaced"],
 )
 def test_the_boot_after_a_power_cut_in_an_upgrade_puts_the_files_back(host, damage, stays):
-    upgrade(host, f"{damage}; {POWER_CUT}")
+    upgrade(host, f"{damage}; {POWER_CUT}", ok=False)
     assert start_kubelet(host) != stays, "a mere restart of the kubelet must not undo anything"
     host.write("var/lib/slipway/undo/boot", "an earlier boot")
     assert start_kubelet(host) == stays
@@ -137,6 +135,19 @@ def test_kubeadm_is_not_run_until_the_endpoint_is_back(host, script, kubeconfig)
     values = {"version": "1.34.3", "action": "node", "config": "", "certificate_config": "", "kube_proxy": "leave"}
     host.run(script, values)
     assert [call.split()[-1] for call in host.calls("curl")] == ["https://192.0.2.1:6443/livez"] * 3
+
+
+@pytest.mark.parametrize(
+    ("check", "failures", "tries"),
+    [("CreateJob", 2, 3), ("ControlPlaneNodesReady", 1, 2), ("CreateJob", 9, 5), ("CoreDNSUnsupportedPlugins", 9, 1)],
+)
+def test_kubeadms_checks_of_health_get_time_to_pass_and_must_pass(host, check, failures, tries):
+    host.program("sleep", "")
+    complaint = f"[ERROR {check}]: not yet"
+    kubeadm = f"(($(grep -c '^kubeadm upgrade' calls) > {failures})) || {{ echo '{complaint}' >&2; false; }}"
+    said = upgrade(host, kubeadm, ok=tries > failures)
+    assert len(host.calls("kubeadm upgrade")) == tries
+    assert (complaint in said) == (tries <= failures)
 
 
 def test_an_upgrade_that_ended_is_not_undone(host):

@@ -65,9 +65,10 @@ roll_back() {
     "Mend the settings or take them back, and run \`pulumi up\` again."
 }
 
-# or_roll_back COMMAND...
-or_roll_back() {
-  local pid status=0
+# watch_over COMMAND...: sets `status`.
+watch_over() {
+  local pid
+  status=0
   "$@" &>"$work/kubeadm" &
   pid=$!
   while kill -0 "$pid" 2>/dev/null; do
@@ -82,6 +83,19 @@ or_roll_back() {
     sleep 1
   done
   wait "$pid" || status=$?
+}
+
+# or_roll_back COMMAND...
+or_roll_back() {
+  local status
+  watch_over "$@"
+  # Before it changes anything, kubeadm checks the nodes once, and may give a test Job only 15 s.
+  # After a reboot, the controller manager and the scheduler wait that long just for their leases.
+  for _ in 1 2 3 4; do
+    grep -qE '\[ERROR (CreateJob|ControlPlaneNodesReady)\]' "$work/kubeadm" || break
+    sleep 15
+    watch_over "$@"
+  done
   comes_up || roll_back
   cat "$work/kubeadm" >&2
   ((status == 0)) || kubeadm_or_explain false
