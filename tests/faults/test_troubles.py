@@ -3,6 +3,7 @@
 Each ends in bounded time with a message that names its cause, and the next `pulumi up` gets past it once it is gone.
 """
 
+import json
 import re
 import time
 
@@ -65,6 +66,15 @@ def grow(machine, folder):
     machine.run("mount", "-o", "remount,size=1g", folder)
 
 
+def leave_damaged(machine, shelves):
+    """A download for kube-proxy's image, begun with a wrong byte, which containerd keeps and would go on with."""
+    tag = next(shelves.glob(f"*/tags/kube-proxy/v{LAB_VERSION}"))
+    digest = json.loads((tag.parents[2] / "blobs" / tag.read_text()).read_text())["config"]["digest"]
+    content = "ctr --namespace=k8s.io content"
+    begin = f"printf x | {content} ingest --expected-digest={digest} config-{digest}"
+    assert digest in machine.run("sh", "-c", f"{begin}; {content} active")
+
+
 @pytest.mark.parametrize(
     ("troubles", "seconds", "scale"),
     [
@@ -87,6 +97,9 @@ def test_a_bad_mirror_or_a_full_disk_is_named_at_each_download(project, servers,
         if "full" in troubles:
             grow(servers["host-full"], folder)
     fail({})
+    if "corrupt" in troubles:
+        # containerd collects a damaged download at a time of its own, or a day later if the host went down.
+        leave_damaged(servers["host-404"], servers.lab.folder / "shelves")
     project.up(*ONLY_HOSTS)
     for name in hosts:
         assert "kube-proxy" in servers[name].run("ctr", "--namespace=k8s.io", "images", "check", "--quiet")

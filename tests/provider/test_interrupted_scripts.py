@@ -182,3 +182,14 @@ def test_a_drain_waits_for_one_of_the_same_node_that_still_runs(host):
     with ThreadPoolExecutor() as threads:
         list(threads.map(lambda _: host.run("kubectl", {"arguments": ["drain", "n"], "input": ""}), range(2)))
     assert len(host.calls("kubectl")) == 2
+
+
+def test_a_pull_drops_abandoned_downloads_and_keeps_one_that_is_being_written(host):
+    store = host / "my store"
+    host.program("ctr", f"[[ $1 != plugins ]] || printf 'Exports:\\n      root      %s  \\n' '{store}'")
+    abandoned, written = (host.write(f"my store/ingest/{name}/data", "x") for name in ("abandoned", "written"))
+    no_proxy = dict.fromkeys(["proxy_http", "proxy_https", "proxy_bypass"], "")
+    with written.open("a"):
+        host.run("images", {"images": ["pause"], "etcd_image": "", "patience": 15} | no_proxy)
+    assert not abandoned.parent.exists()
+    assert written.read_text() == "x"

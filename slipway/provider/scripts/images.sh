@@ -6,6 +6,16 @@
 exclusive
 
 within 30 ctr version >/dev/null || fail "containerd does not answer: $(last_words containerd)"
+
+# containerd goes on with an abandoned download even if it is damaged (containerd#3974), and ctr cannot drop one.
+# What is still being written, as for the kubelet, stays.
+store=$(ctr plugins list --detailed type==io.containerd.content.v1 | sed -nE 's/^\s+root\s+(.*\S)\s*$/\1/p')
+for download in "$store"/ingest/*; do
+  [[ -n $store && -d $download ]] || continue
+  writer=$(find /proc/[0-9]*/fd -lname "*/ingest/${download##*/}/*" -print -quit 2>/dev/null || true)
+  [[ -n $writer ]] || rm -rf "$download"
+done
+
 present=$(ctr --namespace k8s.io images check --quiet)
 remedy="Check cluster.mirrors.registries and cluster.proxy."
 declare -A pulls=()
