@@ -15,6 +15,7 @@ class Ordeal:
     def __init__(self, site, plan, say):
         self.site, self.plan, self.say = site, plan, say
         self.cells, self._overlaps, self._held = [], [], []
+        self._turns = collections.defaultdict(list)
         self._lock, self._over = threading.Lock(), threading.Event()
 
     def endure(self, command):
@@ -44,8 +45,7 @@ class Ordeal:
 
     def _attend(self, step):
         with self._lock:
-            self._seen[step.name] += step.changes
-            name = step.name + f" #{self._seen[step.name]}" * (self._seen[step.name] > 1)
+            name = self._name(step)
             run, aim = self._run, self.plan.aim(name) if self.plan.is_firm or self._is_open() else None
             if aim:
                 step.enclose()
@@ -61,6 +61,17 @@ class Ordeal:
             self.plan.ended(name, time.monotonic() - began)
         self._overlaps += [name for held in self._held if (held.machine, held.name) == (step.machine, step.name)]
         step.go_on()
+
+    def _name(self, step):
+        """A change that comes again, in the same run or on a like host, has a number. A host keeps its numbers."""
+        if not step.changes:
+            return step.name
+        place, turns = (step.name, step.machine.name), self._turns[step.name]
+        self._seen[place] += 1
+        if (turn := (place, self._seen[place])) not in turns:
+            turns.append(turn)
+        number = turns.index(turn) + 1
+        return step.name + f" #{number}" * (number > 1)
 
     def _await_turn(self, run, step, name):
         """Keeps a step at its gate while another is struck. It would otherwise slip by, and not come again."""
