@@ -26,7 +26,7 @@ test: setup-dev ## The tests that need no root and no compiler
 e2e: root setup-dev ## The real-cluster tests that CI has time for
 	@$(PYTEST) -m 'e2e and not slow' --verbose --durations 15 $(ARGS)
 
-e2e-all: root setup-dev ## All real-cluster tests
+e2e-all: root setup-dev ## All real-cluster tests but the fault matrix (about 3 hours)
 	@$(PYTEST) -m e2e --verbose --durations 25 $(ARGS)
 
 bench: root setup-dev ## Measure against bare kubeadm and Pulumi; fails on a missed target
