@@ -2,14 +2,15 @@
 
 import asyncio
 import json
-import shutil
+import re
 import subprocess
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
-import typer
-
+from slipway.cli.stacks import StackOption as StackOption
+from slipway.cli.stacks import pulumi_command as pulumi_command
+from slipway.cli.stacks import selected_stack as selected_stack
 from slipway.contract import tokens
 from slipway.contract.kubeadm import ClusterSpec, ClusterState, NodeSpec
 from slipway.errors import SlipwayError
@@ -19,18 +20,11 @@ from slipway.settings.backup import Backup
 from slipway.settings.core.stackfile import NAMESPACE
 from slipway.settings.ssh import Ssh
 
-StackOption = Annotated[str | None, typer.Option("--stack", "-s", help="By default the selected stack.")]
 Result = TypeVar("Result")
 _WHY_PULUMI_FAILS = (
     "Its own error is above. This command needs the project's folder, a stack, and the key to its secrets. "
     "`pulumi stack init` makes a stack."
 )
-
-
-def pulumi_command(stack: str | None, *arguments: str) -> list[str]:
-    if not shutil.which("pulumi"):
-        raise SlipwayError("`pulumi` is not on the PATH.", "Install Pulumi, or run `. .venv/bin/activate`.")
-    return ["pulumi", *arguments, *(["--stack", stack] if stack else [])]
 
 
 def pulumi_json(stack: str | None, *arguments: str) -> Any:
@@ -108,7 +102,8 @@ class Deployed:
     @property
     def ssh(self) -> Ssh:
         """The SSH settings of the stack's last update."""
-        urn = (self.of_type(tokens.HOST) or [self._cluster])[0]["provider"].rpartition("::")[0]
+        hosts = self.of_type(tokens.HOST) or self.of_type(tokens.ICP_HOST)
+        urn = (hosts or [self._cluster])[0]["provider"].rpartition("::")[0]
         provider = next(resource for resource in self.resources if resource["urn"] == urn)
         return Ssh.model_validate(provider["inputs"].get("ssh"))
 
@@ -121,19 +116,14 @@ class Deployed:
         async def main() -> Result:
             try:
                 return await work(Operation(self.session, quiet))
+            except SlipwayError as error:
+                # The provider's code, which commands share, words its advice for `pulumi up`.
+                error.remedy = re.sub(r"(?<=[Rr]un )`pulumi up`(?= again)", "this command", error.remedy)
+                raise
             finally:
                 self.session.connections.close()
 
         return asyncio.run(main())
-
-
-def selected_stack() -> str:
-    """Returns the name of the selected stack. Pulumi's own messages go to the terminal."""
-    command = pulumi_command(None, "--non-interactive", "stack", "--show-name")
-    result = subprocess.run(command, stdout=subprocess.PIPE, text=True)
-    if result.returncode:
-        raise SlipwayError("Cannot tell which stack is meant.", "Run this in the project's folder, with --stack.")
-    return result.stdout.strip()
 
 
 def configured_sections(stack: str | None) -> tuple[dict[str, Any], list[str]]:
@@ -152,4 +142,4 @@ def configured_backup(stack: str | None) -> Backup | None:
     try:
         return Backup.model_validate(section)
     except ValueError:
-        raise SlipwayError("The stack's `backup` section is faulty.", "`slipway validate` says how.") from None
+        raise SlipwayError("The stack's `backup` section has an error.", "`slipway validate` says how.") from None

@@ -7,7 +7,7 @@ import contextlib
 import pathlib
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +30,7 @@ _NOISE = re.compile(r"^\s*(\[WARNING|W\d{4} |I\d{4} )|--v=5|--ignore-preflight-e
 # A very slow mirror would keep these scripts, and so the host's lock, for ever. Each can safely be stopped.
 _DOWNLOADS = ("packages", "host-packages", "containerd", "containerd-release", "update-packages", "binaries", "images")
 _TIMED_OUT = 124
+_FIX_AND_RETRY = f"See {LOG} on the host, fix the cause, and run `pulumi up` again."
 
 
 def _text(stream: Any) -> str:
@@ -83,11 +84,7 @@ class Remote:
             result = await self._execute(command, limit, input=shell.compose(script, values).encode())
         _, began, output = _text(result.stdout).partition(BEGIN)
         if not began:
-            message = _text(result.stderr or result.stdout).strip()[-200:]
-            raise self.error(
-                f"cannot run bash as root: {message or 'no reason given'}",
-                "Log in as root, or give `ssh.user` passwordless sudo.",
-            )
+            raise self._not_root(result)
         if allowed and result.returncode == _TIMED_OUT:
             raise ScriptError(
                 f"its downloads did not finish in {allowed} s, and were stopped: a mirror stalls, or is too slow",
@@ -106,23 +103,33 @@ class Remote:
 
     async def download(self, script: str, target: pathlib.Path, /, **values: shell.Value) -> None:
         """Writes the script's standard output, which may be large, to `target`."""
+        with target.open("wb") as file:
+            try:
+                await self.stream(script, file.write, **values)
+            except ScriptError as error:
+                raise await self._with_disk(error) from None
+
+    async def stream(self, script: str, write: Callable[[bytes], object], /, **values: shell.Value) -> None:
+        """Passes the script's standard output to `write` as it arrives. There is no time limit."""
         import asyncssh
 
         link, text = await self.connect(), shell.compose(script, values).encode()
         start = link.connection.create_process(shell.as_root(_bash()), encoding=None, input=text)
         try:
             async with link.sessions, start as process:
-                await process.stdout.readuntil(BEGIN.encode())
-                with target.open("wb") as file:
-                    while chunk := await process.stdout.read(1 << 20):
-                        file.write(chunk)
+                try:
+                    await process.stdout.readuntil(BEGIN.encode())
+                except asyncio.IncompleteReadError:
+                    if (result := await process.wait()).returncode is not None:
+                        raise self._not_root(result) from None
+                while chunk := await process.stdout.read(1 << 20):
+                    write(chunk)
                 result = await process.wait()
-        except (asyncssh.Error, asyncio.IncompleteReadError, ConnectionError):
+        except (asyncssh.Error, ConnectionError):
             result = None
         if result is None or result.returncode is None:
             raise ConnectionLostError("the SSH connection was lost", "Run this again.", host=self.label)
-        if result.returncode:
-            raise await self._with_disk(self._failure(result))
+        self._check(result)
 
     async def _execute(self, command: str, limit: float, **streams: Any) -> asyncssh.SSHCompletedProcess:
         import asyncssh
@@ -137,7 +144,7 @@ class Remote:
         except TimeoutError:
             raise self.error(
                 f"no result after {limit:.0f} s{wait.reason and f': it still waits {wait.reason}'}",
-                f"See {LOG} there, then run it again. For a slow host, raise SLIPWAY_TIMEOUT_SCALE.",
+                f"See `slipway logs {self.name}`, then run it again. For a slow host, raise SLIPWAY_TIMEOUT_SCALE.",
             ) from None
         except (OSError, asyncssh.Error):
             result = None
@@ -149,6 +156,18 @@ class Remote:
             raise ScriptError(f"its time ran out while it waited {wait.reason}", remedy, host=self.label)
         await wait.change("")
         return result
+
+    def _not_root(self, result: asyncssh.SSHCompletedProcess) -> SlipwayError:
+        message = _text(result.stderr or result.stdout).strip()[-200:]
+        return self.error(
+            f"cannot run bash as root: {message or 'no reason given'}",
+            "Log in as root, or give `ssh.user` passwordless sudo.",
+        )
+
+    def _with_log_commands(self, remedy: str) -> str:
+        """Scripts do not know their node's name, so they name a log by its place on the host."""
+        remedy = re.sub(r"`journalctl -u (\S+)` there", lambda unit: f"`slipway logs {self.name} {unit[1]}`", remedy)
+        return remedy.replace(f"{LOG} on the host", f"`slipway logs {self.name}`")
 
     def _check(self, result: asyncssh.SSHCompletedProcess) -> None:
         if result.returncode:
@@ -173,7 +192,7 @@ class Remote:
         error = ScriptError(
             "\n".join(line.removeprefix("error: ")[:400] for line in error_lines[-3:])
             or f"exit status {result.returncode}",
-            remedies[-1] if remedies else f"See {LOG} on the host, fix the cause, and run `pulumi up` again.",
+            self._with_log_commands(remedies[-1] if remedies else _FIX_AND_RETRY),
             host=self.label,
         )
         error.error_lines = error_lines

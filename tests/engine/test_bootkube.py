@@ -136,7 +136,7 @@ def test_a_preview_refuses_bad_settings_and_the_public_passphrase(project, secti
     }
     section["certificates"] = {"provided": {"root-ca": root}}
     result = project.preview(ok=False)
-    assert "The settings have 4 faults" in result
+    assert "The settings have 4 errors" in result
     assert "bootkube.pullSecret: is not JSON" in result
     assert "bootkube.mao.provider: 'azure' is not known; use 'aws' or 'libvirt'" in result
     assert "bootkube.serviceCidr: 10.3.0.0/29 is too small: DNS takes host 10 of it" in result

@@ -28,7 +28,7 @@ def _is_refusal(error: Message) -> bool:
     if _REFUSED.match(error.text) or "because it is protected" in error.text:
         return True
     kind = Step("same", error.urn).type if error.urn else ""
-    return kind.startswith("slipway:") and not kind.endswith(":Connection") and "a fault in Slipway" not in error.text
+    return kind.startswith("slipway:") and not kind.endswith(":Connection") and "a bug in Slipway" not in error.text
 
 
 def _texts(messages: Iterable[Message]) -> tuple[str, ...]:

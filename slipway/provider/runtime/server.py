@@ -79,7 +79,7 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
             if not isinstance(error, SlipwayError):
                 place = traceback.extract_tb(error.__traceback__)[-1]
                 cause = f"{type(error).__name__} in {place.name}, line {place.lineno}: {error}"
-                error = SlipwayError(cause, "This is a fault in Slipway; please report it.")
+                error = SlipwayError(cause, "This is a bug in Slipway; please report it.")
             error.step = error.step or op.current_step
             error.host = error.host or (_name(urn) if error.step else "")
             message = self._session.redactor(str(error))

@@ -77,5 +77,5 @@ class ValidationIssue:
 class InvalidSettingsError(ValueError):
     def __init__(self, issues: Iterable[ValidationIssue]) -> None:
         self.issues = list(issues)
-        count = f"{len(self.issues)} fault{'s' if len(self.issues) > 1 else ''}"
+        count = f"{len(self.issues)} error{'s' if len(self.issues) > 1 else ''}"
         super().__init__("\n".join([f"The settings have {count}:", *(f"  {issue}" for issue in self.issues)]))

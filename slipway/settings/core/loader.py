@@ -27,6 +27,7 @@ _EXPECTED = {
     "bool_parsing": "must be true or false",
     "too_short": "must not be empty",
 }
+_MOST_KEYS_LISTED = 10
 # Words that other tools use for our keys, which no likeness of spelling would find.
 _SYNONYMS = {
     "facility": "metro",
@@ -137,6 +138,9 @@ def _explain(error: ErrorDetails) -> str:
             for key, field in siblings.items():
                 if path[-1] in introspection.fields(introspection.bare(field.annotation)):
                     return f"unknown key; did you mean `{key}.{path[-1]}`?"
+            if len(siblings) > _MOST_KEYS_LISTED:
+                section = f"#{str(path[0]).lower()}" if len(path) > 1 else ""
+                return f"unknown key; docs/reference/settings.md{section} and `slipway schema` list the keys"
             return f"unknown key; the keys here are {', '.join(siblings)}"
         case "missing" if introspection.is_secret(path):
             return f"is missing; store it with `pulumi config set --secret --path slipway:{dotted(path)}`"

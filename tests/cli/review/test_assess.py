@@ -313,4 +313,4 @@ def test_the_review_says_whether_a_kubelet_setting_drains_the_node(config, pods)
 
 
 def test_settings_that_a_component_rejects_are_a_refusal():
-    assert reviewed(said("error", "cluster: The settings have 1 fault:\n  a: b"), failure="").outcome == "refused"
+    assert reviewed(said("error", "cluster: The settings have 1 error:\n  a: b"), failure="").outcome == "refused"

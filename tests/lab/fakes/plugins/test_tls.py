@@ -229,4 +229,4 @@ def test_both_refuse_the_same(tmp_path):
     assert {address for address in good | bad if f"with tls_{address}," in refused} == set(bad)
     refused = ours.project.up("--continue-on-error", ok=False)
     assert {address for address in good | bad if f"({address}): error" in refused} == set(bad)
-    assert "fault in Slipway" not in refused
+    assert "bug in Slipway" not in refused
