@@ -12,7 +12,7 @@ from slipway.contract.lab import BalancerSpec, MachineSpec, MirrorSpec, NetworkS
 from slipway.settings.bgp import Bgp
 from slipway.settings.cluster import Cluster
 from slipway.settings.core.scalars import as_ip
-from slipway.settings.lab import Lab, LabMachine
+from slipway.settings.lab import Lab, LabMachine, image_archives
 from slipway.settings.lab.required_settings import (
     nodes_for_lab_machines,
     settings_for_lab_machines,
@@ -56,7 +56,14 @@ class LabMachines(pulumi.ComponentResource):
         bgp = bgp or Bgp()
         self._provider = plugin.Provider(name, self)
         network = resources.LabNetwork(name, Args(NetworkSpec, cidr=settings.cidr), self._options())
-        mirror = Args(MirrorSpec, lab=network.lab, version=cluster.version, registries=settings.registries or None)
+        mirror = Args(
+            MirrorSpec,
+            lab=network.lab,
+            version=cluster.version,
+            registries=settings.registries or None,
+            images=settings.images or None,
+            images_digest=image_archives.digest(settings.images) if settings.images else None,
+        )
         parts: list[pulumi.Resource] = [resources.LabMirror(name, mirror, self._options())]
         for address, peer in {peer.address: peer for peer in bgp.peers.values()}.items():
             internal = peer.asn in {node.asn or bgp.asn for key, node in nodes.items() if peer.selects(key, node)}
@@ -107,7 +114,7 @@ class LabMachines(pulumi.ComponentResource):
         balancer = Args(BalancerSpec, lab=network.lab, name="api", targets=targets)
         api = resources.LabBalancer(f"{name}-api", balancer, self._options(inside))
         self.external_endpoint = api.endpoint
-        needed = settings_for_lab_machines(cluster, settings.gateway, settings.registries)
+        needed = settings_for_lab_machines(cluster, settings.gateway, settings.mirrored)
         protect = cluster.protect and "protect" in cluster.model_fields_set
         self.cluster = settings_for_own_images(needed, settings).model_copy(update={"protect": protect})
         self.nodes = nodes_for_lab_machines(nodes, cluster, settings)

@@ -28,6 +28,9 @@ class NetworkState(PartState):
 class MirrorSpec(PartSpec):
     version: str
     registries: dict[str, Registry] = {}
+    images: list[str] = []
+    images_digest: str | None = None
+    """Changes with the content of `images`."""
 
 
 class MachineSpec(PartSpec):

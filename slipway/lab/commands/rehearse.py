@@ -37,6 +37,10 @@ def rehearse(
     registry: Annotated[
         list[str] | None, typer.Option(metavar="NAME[=URL]", help="One more registry to fill the lab's mirror from.")
     ] = None,
+    archives: Annotated[
+        list[pathlib.Path] | None,
+        typer.Option("--images", metavar="PATH", help="Take images from this archive, or from a folder of archives."),
+    ] = None,
     vm: Annotated[
         list[str] | None,
         typer.Option(metavar="NODE[=IMAGE]", help="Make this node a virtual machine, from a cloud image or Debian's."),
@@ -54,7 +58,13 @@ def rehearse(
 
     layout, seed = workspace.recall()
     config = translate(
-        StackFile.load(file), layout, seed, run_scripts=run_scripts, registries=registry or (), virtual=vm or ()
+        StackFile.load(file),
+        layout,
+        seed,
+        run_scripts=run_scripts,
+        registries=registry or (),
+        virtual=vm or (),
+        images=archives or (),
     )
     if not preview and "bootkube" not in config.sections:
         _fetch_artifacts(config)

@@ -39,8 +39,13 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def do_HEAD(self) -> pathlib.Path | None:
         path, media_type, digest = unquote(urlsplit(self.path).path), "application/octet-stream", None
         if request := re.fullmatch(r"/v2/(.+)/(manifests|blobs)/([^/]+)", path):
-            # One image may be served for all whose name begins with the same folder.
-            tag = _find(f"tags/{request[1]}/{request[3]}") or _find(f"any-tag/{request[1].partition('/')[0]}")
+            registry = parse_qs(urlsplit(self.path).query).get("ns", [""])[0]
+            tag = (
+                _find(f"archived/{registry}/{request[1]}/{request[3]}")
+                or _find(f"tags/{request[1]}/{request[3]}")
+                # One image may be served for all whose name begins with the same folder.
+                or _find(f"any-tag/{request[1].partition('/')[0]}")
+            )
             digest = tag.read_text() if tag and ":" not in request[3] else request[3]
             path = f"blobs/{digest}"
         file = _find(re.sub(r"^/debian/", "repository/", path))

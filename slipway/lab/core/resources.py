@@ -22,7 +22,7 @@ from slipway.contract.lab import (
 )
 from slipway.contract.properties import Change, Properties
 from slipway.errors import SlipwayError
-from slipway.lab.core import debian, images, system, upstream
+from slipway.lab.core import archives, debian, images, system, upstream
 from slipway.lab.core.machine import Machine
 from slipway.lab.core.network import Lab
 from slipway.lab.core.router import Router
@@ -113,11 +113,12 @@ class NetworkPart(Part[NetworkSpec, NetworkState]):
 
 class MirrorPart(Part[MirrorSpec, PartState]):
     spec, state = MirrorSpec, PartState
-    updated_by = ("version", "registries")
+    updated_by = ("version", "registries", "imagesDigest")
 
     def start(self, spec: MirrorSpec, earlier: PartState | None, say: system.Say) -> PartState:
         artifacts = debian.artifacts(say)
         Lab(spec.lab).start_mirror(artifacts, images.release(spec.version, artifacts, say), upstream.store())
+        archives.serve(Lab(spec.lab), spec.images, say)
         upstream.connect(Lab(spec.lab), spec.registries)
         return PartState()
 

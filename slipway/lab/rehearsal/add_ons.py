@@ -130,7 +130,7 @@ def _cilium(rehearsal: RehearsalConfig, settings: Settings, cilium: Cilium, run_
     if cilium.etcd and rehearsal.take("cilium", "etcd", "storageClass"):
         rehearsal.take("cilium", "etcd", "size")
         rehearsal.fakes.append("folders on the nodes for the volumes of cilium.etcd.storageClass")
-    if cilium.etcd and upstream.offline():
+    if cilium.etcd and upstream.offline() and not rehearsal.has_images(cilium.etcd.image):
         section["etcd"]["image"] = f"registry.k8s.io/etcd:{ETCD_TAG}"
         rehearsal.versions.append(f"the lab's etcd {ETCD_TAG} for Cilium, not {cilium.etcd.image}")
     if (crd := cilium.service_monitor_crd) and not crd.file and not upstream.may_fetch(crd.location):
@@ -152,6 +152,8 @@ def _blank_api_address(section: dict[str, Any], cilium: Cilium) -> None:
 def _load_balancer_offline(rehearsal: RehearsalConfig, settings: Settings, balancer: LoadBalancer) -> None:
     speaker = load_balancer_resolved.speaker_of(settings)
     if speaker == "kube-vip":
+        if rehearsal.has_images(balancer.kube_vip.image, balancer.kube_vip.cloud_provider_image):
+            return
         rehearsal.take("loadBalancer", "kubeVip")
         rehearsal.not_run.append(f"kube-vip: {_OFFLINE} its images")
         _let_metallb_speak(rehearsal, settings, "kube-vip")

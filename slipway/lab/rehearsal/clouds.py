@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ipaddress import IPv4Network
 
 from slipway import features
-from slipway.lab.core import debian, images, system, upstream
+from slipway.lab.core import archives, debian, images, system, upstream
 from slipway.lab.core.network import Lab
 from slipway.lab.rehearsal.addresses import Layout
 from slipway.lab.rehearsal.config import RehearsalConfig
@@ -59,7 +59,7 @@ def move_lab_to_site(rehearsal: RehearsalConfig, registries: Collection[str] = (
     if "cluster" not in rehearsal.sections:
         return
     cluster = required_settings.settings_for_lab_machines(
-        Cluster.model_validate(rehearsal.sections["cluster"]), lab.gateway, [*lab.registries, *registries]
+        Cluster.model_validate(rehearsal.sections["cluster"]), lab.gateway, [*lab.mirrored, *registries]
     )
     rehearsal.sections["cluster"] = cluster.model_dump(exclude_defaults=True) | {
         "podCidr": cluster.pod_cidr,
@@ -72,4 +72,5 @@ def start_mirror(rehearsal: RehearsalConfig, lab: Lab, say: system.Say) -> None:
     artifacts, version = debian.artifacts(say), rehearsal.get("cluster", "version")
     lab.start()
     lab.start_mirror(artifacts, *([images.release(version, artifacts, say)] if version else []), upstream.store())
+    archives.serve(lab, rehearsal.site.images, say)
     upstream.connect(lab, rehearsal.site.registries)

@@ -7,7 +7,7 @@ from typing import Any
 from slipway import features
 from slipway.maps import lookup
 from slipway.settings.core.base import Path
-from slipway.settings.lab import Lab, LabMachine
+from slipway.settings.lab import Lab, LabMachine, image_archives
 from slipway.settings.lab.vm import VirtualMachine
 from slipway.settings.nodes import Node
 from slipway.settings.stack import Settings
@@ -27,6 +27,12 @@ class RehearsalConfig:
     """The fake cloud's machines come with a fake pod network."""
     machine_files: list[pathlib.Path] = field(default_factory=list)
     """Folders that a cloud's fake copies over the root of each new machine."""
+    archived: list[str] = field(default_factory=list)
+    """The full names of the images that come from local archives."""
+
+    def has_images(self, *references: str) -> bool:
+        """Whether local archives hold all of these images."""
+        return all(image_archives.full_name(reference) in self.archived for reference in references)
 
     def take(self, *path: str) -> Any:
         """Removes a setting, and returns it. None if it was not there."""

@@ -13,7 +13,7 @@ from slipway.lab.rehearsal.config import RehearsalConfig
 from slipway.settings.core.base import Path, dotted
 from slipway.settings.core.leaves import rewritten
 from slipway.settings.core.stackfile import StackFile
-from slipway.settings.lab import Lab
+from slipway.settings.lab import Lab, image_archives
 
 KNOWN_SECTIONS = frozenset(
     {"backup", "bgp", "calico", "cilium", "cluster", "kubeconfig", "lab", "loadBalancer", "nodes", "ssh"}
@@ -38,6 +38,7 @@ def translate(
     run_scripts: bool = False,
     registries: Sequence[str] = (),
     virtual: Sequence[str] = (),
+    images: Sequence[pathlib.Path] = (),
 ) -> RehearsalConfig:
     settings = file.read().require()
     rehearsal = RehearsalConfig(settings.model_dump(exclude_unset=True))
@@ -48,6 +49,13 @@ def translate(
         return bootkube.adapt(rehearsal, file)
     unreadable = secrets.set_aside(rehearsal.sections, file.encrypted)
 
+    given = [*(settings.lab.images if settings.lab else ()), *images]
+    archives = [str(pathlib.Path(path).expanduser().absolute()) for path in given]
+    try:
+        rehearsal.archived = sorted(image_archives.find(archives))
+    except (ValueError, OSError) as error:
+        raise SlipwayError(f"--images: {error}.") from None
+
     if settings.kubeconfig:
         machines.invent_cluster(rehearsal, settings)
     if cloud := clouds.adapter_for(rehearsal):
@@ -56,6 +64,9 @@ def translate(
         icp.move_servers(rehearsal, settings, layout)
     elif not settings.lab:
         machines.move_to_lab(rehearsal, settings, layout)
+    if archives:
+        rehearsal.sections["lab"]["images"] = archives
+        rehearsal.changed.append(f"these images come from local archives: {', '.join(rehearsal.archived)}")
     vms.choose(rehearsal, virtual)
     machines.describe(rehearsal)
     vms.describe(rehearsal)

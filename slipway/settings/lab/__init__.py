@@ -7,8 +7,9 @@ from pydantic import AfterValidator, Field
 
 from slipway.settings.cluster import Registry, registry_name
 from slipway.settings.core.base import Model
-from slipway.settings.core.scalars import Cidr, Word, short_for
+from slipway.settings.core.scalars import Cidr, Listed, Word, short_for
 from slipway.settings.core.short_forms import ShortForm
+from slipway.settings.lab import image_archives
 from slipway.settings.lab.vm import Vm
 
 IPV6_CIDR = "fd00:250::/64"
@@ -53,8 +54,16 @@ class Lab(Model):
     registries: dict[Annotated[Word, AfterValidator(registry_name)], Annotated[Registry, short_for("url")]] = Field(
         {}, description="Where the lab's mirror fetches images that it lacks, as in `quay.io: https://quay.io`."
     )
+    images: Annotated[list[Annotated[Word, Field(min_length=1)]], Listed] = Field(
+        [], description="Images for the lab's mirror: archives of `docker save`, OCI layouts, or folders of those."
+    )
     machines: dict[Word, LabMachine] = Field({}, description="What sets a node's machine apart, by the node's name.")
 
     @property
     def gateway(self) -> str:
         return str(ipaddress.IPv4Network(self.cidr)[-2])
+
+    @property
+    def mirrored(self) -> list[str]:
+        """The registries, beyond those of Kubernetes itself, whose images machines ask the lab's mirror for."""
+        return [*self.registries, *image_archives.registries(image_archives.find(self.images))]

@@ -1,16 +1,21 @@
-"""Validation of `lab.machines`."""
+"""Validation of `lab.images` and `lab.machines`."""
 
 import difflib
 from collections.abc import Iterator
 
 from slipway.settings.core.base import Path, ValidationIssue
-from slipway.settings.lab import LabMachine
+from slipway.settings.lab import LabMachine, image_archives
 from slipway.settings.stack import Settings
 
 _RELEASE_WITH_CONTAINERD = {"1.6": "12", "1.7": "13"}
 
 
 def validate(settings: Settings) -> Iterator[ValidationIssue]:
+    for index, archive in enumerate(settings.lab.images if settings.lab else ()):
+        try:
+            image_archives.find([archive])
+        except (ValueError, OSError) as error:
+            yield ValidationIssue(("lab", "images", index), str(error))
     for name, machine in settings.lab.machines.items() if settings.lab else ():
         path = ("lab", "machines", name)
         if name not in settings.nodes:
