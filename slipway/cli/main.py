@@ -1,5 +1,6 @@
 """The `slipway` command's entry point."""
 
+import copy
 import importlib.metadata
 import io
 import sys
@@ -33,6 +34,11 @@ _COMMANDS = {
     "lab": (_CHECK, Lazy("lab.commands.lab:app")),
 }
 """Each command's heading in the help, and its function or its group of subcommands."""
+_LAB_SUMMARIES = {
+    "rehearse": "Run a stack file in the lab, under a stack of its own.",
+    "lab": "Set up the local lab, and look into a running one.",
+}
+"""The help lists the lab's commands with these, and so does not load the lab."""
 
 
 class _LazyCommands(UserDict[str, Any]):
@@ -52,6 +58,16 @@ class _Group(typer.core.TyperGroup):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.commands = _LazyCommands(_COMMANDS)
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        listed = copy.copy(self)
+        listed.commands = {
+            name: typer.core.TyperCommand(name, help=_LAB_SUMMARIES[name], rich_help_panel=panel)
+            if name in _LAB_SUMMARIES
+            else self.commands[name]
+            for name, (panel, _) in _COMMANDS.items()
+        }
+        typer.core.TyperGroup.format_help(listed, ctx, formatter)
 
 
 app = typer.Typer(
