@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from slipway.maps import merged
 from slipway.settings.core.base import Model
 from slipway.settings.core.effects import Effect
+from slipway.settings.core.layers import Layered
 from slipway.settings.core.scalars import Line, Text, Word
 from slipway.settings.core.short_forms import ShortForm
 from slipway.settings.hosts.containerd import HostContainerd
@@ -91,14 +91,11 @@ _Sysctl = Annotated[Word, _matching(r"[a-z]\w*(\.\w[\w/@:-]*)+", "the name of a 
 _Owner = Annotated[Word, _matching(r"\w[\w.-]*(:\w[\w.-]*)?", "`user` or `user:group`")]
 
 
-class Kubelet(Model):
+class Kubelet(Layered):
     extra_args: Flags = Field({}, description="Flags, as `name: value`.")
     config: Annotated[Document, Effect.STORE_CONFIGURATION] = Field(
         {}, description="Fields of the KubeletConfiguration, such as `maxPods`."
     )
-
-    def under(self, narrower: "Kubelet") -> "Kubelet":
-        return Kubelet(extra_args=self.extra_args | narrower.extra_args, config=merged(self.config, narrower.config))
 
     def switch(self, field: str, flag: str) -> bool | None:
         """The value of a boolean option, or None if it is unset. The flag wins over the field."""
@@ -124,7 +121,7 @@ class HostFile(Model):
         return read_text(self.file) if self.file else self.content or ""
 
 
-class HostSettings(Model):
+class HostSettings(Layered):
     files: Annotated[
         dict[
             Annotated[Word, AfterValidator(_path)], Annotated[HostFile, ShortForm(_file, "string", "number", "boolean")]
@@ -160,19 +157,16 @@ class HostSettings(Model):
         return {name: getattr(self, name) for name in HostSettings.model_fields}
 
     def under(self, narrower: "HostSettings") -> "HostSettings":
-        """Merges a pool's or a node's settings over these, and drops the entries that are disabled."""
-        wide, narrow = self.host_settings, narrower.host_settings
-        scripts = ("pre_join_script", "post_join_script")
-        kubelet = self.kubelet.under(narrower.kubelet)
-        needed = KUBELET_SYSCTLS if kubelet.switch("protectKernelDefaults", "protect-kernel-defaults") else {}
-        return HostSettings.model_construct(
-            files={path: file for path, file in sorted((self.files | narrower.files).items()) if file.enabled},
-            packages=_on(self.packages | narrower.packages),
-            sysctls=dict(sorted((needed | self.sysctls | narrower.sysctls).items())),
-            kernel_modules=_on(self.kernel_modules | narrower.kernel_modules),
-            kubelet=kubelet,
-            containerd=self.containerd.under(narrower.containerd),
-            **{name: wide[name] if narrow[name] is None else narrow[name] for name in scripts},
+        """What one host gets: a pool's or a node's settings merged over these, without the disabled entries."""
+        host = Layered.under(HostSettings.model_construct(**self.host_settings), narrower)
+        needed = KUBELET_SYSCTLS if host.kubelet.switch("protectKernelDefaults", "protect-kernel-defaults") else {}
+        return host.model_copy(
+            update={
+                "files": {path: file for path, file in sorted(host.files.items()) if file.enabled},
+                "packages": _on(host.packages),
+                "sysctls": dict(sorted((needed | host.sysctls).items())),
+                "kernel_modules": _on(host.kernel_modules),
+            }
         )
 
 

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from slipway.maps import merged
 from slipway.settings.core.base import Model
+from slipway.settings.core.layers import Layered
 from slipway.settings.core.scalars import Word, spelled
 from slipway.settings.core.short_forms import ShortForm
 from slipway.settings.versions import Version
@@ -86,7 +86,7 @@ class Runtime(Model):
     enabled: bool = Field(True, description="False leaves out a wider entry of this name.")
 
 
-class HostContainerd(Model):
+class HostContainerd(Layered):
     runtimes: dict[
         Annotated[Word, AfterValidator(_name)], Annotated[Runtime, ShortForm(_runtime, "string", "boolean")]
     ] = Field(
@@ -107,22 +107,13 @@ class HostContainerd(Model):
     registry_logins: bool | None = Field(None, description="False keeps the registries' logins off these hosts.")
 
     def under(self, narrower: "HostContainerd") -> Self:
-        """Merges narrower settings over these: a runtime whole, and `config` by key. Drops disabled runtimes."""
-        runtimes = self.runtimes | narrower.runtimes
+        """A runtime is replaced whole, a narrower default runtime wins, and what is disabled or null is dropped."""
+        whole = super().under(narrower)
+        runtimes = {name: each for name, each in sorted(whole.runtimes.items()) if each.enabled}
         if any(each.default for each in narrower.runtimes.values()):
-            runtimes |= {
-                name: each.model_copy(update={"default": False})
-                for name, each in self.runtimes.items()
-                if name not in narrower.runtimes
-            }
-        lone = {name: getattr(narrower, name) for name in ("data_dir", "host_config", "registry_logins")}
-        return self.model_copy(
-            update={
-                "runtimes": {name: each for name, each in sorted(runtimes.items()) if each.enabled},
-                "config": _without_nulls(merged(self.config, narrower.config)),
-                **{name: value for name, value in lone.items() if value is not None},
-            }
-        )
+            for name in runtimes.keys() - narrower.runtimes.keys():
+                runtimes[name] = runtimes[name].model_copy(update={"default": False})
+        return whole.model_copy(update={"runtimes": runtimes, "config": _without_nulls(whole.config)})
 
     @property
     def labels(self) -> dict[str, str]:
@@ -132,7 +123,7 @@ class HostContainerd(Model):
     @property
     def on_host(self) -> dict[str, Any]:
         """The settings that reach containerd's files, without defaults."""
-        written = self.model_dump(exclude_defaults=True, include={"data_dir", "config", "runtimes"})
+        written = self.model_dump(exclude_defaults=True, exclude={"host_config", "registry_logins", "version"})
         for runtime in written.get("runtimes", {}).values():
             runtime.pop("overhead", None)
             runtime.pop("runtimeClass", None)
