@@ -14,7 +14,6 @@ from slipway.contract import (
     icp,
     kubeadm,
     lab,
-    metal,
     network,
     tokens,
 )
@@ -212,31 +211,6 @@ class IcpInstallation(Resource[icp.InstallationSpec]):
     """A record that refuses edits which an installed ICP cannot take."""
 
     token = tokens.ICP_INSTALLATION
-
-
-class MetalProjectBgp(Resource[metal.BgpSpec]):
-    """BGP on a Metal project that exists already."""
-
-    token = tokens.METAL_PROJECT_BGP
-
-
-class MetalDeviceSession(Resource[metal.SessionSpec]):
-    """The BGP session of a device that exists already."""
-
-    token = tokens.METAL_DEVICE_SESSION
-
-
-class MetalAutoscaledDevices(Resource[metal.DevicesSpec]):
-    """The owner of the devices that the autoscaler makes for one pool."""
-
-    token = tokens.METAL_AUTOSCALED_DEVICES
-    cluster_name = OutputProperty[str]()
-
-
-class MetalControllerAddresses(Resource[metal.AddressesSpec]):
-    """The owner of the addresses that the cloud controller reserves."""
-
-    token = tokens.METAL_CONTROLLER_ADDRESSES
 
 
 class LabNetwork(Resource[lab.NetworkSpec]):

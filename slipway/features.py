@@ -38,6 +38,8 @@ class Feature:
     """What the review calls everything inside a component, by the last part of the component's type."""
     review_nouns: Mapping[str, str] = field(default_factory=dict)
     """What the review calls a resource, by its type. The review counts each `machine` as a node's machine."""
+    handlers: Lazy | None = None
+    """The provider's handlers for the feature's own resources, by type. Each type starts with `slipway:SECTION:`."""
 
     def of(self, settings: Any) -> Any:
         """Its section in these settings, which is None or empty if the stack does not have the feature."""
@@ -63,8 +65,12 @@ class Cloud(MachineSource):
     """The import name of its Pulumi SDK, which the package's extra with the section's name installs."""
     rehearsal: Lazy
     """The `lab.rehearsal.clouds.Adapter` that puts the lab's fake in the place of the cloud."""
+    node_options: Lazy | None = None
+    """The model of what a node or a pool can set under the section's name. Code reads it with `cloud_options`."""
     icp_builder: Lazy | None = None
     """Takes the settings, and returns the infrastructure for IBM Cloud Private."""
+    icp_validator: Lazy | None = None
+    """Takes the `icp` section and its own, and yields the issues of the two together."""
     supplies_endpoint: Callable[..., bool] = lambda settings: True
     """Whether it gives several control planes one address."""
     supplies_load_balancers: bool = False
@@ -83,8 +89,6 @@ class Cloud(MachineSource):
 class Lab(MachineSource):
     """The lab. Its `builder` takes the settings and the `cluster` section, and returns the `Infrastructure`."""
 
-    handlers: Lazy
-    """The provider's handlers for its resources, by type."""
     setup: Lazy
     """The part of `slipway setup` for a computer that is offline or has no `pulumi`."""
 
@@ -122,6 +126,8 @@ CLOUDS = (
         validator=Lazy("settings.metal.validation:validate"),
         builder=Lazy("components.machines.metal.cloud:MetalCloud"),
         rehearsal=Lazy("lab.rehearsal.metal:ADAPTER"),
+        node_options=Lazy("settings.metal:DeviceOptions"),
+        handlers=Lazy("provider.metal.resources:HANDLERS"),
         supplies_endpoint=Lazy("settings.metal.resolved:reserves_endpoint"),
         has_routers=True,
         reserved_pools=Lazy("settings.metal.resolved:reserved_pools"),
@@ -152,6 +158,8 @@ CLOUDS = (
         validator=Lazy("settings.azure.validation:validate"),
         builder=Lazy("components.machines.azure.cloud:AzureCloud"),
         icp_builder=Lazy("components.machines.azure.icp:provision"),
+        icp_validator=Lazy("settings.azure.icp_validation:validate"),
+        node_options=Lazy("settings.azure:VmOptions"),
         rehearsal=Lazy("lab.rehearsal.azure:ADAPTER"),
         supplies_load_balancers=True,
         plain_text=("azure.(?!servicePrincipal|images)*", "(nodes|pools).*.azure"),

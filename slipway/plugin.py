@@ -14,8 +14,9 @@ class Handlers(dict[str, Any]):
     """Every Pulumi command waits for the plugin to start, so a handler is imported when its type first comes up."""
 
     def __missing__(self, kind: str) -> Any:
-        if kind.startswith("slipway:lab:"):
-            self.update(features.LAB.handlers.load())
+        for row in features.ALL:
+            if row.handlers and kind.startswith(f"slipway:{row.section}:"):
+                self.update(row.handlers.load())
         if kind not in self:
             self[kind] = pkgutil.resolve_name(handlers.HANDLERS[kind])()
         return self[kind]

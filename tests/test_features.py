@@ -9,8 +9,11 @@ import sys
 import tomllib
 
 import pytest
+import typer.main
+import typer.testing
 
 from slipway import components, features
+from slipway.cli.main import app
 from slipway.cli.project import commands
 from slipway.lab.core import conda, sdks
 from slipway.settings.core import introspection, loader
@@ -21,13 +24,7 @@ CLOUDS = [cloud.section for cloud in features.CLOUDS]
 MAY_NAME_A_CLOUD = {
     "slipway/features.py": "the table",
     "slipway/settings/stack.py": "the cloud's section in the root model",
-    "slipway/settings/nodes.py": "the cloud's options for one node",
-    "slipway/settings/pools/__init__.py": "the cloud's options for one pool",
     "components/__init__.py": "the public classes, for type checkers",
-    "slipway/contract/tokens.py": "the types of Slipway's own resources for a cloud",
-    "components/resources.py": "the typed classes of those resources",
-    "slipway/provider/handlers.py": "the handlers of those resources",
-    "slipway/settings/icp/validation.py": "ICP's own rules for the one cloud that it runs on",
     "slipway/settings/cilium/value_validation.py": "a key of Cilium's chart",
     "slipway/cli/importing/": "the Terraform configurations, which were written for those clouds",
     "slipway/lab/fakes/icp/": "the fake of ICP's installer, which checks those rules",
@@ -119,6 +116,15 @@ def test_validate_loads_neither_the_lab_nor_another_command():
     modules = loaded_by("from slipway.cli.main import app\napp(['validate', 'Pulumi.dev.yaml'], standalone_mode=False)")
     assert "slipway.cli.validate" in modules
     assert [name for name in modules if re.match(r"slipway\.(lab|provider|components|cli\.status)|pulumi", name)] == []
+
+
+def test_the_help_names_the_labs_commands_without_loading_it():
+    modules = loaded_by("from slipway.cli.main import app\napp(['--help'], standalone_mode=False)")
+    assert "slipway.cli.backup" in modules
+    assert [name for name in modules if name.startswith("slipway.lab")] == []
+    shown, group = typer.testing.CliRunner().invoke(app, ["--help"]).output, typer.main.get_command(app)
+    for name in ("lab", "rehearse"):
+        assert group.commands[name].help.partition(".")[0] in " ".join(shown.replace("│", " ").split())
 
 
 def test_only_the_labs_own_commands_and_resources_load_it():

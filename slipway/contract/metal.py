@@ -1,8 +1,13 @@
-"""The inputs and outputs of the resources that call Equinix Metal's API."""
+"""The type tokens, inputs and outputs of the resources that call Equinix Metal's API."""
 
 from pydantic import SecretStr
 
 from slipway.contract.base import ApiSpec, PropertyModel
+
+PROJECT_BGP = "slipway:metal:ProjectBgp"
+DEVICE_SESSION = "slipway:metal:DeviceSession"
+AUTOSCALED_DEVICES = "slipway:metal:AutoscaledDevices"
+CONTROLLER_ADDRESSES = "slipway:metal:ControllerAddresses"
 
 
 class InProject(PropertyModel):

@@ -1,4 +1,7 @@
-"""The type tokens of Slipway's resources. They are part of every URN in state, so none ever changes."""
+"""The type tokens of Slipway's resources. They are part of every URN in state, so none ever changes.
+
+A cloud's are in its own module of this package.
+"""
 
 IDENTITY = "slipway:index:Identity"
 HOST = "slipway:index:Host"
@@ -29,11 +32,6 @@ ICP_HOST = "slipway:icp:Host"
 ICP_MEMBER = "slipway:icp:Member"
 ICP_UNINSTALLER = "slipway:icp:Uninstaller"
 ICP_INSTALLATION = "slipway:icp:Installation"
-
-METAL_PROJECT_BGP = "slipway:metal:ProjectBgp"
-METAL_DEVICE_SESSION = "slipway:metal:DeviceSession"
-METAL_AUTOSCALED_DEVICES = "slipway:metal:AutoscaledDevices"
-METAL_CONTROLLER_ADDRESSES = "slipway:metal:ControllerAddresses"
 
 LOCAL_FILE = "slipway:index:LocalFile"
 

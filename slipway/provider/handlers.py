@@ -1,4 +1,4 @@
-"""The handler class of each resource type."""
+"""The handler class of each resource type, except those that a row of the feature table names."""
 
 from slipway.contract import tokens
 
@@ -29,10 +29,6 @@ _CLASSES = {
     tokens.ICP_MEMBER: "icp.member:Member",
     tokens.ICP_UNINSTALLER: "icp.resources:Uninstaller",
     tokens.ICP_INSTALLATION: "icp.resources:Installation",
-    tokens.METAL_PROJECT_BGP: "metal.resources:ProjectBgp",
-    tokens.METAL_DEVICE_SESSION: "metal.resources:DeviceSession",
-    tokens.METAL_AUTOSCALED_DEVICES: "metal.resources:AutoscaledDevices",
-    tokens.METAL_CONTROLLER_ADDRESSES: "metal.resources:ControllerAddresses",
     tokens.LOCAL_FILE: "bootkube.local_file:LocalFile",
 }
 HANDLERS = {kind: f"slipway.provider.{name}" for kind, name in _CLASSES.items()}

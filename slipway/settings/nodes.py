@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from slipway.settings.azure import VmOptions
+from slipway.settings.cloud_options import CloudOptions
 from slipway.settings.core.base import Model
 from slipway.settings.core.effects import Effect
 from slipway.settings.core.ip_families import IpPair, Paired
@@ -14,7 +14,6 @@ from slipway.settings.core.scalars import Asn, Listed, SshAddress, Text, Word, i
 from slipway.settings.core.short_forms import ShortForm
 from slipway.settings.hosts import HostSettings
 from slipway.settings.icp import HostGroups
-from slipway.settings.metal import DeviceOptions
 from slipway.settings.ssh import NodeSsh
 
 Role = Annotated[Literal["control-plane", "worker"], spelled("control-plane", "worker")]
@@ -119,7 +118,7 @@ class NodeOptions(Model):
         return NodeOptions.model_construct(**{name: getattr(self, name) for name in NodeOptions.model_fields})
 
 
-class Node(HostSettings, NodeOptions, Paired):
+class Node(CloudOptions, HostSettings, NodeOptions, Paired):
     """One entry of `nodes`. docs/reference/settings.md lists its fields."""
 
     PAIRED = ("private_address",)
@@ -140,12 +139,6 @@ class Node(HostSettings, NodeOptions, Paired):
     )
     size: Annotated[Size | None, Effect.OTHER_RESOURCE] = Field(
         None, description="In place of `address`, where Slipway makes the machine. Changing it replaces the node."
-    )
-    metal: Annotated[DeviceOptions, Effect.OTHER_RESOURCE] = Field(
-        default_factory=DeviceOptions, description="Overrides the `metal` section."
-    )
-    azure: Annotated[VmOptions, Effect.OTHER_RESOURCE] = Field(
-        default_factory=VmOptions, description="Overrides the `azure` section."
     )
     ssh: Annotated[NodeSsh, Effect.RECONNECT] = Field(
         default_factory=NodeSsh, description="Overrides the `ssh` section for this node."

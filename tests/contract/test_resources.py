@@ -1,27 +1,29 @@
 """The program's resource classes agree with the provider's handlers. `misspelt.py` shows what mypy checks."""
 
+import importlib
 import typing
 
 import pytest
 from pydantic import SecretStr
 
 from slipway import features
-from slipway.components import resources
 from slipway.components.plugin import Args, OutputProperty, Resource
-from slipway.contract import icp, tokens
+from slipway.contract import icp
 from slipway.contract.kubeadm import Access, Member
 from slipway.contract.network import AllocatedPool
-from slipway.lab.core.resources import HANDLERS as LAB_HANDLERS
 from slipway.plugin import Handlers
 from slipway.provider.handlers import HANDLERS
 
-CLASSES = [each for each in Resource.__subclasses__() if each.__module__ == resources.__name__]
+for module in ("resources", *(f"machines.{row.section}.resources" for row in features.CLOUDS if row.handlers)):
+    importlib.import_module(f"slipway.components.{module}")
+CLASSES = [each for each in Resource.__subclasses__() if each.__module__.endswith(".resources")]
+TYPES = [*HANDLERS, *(kind for row in features.ALL if row.handlers for kind in row.handlers.load())]
 IN_PROGRAM = {SecretStr: str, list[icp.Hop]: list[dict[str, typing.Any]]}
 """Pulumi delivers outputs as plain data."""
 
 
 def test_each_handler_has_one_class():
-    assert sorted(each.token for each in CLASSES) == sorted([*HANDLERS, *LAB_HANDLERS])
+    assert sorted(each.token for each in CLASSES) == sorted(TYPES)
 
 
 @pytest.mark.parametrize("resource", CLASSES, ids=lambda each: each.__name__)
@@ -38,7 +40,7 @@ def test_the_feature_table_names_only_types_that_exist():
     """The table is below the contract, and so cannot import its tokens."""
     named = {token for row in features.ALL for token in row.review_nouns if token.startswith("slipway:")}
     assert named
-    assert named <= {token for name, token in vars(tokens).items() if name.isupper()}
+    assert named <= {*TYPES}
 
 
 def test_inputs_get_their_names_in_state():

@@ -21,6 +21,7 @@ from slipway.components.network.peering import BgpTopology
 from slipway.components.plugin import Args
 from slipway.contract.guards import PlannedMachine, ReplacementGuardSpec
 from slipway.host import user_data
+from slipway.settings.azure import VmOptions
 from slipway.settings.cluster import Cluster
 from slipway.settings.pools import Pool
 from slipway.settings.stack import Settings
@@ -65,7 +66,7 @@ class AzureCloud(Cloud):
                 hostname=name,
                 role=node.role,
                 size=node.size,
-                options=node.azure,
+                options=node.cloud_options(VmOptions),
                 subnet=network.control_plane if is_control_plane else network.machines,
                 security_group=control_plane_group if is_control_plane else self._workers,
                 pools=[inner.pool("nodes"), outer.pool("people")] if is_control_plane else [],
@@ -90,7 +91,9 @@ class AzureCloud(Cloud):
     def _replacement_guard(self, cluster: Cluster) -> pulumi.Resource:
         site, bastion = self._site, self._site.settings.bastion
         planned = {
-            name: Args(PlannedMachine, role=node.role, shape=shape(site, name, node.size, node.azure))
+            name: Args(
+                PlannedMachine, role=node.role, shape=shape(site, name, node.size, node.cloud_options(VmOptions))
+            )
             for name, node in self._settings.nodes.items()
         }
         args = Args(

@@ -114,7 +114,7 @@ class _Cluster:
             address = PublicAddress("boot", site=self.site, label=f"{self._icp.name}-bootnode")
             self.parts.append(address)
         size = node.size or (self._azure.size if "size" in self._azure.model_fields_set else _SIZES[role])
-        options = self._azure.vm(node.azure, _defaults(role))
+        options = self._azure.vm(node.cloud_options(VmOptions), _defaults(role))
         self._shapes[name] = shape(self.site, name, size, options)
         vm = VirtualMachine(
             name,

@@ -12,6 +12,7 @@ from slipway.components.machines.azure.network import Subnet
 from slipway.components.machines.azure.security import SecurityGroup
 from slipway.components.machines.azure.site import AzureSite, digest, inputs_but
 from slipway.host import shell
+from slipway.settings.azure import VmOptions
 from slipway.settings.azure import tags as azure_tags
 from slipway.settings.pools import Pool
 
@@ -55,7 +56,7 @@ class ScaleSet(pulumi.ComponentResource):
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         super().__init__("slipway:index:AzureScaleSet", name, None, opts)
-        settings, options = site.settings, site.settings.vm(pool.azure)
+        settings, options = site.settings, site.settings.vm(pool.cloud_options(VmOptions))
         size = pool.size or settings.size
         fixed = {f"azure.{key}": value for key, value in profiles.shape(options).items()} | {
             "azure.zone": options.zone,

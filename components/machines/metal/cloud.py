@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import pulumi
 
-from slipway.components import resources
 from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.machines.cloud import Cloud, Infrastructure, with_cloud_provider
 from slipway.components.machines.metal import autoscaled_peers
@@ -14,13 +13,14 @@ from slipway.components.machines.metal.addresses import ReservedIps
 from slipway.components.machines.metal.device import Device, ExistingDevice
 from slipway.components.machines.metal.neighbours import Routers, Site
 from slipway.components.machines.metal.project import MetalProject
+from slipway.components.machines.metal.resources import MetalAutoscaledDevices
 from slipway.components.network.peering import AddressPool, BgpTopology, Peering, address_pools
 from slipway.components.plugin import Args
 from slipway.contract.metal import DevicesSpec
 from slipway.settings.cluster import Cluster
 from slipway.settings.load_balancer import LEGACY_CONFIG_MAP
 from slipway.settings.load_balancer import resolved as load_balancer_resolved
-from slipway.settings.metal import FIXED_LABEL
+from slipway.settings.metal import FIXED_LABEL, DeviceOptions
 from slipway.settings.metal import resolved as metal_resolved
 from slipway.settings.pools import AUTOSCALED
 from slipway.settings.stack import Settings
@@ -71,7 +71,7 @@ class MetalCloud(Cloud):
     def provision(self, cluster: Cluster) -> Infrastructure:
         settings, project = self._settings, self._project
         self._owners = {
-            name: resources.MetalAutoscaledDevices(
+            name: MetalAutoscaledDevices(
                 f"metal-{name}",
                 Args(DevicesSpec, **project.access(), pool=name, cluster=cluster.name or pulumi.get_stack()),
                 project.plugin_options(project),
@@ -84,7 +84,12 @@ class MetalCloud(Cloud):
             # The autoscaler runs on a control plane. So a destroy has surely stopped it before its devices go.
             after = list(self._owners.values()) if node.role == "control-plane" else []
             device = Device(
-                f"metal-{name}", project=project, hostname=name, plan=node.size, options=node.metal, after=after
+                f"metal-{name}",
+                project=project,
+                hostname=name,
+                plan=node.size,
+                options=node.cloud_options(DeviceOptions),
+                after=after,
             )
             self.parts.append(device)
             machines[name], self._routers[name] = device.machine, device.routers

@@ -6,11 +6,12 @@ import pulumi
 import pulumi_kubernetes as k8s
 from pulumi_kubernetes.core import v1 as core
 
-from slipway.components import resources, workloads
+from slipway.components import workloads
 from slipway.components.cluster import api_resource
 from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.machines.metal import autoscaled_peers
 from slipway.components.machines.metal.project import MetalProject
+from slipway.components.machines.metal.resources import MetalControllerAddresses
 from slipway.components.network import provider
 from slipway.components.plugin import Args
 from slipway.components.workloads import CONTROL_PLANE, NAMESPACE, READ, Rule
@@ -76,7 +77,7 @@ class MetalCloudController(pulumi.ComponentResource):
         after.append(workloads.secret(_SECRET, entries, options))
         if load_balancer:
             args = Args(AddressesSpec, **project.access(), **api_resource.access(cluster))
-            after.append(resources.MetalControllerAddresses(name, args, project.plugin_options(self, cluster.nodes)))
+            after.append(MetalControllerAddresses(name, args, project.plugin_options(self, cluster.nodes)))
 
         labels = {"app.kubernetes.io/name": _NAME}
         pod = core.PodTemplateSpecArgs(

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import pulumi
 
-from slipway.components import resources
 from slipway.components.machines.machine import Machine
 from slipway.components.machines.metal import neighbours
 from slipway.components.machines.metal.project import MetalProject
+from slipway.components.machines.metal.resources import MetalDeviceSession
 from slipway.components.machines.metal.sdk import metal
 from slipway.components.plugin import Args
 from slipway.contract.metal import SessionSpec
@@ -124,6 +124,6 @@ class ExistingDevice(pulumi.ComponentResource):
         project_id: pulumi.Output[str] = pulumi.Output.from_input(project.settings.project_id or project.id)
         device: pulumi.Output[metal.GetDeviceResult] = project_id.apply(find)
         args = Args(SessionSpec, **project.access(), device_id=device.device_id)
-        session = resources.MetalDeviceSession(name, args, project.plugin_options(self))
+        session = MetalDeviceSession(name, args, project.plugin_options(self))
         self.routers = neighbours.Routers(project, hostname, device.device_id, device.networks, session.id)
         self.register_outputs({})

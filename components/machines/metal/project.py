@@ -7,6 +7,7 @@ import pulumi
 import pulumi_tls as tls
 
 from slipway.components import plugin, resources
+from slipway.components.machines.metal.resources import MetalProjectBgp
 from slipway.components.machines.metal.sdk import metal
 from slipway.components.plugin import Args
 from slipway.contract.guards import ImmutableGuardSpec
@@ -124,5 +125,5 @@ class MetalProject(pulumi.ComponentResource):
             asn=self.asn,
             password=self.settings.bgp_password,
         )
-        enabled = resources.MetalProjectBgp(name, args, self.plugin_options(self, [guard])).id
+        enabled = MetalProjectBgp(name, args, self.plugin_options(self, [guard])).id
         return pulumi.Output.all(project_id, enabled).apply(lambda both: str(both[0]))

@@ -7,16 +7,17 @@ from typing import Any
 import pulumi
 import pulumi_kubernetes as k8s
 
-from slipway.components import resources, workloads
+from slipway.components import workloads
 from slipway.components.autoscaler import JoinToken, NodeGroup, NodeGroups, deployment
 from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.machines.metal import autoscaled_peers
 from slipway.components.machines.metal.project import MetalProject
+from slipway.components.machines.metal.resources import MetalAutoscaledDevices
 from slipway.components.network import provider
 from slipway.host import user_data
 from slipway.rendering import render
 from slipway.settings.cluster import Cluster
-from slipway.settings.metal import FIXED_LABEL, PRIVATE_NETWORK, PROVIDER_PREFIX, Metal
+from slipway.settings.metal import FIXED_LABEL, PRIVATE_NETWORK, PROVIDER_PREFIX, DeviceOptions, Metal
 from slipway.settings.pools import AUTOSCALED, Pool
 
 _RESERVATIONS = {"next-available": "require", "prefer": "prefer"}
@@ -37,7 +38,7 @@ def _section(metal: Metal, cluster: Cluster, name: str, pool: Pool, known: Mappi
     script = user_data.script(
         bootstrap, token="{{.BootstrapTokenID}}.{{.BootstrapTokenSecret}}", endpoint="{{.APIServerEndpoint}}"
     )
-    options = metal.device(pool.metal)
+    options = metal.device(pool.cloud_options(DeviceOptions))
     section = {
         "cluster-name": known["cluster_names"][name],
         "project-id": known["project_id"],
@@ -77,7 +78,7 @@ def node_groups(
     settings: Cluster,
     project: MetalProject,
     pools: Mapping[str, Pool],
-    owners: Mapping[str, resources.MetalAutoscaledDevices],
+    owners: Mapping[str, MetalAutoscaledDevices],
     token: JoinToken,
     routers: pulumi.Input[Sequence[str]],
     open_sessions: bool,

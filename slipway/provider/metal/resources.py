@@ -2,6 +2,7 @@
 
 import secrets
 
+from slipway.contract import metal as contract
 from slipway.contract import properties
 from slipway.contract.base import PropertyModel
 from slipway.contract.metal import (
@@ -153,3 +154,11 @@ class ControllerAddresses(Handler[AddressesSpec, AddressesState]):
             if {_CONTROLLERS_TAG, state.cluster_tag} <= {*block.get("tags", [])}:
                 await op.step(f"releasing {block['address']}")
                 await _api(spec).delete(f"/ips/{block['id']}")
+
+
+HANDLERS = {
+    contract.PROJECT_BGP: ProjectBgp(),
+    contract.DEVICE_SESSION: DeviceSession(),
+    contract.AUTOSCALED_DEVICES: AutoscaledDevices(),
+    contract.CONTROLLER_ADDRESSES: ControllerAddresses(),
+}

@@ -52,8 +52,10 @@ def validate(settings: Settings) -> Iterator[ValidationIssue]:
 
 
 def _entries(settings: Settings) -> Iterator[tuple[Path, str | None, VmOptions]]:
-    yield from ((("nodes", name), node.size, node.azure) for name, node in settings.listed_nodes.items())
-    yield from ((("pools", name), pool.size, pool.azure) for name, pool in settings.pools.items())
+    yield from (
+        (("nodes", name), node.size, node.cloud_options(VmOptions)) for name, node in settings.listed_nodes.items()
+    )
+    yield from ((("pools", name), pool.size, pool.cloud_options(VmOptions)) for name, pool in settings.pools.items())
 
 
 def _network(network: AzureNetwork) -> Iterator[ValidationIssue]:
@@ -151,7 +153,9 @@ def _cluster(settings: Settings, azure: Azure, cluster: Cluster) -> Iterator[Val
 
 def _spread(settings: Settings, azure: Azure) -> Iterator[ValidationIssue]:
     """Warns if one zone holds etcd's majority. That is unavoidable with fewer than three zones or control planes."""
-    zones = {name: azure.zone_of(name, settings.nodes[name].azure) for name in settings.control_planes}
+    zones = {
+        name: azure.zone_of(name, settings.nodes[name].cloud_options(VmOptions)) for name in settings.control_planes
+    }
     for zone in azure.zones if min(len(azure.zones), len(zones)) >= 3 else ():
         there = [name for name in zones if zones[name] == zone]
         if len(there) > len(zones) // 2:

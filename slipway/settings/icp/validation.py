@@ -4,8 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from ipaddress import IPv4Network
 
-from slipway.settings.azure import AzureNetwork
-from slipway.settings.azure.scalars import is_id
+from slipway import features
 from slipway.settings.core.base import Path, ValidationIssue
 from slipway.settings.icp import HostGroup, Icp
 from slipway.settings.icp import config as icp_config
@@ -17,21 +16,26 @@ from slipway.settings.pools import Pool
 from slipway.settings.stack import Settings
 
 _ICP: Path = ("icp",)
-_AZURE: Path = ("azure",)
+_CLOUDS = [cloud for cloud in features.CLOUDS if cloud.icp_builder]
+_CLOUD_PATHS: tuple[Path, ...] = tuple((cloud.section,) for cloud in _CLOUDS)
+_CLOUD_NAMES = " or ".join(f"`{cloud.section}`" for cloud in _CLOUDS)
 _GROUPS: tuple[Path, ...] = (
     ("nodes", "*", "hostGroups", "*"),
     ("pools", "*", "hostGroups", "*"),
     ("pools", "*", "count"),
 )
-_ALLOWED_SECTIONS = {"icp", "azure", "nodes", "pools", "ssh"}
+_ALLOWED_SECTIONS = {"icp", "nodes", "pools", "ssh", *(cloud.section for cloud in _CLOUDS)}
 _INSTEAD = {
     "cluster": "builds a cluster with kubeadm, and `icp` is set too; remove one of the two",
     "kubeconfig": "names a cluster that exists, while `icp` builds one; remove one of the two",
     "lab": "has none of IBM's images; remove it, and try this file with `slipway rehearse`",
-    "metal": "has none of the systems that ICP runs on; use `azure`, or list servers in `nodes`",
+    **{
+        cloud.section: f"has none of the systems that ICP runs on; use {_CLOUD_NAMES}, or list servers in `nodes`"
+        for cloud in features.CLOUDS
+    },
 }
-_OF_A_MACHINE = {"hostGroups", "address", "privateAddress", "size", "ssh", "azure", "metal", "count", "exclude"}
-_FOR_AZURE = ("masterPorts", "proxyPorts")
+_OF_A_MACHINE = {"hostGroups", "address", "privateAddress", "size", "ssh", "count", "exclude", *features.SDKS}
+_FOR_A_BALANCER = ("masterPorts", "proxyPorts")
 _LIKE_A_GENERATED_ONE = "Aa0" * 10 + "Zz"
 
 
@@ -50,13 +54,13 @@ def validate(settings: Settings) -> Iterator[ValidationIssue]:
         )
     for path, entry in entries.items():
         yield from _entry(path, entry)
-    yield from validate_group(section, icp_groups.listed(settings.nodes), has_balancer=settings.azure is not None)
+    cloud = next((cloud for cloud in _CLOUDS if cloud.of(settings)), None)
+    yield from validate_group(section, icp_groups.listed(settings.nodes), has_balancer=cloud is not None)
     yield from validate_section(section)
-    yield from (
-        (*_on_azure(section), *_subnets(section, settings.azure.network))
-        if settings.azure
-        else _on_own_servers(section)
-    )
+    if cloud is None:
+        yield from _on_own_servers(section)
+    elif cloud.icp_validator:
+        yield from cloud.icp_validator(section, cloud.of(settings))
 
 
 def _entry(path: Path, entry: Node | Pool) -> Iterator[ValidationIssue]:
@@ -90,10 +94,10 @@ def validate_group(
         return
     if masters > 1 and not section.cluster_address:
         message = f"{masters} masters need one address; set this to your load balancer"
-        yield ValidationIssue(("icp", "clusterAddress"), message, (*_GROUPS, _AZURE))
+        yield ValidationIssue(("icp", "clusterAddress"), message, (*_GROUPS, *_CLOUD_PATHS))
     if len(groups["proxy"]) > 1 and groups["proxy"] != groups["master"] and not section.proxy_address:
         message = f"{len(groups['proxy'])} proxies need one address; set this to your load balancer"
-        yield ValidationIssue(("icp", "proxyAddress"), message, (*_GROUPS, _AZURE))
+        yield ValidationIssue(("icp", "proxyAddress"), message, (*_GROUPS, *_CLOUD_PATHS))
 
 
 def validate_section(section: Icp) -> Iterator[ValidationIssue]:
@@ -114,12 +118,12 @@ def validate_section(section: Icp) -> Iterator[ValidationIssue]:
     if given.get("ansible_user", icp_config.INSTALLER_USER) != icp_config.INSTALLER_USER:
         message = f"only {icp_config.INSTALLER_USER} gets the installer's key; remove `ansible_user`"
         yield ValidationIssue(
-            _place(section, "ansible_user"), f"{message}, unless that user has another login", warning=True
+            place_of(section, "ansible_user"), f"{message}, unless that user has another login", warning=True
         )
     for key in ("cluster_name", "cluster_lb_address", "default_admin_user"):
         if key in given and not (isinstance(given[key], str) and given[key]):
             yield ValidationIssue(
-                _place(section, key), f"`{key}` is part of the login, and must be text; quote or remove it"
+                place_of(section, key), f"`{key}` is part of the login, and must be text; quote or remove it"
             )
 
 
@@ -132,10 +136,11 @@ def _networks(section: Icp, given: Config) -> Iterator[ValidationIssue]:
         return
     if (keys := sorted(own.keys() & given.keys())) and pods.overlaps(services):
         message = f"`{keys[0]}` makes the pods' {pods} overlap the services' {services}; move one of them"
-        yield ValidationIssue(_place(section, keys[0]), message, (("icp", "podCidr"), ("icp", "serviceCidr")))
+        yield ValidationIssue(place_of(section, keys[0]), message, (("icp", "podCidr"), ("icp", "serviceCidr")))
 
 
-def _place(section: Icp, key: str) -> Path:
+def place_of(section: Icp, key: str) -> Path:
+    """Where the user gave a key of ICP's config.yaml."""
     return ("icp", "config", key) if key in section.config else ("icp", "configFile")
 
 
@@ -185,12 +190,12 @@ def _password(section: Icp, given: Config) -> Iterator[ValidationIssue]:
         ("icp", "config", PASSWORD),
         ("icp", "configFile"),
     )
-    path: Path = _place(section, PASSWORD) if PASSWORD in given else ("icp", "adminPassword")
+    path: Path = place_of(section, PASSWORD) if PASSWORD in given else ("icp", "adminPassword")
     password = given.get(PASSWORD, section.admin_password and section.admin_password.get_secret_value())
     try:
         rules = icp_config.password_rules(given)
     except ValueError as error:
-        yield ValidationIssue(_place(section, "password_rules"), str(error))
+        yield ValidationIssue(place_of(section, "password_rules"), str(error))
         return
     if PASSWORD in given and section.admin_password:
         yield ValidationIssue(path, f"has `{PASSWORD}`, and `adminPassword` is set too; keep one of them")
@@ -210,64 +215,7 @@ def _password(section: Icp, given: Config) -> Iterator[ValidationIssue]:
 
 
 def _on_own_servers(section: Icp) -> Iterator[ValidationIssue]:
-    for key in sorted(section.model_dump(exclude_defaults=True).keys() & {*_FOR_AZURE}):
-        yield ValidationIssue(("icp", key), "has no effect without the `azure` section; remove it", (_AZURE,))
-
-
-def _on_azure(section: Icp) -> Iterator[ValidationIssue]:
-    ports: Path = ("icp", "masterPorts")
-    if shared := sorted({*section.master_ports} & {*section.proxy_ports}):
-        message = f"{shared[0]} is in `masterPorts` too, and the balancer has one address; keep it in one list"
-        yield ValidationIssue(("icp", "proxyPorts"), message, (ports,))
-    if 22 in section.proxy_ports:
-        yield ValidationIssue(("icp", "proxyPorts"), "22 would open the proxies' SSH to everyone; remove it")
-    if missing := sorted({8001, 8443} - {*section.master_ports}):
+    for key in sorted(section.model_dump(exclude_defaults=True).keys() & {*_FOR_A_BALANCER}):
         yield ValidationIssue(
-            ports, f"lacks {missing[0]}, through which ICP's nodes and `cloudctl` reach it", warning=True
+            ("icp", key), f"has no effect without the {_CLOUD_NAMES} section; remove it", _CLOUD_PATHS
         )
-    try:
-        pods = icp_config.overrides(section).get("network_cidr", section.pod_cidr)
-    except ValueError:
-        return
-    if pods != section.pod_cidr:
-        message = "`network_cidr` differs from `podCidr`, for which Azure gets a subnet; set only that"
-        yield ValidationIssue(_place(section, "network_cidr"), message, (("icp", "podCidr"),))
-
-
-def _subnets(section: Icp, network: AzureNetwork) -> Iterator[ValidationIssue]:
-    """Checks Azure's network for ICP.
-
-    Azure routes the pods, so they need a subnet of the network and a table for Kubernetes to fill.
-    """
-    place: Path = ("azure", "network")
-    if network.exists:
-        if not network.pod_subnet:
-            yield ValidationIssue(
-                (*place, "podSubnet"), "is missing; give the id of the subnet that `icp.podCidr` stands for"
-            )
-        if network.route_table:
-            message = (
-                "Kubernetes finds a table in another resource group only from 1.15, and ICP 3.1 has 1.12 at most; "
-                "with such a release, remove this"
-            )
-        else:
-            message = (
-                "is not set, so the stack makes the table `routes` in its own resource group; "
-                "attach that to your subnets, as docs/how-to/icp.md shows, or pods reach only their own node"
-            )
-        yield ValidationIssue((*place, "routeTable"), message, warning=True)
-        return
-    whole, pods, services = map(IPv4Network, (network.cidr, section.pod_cidr, section.service_cidr))
-    depends_on = tuple((*place, key) for key in ("cidr", "subnet", "controlPlaneSubnet"))
-    if not pods.subnet_of(whole):
-        half = list(whole.subnets())[-1]
-        message = f"{pods} becomes a subnet, and must lie inside azure.network.cidr ({whole}); use {half}, say"
-        yield ValidationIssue(("icp", "podCidr"), message, depends_on)
-    for subnet in (network.machines, network.control_plane_subnet):
-        if subnet and not is_id(subnet) and pods.overlaps(IPv4Network(subnet)):
-            yield ValidationIssue(
-                ("icp", "podCidr"), f"{pods} overlaps the machines' subnet {subnet}; move one of them", depends_on
-            )
-    if services.overlaps(whole):
-        message = f"{services} overlaps azure.network.cidr ({whole}); move one of them"
-        yield ValidationIssue(("icp", "serviceCidr"), message, depends_on)

@@ -8,7 +8,7 @@ from slipway.settings.combinations import POD_NETWORKS
 from slipway.settings.core.base import Path, ValidationIssue
 from slipway.settings.load_balancer import LoadBalancer
 from slipway.settings.load_balancer import resolved as load_balancer_resolved
-from slipway.settings.metal import PRIVATE_NETWORK, Metal, defaults
+from slipway.settings.metal import PRIVATE_NETWORK, DeviceOptions, Metal, defaults
 from slipway.settings.metal import resolved as metal_resolved
 from slipway.settings.stack import Settings
 
@@ -35,8 +35,14 @@ _PLANS_THE_AUTOSCALER_KNOWS = {
 def validate(settings: Settings) -> Iterator[ValidationIssue]:
     metal = settings.metal
     if metal is None:
-        entries = {("nodes", name): node.metal for name, node in settings.listed_nodes.items() if settings.cluster}
-        for path, options in (entries | {("pools", name): pool.metal for name, pool in settings.pools.items()}).items():
+        entries = {
+            ("nodes", name): node.cloud_options(DeviceOptions)
+            for name, node in settings.listed_nodes.items()
+            if settings.cluster
+        }
+        for path, options in (
+            entries | {("pools", name): pool.cloud_options(DeviceOptions) for name, pool in settings.pools.items()}
+        ).items():
             if options.model_fields_set:
                 yield ValidationIssue(
                     (*path, "metal"), "has no effect without the `metal` section; remove it", (_PATH,)
@@ -119,7 +125,10 @@ def _devices(settings: Settings) -> Iterator[ValidationIssue]:
     for name, node in settings.nodes.items():
         for key in sorted(node.model_dump(exclude_defaults=True).keys() & {"address", "privateAddress", "ssh"}):
             yield ValidationIssue(("nodes", name, key), "Metal makes this machine; remove this, or the `metal` section")
-        path, reservation = ("nodes", name, "metal", "hardwareReservationId"), node.metal.hardware_reservation_id
+        path, reservation = (
+            ("nodes", name, "metal", "hardwareReservationId"),
+            node.cloud_options(DeviceOptions).hardware_reservation_id,
+        )
         if reservation == "prefer":
             yield ValidationIssue(
                 path, "only the autoscaler can fall back on other hardware; use `next-available` or an id"
@@ -170,11 +179,11 @@ def _autoscaled(settings: Settings, metal: Metal) -> Iterator[ValidationIssue]:
     pools = settings.autoscaled_pools
     for name, pool in pools.items():
         path = ("pools", name)
-        if pool.metal.tags:
+        if pool.cloud_options(DeviceOptions).tags:
             yield ValidationIssue(
                 (*path, "metal", "tags"), "the autoscaler gives its devices only its own tags; remove these"
             )
-        if pool.metal.hardware_reservation_id not in (None, "next-available", "prefer"):
+        if pool.cloud_options(DeviceOptions).hardware_reservation_id not in (None, "next-available", "prefer"):
             yield ValidationIssue(
                 (*path, "metal", "hardwareReservationId"), "is one server; use `next-available` or `prefer`"
             )

@@ -4,11 +4,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from slipway.settings.azure import VmOptions
+from slipway.settings.cloud_options import CloudOptions
 from slipway.settings.core.scalars import Count, Listed, Word
 from slipway.settings.hosts import HostSettings
 from slipway.settings.icp import HostGroups
-from slipway.settings.metal import DeviceOptions
 from slipway.settings.nodes import Labels, Node, NodeOptions, Role, Size, Taints
 
 POOL_LABEL = "slipway/node-pool"
@@ -18,7 +17,7 @@ AUTOSCALED = {"slipway/autoscaled": "true"}
 _Amount = Annotated[Count, Field(ge=0, le=5000)]
 
 
-class Pool(HostSettings, NodeOptions):
+class Pool(CloudOptions, HostSettings, NodeOptions):
     count: _Amount | None = Field(None, description="Stands for the nodes `NAME-1` to `NAME-count`.")
     exclude: Annotated[list[Word], Listed] = Field([], description="Nodes of a counted pool to leave out, by name.")
     min: _Amount | None = Field(None, description="The fewest nodes that the autoscaler keeps; by default 0.")
@@ -28,8 +27,6 @@ class Pool(HostSettings, NodeOptions):
     size: Size | None = Field(None, description="The machines' size. Changing it replaces a counted pool's nodes.")
     labels: Labels = Field({}, description="Node labels.")
     taints: Taints = Field([], description="Node taints, as `key=value:Effect`.")
-    metal: DeviceOptions = Field(default_factory=DeviceOptions, description="Overrides the `metal` section.")
-    azure: VmOptions = Field(default_factory=VmOptions, description="Overrides the `azure` section.")
 
     @property
     def is_autoscaled(self) -> bool:
