@@ -155,6 +155,18 @@ class NodePool(Resource[autoscaler.NodePoolSpec]):
     token = tokens.NODE_POOL
 
 
+class PoolRoster(Resource[autoscaler.PoolRosterSpec]):
+    """The list of autoscaled pools. It marks the Nodes of a pool that leaves the list."""
+
+    token = tokens.POOL_ROSTER
+
+
+class TokenRotation(Resource[autoscaler.TokenRotationSpec]):
+    """The timers that issue the join tokens of autoscaled nodes."""
+
+    token = tokens.TOKEN_ROTATION
+
+
 class ImmutableGuard(Resource[guards.ImmutableGuardSpec]):
     """A record that refuses changes of immutable settings."""
 

@@ -13,7 +13,7 @@ config:
     worker-1: {size: c3.medium.x86}
     worker-2: {size: c3.medium.x86}
   slipway:pools:
-    burst: {min: 0, max: 5, size: m3.large.x86, labels: {workload: batch}}
+    burst: {min: 0, max: 5, size: m3.large.x86}  # a pod asks for it with `nodeSelector: {pool: burst}`
   slipway:calico: {}
   slipway:loadBalancer: {}
   slipway:autoscaler: {}

@@ -11,10 +11,11 @@ from slipway.components.autoscaler import rbac
 from slipway.components.autoscaler.groups import NodeGroups
 from slipway.components.cluster import api_resource
 from slipway.components.cluster.handle import ClusterHandle
-from slipway.components.network import provider
+from slipway.components.network import provider, waits
 from slipway.components.plugin import Args
 from slipway.components.workloads import CONTROL_PLANE, NAMESPACE
-from slipway.contract.autoscaler import NodePoolSpec
+from slipway.contract.autoscaler import TOKEN_SECRET, NodePoolSpec, PoolRosterSpec
+from slipway.contract.cluster_api import ReportedGroup
 from slipway.settings.autoscaler import Autoscaler
 from slipway.settings.core.scalars import seconds
 
@@ -25,7 +26,8 @@ _CONFIG, _ENVIRONMENT = f"{_NAME}-cloud-config", f"{_NAME}-environment"
 class ClusterAutoscaler(pulumi.ComponentResource):
     """Runs Kubernetes' cluster autoscaler for the node groups of a cloud.
 
-    It runs on a control plane, so it never removes its own node.
+    It runs on a control plane, so it never removes its own node. The component is complete once the autoscaler
+    reports every node group.
 
     Args:
         name: The Pulumi name of the component.
@@ -34,7 +36,7 @@ class ClusterAutoscaler(pulumi.ComponentResource):
         cloud: The node groups, and the configuration of the autoscaler's cloud provider.
         settings: The `autoscaler` section. Without it, the defaults apply.
         drain_timeout: How long a node may take to drain when its pool is removed.
-        after: Resources to wait for: the cloud controller and the pod network.
+        after: Resources to wait for: the cloud controller, the pod network and the join token's rotation.
         opts: Pulumi's resource options.
     """
 
@@ -59,24 +61,37 @@ class ClusterAutoscaler(pulumi.ComponentResource):
         # The API stores no empty map, so a Secret without entries would differ in every preview.
         secrets = {_CONFIG: files, _ENVIRONMENT: cloud.environment}
         first += [workloads.secret(secret, entries, options) for secret, entries in secrets.items() if entries]
-        # When a pool is removed, the autoscaler stops managing it, then its Nodes are drained, then its machines are
-        # deleted.
-        for pool, group in cloud.groups.items():
+        # When a pool is removed, the roster marks its Nodes, then the autoscaler restarts without it, then its Nodes
+        # are drained, and then its machines are deleted.
+        access = api_resource.access(cluster)
+        for pool, groups in cloud.pools.items():
             args = Args(
-                NodePoolSpec, **api_resource.access(cluster), name=pool, version=version, drain_timeout=drain_timeout
+                NodePoolSpec,
+                **access,
+                name=pool,
+                version=version,
+                drain_timeout=drain_timeout,
+                ignore_label=cloud.ignore_label,
             )
-            first.append(
-                resources.NodePool(f"{name}-{pool}", args, api_resource.options(cluster, self, [group.owner, *after]))
-            )
+            owners = api_resource.options(cluster, self, [*(group.owner for group in groups), *after])
+            first.append(resources.NodePool(f"{name}-{pool}", args, owners))
+        roster = Args(
+            PoolRosterSpec,
+            **access,
+            pools=sorted(cloud.pools),
+            ignore_label=cloud.ignore_label,
+            blocks_metadata=cloud.blocks_metadata,
+        )
+        first.append(resources.PoolRoster(name, roster, api_resource.options(cluster, self, [*after, *first])))
 
         config = core.VolumeArgs(name="config", secret=core.SecretVolumeSourceArgs(secret_name=_CONFIG))
         labels = {"app.kubernetes.io/name": _NAME}
+        main, digest = _container(settings, version, cloud), workloads.restarting(files, cloud.environment)
         pod = core.PodTemplateSpecArgs(
-            metadata=k8s.meta.v1.ObjectMetaArgs(
-                labels=labels, annotations=workloads.restarting(files, cloud.environment)
-            ),
+            metadata=k8s.meta.v1.ObjectMetaArgs(labels=labels, annotations=digest),
             spec=core.PodSpecArgs(
                 service_account_name=_NAME,
+                host_network=cloud.host_network or None,
                 priority_class_name="system-cluster-critical",
                 node_selector={CONTROL_PLANE: ""},
                 tolerations=[core.TolerationArgs(operator="Exists", effect="NoSchedule")],
@@ -85,12 +100,12 @@ class ClusterAutoscaler(pulumi.ComponentResource):
                     run_as_user=65534,
                     seccomp_profile=core.SeccompProfileArgs(type="RuntimeDefault"),
                 ),
-                containers=[_container(settings, version, cloud), *cloud.sidecars],
+                containers=[main, *cloud.sidecars],
                 volumes=[config] if files else None,
             ),
         )
         deadline = {"pulumi.com/timeoutSeconds": str(seconds(settings.timeout))}
-        k8s.apps.v1.Deployment(
+        deployment = k8s.apps.v1.Deployment(
             name,
             metadata=k8s.meta.v1.ObjectMetaArgs(name=_NAME, namespace=NAMESPACE, annotations=deadline),
             spec=k8s.apps.v1.DeploymentSpecArgs(
@@ -102,7 +117,26 @@ class ClusterAutoscaler(pulumi.ComponentResource):
             ),
             opts=provider.options(cluster, self, [*after, *first]),
         )
+        # Its pod is ready at once, even if the cloud refuses every request.
+        waits.Wait(
+            name,
+            cluster,
+            parent=self,
+            depends_on=[deployment],
+            workloads=[waits.workload("Deployment", NAMESPACE, _NAME)],
+            node_groups=[
+                Args(ReportedGroup, id=group.id, min=group.min, max=group.max)
+                for _, group in sorted(cloud.groups.items())
+            ],
+            triggers=[main.image, main.command, digest, settings.token_revision],
+            timeout=settings.timeout,
+            hint=f"See `kubectl --namespace {NAMESPACE} logs deployment/{_NAME}`.",
+        )
         self.register_outputs({})
+
+
+def _from_secret(name: str) -> core.EnvFromSourceArgs:
+    return core.EnvFromSourceArgs(secret_ref=core.SecretEnvSourceArgs(name=name))
 
 
 def container(name: str, image: str, command: Sequence[pulumi.Input[str]]) -> core.ContainerArgs:
@@ -112,7 +146,7 @@ def container(name: str, image: str, command: Sequence[pulumi.Input[str]]) -> co
         image=image,
         # The kubelet would take `$(NAME)` for a variable, and `$$` for one dollar sign.
         command=[word.replace("$", "$$") if isinstance(word, str) else word for word in command],
-        env_from=[core.EnvFromSourceArgs(secret_ref=core.SecretEnvSourceArgs(name=_ENVIRONMENT))],
+        env_from=[_from_secret(_ENVIRONMENT)],
         security_context=core.SecurityContextArgs(
             allow_privilege_escalation=False, capabilities=core.CapabilitiesArgs(drop=["ALL"])
         ),
@@ -122,7 +156,7 @@ def container(name: str, image: str, command: Sequence[pulumi.Input[str]]) -> co
 def _container(settings: Autoscaler, version: str, cloud: NodeGroups) -> core.ContainerArgs:
     # Without enforce-node-group-min-size, `min` would only stop a pool from shrinking.
     flags = {"cloud-provider": cloud.provider, "enforce-node-group-min-size": "true"}
-    flags |= settings.flags | settings.extra_args
+    flags |= dict(cloud.flags) | settings.flags | settings.extra_args
     flags |= {} if cloud.cloud_config is None else {"cloud-config": "/config/cloud-config"}
     groups = [
         pulumi.Output.format("--nodes={}:{}:{}", group.min, group.max, group.id)
@@ -135,8 +169,8 @@ def _container(settings: Autoscaler, version: str, cloud: NodeGroups) -> core.Co
     ]
     main = container("autoscaler", settings.image_for(version), command)
     main.resources = core.ResourceRequirementsArgs(requests={"cpu": "100m", "memory": "300Mi"})
-    if not cloud.environment:
-        main.env_from = None
+    sources = {_ENVIRONMENT: cloud.environment, TOKEN_SECRET: cloud.token_in_environment}
+    main.env_from = [_from_secret(secret) for secret, is_used in sources.items() if is_used] or None
     if cloud.cloud_config is not None:
         main.volume_mounts = [core.VolumeMountArgs(name="config", mount_path="/config", read_only=True)]
     port = pulumi.Output.from_input(flags.get("address", ":8085")).apply(lambda at: int(at.rpartition(":")[2]))

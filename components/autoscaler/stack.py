@@ -1,21 +1,24 @@
 """Adds the autoscaler to a stack."""
 
 from slipway.components.add_ons import AddOnContext
-from slipway.components.autoscaler import ClusterAutoscaler, JoinToken
+from slipway.components.autoscaler import ClusterAutoscaler
 
 
 def build(context: AddOnContext) -> None:
     section, cluster = context.settings.autoscaler, context.settings.cluster
-    if not (section and cluster and context.cloud):
+    if not (section and cluster and context.cloud and context.built):
         return
-    token = JoinToken("autoscaler", cluster=context.cluster, revision=section.token_revision)
+    groups = context.cloud.node_groups(context.cluster)
+    rotation = context.built.rotate_join_token(
+        revision=section.token_revision, restart=groups.token_in_environment, publish=groups.publish_token
+    )
     autoscaler = ClusterAutoscaler(
         "autoscaler",
         cluster=context.cluster,
         version=cluster.version,
-        cloud=context.cloud.node_groups(context.cluster, token),
+        cloud=groups,
         settings=section,
         drain_timeout=cluster.upgrade.drain_timeout,
-        after=context.ready,
+        after=[*context.ready, rotation],
     )
-    context.parts += [token, autoscaler]
+    context.parts += [rotation, autoscaler]

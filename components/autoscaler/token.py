@@ -1,4 +1,4 @@
-"""Creates the lasting bootstrap token with which autoscaled nodes join."""
+"""Creates a lasting bootstrap token, for a program that writes the token into user data itself."""
 
 import pulumi
 import pulumi_kubernetes as k8s
@@ -15,6 +15,9 @@ from slipway.host.files.kubeadm_config import TOKEN_GROUP
 
 class JoinToken(pulumi.ComponentResource):
     """A bootstrap token that does not expire, with which autoscaled nodes join the cluster.
+
+    Prefer `KubeadmCluster.rotate_join_token`, whose tokens expire. This is for a cluster that Slipway did not build,
+    and for a cloud whose user data only Pulumi can change.
 
     Args:
         name: The Pulumi name of the component.

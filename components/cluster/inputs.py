@@ -94,6 +94,7 @@ class ClusterInputs:
             batch=None if self.is_control_plane(name) else self._batch,
             routers=neighbours.distant if neighbours else None,
             gateway=neighbours.gateway if neighbours else None,
+            metadata_service=self.machines[name].metadata_service or None,
         )
 
     def cluster(self, identity: resources.Identity, hosts: Mapping[str, resources.Host]) -> Args[specs.ClusterSpec]:

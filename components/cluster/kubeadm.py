@@ -13,6 +13,7 @@ from slipway.components.cluster.inputs import ClusterInputs
 from slipway.components.machines.machine import Machine
 from slipway.components.plugin import Args, detached
 from slipway.contract import kubeadm as specs
+from slipway.contract.autoscaler import TokenRotationSpec
 from slipway.host.files import audit_oidc
 from slipway.settings.backup import Backup
 from slipway.settings.bgp import Bgp
@@ -174,6 +175,31 @@ class KubeadmCluster(pulumi.ComponentResource):
             )
             options = self._options(depends_on=[*self.handle.nodes, *after], deleted_with=self._cluster)
             resources.GroupBindings(self._name, args, options)
+
+    def rotate_join_token(
+        self, *, revision: int = 1, restart: bool = False, publish: pulumi.Input[str] = ""
+    ) -> pulumi.Resource:
+        """Has the control planes issue a join token for autoscaled nodes every 12 hours, which expires after 24.
+
+        The current one is in the Secret `cluster-autoscaler-join-token`. Call this at most once.
+
+        Args:
+            revision: Change it to revoke every token at once.
+            restart: Whether each new token restarts the autoscaler, which reads it only when it starts.
+            publish: A bash script that a control plane runs as root for each new token, which is in `$token`. It puts
+                the token where new machines read it, and runs again until it succeeds.
+        """
+        joins = {name: self._nodes[name].join_id.apply(lambda it: it or "") for name in self._control_planes}
+        args = Args(
+            TokenRotationSpec,
+            cluster_id=self._identity.cluster_id,
+            control_planes=self._control_planes,
+            joins=joins,
+            revision=revision,
+            restart=restart,
+            publish=publish,
+        )
+        return resources.TokenRotation(self._name, args, self._options(deleted_with=self._cluster))
 
     def _options(self, **options: Any) -> pulumi.ResourceOptions:
         return pulumi.ResourceOptions(parent=self, provider=self._provider, **options)

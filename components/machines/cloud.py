@@ -14,7 +14,7 @@ from slipway.settings.cluster import Cluster
 from slipway.settings.nodes import Node
 
 if TYPE_CHECKING:
-    from slipway.components.autoscaler import JoinToken, NodeGroups
+    from slipway.components.autoscaler import NodeGroups
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +38,8 @@ class Cloud(ABC):
     """All resources that the cloud has declared so far."""
     pools: Mapping[str, AddressPool]
     """The stack's LoadBalancer addresses, with those that it reserves."""
+    metadata_service: Sequence[str]
+    """Each `host:port` of its metadata service, as its machines and its user data name them."""
 
     @abstractmethod
     def provision(self, cluster: Cluster) -> Infrastructure: ...
@@ -51,7 +53,7 @@ class Cloud(ABC):
         """Declares the cloud controller manager. Nodes accept no ordinary pod until it runs."""
 
     @abstractmethod
-    def node_groups(self, cluster: ClusterHandle, token: "JoinToken") -> "NodeGroups": ...
+    def node_groups(self, cluster: ClusterHandle) -> "NodeGroups": ...
 
 
 def with_cloud_provider(cluster: Cluster) -> Cluster:

@@ -52,6 +52,8 @@ class Machine:
     """The `providerID` of its Node."""
     neighbours: Neighbours | None = None
     """The BGP routers that its cloud gives it."""
+    metadata_service: Sequence[str] = ()
+    """Each `host:port` of its cloud's metadata service. Only pods in the host's network may reach these."""
     user: pulumi.Input[str] | None = None
     """The SSH user."""
     port: pulumi.Input[int] | None = None

@@ -9,7 +9,7 @@ from slipway.components import resources
 from slipway.components.cluster import api_resource
 from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.plugin import Args
-from slipway.contract.cluster_api import Nodes, WaitSpec, Workload
+from slipway.contract.cluster_api import Nodes, ReportedGroup, WaitSpec, Workload
 
 
 def workload(
@@ -28,7 +28,7 @@ class Wait(resources.Wait):
 
     `crds` are established, `api_services` available, and `workloads` rolled out. Each object of `admits` is
     created as a dry run until the API gives a verdict on it, which proves that its webhooks answer.
-    `hint` tells the user what to look at if time runs out.
+    The cluster autoscaler reports each of `node_groups`. `hint` tells the user what to look at if time runs out.
     """
 
     def __init__(
@@ -43,6 +43,7 @@ class Wait(resources.Wait):
         workloads: Sequence[Args[Workload]] = (),
         admits: Sequence[Mapping[str, Any]] = (),
         nodes: Args[Nodes] | None = None,
+        node_groups: Sequence[Args[ReportedGroup]] = (),
         triggers: Any = None,
         timeout: str = "10m",
         hint: str = "",
@@ -55,6 +56,7 @@ class Wait(resources.Wait):
             workloads=workloads or None,
             admits=admits or None,
             nodes=nodes,
+            node_groups=node_groups or None,
             triggers=triggers,
             timeout=timeout,
             hint=hint,

@@ -3,6 +3,10 @@
 from pydantic import SecretStr
 
 from slipway.contract.base import ApiSpec, PropertyModel
+from slipway.contract.kubeadm import Access
+
+TOKEN_SECRET = "cluster-autoscaler-join-token"
+"""The Secret in `kube-system` that has the current token, as BOOTSTRAP_TOKEN_ID and BOOTSTRAP_TOKEN_SECRET."""
 
 
 class TokenSpec(PropertyModel):
@@ -18,3 +22,27 @@ class NodePoolSpec(ApiSpec):
     name: str
     version: str
     drain_timeout: str = "10m"
+    ignore_label: str | None = None
+    """The label with which the autoscaler ignores a Node."""
+
+
+class PoolRosterSpec(ApiSpec):
+    pools: list[str]
+    ignore_label: str | None = None
+    blocks_metadata: bool = False
+    """Whether new nodes keep pods from the cloud's metadata service."""
+
+
+class TokenRotationSpec(PropertyModel):
+    cluster_id: str
+    control_planes: dict[str, Access]
+    joins: dict[str, str]
+    """Each control plane's `join_id`, or an empty text. One that joins again has lost its timer."""
+    revision: int = 1
+    restart: bool = False
+    publish: str = ""
+    """`KubeadmCluster.rotate_join_token` describes these three."""
+
+
+class TokenRotationState(PropertyModel):
+    drift: str | None = None

@@ -24,12 +24,20 @@ class Nodes(PropertyModel):
     names: list[str] = []
 
 
+class ReportedGroup(PropertyModel):
+    id: str
+    min: int
+    max: int
+
+
 class WaitSpec(ApiSpec):
     crds: list[str] = []
     api_services: list[str] = []
     workloads: list[Workload] = []
     admits: list[dict[str, Any]] = []
     nodes: Nodes | None = None
+    node_groups: list[ReportedGroup] = []
+    """The cluster autoscaler reports each of these."""
     triggers: Any = None
     """When this changes, the resource waits again."""
     timeout: str = "10m"

@@ -42,7 +42,7 @@ HOST = (
     | _computed(Effect.RECONNECT, "login.address", "login.port", "login.user", "login.hostKey")
     | _computed(Effect.RECONNECT, "login.bastion.address", "login.bastionId")
     | _computed(Effect.FETCH_SOFTWARE, "version", "role", "needs", "images")
-    | _computed(Effect.PREPARE_HOST, "routers")
+    | _computed(Effect.PREPARE_HOST, "routers", "metadataService")
 )
 
 NODE = (

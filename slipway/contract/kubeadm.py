@@ -149,6 +149,8 @@ class HostSpec(HostBasics, UserHostSettings):
     routers: list[str] = []
     """BGP routers that it reaches through `gateway`."""
     gateway: str = ""
+    metadata_service: list[str] = []
+    """Each `host:port` that pods must not reach."""
     batch: int = 1
     """How many running nodes may get new files, packages, sysctls or modules together. It is not stored."""
 

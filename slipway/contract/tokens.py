@@ -23,6 +23,8 @@ IPSEC_KEY = "slipway:index:IpsecKey"
 KUBE_PROXY_REMOVAL = "slipway:index:KubeProxyRemoval"
 JOIN_TOKEN = "slipway:index:JoinToken"
 NODE_POOL = "slipway:index:NodePool"
+POOL_ROSTER = "slipway:index:PoolRoster"
+TOKEN_ROTATION = "slipway:index:TokenRotation"
 
 IMMUTABLE_GUARD = "slipway:index:Permanent"
 REPLACEMENT_GUARD = "slipway:index:Fleet"

@@ -13,6 +13,7 @@ from slipway.host.files import containerd as containerd_files
 from slipway.host.files import containerd_config, kubeadm_config
 from slipway.settings.cluster import Cluster
 from slipway.settings.hosts import HostSettings
+from slipway.settings.pools import METADATA_BLOCKED
 
 _MARK = "slipway-found-at-boot"
 # Stages that share code compress well only if they are adjacent. user-data.sh sets the order in which they run.
@@ -52,6 +53,8 @@ class NodeBootstrapConfig:
     """The start of its Node's `providerID`. cloud-init's instance id is appended."""
     routers: Sequence[str] = ()
     """BGP routers that it reaches through its gateway to `private_network`."""
+    metadata_service: Sequence[str] = ()
+    """Each `host:port` at which the cloud serves this user data. Only pods in the host's network may reach these."""
     pool: HostSettings = field(default_factory=HostSettings)
     """Its pool's host settings, which override the cluster's."""
 
@@ -76,6 +79,10 @@ def _steps(bootstrap: NodeBootstrapConfig) -> Iterator[tuple[str, str, Mapping[s
         packages = software.packages_of(family, ["containerd"])
         yield f"packages-{family}", "packages", {"family": family, "packages": packages, **plugins, **proxy}
     yield "kernel", "kernel", {"keep_swap": settings.under(bootstrap.pool).kubelet.config.get("failSwapOn") is False}
+    labels = {**bootstrap.labels, **settings.containerd.labels}
+    if bootstrap.metadata_service:
+        labels[METADATA_BLOCKED] = "true"
+        yield "kernel", "files", host_files.metadata_block(bootstrap.metadata_service).values
     url = f"{settings.mirrors.kubernetes}/v{version}/bin/linux/{_placeholder('architecture')}"
     yield "binaries", "binaries", {"version": version, "url": url, **proxy}
     images = kubeadm_config.images_configuration(version, kubeadm_config.image_settings(settings))
@@ -99,7 +106,7 @@ def _steps(bootstrap: NodeBootstrapConfig) -> Iterator[tuple[str, str, Mapping[s
         taints=bootstrap.taints,
         provider_id=_placeholder("provider"),
         kubelet=bootstrap.pool.kubelet,
-        labels={**bootstrap.labels, **settings.containerd.labels},
+        labels=labels,
     )
     document = kubeadm_config.as_file(config.unattended_join(_placeholder("token"), bootstrap.authority_hash))
     yield "join", "join", {"version": version, "config": document, "discovery": "", "authorities": ""}
@@ -141,7 +148,7 @@ def plain_script(bootstrap: NodeBootstrapConfig, *, token: str, endpoint: str) -
 
     Args:
         bootstrap: The settings of the cluster and of the new node.
-        token: The bootstrap token.
+        token: The bootstrap token. If it is empty, shell code before this script must set `fetched_token`.
         endpoint: The API server's `host:port`.
     """
     values, steps = _values(bootstrap, token, endpoint)

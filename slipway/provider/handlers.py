@@ -22,6 +22,8 @@ _CLASSES = {
     tokens.KUBE_PROXY_REMOVAL: "addons.cilium.kube_proxy_removal:KubeProxyRemoval",
     tokens.JOIN_TOKEN: "addons.autoscaler.join_token:JoinToken",
     tokens.NODE_POOL: "addons.autoscaler.node_pool:NodePool",
+    tokens.POOL_ROSTER: "addons.autoscaler.pool_roster:PoolRoster",
+    tokens.TOKEN_ROTATION: "addons.autoscaler.token_rotation:TokenRotation",
     tokens.IMMUTABLE_GUARD: "guards.immutable:ImmutableGuard",
     tokens.REPLACEMENT_GUARD: "guards.replacement:ReplacementGuard",
     tokens.ICP_IDENTITY: "icp.resources:Identity",

@@ -14,6 +14,11 @@ from slipway.settings.versions import Version
 Expander = Literal["least-waste", "least-nodes", "most-pods", "price", "priority", "random"]
 OWN_FLAGS = ("cloud-config", "cloud-provider", "cluster-name", "namespace", "nodes")
 """Flags that follow from the rest of the stack."""
+STATUS_FLAGS = ("status-config-map-name", "write-status-configmap")
+TOKEN_LIFETIME = 24 * 3600
+"""In seconds. A join token is replaced when half of this has passed."""
+_PATCH_RELEASES = {33: 6, 34: 5, 35: 2, 36: 1}
+"""The autoscaler's newest known patch release for each minor version of Kubernetes."""
 
 
 def _split(value: Any) -> Any:
@@ -33,13 +38,15 @@ class Autoscaler(Model):
     scale_down_delay_after_delete: Duration = Field("10s", description="Nor for this long after one went.")
     scale_down_delay_after_failure: Duration = Field("3m", description="Nor for this long after a removal failed.")
     token_revision: Annotated[Count, Field(ge=1)] = Field(
-        1, description="Changing it replaces the token with which its nodes join."
+        1, description="Changing it revokes every join token at once, and issues a new one."
     )
     extra_args: Flags = Field({}, description="Other flags, as `name: value`.")
-    timeout: Duration = Field("10m", description="How long its pod may take to become ready.")
+    timeout: Duration = Field("10m", description="How long it may take to start and to report every pool.")
 
     def image_for(self, kubernetes: str) -> str:
-        return self.image or f"registry.k8s.io/autoscaling/cluster-autoscaler:v1.{Version.parse(kubernetes).minor}.0"
+        minor = Version.parse(kubernetes).minor
+        release = f"v1.{minor}.{_PATCH_RELEASES.get(minor, 0)}"
+        return self.image or f"registry.k8s.io/autoscaling/cluster-autoscaler:{release}"
 
     @property
     def flags(self) -> dict[str, str]:

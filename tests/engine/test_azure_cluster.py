@@ -11,16 +11,15 @@ pytestmark = pytest.mark.slow
 
 # The whole stack but for its objects in Kubernetes, which the fake hosts have no API for.
 PROGRAM = """
-import pulumi
 from slipway.components import stack
 from slipway.components.configuration import load_settings
 
-class Token:
-    token_id, token_secret = "abcdef", pulumi.Output.secret("planted0join0key")
-
 settings = load_settings()
 azure = settings.cloud.builder(settings)
-azure.node_groups(stack._kubeadm(settings, settings.cluster, azure).handle, Token)
+cluster = stack._kubeadm(settings, settings.cluster, azure).built
+groups = azure.node_groups(cluster.handle)
+if settings.autoscaler:
+    cluster.rotate_join_token(publish=groups.publish_token)
 """
 
 
@@ -76,7 +75,11 @@ def test_one_worker_is_resized_and_several_are_refused(project, world, azure):
     project.up()
     holders = [host.name for host in world.hosts.values() if "/opt/slipway/bin/announce" in host.files]
     assert (sorted(world.nodes), holders) == (["cp-1", "w-1", "w-2"], ["cp-1"])
-    assert [secret for secret in ("planted0join0key", "PRIVATE KEY") if secret in project.stored_text()] == []
+    assert "PRIVATE KEY" not in project.stored_text()
+    for program, names in {"block-metadata": ["cp-1", "w-1", "w-2"], "rotate-join-token": ["cp-1"]}.items():
+        assert (
+            sorted(host.name for host in world.hosts.values() if f"/opt/slipway/bin/{program}" in host.files) == names
+        )
 
     # Pulumi sees some of what Kubernetes does, and then falls behind.
     burst = named(azure, "VirtualMachineScaleSet")["burst"]["id"]

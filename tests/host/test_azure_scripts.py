@@ -16,7 +16,7 @@ sleep() { SECONDS=$((SECONDS + 100)); }
 curl() {
   echo "$*" >>"$folder/calls"
   if [[ $* == *oauth2* ]]; then echo '{"access_token":"planted.access","expires_in":"86400"}'; return; fi
-  [[ $(cat) == "Authorization: Bearer planted.access" ]] || return 22
+  [[ $(cat) == 'header = "Authorization: Bearer planted.access"' ]] || return 22
   (($(grep -c secrets/join "$folder/calls") > refusals)) || return 22
   echo "$answer"
 }

@@ -9,6 +9,7 @@ import copy
 import json
 import lzma
 import pathlib
+import re
 
 import pytest
 
@@ -36,6 +37,15 @@ HOLDS_SCRIPTS = {
 NEW_VALUES = {("kubernetes:helm.sh/v3:Release cilium", f"values.{key}") for key in ("tls", "hubble.tls")}
 # An update that only stores this output, and encrypts the snapshots on the hosts.
 NEW_OUTPUTS = {("slipway:index:Cluster cluster", "snapshotKey")}
+# Updates in place that restart no node. They block the metadata service, and the join token that never expired goes.
+SAFER = re.compile(
+    r"slipway:index:Host cluster-\S+: metadataService"
+    r"|(slipway:index:(AutoscalerToken|JoinToken)|pulumi:providers:slipway) autoscaler: deleted"
+    r"|kubernetes:core/v1:Secret autoscaler-token-1: deleted"
+    r"|.*: no longer follows \S+(AutoscalerToken\S+)"
+    r"|kubernetes:core/v1:Secret cluster-autoscaler-environment: stringData"
+    r"|kubernetes:apps/v1:Deployment autoscaler: spec.template.spec.(containers|hostNetwork)"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -85,12 +95,15 @@ def differences(before, after):
         if not (new := after.get(urn)):
             found.add(f"{name}: deleted")
             continue
-        found |= {f"{name}: {key}" for key in ("provider", "digests") if old[key] != new[key]}
+        # A cloud's hosts are prepared again, which disturbs no node, to block the metadata service.
+        same = ["provider"] if new["inputs"].get("metadataService") else ["provider", "digests"]
+        found |= {f"{name}: {key}" for key in same if old[key] != new[key]}
         found |= {f"{name}: no longer follows {each}" for each in set(old["dependencies"]) - ancestors(after, urn)}
         for change in changes(urn, old, new):
             path = ".".join(change.path)
             if new["replaceOnChanges"] or (name, path) not in HOLDS_SCRIPTS | NEW_VALUES | NEW_OUTPUTS:
                 found.add(f"{name}: {path}")
+    found = {each for each in found if not SAFER.fullmatch(each)}
     # A new command would be a step that runs.
     return found | {f"{urn}: created" for urn in after.keys() - before.keys() if after[urn]["type"] in command.HANDLERS}
 

@@ -83,6 +83,7 @@ def test_the_examples_are_free_of_faults(name):
         ([SCALED, {"pools.burst.labels": {"pool": "x"}}], "finds a node's pool by this label"),
         ([SCALED, {"autoscaler.extraArgs": {"v": 4}}], "logs the token"),
         ([SCALED, {"autoscaler.extraArgs": {"scale-down-unneeded-time": "1m"}}], "autoscaler.scaleDownUnneededTime"),
+        ([SCALED, {"autoscaler.extraArgs": {"write-status-configmap": False}}], "waits for the status"),
         ([SCALED, {"autoscaler.expander": "cheapest"}], "'cheapest' is not known"),
         ([SCALED, {"cluster.podCidr": "172.16.0.0/22"}], "room for 4 of the 5 nodes"),
         ([EXISTING, RESERVED, {"metal.projectId": None}], "metal.projectId: is missing"),
@@ -102,12 +103,24 @@ def test_one_mistake_gives_one_fault_with_the_way_out(edits, said):
         ([{"cluster.podCidr": "10.244.0.0/16"}], "cluster.podCidr: Metal may give devices private addresses in it"),
         ([SCALED, {"pools.burst.max": 9}], "only the first 10 devices"),
         ([SCALED, {"pools.burst.size": "m4.large.x86"}], "cannot grow the pool from no node"),
+        (
+            [SCALED, {"pools.burst.labels": {"a": "b"}}],
+            "have pods select `pool: burst` and nothing else, or set `min: 1`",
+        ),
+        ([SCALED, {"pools.burst.taints": ["a:NoSchedule"]}], "also grows for pods that do not tolerate these"),
+        ([SCALED, {"pools.burst.size": "c3.large.arm64"}], "selects arm64 cannot grow the pool from no node"),
+        ([SCALED, {"autoscaler.scaleDownUnneededTime": "12h"}], "no node would ever go"),
     ],
 )
 def test_the_autoscalers_traps_are_warned_of(edits, said):
     (issue,) = read(*edits).issues
     assert issue.warning
     assert said in str(issue)
+
+
+def test_a_pool_that_keeps_a_node_may_have_labels_taints_and_any_architecture():
+    pool = {"min": 1, "max": 3, "size": "c3.large.arm64", "labels": {"a": "b"}, "taints": ["a:NoSchedule"]}
+    assert read(SCALED, {"pools.burst": pool}).issues == []
 
 
 def test_values_are_taken_as_people_type_them():

@@ -29,6 +29,7 @@ WITHOUT_EFFECT = (
     "images",
     "inspect",
     "keep-copy",
+    "rotate-join-token",
     "kernel",
     "list-backups",
     "read-copy",

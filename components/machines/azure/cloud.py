@@ -7,6 +7,7 @@ import pulumi
 
 from slipway.components import resources
 from slipway.components.cluster.handle import ClusterHandle
+from slipway.components.machines.azure import join_token
 from slipway.components.machines.azure.address import PublicAddress
 from slipway.components.machines.azure.balancer import LoadBalancer, Port
 from slipway.components.machines.azure.bastion import AzureBastion
@@ -15,7 +16,7 @@ from slipway.components.machines.azure.identity import ManagedIdentity
 from slipway.components.machines.azure.network import AzureNetwork
 from slipway.components.machines.azure.security import SecurityGroup
 from slipway.components.machines.azure.site import AzureSite
-from slipway.components.machines.azure.vm import VirtualMachine, shape
+from slipway.components.machines.azure.vm import METADATA_SERVICE, VirtualMachine, shape
 from slipway.components.machines.cloud import Cloud, Infrastructure, with_cloud_provider
 from slipway.components.network.peering import BgpTopology
 from slipway.components.plugin import Args
@@ -27,10 +28,12 @@ from slipway.settings.pools import Pool
 from slipway.settings.stack import Settings
 
 if TYPE_CHECKING:
-    from slipway.components.autoscaler import JoinToken, NodeGroups
+    from slipway.components.autoscaler import NodeGroups
 
 
 class AzureCloud(Cloud):
+    metadata_service = METADATA_SERVICE
+
     def __init__(self, settings: Settings) -> None:
         assert settings.azure
         self._settings = settings
@@ -43,7 +46,7 @@ class AzureCloud(Cloud):
         site, network, port = self._site, self._network, cluster.api_port
         guard = self._replacement_guard(cluster)
         bastion = AzureBastion("azure-bastion", site=site, network=network, after=[guard])
-        identity = ManagedIdentity("azure-control-plane", site=site)
+        self._identity = identity = ManagedIdentity("azure-control-plane", site=site)
         identity.control(network)
         control_plane_group = SecurityGroup("azure-control-plane", site=site, network=network, listed_ports=[port])
         self._workers = SecurityGroup("azure-worker", site=site, network=network)
@@ -111,7 +114,7 @@ class AzureCloud(Cloud):
         version, images = self._cluster.version, self._site.settings.images
         return AzureCloudController("azure", cluster=cluster, version=version, config=self._config, images=images)
 
-    def node_groups(self, cluster: ClusterHandle, token: "JoinToken") -> "NodeGroups":
+    def node_groups(self, cluster: ClusterHandle) -> "NodeGroups":
         from slipway.components.autoscaler import NodeGroup, NodeGroups
         from slipway.components.machines.azure.scale_set import ScaleSet
 
@@ -119,8 +122,8 @@ class AzureCloud(Cloud):
             authority_hash=cluster.authority_hash,
             endpoint=cluster.endpoint,
             subnet=self._network.machines.prefix,
-            token=pulumi.Output.concat(token.token_id, ".", token.token_secret),
         )
+        token_urls = []
 
         def group(name: str, pool: Pool) -> NodeGroup:
             scale_set = ScaleSet(
@@ -131,12 +134,21 @@ class AzureCloud(Cloud):
                 subnet=self._network.machines,
                 security_group=self._workers,
                 script=facts.apply(lambda known: self._join_script(name, pool, known)),
+                token_writer=self._identity,
             )
             self.parts.append(scale_set)
+            token_urls.append(scale_set.token_url)
             return NodeGroup(id=scale_set.name, min=pool.min or 0, max=pool.max or 0, owner=scale_set)
 
         groups = {name: group(name, pool) for name, pool in self._settings.autoscaled_pools.items()}
-        return NodeGroups(provider="azure", groups=groups, cloud_config=self._config)
+        return NodeGroups(
+            provider="azure",
+            groups=groups,
+            cloud_config=self._config,
+            host_network=True,
+            publish_token=join_token.publishing(token_urls, self._identity),
+            blocks_metadata=True,
+        )
 
     def _join_script(self, name: str, pool: Pool, known: Mapping[str, Any]) -> str:
         bootstrap = user_data.NodeBootstrapConfig(
@@ -145,6 +157,7 @@ class AzureCloud(Cloud):
             labels=pool.own_labels(name),
             taints=pool.taints,
             private_network=known["subnet"],
+            metadata_service=METADATA_SERVICE,
             pool=pool,
         )
-        return user_data.plain_script(bootstrap, token=known["token"], endpoint=known["endpoint"])
+        return user_data.plain_script(bootstrap, token="", endpoint=known["endpoint"])

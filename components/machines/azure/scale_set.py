@@ -6,7 +6,7 @@ import gzip
 import pulumi
 from pulumi_azure_native import compute, keyvault
 
-from slipway.components.machines.azure import profiles
+from slipway.components.machines.azure import join_token, profiles
 from slipway.components.machines.azure.identity import ManagedIdentity, Role
 from slipway.components.machines.azure.network import Subnet
 from slipway.components.machines.azure.security import SecurityGroup
@@ -38,10 +38,14 @@ class ScaleSet(pulumi.ComponentResource):
         security_group: The security group of their network interfaces.
         script: The script that a new instance runs. It is stored only in the vault, so it may hold secrets and may
             change.
+        token_writer: The identity that may write join tokens to `token_url`. With it, an instance reads the current
+            token before it runs `script`, which is then user data with an empty token.
         opts: Pulumi's resource options.
     """
 
     name: pulumi.Output[str]
+    token_url: pulumi.Output[str]
+    """It resolves once `token_writer` has its role."""
 
     def __init__(
         self,
@@ -53,6 +57,7 @@ class ScaleSet(pulumi.ComponentResource):
         subnet: Subnet,
         security_group: SecurityGroup,
         script: pulumi.Input[str],
+        token_writer: ManagedIdentity | None = None,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         super().__init__("slipway:index:AzureScaleSet", name, None, opts)
@@ -68,7 +73,7 @@ class ScaleSet(pulumi.ComponentResource):
         named = {f"pools.{pool_name}.{key}": value for key, value in fixed.items()}
         guard = site.permanent(name, self, named, _ANOTHER_POOL)
         identity = ManagedIdentity(name, site=site, opts=pulumi.ResourceOptions(parent=self))
-        secret, url = self._store_script(name, site, identity, script, guard)
+        secret, url = self._store_script(name, site, identity, script, guard, token_writer)
 
         def boot(known: list[str]) -> str:
             values = {"disks": profiles.mounting(options), "secret_url": known[0], "client_id": known[1]}
@@ -123,7 +128,13 @@ class ScaleSet(pulumi.ComponentResource):
         self.register_outputs({})
 
     def _store_script(
-        self, name: str, site: AzureSite, identity: ManagedIdentity, script: pulumi.Input[str], guard: pulumi.Resource
+        self,
+        name: str,
+        site: AzureSite,
+        identity: ManagedIdentity,
+        script: pulumi.Input[str],
+        guard: pulumi.Resource,
+        token_writer: ManagedIdentity | None,
     ) -> tuple[pulumi.Resource, pulumi.Output[str]]:
         vault = keyvault.Vault(
             name,
@@ -141,6 +152,12 @@ class ScaleSet(pulumi.ComponentResource):
             opts=site.options(self),
         )
         identity.grant("vault", Role.SECRETS_USER, vault.id)
+        self.token_url = join_token.url(vault.name)
+        if token_writer:
+            script = join_token.with_token_read(script, self.token_url, identity)
+            token_writer.grant(f"{name}-vault", Role.SECRETS_OFFICER, vault.id)
+            granted = pulumi.Output.all(self.token_url, token_writer.grants[-1].urn)
+            self.token_url = granted.apply(lambda known: str(known[0]))
         secret = keyvault.Secret(
             name,
             secret_name=_SECRET,

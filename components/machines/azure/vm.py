@@ -31,6 +31,10 @@ def shape(site: AzureSite, hostname: str, size: str | None, options: VmOptions) 
     return "; ".join([*parts, "accelerated"] if filled.accelerated_networking else parts)
 
 
+METADATA_SERVICE = ("169.254.169.254:80", "168.63.129.16:80", "168.63.129.16:32526")
+"""The first issues tokens of a VM's identity, and the others give its agent its configuration. DNS stays open."""
+
+
 class VirtualMachine(pulumi.ComponentResource):
     """An Azure VM with its network interface and its disks. Another size, image, disk or zone replaces the VM.
 
@@ -149,6 +153,7 @@ class VirtualMachine(pulumi.ComponentResource):
             # A VM's successor has the same resource id.
             id=vm.vm_id,
             provider_id=vm.id.apply(_provider_id),
+            metadata_service=METADATA_SERVICE,
             user=site.user,
             private_key=site.private_key,
             bastion=bastion,

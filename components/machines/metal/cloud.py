@@ -20,13 +20,13 @@ from slipway.contract.metal import DevicesSpec
 from slipway.settings.cluster import Cluster
 from slipway.settings.load_balancer import LEGACY_CONFIG_MAP
 from slipway.settings.load_balancer import resolved as load_balancer_resolved
-from slipway.settings.metal import FIXED_LABEL, DeviceOptions
+from slipway.settings.metal import FIXED_LABEL, METADATA_SERVICE, DeviceOptions
 from slipway.settings.metal import resolved as metal_resolved
 from slipway.settings.pools import AUTOSCALED
 from slipway.settings.stack import Settings
 
 if TYPE_CHECKING:
-    from slipway.components.autoscaler import JoinToken, NodeGroups
+    from slipway.components.autoscaler import NodeGroups
 
 _ONE_OWNER = (
     "Every Service would lose its address. To do that, delete the Services of type LoadBalancer, "
@@ -40,6 +40,8 @@ def _annotating(bgp_topology: BgpTopology) -> BgpTopology:
 
 
 class MetalCloud(Cloud):
+    metadata_service = METADATA_SERVICE
+
     def __init__(self, settings: Settings) -> None:
         assert settings.metal
         self._settings, self._metal = settings, settings.metal
@@ -173,7 +175,7 @@ class MetalCloud(Cloud):
             return f"metallb:///{namespace}/{LEGACY_CONFIG_MAP}?crdConfiguration=false"
         return f"metallb:///{namespace}?crdConfiguration=true"
 
-    def node_groups(self, cluster: ClusterHandle, token: "JoinToken") -> "NodeGroups":
+    def node_groups(self, cluster: ClusterHandle) -> "NodeGroups":
         from slipway.components.machines.metal import scaling
 
         settings = self._settings
@@ -183,7 +185,6 @@ class MetalCloud(Cloud):
             project=self._project,
             pools=settings.autoscaled_pools,
             owners=self._owners,
-            token=token,
             routers=self._routers[settings.control_planes[0]].neighbours.distant,
             open_sessions=bool(settings.load_balancer) and not metal_resolved.controller_reserves(settings),
             own_peer=self._own_peer,

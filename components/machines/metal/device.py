@@ -11,7 +11,7 @@ from slipway.components.machines.metal.resources import MetalDeviceSession
 from slipway.components.machines.metal.sdk import metal
 from slipway.components.plugin import Args
 from slipway.contract.metal import SessionSpec
-from slipway.settings.metal import PROVIDER_PREFIX, DeviceOptions
+from slipway.settings.metal import METADATA_SERVICE, PROVIDER_PREFIX, DeviceOptions
 
 # The provider replaces a device for any of these, though they matter only when it is made.
 _ONLY_AT_CREATION = ["billingCycle", "projectSshKeyIds", "userData"]
@@ -87,6 +87,7 @@ class Device(pulumi.ComponentResource):
             private_address=address(public=False),
             id=device.id,
             provider_id=pulumi.Output.concat(PROVIDER_PREFIX, device.id),
+            metadata_service=METADATA_SERVICE,
             user="root",
             private_key=project.private_key,
             neighbours=self.routers.neighbours,

@@ -8,7 +8,7 @@ import pulumi
 import pulumi_kubernetes as k8s
 
 from slipway.components import workloads
-from slipway.components.autoscaler import JoinToken, NodeGroup, NodeGroups, deployment
+from slipway.components.autoscaler import NodeGroup, NodeGroups, deployment
 from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.machines.metal import autoscaled_peers
 from slipway.components.machines.metal.project import MetalProject
@@ -17,7 +17,7 @@ from slipway.components.network import provider
 from slipway.host import user_data
 from slipway.rendering import render
 from slipway.settings.cluster import Cluster
-from slipway.settings.metal import FIXED_LABEL, PRIVATE_NETWORK, PROVIDER_PREFIX, DeviceOptions, Metal
+from slipway.settings.metal import FIXED_LABEL, METADATA_SERVICE, PRIVATE_NETWORK, PROVIDER_PREFIX, DeviceOptions, Metal
 from slipway.settings.pools import AUTOSCALED, Pool
 
 _RESERVATIONS = {"next-available": "require", "prefer": "prefer"}
@@ -33,6 +33,7 @@ def _section(metal: Metal, cluster: Cluster, name: str, pool: Pool, known: Mappi
         private_network=PRIVATE_NETWORK,
         provider_prefix=PROVIDER_PREFIX,
         routers=known["routers"],
+        metadata_service=METADATA_SERVICE,
         pool=pool,
     )
     script = user_data.script(
@@ -79,7 +80,6 @@ def node_groups(
     project: MetalProject,
     pools: Mapping[str, Pool],
     owners: Mapping[str, MetalAutoscaledDevices],
-    token: JoinToken,
     routers: pulumi.Input[Sequence[str]],
     open_sessions: bool,
     own_peer: autoscaled_peers.Template | None = None,
@@ -117,11 +117,12 @@ def node_groups(
         cloud_config=facts.apply(config),
         environment={
             "METAL_AUTH_TOKEN": project.auth_token,
-            "BOOTSTRAP_TOKEN_ID": token.token_id,
-            "BOOTSTRAP_TOKEN_SECRET": token.token_secret,
             # The autoscaler ignores nodes with this label, and fails on any other node that has no pool.
             "METAL_CONTROLLER_NODE_IDENTIFIER_LABEL": FIXED_LABEL,
             **(peering if open_sessions else {}),
         },
         sidecars=[sidecar] if open_sessions else [],
+        ignore_label=FIXED_LABEL,
+        token_in_environment=True,
+        blocks_metadata=True,
     )

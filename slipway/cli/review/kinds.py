@@ -24,6 +24,7 @@ NOUNS = {
     tokens.JOIN_TOKEN: "join token",
     tokens.LOCAL_FILE: "file",
     tokens.NODE_POOL: "autoscaled pool",
+    tokens.TOKEN_ROTATION: "join token rotation",
     "tls:index/certRequest:CertRequest": "certificate request",
     "tls:index/locallySignedCert:LocallySignedCert": "certificate",
     "tls:index/privateKey:PrivateKey": "private key",
@@ -66,6 +67,7 @@ _RECORDS = (
     "Member",
     "Permanent",
     "PodNetwork",
+    "PoolRoster",
     "Wait",
 )
 _RENEWED = ("certificate", "certificate request", "join token")

@@ -152,6 +152,13 @@ def router_routes(routers: Sequence[str], gateway: str) -> FileSet:
     return FileSet("host", [program, unit], "slipway-router-routes")
 
 
+def metadata_block(endpoints: Sequence[str]) -> FileSet:
+    """Returns the unit that keeps pods from each `host:port` of a cloud's metadata service. It needs iptables."""
+    program = _program("block-metadata", _BIN, endpoints=endpoints)
+    unit = File(f"{_UNITS}/slipway-block-metadata.service", render("host/block-metadata.service", program=program.path))
+    return FileSet("host", [program, unit], "slipway-block-metadata")
+
+
 def routed_network(
     spec: NodeSpec, node_cidr: str, interface: Interface, bird_config: str, node_cidr_ipv6: str = ""
 ) -> list[FileSet]:
@@ -194,7 +201,7 @@ def job_paths(script: str) -> list[str]:
     return [f"{_BIN}/{script}", f"{_UNITS}/slipway-{script}.service", f"{_UNITS}/slipway-{script}.timer"]
 
 
-def _job(script: str, first: int, period: int, **values: shell.Value) -> FileSet:
+def job(script: str, first: int, period: int, **values: shell.Value) -> FileSet:
     program, service, timer = job_paths(script)
     files = [
         _program(script, _BIN, **values),
@@ -206,7 +213,7 @@ def _job(script: str, first: int, period: int, **values: shell.Value) -> FileSet
 
 def renewal(settings: Cluster) -> FileSet:
     window = seconds(settings.certificates.renew_before)
-    return _job("renew-certificates", 60, max(60, min(window // 8, 6 * 3600)), renew_before=window)
+    return job("renew-certificates", 60, max(60, min(window // 8, 6 * 3600)), renew_before=window)
 
 
 def about(cluster_id: str, settings: Cluster) -> str:
@@ -233,7 +240,7 @@ def scheduled_backup(spec: NodeSpec) -> FileSet:
     assert spec.backup
     assert spec.backup.s3
     interval = seconds(spec.backup.interval)
-    return _job(
+    return job(
         "scheduled-backup",
         1,
         min(interval // 10, 300),

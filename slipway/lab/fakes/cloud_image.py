@@ -1,4 +1,4 @@
-"""One image that fakes all of a cloud's controllers. It has their scripts, curl, jq and an idle autoscaler."""
+"""One image that fakes all of a cloud's controllers. It has their scripts, curl, jq and a fake autoscaler."""
 
 import hashlib
 import pathlib
@@ -9,11 +9,7 @@ from dataclasses import dataclass
 from slipway.lab.core import debian, images, system, upstream
 from slipway.lab.core.network import Lab
 
-# It scales nothing, and only answers its probe.
-_AUTOSCALER = b"""#!/bin/sh
-trap exit TERM
-httpd -f -p 8085 -h /www & wait
-"""
+_AUTOSCALER = pathlib.Path(__file__).with_name("autoscaler.sh").read_bytes()
 
 
 @dataclass(frozen=True)

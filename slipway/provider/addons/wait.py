@@ -11,6 +11,7 @@ from slipway.errors import SlipwayError
 from slipway.host import retry
 from slipway.maps import lookup
 from slipway.provider.addons import kube, readiness
+from slipway.provider.addons.autoscaler import status
 from slipway.provider.runtime.handler import Handler, Operation
 from slipway.settings.core.scalars import seconds
 
@@ -48,13 +49,15 @@ async def _verdicts(api: kube.Kube, spec: WaitSpec) -> AsyncIterator[tuple[str, 
         live = (await api.request("GET", "/api/v1/nodes", labelSelector=wanted.selector))["items"]
         lacking = readiness.nodes(live, count=wanted.count, ready=wanted.ready, names=wanted.names)
         yield f"nodes with {wanted.selector}:" if wanted.selector else "nodes:", lacking
+    if spec.node_groups:
+        yield "the autoscaler", await status.verdict(api, spec.node_groups)
 
 
 class Wait(Handler[WaitSpec, PropertyModel]):
     spec, state = WaitSpec, PropertyModel
 
     def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
-        watched = ("clusterId", "crds", "apiServices", "workloads", "admits", "nodes", "triggers")
+        watched = ("clusterId", "crds", "apiServices", "workloads", "admits", "nodes", "nodeGroups", "triggers")
         # Fewer nodes are nothing to wait for, and a node's removal should preview as that alone.
         before, after = (lookup(each, "nodes.names") for each in (olds, news))
         if isinstance(before, list) and isinstance(after, list) and {*after} <= {*before}:

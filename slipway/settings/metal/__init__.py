@@ -16,6 +16,12 @@ CLUSTER_TAG, POOL_TAG = "k8s-cluster-", "k8s-nodepool-"
 """The autoscaler takes a device that has both for its own."""
 PROVIDER_PREFIX = "equinixmetal://"
 FIXED_LABEL = "slipway/fixed"
+METADATA_SERVICE = tuple(
+    f"{host}:{port}"
+    for host in ("metadata.platformequinix.com", "192.80.8.124", "169.254.169.254")
+    for port in (80, 443)
+)
+"""It gives a device's user data, with the join token, to whoever asks from that device."""
 
 _UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 # Facilities from before metros, whose codes do not start with their metro's.

@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from ipaddress import IPv4Network
 
+from slipway.settings.autoscaler import TOKEN_LIFETIME
 from slipway.settings.cluster import Cluster
 from slipway.settings.combinations import POD_NETWORKS
 from slipway.settings.core.base import Path, ValidationIssue
+from slipway.settings.core.scalars import seconds
 from slipway.settings.load_balancer import LoadBalancer
 from slipway.settings.load_balancer import resolved as load_balancer_resolved
 from slipway.settings.metal import PRIVATE_NETWORK, DeviceOptions, Metal, defaults
 from slipway.settings.metal import resolved as metal_resolved
+from slipway.settings.pools import Pool
 from slipway.settings.stack import Settings
 
 _PATH: Path = ("metal",)
@@ -194,9 +197,31 @@ def _autoscaled(settings: Settings, metal: Metal) -> Iterator[ValidationIssue]:
         if (pool.size or metal.size) not in _PLANS_THE_AUTOSCALER_KNOWS:
             message = "the autoscaler does not know this plan, so it cannot grow the pool from no node; choose another"
             yield ValidationIssue((*path, "size"), message, warning=True)
+        elif not pool.min:
+            yield from _empty_pool(name, pool, pool.size or metal.size)
     if settings.autoscaler and settings.autoscaler.extra_args.get("v", "0") not in ("0", "1", "2"):
         message = "from 3, the autoscaler logs the token with which nodes join; use 2 or less"
         yield ValidationIssue(("autoscaler", "extraArgs", "v"), message)
+    if settings.autoscaler and seconds(settings.autoscaler.scale_down_unneeded_time) >= TOKEN_LIFETIME / 2:
+        message = (
+            f"no node would ever go: each new join token restarts the autoscaler and this clock, every "
+            f"{TOKEN_LIFETIME // 7200} hours; use a shorter time"
+        )
+        yield ValidationIssue(("autoscaler", "scaleDownUnneededTime"), message, warning=True)
     if pools and (most := settings.most_nodes) > _ONE_PAGE:
         message = f"it sees only the first {_ONE_PAGE} devices of a project, and miscounts beyond; this may have {most}"
         yield ValidationIssue(("autoscaler",), message, warning=True)
+
+
+def _empty_pool(name: str, pool: Pool, plan: str) -> Iterator[ValidationIssue]:
+    """Until it has seen a node of a pool, the autoscaler imagines one with only the labels of its pool and plan."""
+    select = f"have pods select `pool: {name}` and nothing else, or set `min: 1`"
+    unknown = {
+        "labels": pool.labels and f"a pod that selects these cannot grow the pool from no node on Metal; {select}",
+        "taints": pool.taints
+        and "on Metal, the empty pool also grows for pods that do not tolerate these, in vain; set `min: 1`",
+        "size": plan.endswith("arm64") and f"a pod that selects arm64 cannot grow the pool from no node; {select}",
+    }
+    for key, message in unknown.items():
+        if isinstance(message, str):
+            yield ValidationIssue(("pools", name, key), message, (("pools", name, "min"),), warning=True)

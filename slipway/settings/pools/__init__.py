@@ -13,6 +13,8 @@ from slipway.settings.nodes import Labels, Node, NodeOptions, Role, Size, Taints
 POOL_LABEL = "slipway/node-pool"
 AUTOSCALED = {"slipway/autoscaled": "true"}
 """Nodes that the autoscaler made have this label, and `POOL_LABEL` with their pool's name."""
+METADATA_BLOCKED = "slipway/metadata-blocked"
+"""The label of an autoscaled node whose pods cannot reach the metadata service. Those of release 0.1.0 lack it."""
 
 _Amount = Annotated[Count, Field(ge=0, le=5000)]
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 
 from pydantic.alias_generators import to_camel
 
-from slipway.settings.autoscaler import OWN_FLAGS, Autoscaler
+from slipway.settings.autoscaler import OWN_FLAGS, STATUS_FLAGS, Autoscaler
 from slipway.settings.combinations import MACHINE_SOURCES
 from slipway.settings.core.base import Path, ValidationIssue
 from slipway.settings.nodes import kubelet_may_set
-from slipway.settings.pools import AUTOSCALED, POOL_LABEL, Pool
+from slipway.settings.pools import AUTOSCALED, METADATA_BLOCKED, POOL_LABEL, Pool
 from slipway.settings.stack import Settings
 
 _LIMITS: tuple[Path, ...] = (("pools", "*", "max"), ("pools", "*", "count"))
@@ -89,7 +89,7 @@ def _autoscaled(settings: Settings, path: Path, pool: Pool) -> Iterator[Validati
         message = "Slipway cannot apply this to nodes that the autoscaler makes; remove it, or give the pool a `count`"
         yield ValidationIssue((*path, key), message)
     for key in pool.labels:
-        if key in (POOL_LABEL, *AUTOSCALED):
+        if key in (POOL_LABEL, METADATA_BLOCKED, *AUTOSCALED):
             yield ValidationIssue((*path, "labels", key), "Slipway sets this label; remove it")
         elif not kubelet_may_set(key):
             message = "an autoscaled node labels itself, and Kubernetes forbids it this prefix; use one of your own"
@@ -106,3 +106,5 @@ def _autoscaler(settings: Settings, section: Autoscaler) -> Iterator[ValidationI
             yield ValidationIssue(path, f"Slipway sets this; use autoscaler.{to_camel(flag.replace('-', '_'))} instead")
         elif flag in OWN_FLAGS:
             yield ValidationIssue(path, "follows from the rest of the stack; remove it")
+        elif flag in STATUS_FLAGS:
+            yield ValidationIssue(path, "`pulumi up` waits for the status in cluster-autoscaler-status; remove this")

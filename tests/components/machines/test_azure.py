@@ -11,7 +11,7 @@ from slipway.components.machines.azure.cloud import AzureCloud
 from slipway.errors import SlipwayError
 from slipway.provider.guards.immutable import ImmutableGuard
 from slipway.provider.guards.replacement import ReplacementGuard
-from tests.support.azure_mocks import GROUP, KEY, THEIRS, TOKEN, AzureMocks, build, custom_data, settings, unpacked
+from tests.support.azure_mocks import GROUP, KEY, THEIRS, AzureMocks, build, custom_data, settings, unpacked
 from tests.support.mocks import declare, in_the_clear, revealed
 
 PASSWORD = "planted-proxy-password"
@@ -70,7 +70,8 @@ def cloud_config(graph):
         ("Cluster cluster", "LoadBalancer azure-api"),
         ("DaemonSet cloud-controller-manager", "Secret azure-cloud-provider"),
         ("Wait cluster-ready", "DaemonSet cloud-node-manager"),
-        ("Secret azure-pool-burst", "Secret autoscaler-token-1"),
+        ("TokenRotation cluster", "RoleAssignment azure-control-plane-azure-pool-burst-vault"),
+        ("Deployment autoscaler", "TokenRotation cluster"),
         ("VirtualMachineScaleSet azure-pool-burst", "Secret azure-pool-burst"),
         ("VirtualMachineScaleSet azure-pool-burst", "RoleAssignment azure-pool-burst-vault"),
         ("Secret azure-pool-burst", "Permanent azure-pool-burst"),
@@ -136,7 +137,7 @@ def test_only_control_planes_may_change_things_and_a_pool_reads_only_its_vault(w
     vault = whole["Vault azure-pool-burst"].inputs["vaultName"]
     assert len(vault) <= 24
     assert scopes == {
-        "principal-azure-control-plane": {GROUP},
+        "principal-azure-control-plane": {GROUP, f"{GROUP}/providers/Vault/{vault}"},
         "principal-azure-pool-burst": {f"{GROUP}/providers/Vault/{vault}"},
     }
     assert cloud_config(whole)["userAssignedIdentityID"] == "client-azure-control-plane"
@@ -200,10 +201,10 @@ def test_no_secret_is_in_the_clear_or_in_custom_data(whole):
     profiles = [*whole.of("VirtualMachine").values()]
     profiles += [each["virtualMachineProfile"] for each in whole.of("VirtualMachineScaleSet").values()]
     seen = in_the_clear([each.inputs for each in whole.values()]) + "".join(map(custom_data, profiles))
-    assert [secret for secret in (KEY, TOKEN.split(".")[1], PASSWORD) if secret in seen] == []
+    assert [secret for secret in (KEY, PASSWORD) if secret in seen] == []
     kept = whole["Secret azure-pool-burst"].inputs
     assert in_the_clear(kept["properties"]) == ""
-    assert all(secret in unpacked(kept) for secret in (TOKEN, PASSWORD, "10.0.0.100:6443", "sha256:abc"))
+    assert all(secret in unpacked(kept) for secret in ("/secrets/token", PASSWORD, "10.0.0.100:6443", "sha256:abc"))
     assert len(revealed(kept)["properties"]["value"]) < 15_000
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.apiserver import ApiServer
+from tests.support.fakes.autoscaler import status_reports
 
 pytestmark = pytest.mark.slow
 
@@ -40,7 +41,8 @@ def test_the_objects_are_accepted_and_placed_and_follow_an_upgrade(project, tmp_
         api.add_node("w-1", "192.0.2.11")
         # Only the node manager lifts this, so its own pod must tolerate it.
         api.kubectl("taint", "nodes", "--all", "node.cloudprovider.kubernetes.io/uninitialized=true:NoSchedule")
-        project.up()
+        with status_reports(api, {"burst": (0, 3)}):
+            project.up()
         project.assert_settled()
 
         placed = {}
@@ -66,4 +68,5 @@ def test_the_objects_are_accepted_and_placed_and_follow_an_upgrade(project, tmp_
             "~ DaemonSet cloud-node-manager",
             "~ Deployment autoscaler",
             "~ NodePool autoscaler-burst",
+            "~ Wait autoscaler",
         }

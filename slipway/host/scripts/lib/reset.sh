@@ -42,6 +42,10 @@ reset_node() {
 release_host() {
   remove_firewall_rules
   clear_router_routes
+  if [[ -e /opt/slipway/bin/block-metadata ]]; then
+    systemctl disable --now slipway-block-metadata >&2 || true
+    /opt/slipway/bin/block-metadata remove || true
+  fi
   disown_all host
   find /usr/local/bin -maxdepth 1 -lname '/opt/slipway/*' -delete
   systemctl unmask swap.target >&2 || true

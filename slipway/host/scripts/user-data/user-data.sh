@@ -4,7 +4,7 @@
 . lib/base.sh
 : "${token?}" "${endpoint?}" "${private_network?}" "${provider_prefix?}" "${step_names[*]-}" "${steps[*]-}" "${mark?}"
 
-declare -A found=([token]=$token [endpoint]=$endpoint)
+declare -A found=([token]=${token:-${fetched_token?}} [endpoint]=$endpoint)
 found[name]=$(tr '[:upper:]' '[:lower:]' </proc/sys/kernel/hostname)
 
 private_address() {

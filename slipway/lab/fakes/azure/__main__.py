@@ -23,9 +23,18 @@ def _http(
     port: int, answer: Callable[[Records, str, str, Mapping[str, str]], services.Answer]
 ) -> socketserver.TCPServer:
     class Handler(http.server.BaseHTTPRequestHandler):
+        @property
+        def titled(self) -> dict[str, str]:
+            return {name.title(): value for name, value in self.headers.items()}
+
         def do_GET(self) -> None:
-            headers = {name.title(): value for name, value in self.headers.items()}
-            status, result = answer(site.subscription.records, self.client_address[0], self.path, headers)
+            self.respond(*answer(site.subscription.records, self.client_address[0], self.path, self.titled))
+
+        def do_PUT(self) -> None:
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            self.respond(*doubles.set_secret(site.subscription, self.path, self.titled, body))
+
+        def respond(self, status: int, result: Any) -> None:
             text = (result if isinstance(result, str) else json.dumps(result, separators=(",", ":"))).encode()
             self.send_response(status)
             self.send_header("Content-Length", str(len(text)))

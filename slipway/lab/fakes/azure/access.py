@@ -10,7 +10,11 @@ from slipway.lab.fakes.azure.records import CALLER, TENANT, Record, Records, Ref
 from slipway.maps import lookup
 
 _SECRETS = "Microsoft.KeyVault/vaults/secrets"
-_ACTIONS = {"get": f"{_SECRETS}/getSecret/action", "delete": f"{_SECRETS}/delete"}
+_ACTIONS = {
+    "get": f"{_SECRETS}/getSecret/action",
+    "set": f"{_SECRETS}/setSecret/action",
+    "delete": f"{_SECRETS}/delete",
+}
 BUILT_IN_ROLES: dict[str, list[str]] = {
     "8e3af657-a8ff-443c-a75c-2fe8c4bcb635": [],  # Owner
     "b24988ac-6180-42a0-ab88-20f7382dd24c": [],  # Contributor
@@ -37,7 +41,7 @@ def _data_actions(records: Records, role: str) -> list[str]:
 
 
 def may(records: Records, principal: str, verb: str, vault: Record, secret: str) -> bool:
-    """Whether it may `get` or `delete` the secret of this name, by the vault's roles or else its policies."""
+    """Whether it may `get`, `set` or `delete` the secret of this name, by the vault's roles or else its policies."""
     if not lookup(vault, "properties.enableRbacAuthorization"):
         policies = [each for each in lookup(vault, "properties.accessPolicies") or [] if each["objectId"] == principal]
         return any({verb, "all"} & {*map(str.lower, lookup(each, "permissions.secrets") or [])} for each in policies)

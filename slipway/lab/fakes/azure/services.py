@@ -1,5 +1,6 @@
-"""Fakes of the services that a VM uses: DNS, the instance metadata service and Key Vault. They are read-only."""
+"""Fakes of the services that a VM uses: DNS, the instance metadata service and Key Vault."""
 
+import json
 import secrets
 import socket
 from collections.abc import Mapping
@@ -8,6 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from slipway.lab.fakes.azure import access, topology
 from slipway.lab.fakes.azure.records import Record, Records
+from slipway.lab.fakes.azure.subscription import Subscription
 from slipway.lab.fakes.azure.topology import Server
 from slipway.maps import lookup
 
@@ -28,6 +30,12 @@ def resolve(question: bytes, names: Mapping[str, str]) -> bytes:
 
 def _refusal(status: int, code: str, message: str) -> Answer:
     return status, {"error": {"code": code, "message": message}}
+
+
+def _secret(records: Records, key: str) -> Answer:
+    if not (secret := records.get(key.lower())):
+        return _refusal(404, "SecretNotFound", f"The vault has no secret {key.rpartition('/')[2]}.")
+    return 200, {"value": secret["properties"]["value"], "id": secret["properties"]["secretUriWithVersion"]}
 
 
 def _description(server: Server) -> Record:
@@ -92,7 +100,22 @@ class Services:
             "token_type": "Bearer",
         }
 
+    def set_secret(self, subscription: Subscription, url: str, headers: Mapping[str, str], body: bytes) -> Answer:
+        found = self._secret_id(subscription.records, "set", url, headers)
+        if not isinstance(found, str):
+            return found
+        value = json.loads(body).get("value") if headers.get("Content-Type") == "application/json" else None
+        if not isinstance(value, str):
+            return _refusal(400, "BadParameter", "The body must be JSON with a value.")
+        subscription.put("Secret", found, {"properties": {"value": value}})
+        return _secret(subscription.records, found)
+
     def vault(self, records: Records, caller: str, url: str, headers: Mapping[str, str]) -> Answer:
+        found = self._secret_id(records, "get", url, headers)
+        return _secret(records, found) if isinstance(found, str) else found
+
+    def _secret_id(self, records: Records, verb: str, url: str, headers: Mapping[str, str]) -> str | Answer:
+        """Returns the id of the secret that a request names, or a refusal."""
         principal, audience = self._tokens.get(headers.get("Authorization", "").removeprefix("Bearer "), ("", ""))
         if audience != _VAULTS:
             return _refusal(401, "Unauthorized", f"The request has no token for {_VAULTS}.")
@@ -100,9 +123,7 @@ class Services:
         vault = next((each for each in records.of("Vault") if each["properties"]["vaultUri"] == address), None)
         folder, _, name = parts.path.strip("/").partition("/")
         if not vault or folder != "secrets" or "api-version" not in dict(parse_qsl(parts.query)):
-            return _refusal(400, "BadParameter", "The fake has only GET /secrets/NAME?api-version=VERSION.")
-        if not access.may(records, principal, "get", vault, name):
-            return _refusal(403, "Forbidden", "The caller is not authorized to get this secret.")
-        if not (secret := records.get(f"{vault['id']}/secrets/{name}".lower())):
-            return _refusal(404, "SecretNotFound", f"The vault has no secret {name}.")
-        return 200, {"value": secret["properties"]["value"], "id": secret["properties"]["secretUriWithVersion"]}
+            return _refusal(400, "BadParameter", "The fake has only /secrets/NAME?api-version=VERSION.")
+        if not access.may(records, principal, verb, vault, name):
+            return _refusal(403, "Forbidden", f"The caller is not authorized to {verb} this secret.")
+        return f"{vault['id']}/secrets/{name}"

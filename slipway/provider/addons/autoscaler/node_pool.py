@@ -9,18 +9,24 @@ from slipway.contract.properties import Change, Properties, is_known
 from slipway.errors import SlipwayError
 from slipway.host import retry
 from slipway.provider.addons import kube
+from slipway.provider.addons.autoscaler import nodes
 from slipway.provider.kubeadm.decide import update_validation
 from slipway.provider.kubeadm.observe.cluster_facts import NodeFacts
 from slipway.provider.runtime.handler import Handler, Operation
 from slipway.settings.core.scalars import seconds
 from slipway.settings.pools import POOL_LABEL
 
-_PATCH = "application/merge-patch+json"
-
 
 async def _members(api: kube.Kube, spec: NodePoolSpec) -> list[NodeFacts]:
-    listed = await api.request("GET", "/api/v1/nodes", labelSelector=f"{POOL_LABEL}={spec.name}")
-    return [NodeFacts.parse(node) for node in listed["items"]]
+    return await nodes.select(api, f"{POOL_LABEL}={spec.name}")
+
+
+async def _retire_members(api: kube.Kube, spec: NodePoolSpec) -> list[NodeFacts]:
+    """Retires all at once, so that no pod moves to a node that is about to go."""
+    members = await _members(api, spec)
+    for node in members:
+        await nodes.retire(api, node, spec.ignore_label)
+    return members
 
 
 def _must_leave(pod: dict[str, Any]) -> bool:
@@ -28,8 +34,9 @@ def _must_leave(pod: dict[str, Any]) -> bool:
     return not stays and pod["status"].get("phase") not in ("Succeeded", "Failed")
 
 
-async def _drain(api: kube.Kube, node: str, timeout: str) -> None:
-    async for _ in retry.poll(seconds(timeout), pause=2):
+async def _drain(api: kube.Kube, spec: NodePoolSpec, node: str) -> None:
+    async for _ in retry.poll(seconds(spec.drain_timeout), pause=2):
+        await _retire_members(api, spec)  # a machine that was booting may have joined by now
         pods = (await api.request("GET", "/api/v1/pods", fieldSelector=f"spec.nodeName={node}"))["items"]
         left = [(pod["metadata"]["namespace"], pod["metadata"]["name"]) for pod in pods if _must_leave(pod)]
         if not left:
@@ -42,7 +49,7 @@ async def _drain(api: kube.Kube, node: str, timeout: str) -> None:
                 if error.status not in (404, 429):  # 429 is a disruption budget
                     raise
     raise SlipwayError(
-        f"After {timeout}, {node} still runs {', '.join(map('/'.join, left))}.",
+        f"After {spec.drain_timeout}, {node} still runs {', '.join(map('/'.join, left))}.",
         "Make room for them or loosen their disruption budget, and run `pulumi up` again.",
     )
 
@@ -65,12 +72,11 @@ class NodePool(Handler[NodePoolSpec, PropertyModel]):
 
     async def delete(self, op: Operation, spec: NodePoolSpec, state: PropertyModel) -> None:
         with kube.Kube(spec.kubeconfig) as api:
-            nodes = await _members(api, spec)
-            # All at once, so that no pod moves to a node that is about to go.
-            for node in nodes:
-                await api.request("PATCH", f"/api/v1/nodes/{node.name}", {"spec": {"unschedulable": True}}, _PATCH)
-            for node in nodes:
+            done: set[str] = set()
+            while left := [node for node in await _retire_members(api, spec) if node.name not in done]:
+                node = left[0]
                 await op.step(f"draining {node.name}")
                 if node.alive:
-                    await _drain(api, node.name, spec.drain_timeout)
-                await api.request("DELETE", f"/api/v1/nodes/{node.name}")
+                    await _drain(api, spec, node.name)
+                await nodes.unless_gone(api, "DELETE", node)
+                done.add(node.name)

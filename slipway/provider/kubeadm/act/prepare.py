@@ -27,7 +27,9 @@ def digest(spec: HostSpec) -> str:
     written, paths = spec.settings.model_dump(exclude_defaults=True), effects.SETTINGS.paths(Effect.PREPARE_HOST)
     sources = {path: value for path in paths if (value := lookup(written, path)) is not None}
     routes = [spec.routers, spec.gateway] if spec.routers else []
-    return plan.digest([spec.version, spec.role, sorted(spec.needs), spec.images, sources, *routes])
+    return plan.digest(
+        [spec.version, spec.role, sorted(spec.needs), spec.images, sources, *routes, *spec.metadata_service]
+    )
 
 
 def what_is_missing(spec: HostSpec, facts: HostFacts) -> str | None:
@@ -64,6 +66,8 @@ async def prepare(op: Operation, remote: Remote, spec: HostSpec, facts: HostFact
 
     await op.step("setting up the kernel")
     await remote.run("kernel", keep_swap=settings.kubelet.config.get("failSwapOn") is False)
+    if spec.metadata_service:
+        await hosts.install(remote, host_files.metadata_block(spec.metadata_service))
 
     await op.step(f"fetching Kubernetes {spec.version}")
     url = f"{settings.mirrors.kubernetes}/v{spec.version}/bin/linux/{platform.architecture}"
