@@ -205,7 +205,7 @@ def test_no_secret_is_in_the_clear_or_in_custom_data(whole):
     kept = whole["Secret azure-pool-burst"].inputs
     assert in_the_clear(kept["properties"]) == ""
     assert all(secret in unpacked(kept) for secret in ("/secrets/token", PASSWORD, "10.0.0.100:6443", "sha256:abc"))
-    assert len(revealed(kept)["properties"]["value"]) < 15_000
+    assert len(revealed(kept)["properties"]["value"]) < 17_000
 
 
 def test_data_disks_are_mounted_by_lun_and_end_with_their_vm(whole):

@@ -2,7 +2,9 @@
 # Installed as a unit on a cloud's nodes. It keeps pods from the metadata service, which has the machine's user data and
 # identity. The host's own packets are not forwarded, so they pass.
 # The mangle table comes after a Service's address translation, and before any pod network's rule that accepts.
-. lib/base.sh
+# It does without lib/base.sh, because user data must be small.
+set -euo pipefail
+export LC_ALL=C PATH="$PATH:/usr/sbin:/sbin"
 : "${endpoints[*]-}"
 
 mangle() { iptables --wait --table mangle "$@"; }
