@@ -48,7 +48,7 @@ class BgpPeer:
     source_address: pulumi.Input[str] | None = None
     """The local address of the session, for a peer of one node. Calico ignores it and uses the node's address."""
     gateway: pulumi.Input[str] | None = None
-    """The next hop to a multihop router. Calico adds the route itself. For other speakers, the host must have it."""
+    """The next hop to a multihop router. Calico's nodes get the route. For other speakers, the host must have it."""
 
 
 @dataclass(frozen=True, kw_only=True)

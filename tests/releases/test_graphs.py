@@ -37,6 +37,12 @@ HOLDS_SCRIPTS = {
 NEW_VALUES = {("kubernetes:helm.sh/v3:Release cilium", f"values.{key}") for key in ("tls", "hubble.tls")}
 # An update that only stores this output, and encrypts the snapshots on the hosts.
 NEW_OUTPUTS = {("slipway:index:Cluster cluster", "snapshotKey")}
+# Calico takes these in place, and keeps its sessions with the routers.
+CALICO_ROUTES = re.compile(
+    r"kubernetes:\S+:BGPFilter calico-bgp-slipway-no-pod-routes: spec.(ex|im)portV4"
+    r"|kubernetes:\S+:IPPool calico-loopback-\S+: spec.disableBGPExport"
+    r"|kubernetes:core/v1:NodePatch calico-bgp-\S+: metadata.annotations.projectcalico.org/RouteReflectorClusterID"
+)
 # Updates in place that restart no node. They block the metadata service, and the join token that never expired goes.
 SAFER = re.compile(
     r"slipway:index:Host cluster-\S+: metadataService"
@@ -101,6 +107,8 @@ def differences(before, after):
         found |= {f"{name}: no longer follows {each}" for each in set(old["dependencies"]) - ancestors(after, urn)}
         for change in changes(urn, old, new):
             path = ".".join(change.path)
+            if CALICO_ROUTES.fullmatch(f"{name}: {path}") and path not in new["replaceOnChanges"]:
+                continue
             if new["replaceOnChanges"] or (name, path) not in HOLDS_SCRIPTS | NEW_VALUES | NEW_OUTPUTS:
                 found.add(f"{name}: {path}")
     found = {each for each in found if not SAFER.fullmatch(each)}

@@ -39,6 +39,11 @@ LOOPBACK = {"bgp": RACKS, "loadBalancer": {**POOL, "mode": "loopback"}}
         (own(calico={"encapsulation": "none", "bgp": {"nodeToNodeMesh": False}}), "nothing would carry pod routes"),
         (own(calico={"bgp": {"peers": {"tor-c": {}}}}, bgp=RACKS), "is not one of `bgp.peers` (tor-a, tor-b)"),
         (own(calico={"bgp": {"peers": {"tor-a": {"reachableBy": "192.0.2.9"}}}}, bgp=RACKS), "tor-a.multihop"),
+        (own(calico={"bgp": {"importRoutes": ["10.0.0.0/33"]}}, bgp=RACKS), "importRoutes"),
+        (
+            own(calico={"bgp": {"importRoutes": "10.0.0.0/8"}}, bgp=RACKS, loadBalancer={**POOL, "speaker": "metallb"}),
+            "would both speak",
+        ),
         (existing(calico={"bgp": {"perNode": True}}, bgp=RACKS), "list them in `nodes`"),
         (own(calico={}, **LOOPBACK), "would undo the patch"),
         (existing(calico={"attach": "manifest"}, **LOOPBACK), "calico.version: is missing"),
@@ -57,6 +62,25 @@ LOOPBACK = {"bgp": RACKS, "loadBalancer": {**POOL, "mode": "loopback"}}
 def test_one_mistake_gives_one_fault(sections, words):
     (issue,) = loader.read(sections).errors
     assert words in str(issue)
+
+
+@pytest.mark.parametrize(
+    ("calico", "others", "expected"),
+    [
+        ({}, {}, []),
+        ({"version": "v3.27.0"}, {"nodes": {"b1": {"asn": 65002}}}, []),
+        ({"version": "v3.26.4"}, {}, ["lose connections"]),
+        ({"version": "v3.26.4"}, {"nodes": {"b1": {"asn": 65002}}}, ["lose connections", "share a network"]),
+        ({"version": "v3.26.4"}, LOOPBACK, []),
+        ({"version": "v3.26.4", "bgp": {"nodeToNodeMesh": False}}, {}, []),
+        ({"version": "v3.25.0", "bgp": {"announcePods": True}}, LOOPBACK, ["accept every route", "lose connections"]),
+        ({"bgp": {"announcePods": True}}, {"kubeconfig": "file"}, ["kubeconfig.podCidr: is missing"]),
+    ],
+)
+def test_a_warning_says_what_the_filters_of_an_attached_calico_cannot_do(calico, others, expected):
+    result = loader.read(existing(calico={"attach": "manifest", **calico}, bgp=RACKS, loadBalancer=POOL) | others)
+    assert not result.errors
+    assert all(words in str(issue) for words, issue in zip(expected, result.warnings, strict=True))
 
 
 @pytest.mark.parametrize(("stock", "opening", "address"), [(OLD, "Global_", "$data.ip"), (NEW, "{{.Name}}", ".IP")])

@@ -82,7 +82,7 @@ class Routers:
                 address=pulumi.Output.from_input(near.routers)[index],
                 asn=near.router_asn,
                 password=password,
-                multihop=near.multihop,
+                multihop=site.multihop,
                 source_address=self._source,
                 gateway=near.gateway,
             )

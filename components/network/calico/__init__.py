@@ -54,6 +54,7 @@ class CalicoNetwork(pulumi.ComponentResource):
                 peering=peering,
                 pools=pools,
                 announce=not loopback,
+                hosts_have_routes=bool(settings.cluster and settings.cloud and settings.cloud.has_routers),
                 opts=child,
             )
             self.ready.append(peers)

@@ -1,4 +1,4 @@
-"""Creates Calico's BGPConfiguration and BGPPeers, with their filter, passwords and nodes' AS numbers."""
+"""Creates Calico's BGPConfiguration and BGPPeers, with their filters, passwords and nodes' AS numbers."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -9,21 +9,20 @@ import pulumi_kubernetes as k8s
 
 from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.network import provider, waits
-from slipway.components.network.calico import objects
+from slipway.components.network.calico import filters, objects, router_routes
 from slipway.components.network.calico.release import CalicoRelease
 from slipway.components.network.peering import AddressPool, BgpPeer, Peering
 from slipway.settings.calico import Calico, PeerOptions
-from slipway.settings.core.ip_families import is_ipv6
 from slipway.settings.load_balancer.addresses import networks
 
-_FILTER = "slipway-no-pod-routes"
+_CLUSTER_ID = "224.0.0.1"
+"""A route reflector's cluster ID has the form of an IPv4 address, and is never used as one."""
 
 
 def like(name: str, key: str, calico: Calico, router: BgpPeer, node: str) -> objects.Spec:
     """A BGPPeer for `node`, with the Secret and the filter that the CalicoBgpPeers `name` made for its peer `key`."""
     password = None if router.password is None else {"name": f"{name}-{key}", "key": "password"}
-    filters = [] if calico.bgp.announce_pods else [_FILTER]
-    return objects.peer(router, PeerOptions(), node=node, filters=filters, password=password)
+    return objects.peer(router, PeerOptions(), node=node, filters=[filters.name_for_routers(calico)], password=password)
 
 
 class CalicoBgpPeers(pulumi.ComponentResource):
@@ -39,9 +38,13 @@ class CalicoBgpPeers(pulumi.ComponentResource):
         peering: The routers, and the nodes that peer with each.
         pools: The pools of LoadBalancer addresses, by name.
         announce: Whether Calico itself announces the `pools`. Turn it off if Calico only passes on MetalLB's routes.
+        hosts_have_routes: Whether the hosts have routes to routers behind a gateway. If not, a DaemonSet adds them.
         after: Further resources to wait for.
         opts: Pulumi's resource options.
     """
+
+    passes_on_pools: bool
+    """Whether every router's filter accepts the routes of `pools` that MetalLB gives to Calico."""
 
     def __init__(
         self,
@@ -52,31 +55,42 @@ class CalicoBgpPeers(pulumi.ComponentResource):
         peering: Peering,
         pools: Mapping[str, AddressPool] | None = None,
         announce: bool = True,
+        hosts_have_routes: bool = False,
         after: Sequence[pulumi.Resource] = (),
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         super().__init__("slipway:index:CalicoBgpPeers", name, None, opts)
         self._name, self._cluster, self._calico = name, cluster, calico.settings
-        filtered = bool(peering.peers or peering.node_peers) and not self._calico.bgp.announce_pods
-        self._api = self._wait([*calico.ready, *after], filtered)
+        bgp = self._calico.bgp
+        filtered = bool(peering.peers or peering.node_peers) and self._calico.has_filters
+        self._leaves_mesh = bool(peering.node_asns) and bgp.node_to_node_mesh is not False
+        self._leaves_mesh &= self._calico.filters_by_source
+        self._api = self._wait([*calico.ready, *after], filtered or self._leaves_mesh)
 
         blocks = [block for _, pool in sorted((pools or {}).items()) for block in pool.addresses]
         cidrs = pulumi.Output.all(*blocks).apply(lambda known: [cidr for block in known for cidr in networks(block)])
         # A session must start with the right AS number, and must not leak routes until its filter arrives.
         self._first = [self._configuration(peering.asn, cidrs if blocks and announce else None)]
-        self._filters = [_FILTER] if filtered else []
+        self._filters = [filters.name_for_routers(self._calico)] if filtered else []
         if filtered:
-            ipv6 = peering.has_ipv6
-            knows_pods = calico.pod_networks and (not ipv6 or any(map(is_ipv6, calico.pod_networks)))
-            announced = pulumi.Output.from_input([]) if knows_pods else cidrs
-            spec = announced.apply(lambda known: objects.without_pods(calico.pod_networks, known, ipv6=ipv6))
-            self._first.append(self._object("BGPFilter", _FILTER, spec, [self._api]))
-        numbers = {node: self._as_number(node, asn) for node, asn in peering.node_asns.items()}
+            rules = functools.partial(filters.for_routers, self._calico, calico.pod_networks)
+            spec = cidrs.apply(lambda known: rules(known, loopback=not announce, ipv6=peering.has_ipv6))
+            self._first.append(self._object("BGPFilter", self._filters[0], spec, [self._api]))
+        # A peer that is being adopted stays as it runs, without the filter.
+        self.passes_on_pools = filtered and bool(blocks) and not announce and not bgp.adopt
+
+        between_nodes = []
+        if self._leaves_mesh:
+            between_nodes = [self._object("BGPFilter", filters.BETWEEN_NODES, filters.between_nodes(), [self._api])]
+        numbers = {node: self._as_number(node, asn, between_nodes) for node, asn in peering.node_asns.items()}
+        self._routes: list[router_routes.Route] = []
         for key, router in peering.peers.items():
             self._peer(key, None, router, list(numbers.values()))
         for node, routers in peering.node_peers.items():
             for key, router in routers.items():
                 self._peer(key, node, router, [numbers[node]] if node in numbers else [])
+        if self._routes and not hosts_have_routes:
+            router_routes.declare(name, calico, self._routes, self._options([self._api]))
         self._check_names(peering, loopback=not announce)
         self.register_outputs({})
 
@@ -101,7 +115,7 @@ class CalicoBgpPeers(pulumi.ComponentResource):
             hint = "Without Calico's API server, set `calico.apiVersion: crd.projectcalico.org/v1`."
         else:
             wanted = {"crds": [f"{kind}.{group}" for kind in kinds]}
-            hint = "Calico must use the Kubernetes datastore. Before 3.26 it needs `calico.bgp.announcePods: true`."
+            hint = "Calico must use the Kubernetes datastore. If it is older than 3.27, set `calico.version`."
         return waits.Wait(
             self._name, self._cluster, parent=self, depends_on=after, timeout=self._calico.timeout, hint=hint, **wanted
         )
@@ -136,10 +150,14 @@ class CalicoBgpPeers(pulumi.ComponentResource):
         whole = pulumi.Alias(type_=f"kubernetes:{self._calico.api}:BGPConfiguration")
         return patch(f"{self._name}-default", spec=spec, opts=self._options([first], aliases=[whole]))
 
-    def _as_number(self, node: str, asn: pulumi.Input[int]) -> pulumi.Resource:
+    def _as_number(self, node: str, asn: pulumi.Input[int], after: Sequence[pulumi.Resource]) -> pulumi.Resource:
         """Sets a node's AS number, once its Node exists.
 
         Calico keeps a node's settings in annotations of the Node. A patch of a missing Node would create it.
+
+        Calico's own mesh fails such a node: its sessions between AS numbers cross no router, and in 3.32 they expect
+        the wrong number. A BGPPeer has neither fault, so the node gets one for all other nodes. It leaves the mesh by
+        becoming a route reflector, which disturbs no session between the others.
         """
         present = waits.Wait(
             f"{self._name}.{node}",
@@ -150,11 +168,17 @@ class CalicoBgpPeers(pulumi.ComponentResource):
             timeout=self._calico.timeout,
             hint="The names in `nodes` must be those that `kubectl get nodes` shows.",
         )
-        number = pulumi.Output.from_input(asn).apply(lambda known: str(int(known)))
+        annotations: dict[str, pulumi.Input[str]] = {
+            "projectcalico.org/ASNumber": pulumi.Output.from_input(asn).apply(lambda known: str(int(known)))
+        }
+        if self._leaves_mesh:
+            annotations["projectcalico.org/RouteReflectorClusterID"] = _CLUSTER_ID
+            spec = {"node": node, "peerSelector": "all()", "filters": [filters.BETWEEN_NODES]}
+            after = [self._object("BGPPeer", f"slipway-mesh.{node}", spec, [present, *after])]
         return k8s.core.v1.NodePatch(
             f"{self._name}-{node}",
-            metadata={"name": node, "annotations": {"projectcalico.org/ASNumber": number}},
-            opts=self._options([present]),
+            metadata={"name": node, "annotations": annotations},
+            opts=self._options([present, *after]),
         )
 
     def _peer(self, key: str, node: str | None, router: BgpPeer, after: Sequence[pulumi.Resource]) -> None:
@@ -175,6 +199,12 @@ class CalicoBgpPeers(pulumi.ComponentResource):
             after.append(self._let_calico_read(f"{self._name}-{name}", password["name"]))
         spec = objects.peer(router, options, node=node, filters=self._filters, password=password)
         self._object("BGPPeer", name, spec, after)
+        if (gateway := spec.get("reachableBy")) is not None:
+            self._routes.append(
+                router_routes.Route(
+                    peer=key, router=router.address, gateway=gateway, node=node, selector=router.node_selector
+                )
+            )
 
     def _let_calico_read(self, name: str, secret: str) -> pulumi.Resource:
         namespace = self._calico.node_namespace

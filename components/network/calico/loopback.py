@@ -1,5 +1,6 @@
 """Lets MetalLB's speaker hand its routes to the Calico on its own node: a template, a patch, pools and a peer."""
 
+import functools
 import hashlib
 import itertools
 import re
@@ -13,6 +14,7 @@ from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.downloads import download
 from slipway.components.network import provider
 from slipway.components.network.calico import objects
+from slipway.components.network.calico.bgp import CalicoBgpPeers
 from slipway.components.network.calico.release import CalicoRelease
 from slipway.components.network.peering import AddressPool
 from slipway.settings.calico import Calico, bird_template
@@ -35,7 +37,8 @@ class CalicoLoopback(pulumi.ComponentResource):
         cluster: The cluster that runs Calico.
         calico: The Calico installation, whose settings must have `attach: manifest`.
         pools: The pools of LoadBalancer addresses whose routes Calico passes on, by name.
-        after: Further resources to wait for.
+        after: Further resources to wait for. List the CalicoBgpPeers of the same `pools` here, so that each node
+            passes on only its own speaker's routes, as a Service with `externalTrafficPolicy: Local` needs.
         opts: Pulumi's resource options.
     """
 
@@ -55,13 +58,15 @@ class CalicoLoopback(pulumi.ComponentResource):
             raise pulumi.RunError(f"{name}: Calico's operator would undo the patch; this needs `attach: manifest`")
         after = [*calico.ready, *after]
         patch = self._mount(_template(self._calico), after)
+        # Once the routers' filter accepts MetalLB's routes, the other nodes need not hear of them, and must not.
+        exported = not any(isinstance(each, CalicoBgpPeers) and each.passes_on_pools for each in after)
         disabled = []
         for key, pool in sorted(pools.items()):
             cidrs = [
                 cidr for block in pool.addresses for cidr in (networks(block) if isinstance(block, str) else [block])
             ]
             for index, cidr in enumerate(cidrs):
-                spec = pulumi.Output.from_input(cidr).apply(objects.disabled_pool)
+                spec = pulumi.Output.from_input(cidr).apply(functools.partial(objects.disabled_pool, exported=exported))
                 # Calico lets no pool change its network, or overlap another.
                 replacing = {"replace_on_changes": ["spec.cidr", "spec.blockSize"], "delete_before_replace": True}
                 pool_name = f"metallb-{key}.{index + 1}" if index else f"metallb-{key}"

@@ -79,35 +79,26 @@ def peer(
         "node": node,
         "nodeSelector": selector(router.node_selector) if router.node_selector and not node else None,
         "sourceAddress": options.source_address,
-        "reachableBy": options.reachable_by or _gateway(router),
+        "reachableBy": _gateway(router, options),
         "filters": [*options.filters, *filters] or None,
         "password": {"secretKeyRef": password} if password else None,
     }
     return {key: value for key, value in spec.items() if value is not None}
 
 
-def _gateway(router: BgpPeer) -> pulumi.Output[str | None] | None:
+def _gateway(router: BgpPeer, options: PeerOptions) -> pulumi.Input[str | None]:
     """Returns the next hop to a multihop router. That may be known only once the machine exists."""
-    if router.gateway is None:
-        return None
+    if options.reachable_by or router.gateway is None or router.multihop is False:
+        return options.reachable_by
     known = pulumi.Output.all(gateway=router.gateway, multihop=router.multihop, address=router.address)
     return known.apply(lambda it: it["gateway"] if it["multihop"] and it["gateway"] != it["address"] else None)
 
 
-def without_pods(pod_networks: Sequence[str], announced: Sequence[str], *, ipv6: bool = False) -> Spec:
-    """Returns a BGPFilter that rejects pod routes. If the pod networks are unknown, it accepts only `announced`."""
-    spec = {}
-    for key, everything in {"exportV4": "0.0.0.0/0", **({"exportV6": "::/0"} if ipv6 else {})}.items():
-        pods, passing = ([c for c in cidrs if is_ipv6(c) == is_ipv6(everything)] for cidrs in (pod_networks, announced))
-        rules = [("Reject", cidr) for cidr in pods] or [*(("Accept", cidr) for cidr in passing), ("Reject", everything)]
-        spec[key] = [{"action": action, "matchOperator": "In", "cidr": cidr} for action, cidr in rules]
-    return spec
-
-
-def disabled_pool(cidr: str) -> Spec:
+def disabled_pool(cidr: str, *, exported: bool) -> Spec:
     """Returns the spec of a disabled IPPool.
 
-    Calico exports routes inside any pool, and gives pods no address from a disabled one.
+    Calico gives pods no address from a disabled pool. It sends the routes inside an `exported` pool to every peer, and
+    those inside another only to peers whose filter accepts them.
 
     The CRDs behind Calico's API fill no defaults in, so all are here.
     """
@@ -118,4 +109,5 @@ def disabled_pool(cidr: str) -> Spec:
         "ipipMode": "Never",
         "vxlanMode": "Never",
         "nodeSelector": "all()",
+        **({} if exported else {"disableBGPExport": True}),
     }

@@ -60,7 +60,7 @@ class PeerOptions(Model):
     source_address: SourceAddress = Field(
         "UseNodeIP", description="Sessions start from the node's address, or with `None` from the kernel's choice."
     )
-    reachable_by: AnyIp | None = Field(None, description="The gateway to a `multihop` router. Calico adds the route.")
+    reachable_by: AnyIp | None = Field(None, description="The gateway to a `multihop` router. Nodes get the route.")
     password_secret: Annotated[SecretKey, short_for("name")] | None = Field(
         None, description="A Secret of your own that holds the password. Its name alone is enough."
     )
@@ -77,6 +77,9 @@ class CalicoBgp(Model):
         "By default, for peers with a `nodeSelector` on a cluster that Slipway builds.",
     )
     announce_pods: bool = Field(False, description="Lets the routers learn pod routes, which a filter else keeps back.")
+    import_routes: Annotated[list[AnyCidr], Listed] = Field(
+        [], description="Nodes accept the routers' routes inside these networks, besides those of `announcePods`."
+    )
     peers: dict[Word, PeerOptions] = Field({}, description="Calico's own options for the `bgp.peers` of these names.")
     peer_names: dict[DnsName, DnsName] = Field(
         {}, description="Other names for BGPPeers, by the name that Slipway would give: `tor.worker-1: worker-1`."
@@ -137,6 +140,16 @@ class Calico(Chart):
         Calico's manifests bring no API server, so only the CRDs behind it are there.
         """
         return self.api_version or ("crd.projectcalico.org/v1" if self.attach == "manifest" else "projectcalico.org/v3")
+
+    @property
+    def has_filters(self) -> bool:
+        """Whether this Calico has BGPFilters. One whose version is not given counts as recent."""
+        return (release_of(self.version) or (3, 26)) >= (3, 26)
+
+    @property
+    def filters_by_source(self) -> bool:
+        """Whether its BGPFilters can tell a node's own routes from those that it learned."""
+        return (release_of(self.version) or (3, 27)) >= (3, 27)
 
     @property
     def node_namespace(self) -> str:

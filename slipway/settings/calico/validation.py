@@ -68,10 +68,33 @@ def _attached(settings: Settings, calico: Calico) -> Iterator[ValidationIssue]:
             "`kubectl get bgpconfiguration default --output yaml` shows as asNumber, or 64512 if it shows none"
         )
         yield ValidationIssue(("bgp", "asn"), message, (*ROLES, _ATTACH, *((cloud.section,) for cloud in clouds)))
-    filtered = peered and not calico.bgp.announce_pods
-    if filtered and (release_of(calico.version) or (3, 26)) < (3, 26):
-        message = "Calico can keep pod routes from routers only from 3.26; upgrade it, or set this to true"
-        yield ValidationIssue((*_PATH, "bgp", "announcePods"), message, ROLES)
+    if peered:
+        yield from _filters(settings, calico)
+
+
+def _filters(settings: Settings, calico: Calico) -> Iterator[ValidationIssue]:
+    """Says what the filters of an attached Calico cannot do, because it is old or its pod network is unknown."""
+    path, version = (*_PATH, "bgp"), (*_PATH, "version")
+    if not calico.has_filters:
+        if not calico.bgp.announce_pods:
+            message = "Calico can keep pod routes from routers only from 3.26; upgrade it, or set this to true"
+            yield ValidationIssue((*path, "announcePods"), message, ROLES)
+        message = "before 3.26, nodes accept every route that a router sends; upgrade Calico, or filter on the routers"
+        yield ValidationIssue(version, message, ROLES, warning=True)
+    elif calico.bgp.announce_pods and not settings.pod_cidr:
+        message = "is missing, so nodes cannot tell pod routes from others, and accept every route that a router sends"
+        yield ValidationIssue(("kubeconfig", "podCidr"), message, (*ROLES, (*path, "announcePods")), warning=True)
+    if calico.filters_by_source or calico.bgp.node_to_node_mesh is False:
+        return
+    way_out = "upgrade Calico to 3.27 or later, or set `calico.bgp.nodeToNodeMesh: false` if pods do not need the mesh"
+    if speaker_of(settings) == "calico" and not (mode_of(settings) == "loopback" and calico.has_filters):
+        message = (
+            "Services with `externalTrafficPolicy: Local` lose connections, since nodes pass on each other's routes"
+        )
+        yield ValidationIssue(version, f"{message}; {way_out}", ROLES, warning=True)
+    if any(node.asn not in (None, settings.bgp.asn) for node in settings.nodes.values()):
+        message = "the mesh joins nodes of different AS numbers only if they share a network"
+        yield ValidationIssue(version, f"{message}; {way_out}", ROLES, warning=True)
 
 
 def _charts(calico: Calico) -> Iterator[ValidationIssue]:
@@ -155,7 +178,12 @@ def _pod_routes(settings: Settings, calico: Calico) -> Iterator[ValidationIssue]
 def _peers(settings: Settings, calico: Calico) -> Iterator[ValidationIssue]:
     path = (*_PATH, "bgp")
     if settings.has_routers and not pod_network_speaks(settings):
-        for key, used in {"announcePods": calico.bgp.announce_pods, "peers": calico.bgp.peers}.items():
+        bgp = calico.bgp
+        for key, used in {
+            "announcePods": bgp.announce_pods,
+            "importRoutes": bgp.import_routes,
+            "peers": bgp.peers,
+        }.items():
             if used:
                 yield ValidationIssue(
                     (*path, key),

@@ -11,7 +11,9 @@ from slipway.components import stack
 from slipway.errors import SlipwayError
 from slipway.provider.guards.immutable import ImmutableGuard
 from slipway.settings.core import loader
+from tests.releases.outputs import KUBECONFIG
 from tests.support import mocks
+from tests.support.fakes.calico import Calico, Node
 from tests.support.fakes.metal import PASSWORD, TOKEN
 from tests.support.mocks import in_the_clear, revealed
 
@@ -35,6 +37,8 @@ class MetalMocks(pulumi.runtime.Mocks):
 
     def new_resource(self, args):
         kind, inputs = args.typ.rpartition(":")[2], args.inputs
+        if kind == "DaemonSet" and args.resource_id:
+            return args.resource_id, mocks.calico_node("kube-system")
         own = {
             "ReservedIpBlock": {"cidrNotation": f"198.19.{inputs.get('quantity', 0):.0f}.0/30"},
             "PrivateKey": {"privateKeyOpenssh": "private", "publicKeyOpenssh": "public\n"},
@@ -309,6 +313,23 @@ def test_several_control_planes_announce_a_reserved_endpoint_and_no_service():
     assert graph["Node cluster-cp-2"].inputs["uplink"]["routers"] == ["169.254.255.1", "169.254.255.2"]
     assert "uplink" not in graph["Node cluster-w-1"].inputs
     assert {spec["node"] for spec in graph.specs("BGPPeer").values()} == {"w-1"}
+
+
+@pytest.mark.parametrize("existing", [False, True])
+def test_calico_reaches_multihop_routers_after_a_reboot_and_only_the_pods_node_announces(existing, tmp_path):
+    (file := tmp_path / "kubeconfig").write_text(KUBECONFIG)
+    theirs = {
+        "cluster": None,
+        "kubeconfig": str(file),
+        "nodes": {"w-1": {}, "w-2": {}},
+        "calico": {"attach": "manifest"},
+    }
+    metal = {"reservedIps": 4, **({"projectId": PROJECT, "bgpPassword": None} if existing else {})}
+    graph = build(metal=metal, loadBalancer={}, **(theirs if existing else {}))
+    nodes = {name: Node(f"10.66.{NUMBERS[name]}.3/31") for name in ("cp-1", "w-1", "w-2")}
+    calico = Calico(graph, nodes, local={"198.19.4.1": {"w-2"}})
+    assert (calico.failed, calico.next_hops("198.19.4.1/32")) == (set(), {"w-2"})
+    assert ("calico-bgp-routes" in graph.of("DaemonSet")) is existing
 
 
 def test_a_device_on_one_reserved_server_waits_until_that_is_free_again():

@@ -153,7 +153,8 @@ def test_calico_peers_are_adopted_under_their_names_and_then_managed(api, projec
     del bgp["adopt"]
     project.up()
     project.assert_settled()
-    assert {name: spec | {"sourceAddress": "UseNodeIP"} for name, spec in before.items()} == specs()
+    added = {"sourceAddress": "UseNodeIP", "filters": ["slipway-with-pod-routes"]}
+    assert {name: spec | added for name, spec in before.items()} == specs()
     assert metadata(api, PEERS, "uid") == uids
 
     peers["gateway-1"]["asn"] = 65531

@@ -28,8 +28,10 @@ def test_calico_gets_a_pool_an_address_and_a_filter_for_each_family():
     assert network["nodeAddressAutodetectionV6"] == {"kubernetes": "NodeInternalIP"}
     (rules,) = graph.specs("BGPFilter").values()
     assert {key: [rule["cidr"] for rule in each] for key, each in rules.items()} == {
-        "exportV4": PODS[:1],
-        "exportV6": PODS[1:],
+        "exportV4": ["203.0.113.0/28", PODS[0]],
+        "exportV6": ["2001:db8:113::/124", PODS[1]],
+        "importV4": ["0.0.0.0/0"],
+        "importV6": ["::/0"],
     }
     assert graph["Release metallb"].inputs["values"]["frrk8s"] == {"enabled": False}
 

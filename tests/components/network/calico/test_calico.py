@@ -72,9 +72,13 @@ def test_by_default_metallb_allocates_and_calico_announces():
         "sourceAddress": "UseNodeIP",
         "filters": ["slipway-no-pod-routes"],
     }
-    assert graph.specs("BGPFilter")["slipway-no-pod-routes"]["exportV4"] == [
-        {"action": "Reject", "matchOperator": "In", "cidr": "10.244.0.0/16"}
-    ]
+    assert graph.specs("BGPFilter")["slipway-no-pod-routes"] == {
+        "exportV4": [
+            {"action": "Reject", "matchOperator": "In", "cidr": "203.0.113.0/28", "source": "RemotePeers"},
+            {"action": "Reject", "matchOperator": "In", "cidr": "10.244.0.0/16"},
+        ],
+        "importV4": [{"action": "Reject", "matchOperator": "In", "cidr": "0.0.0.0/0"}],
+    }
     for first in ("BGPFilter calico-bgp-slipway-no-pod-routes", "NodePatch calico-bgp-b1", "Wait calico"):
         assert graph.follows("BGPPeer calico-bgp-tor-b.b1", first)
     assert graph.follows("Release metallb", "Wait calico")
@@ -103,18 +107,18 @@ def test_a_peer_for_all_nodes_with_options_and_a_secret_of_the_users():
             "peerIP": "192.0.2.1",
             "asNumber": 65000,
             "sourceAddress": "None",
-            "filters": ["mine"],
+            "filters": ["mine", "slipway-with-pod-routes"],
             "password": {"secretKeyRef": {"name": "ours", "key": "password"}},
         }
     }
     assert graph.specs("BGPConfigurationPatch")["default"]["nodeToNodeMeshEnabled"] is False
     assert graph.of("Role")["calico-bgp-core"]["rules"][0]["resourceNames"] == ["ours"]
-    assert not graph.of("Secret") | graph.of("BGPFilter")
+    assert not graph.of("Secret")
 
 
 def test_with_an_unknown_pod_network_only_the_pools_pass_the_filter():
     graph = build({"kubeconfig": "file", "calico": {"attach": "operator"}, "bgp": RACKS, "loadBalancer": POOL})
-    rules = graph.specs("BGPFilter")["slipway-no-pod-routes"]["exportV4"]
+    _, *rules = graph.specs("BGPFilter")["slipway-no-pod-routes"]["exportV4"]
     assert [(rule["action"], rule["cidr"]) for rule in rules] == [("Accept", "203.0.113.0/28"), ("Reject", "0.0.0.0/0")]
 
 

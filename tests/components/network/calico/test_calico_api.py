@@ -81,7 +81,7 @@ def test_the_operator_installs_and_calico_announces(api, stack, data, tmp_path):
     announced = configuration["serviceLoadBalancerIPs"]
     assert [each["cidr"] for each in announced] == ["203.0.113.0/28", "203.0.113.33/32", "203.0.113.34/31"]
     peers = specs(api, "bgppeers.projectcalico.org")
-    assert set(peers) == {"tor-a.a1", "tor-a.a2", "tor-b.b1"}
+    assert set(peers) == {"tor-a.a1", "tor-a.a2", "tor-b.b1", "slipway-mesh.b1"}
     assert peers["tor-a.a1"]["reachableBy"] == "192.0.2.254"
     assert may_read(api, "calico-system", peers["tor-a.a1"]["password"]["secretKeyRef"]["name"])
     assert not may_read(api, "calico-system", "another")
@@ -91,7 +91,8 @@ def test_the_operator_installs_and_calico_announces(api, stack, data, tmp_path):
 
     del stack.config["nodes"]["a2"]
     kinds = ("BGPPeer", "Secret", "Role", "RoleBinding")
-    assert stack.preview().changes == {f"- {kind} calico-bgp-tor-a.a2" for kind in kinds}
+    removed = {f"- {kind} calico-bgp-tor-a.a2" for kind in kinds}
+    assert stack.preview().changes == {*removed, "~ DaemonSet calico-bgp-routes"}
 
     stack.config["calico"]["crds"]["releaseName"] = "renamed"
     assert "and with its CRDs every Calico object" in stack.preview(ok=False)
@@ -151,7 +152,7 @@ def test_the_loopback_mode_is_applied_restarted_and_undone(api, stack, data):
 
     assert "passive on" in mounted()
     assert specs(api, "bgppeers.crd.projectcalico.org")["metallb"] == {"peerIP": "127.0.0.1", "asNumber": 65480}
-    assert [pool["disabled"] for pool in specs(api, "ippools").values()] == [True] * 3
+    assert [pool["disabled"] and pool["disableBGPExport"] for pool in specs(api, "ippools").values()] == [True] * 3
     speakers = specs(api, "bgppeers.metallb.io")
     assert {name: peer["peerASN"] for name, peer in speakers.items()} == {"calico": 65001, "calico.b1": 65002}
 
