@@ -12,7 +12,7 @@ from slipway.cli.stacks import StackOption as StackOption
 from slipway.cli.stacks import pulumi_command as pulumi_command
 from slipway.cli.stacks import selected_stack as selected_stack
 from slipway.contract import tokens
-from slipway.contract.kubeadm import ClusterSpec, ClusterState, NodeSpec
+from slipway.contract.kubeadm import ClusterSpec, ClusterState
 from slipway.errors import SlipwayError
 from slipway.provider.kubeadm.act import api as apis
 from slipway.provider.runtime.handler import Operation, Session
@@ -90,11 +90,6 @@ class Deployed:
     @property
     def state(self) -> ClusterState:
         return ClusterState.model_validate(self._cluster["outputs"])
-
-    @property
-    def scheduled_backup(self) -> Backup | None:
-        specs = (NodeSpec.model_validate(node["inputs"]) for node in self.of_type(tokens.NODE))
-        return next((spec.backup for spec in specs if spec.backup), None)
 
     async def api(self, op: Operation) -> apis.Api:
         return await apis.find(op, self.spec.cluster_id, self.spec.control_planes, wait=0)

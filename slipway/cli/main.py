@@ -27,6 +27,7 @@ _COMMANDS = {
     "review": (_CHECK, Lazy("cli.review.command:review")),
     "rehearse": (_CHECK, Lazy("lab.commands.rehearse:rehearse")),
     "status": (_OPERATE, Lazy("cli.status:status")),
+    "etcd": (_OPERATE, Lazy("cli.etcd:app")),
     "kubeconfig": (_OPERATE, Lazy("cli.kubeconfig:kubeconfig")),
     "backup": (_OPERATE, Lazy("cli.backup:backup")),
     "restore": (_OPERATE, Lazy("cli.backup:restore")),

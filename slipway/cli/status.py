@@ -1,55 +1,31 @@
 """`slipway status`."""
 
-import asyncio
-import dataclasses
+import itertools
 import json
-from datetime import UTC, datetime
+import sys
+import time
 from typing import Annotated
 
+import pydantic
 import typer
 from rich.console import Console
 from rich.table import Table
 
 from slipway.cli.deployed import Deployed, StackOption
-from slipway.errors import SlipwayError
-from slipway.host import files as host_files
-from slipway.host.facts import HostFacts
-from slipway.provider.kubeadm.act import hosts, kubelet
-from slipway.provider.kubeadm.backup import snapshots
-from slipway.provider.kubeadm.decide import backups, health
-from slipway.provider.runtime.handler import Operation
+from slipway.contract import tokens
+from slipway.provider.kubeadm.decide.etcd import amount
+from slipway.provider.kubeadm.status import observe, report
+from slipway.provider.kubeadm.status.expected import Expected, add_on_workloads
+from slipway.provider.kubeadm.status.report import Report
+from slipway.settings.core import scalars
+
+_PAUSE_SECONDS = 3
+_MOST_OF_A_CHECK = 10
 
 
-async def _observe(deployed: Deployed, op: Operation) -> health.Observed:
-    spec, backup = deployed.spec, deployed.scheduled_backup
-    copies: dict[str, backups.Copies] = {}
-
-    async def look(name: str) -> HostFacts | SlipwayError:
-        try:
-            copies[name] = await snapshots.copies(remote := op.remote(name, spec.roster[name]))
-            return await hosts.observe(remote)
-        except SlipwayError as error:
-            return error
-
-    looks = asyncio.gather(*map(look, spec.control_planes))
-    observed = health.Observed()
-    try:
-        api = await deployed.api(op)
-        observed = health.Observed(nodes=await api.nodes(), members=await api.members())
-        observed = dataclasses.replace(observed, kubelet_config_withdrawn=await kubelet.is_withdrawn(api))
-        if backup and backup.s3:
-            storage = host_files.storage_values(backup.s3, spec.cluster_id, spec.settings)
-            observed = dataclasses.replace(
-                observed, archives=(await api.remote.run("list-backups", limit=120, **storage)).split()
-            )
-    except SlipwayError as error:
-        observed = dataclasses.replace(observed, failure=error.cause)
-    return dataclasses.replace(observed, hosts=dict(zip(spec.control_planes, await looks, strict=True)), copies=copies)
-
-
-def print_nodes(report: health.Report) -> None:
+def print_nodes(found: Report) -> None:
     table = Table("NODE", "ROLE", "ADDRESS", "VERSION", "STATUS", "ETCD", "CERTIFICATES", box=None, pad_edge=False)
-    for node in report.nodes:
+    for node in found.nodes:
         expiry = node.certificates_expire and node.certificates_expire[:10]
         cells = (
             node.name,
@@ -64,28 +40,66 @@ def print_nodes(report: health.Report) -> None:
     Console(markup=False, width=200).print(table)
 
 
-def report_on(deployed: Deployed) -> health.Report:
-    observed = deployed.run(lambda op: _observe(deployed, op))
-    return health.assess(deployed.spec, deployed.state, deployed.scheduled_backup, observed, datetime.now(UTC))
+def report_on(deployed: Deployed) -> Report:
+    if deployed.of_type(tokens.CONNECTION) and not deployed.of_type(tokens.CLUSTER):
+        kubeconfig = deployed.only(tokens.CONNECTION, "cluster")["inputs"]["kubeconfig"]
+        add_ons = add_on_workloads(deployed.resources)
+        found = report.of_add_ons(add_ons, observe.existing_cluster(kubeconfig, add_ons))
+    else:
+        expected = Expected.of(deployed.spec, deployed.state, deployed.resources)
+        found = report.of_cluster(expected, deployed.run(lambda op: observe.cluster(op, expected)))
+    return found.redacted(deployed.session.redactor)
+
+
+def _print(found: Report) -> None:
+    print_nodes(found)
+    print()
+    for leader in (member for member in found.etcd if member.leader):
+        quota = f" of {amount(leader.quota)}" if leader.quota else ""
+        print(f"etcd's leader is {leader.name}, and its database takes {amount(leader.size)}{quota}.")
+    if found.kubeconfig_expires:
+        print(f"The kubeconfig expires on {found.kubeconfig_expires[:10]}.")
+    if found.newest_backup_age_seconds is not None:
+        hours, minutes = divmod(found.newest_backup_age_seconds // 60, 60)
+        print(f"The newest backup is {hours}h{minutes:02}m old.")
+    if found.outdated:
+        print(f"Not yet on {found.version}: {', '.join(found.outdated)}. They stay so until they are replaced.")
+    warnings_first = sorted(found.findings, key=lambda each: each.severity == "problem")
+    for (severity, check), group in itertools.groupby(warnings_first, lambda each: (each.severity, each.check)):
+        findings = list(group)
+        for finding in findings[:_MOST_OF_A_CHECK]:
+            print(f"{'unhealthy' if severity == 'problem' else 'warning'}: {finding.cause}\n  next: {finding.remedy}")
+        if rest := findings[_MOST_OF_A_CHECK:]:
+            print(f"The check `{check}` has {len(rest)} more, which --json lists.")
+    if found.healthy:
+        print("Healthy.")
+
+
+def _duration(text: str) -> int:
+    try:
+        return scalars.seconds(pydantic.TypeAdapter(scalars.Duration).validate_python(text))
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not a duration; give it a unit, as in 90s or 10m") from None
 
 
 def status(
     stack: StackOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
+    wait: Annotated[bool, typer.Option("--wait", help="Look again until the cluster is healthy.")] = False,
+    timeout: Annotated[
+        int | None, typer.Option(parser=_duration, metavar="DURATION", help="How long to wait; by default 10m.")
+    ] = None,
 ) -> None:
-    """Show nodes, versions, readiness, etcd, certificates and backups. Exits with 1 if anything is unhealthy."""
-    report = report_on(Deployed.load(stack))
+    """Check the control plane, etcd, hosts, network and add-ons. Exits with 1 if anything is unhealthy."""
+    deadline = time.monotonic() + (timeout or (600 if wait else 0))
+    found, awaited = report_on(Deployed.load(stack)), ""
+    while not found.healthy and time.monotonic() < deadline:
+        if awaited != found.problems[0]:
+            print(f"waiting: {(awaited := found.problems[0])}", file=sys.stderr, flush=True)
+        time.sleep(_PAUSE_SECONDS)
+        found = report_on(Deployed.load(stack))  # a run of Pulumi may have changed what is expected
     if as_json:
-        print(json.dumps(report.model_dump(), indent=2))
+        print(json.dumps(found.model_dump(), indent=2))
     else:
-        print_nodes(report)
-        print(f"\nThe kubeconfig expires on {report.kubeconfig_expires[:10]}.")
-        if report.newest_backup_age_seconds is not None:
-            hours, minutes = divmod(report.newest_backup_age_seconds // 60, 60)
-            print(f"The newest backup is {hours}h{minutes:02}m old.")
-        if report.outdated:
-            print(f"Not yet on {report.version}: {', '.join(report.outdated)}. They stay so until they are replaced.")
-        for warning in report.warnings:
-            print(f"warning: {warning}")
-        print("\n".join(f"unhealthy: {problem}" for problem in report.problems) or "Healthy.")
-    raise typer.Exit(0 if report.healthy else 1)
+        _print(found)
+    raise typer.Exit(0 if found.healthy else 1)

@@ -71,6 +71,7 @@ class Connections:
         self._startups: defaultdict[object, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_STARTUPS))
         self._keys = functools.cache(_keys)  # a passphrase is slow by design
         self.has_reached_a_host = False
+        self.connect_seconds: float = _CONNECT_SECONDS
 
     async def link(self, access: Access, wait: float = 0, *, booting: bool = False) -> SshConnection:
         """Returns an open connection, and retries for `wait` seconds.
@@ -149,7 +150,7 @@ class Connections:
                     client_factory=lambda: trust,
                     agent_forwarding=False,
                     request_pty=False,
-                    connect_timeout=max(retry.scaled(_CONNECT_SECONDS), 5),
+                    connect_timeout=max(retry.scaled(self.connect_seconds), 5),
                     keepalive_interval=10,
                     keepalive_count_max=6,
                     encryption_algs=() if config.get("Ciphers") else _CIPHERS,

@@ -44,7 +44,8 @@ def test_status_and_kubeconfig_work_from_state(simulated, world):
 
     world.power_off("w-1")
     report = json.loads(project.slipway("status", "--json", ok=False).stdout)
-    assert (report["healthy"], report["problems"]) == (False, ["w-1 is NotReady"])
+    assert [(each["check"], each["subject"]) for each in report["findings"]][:2] == [("host", "w-1"), ("node", "w-1")]
+    assert (report["healthy"], report["problems"][1:]) == (False, ["w-1 is NotReady: Kubelet stopped posting"])
 
 
 def test_merging_keeps_everything_of_the_users(tmp_path):

@@ -15,6 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import ed25519
 from slipway.host.remote import BEGIN
 from slipway.provider.kubeadm.decide.network_check import NAME as NETWORK_CHECK
 from tests.support import archives
+from tests.support.simulated_health import Health
 
 WITHOUT_EFFECT = (
     "adopt",
@@ -75,7 +76,7 @@ def merge_patch(target, patch):
             target[key] = value
 
 
-class Host:
+class Host(Health):
     def __init__(self, world, name, address):
         self.world, self.name, self.address = world, name, address
         self.key = asyncssh.generate_private_key("ssh-ed25519")
@@ -281,7 +282,7 @@ class Host:
         quorum = sum(member.in_etcd for member in members) > len(members) // 2
         if not (self.stamp.get("cluster") == cluster_id and self.control_plane and self in members and quorum):
             raise ScriptFailedError("error: its API server is not ready")
-        return self.world.authority
+        return self.world.authority + "etcd is full\n" * self.world.etcd_is_full
 
     @property
     def is_running(self):
@@ -316,6 +317,8 @@ class Host:
 
     def do_kubectl(self, arguments, input):
         world = self.world
+        if world.etcd_is_full and {"apply", "patch"} & set(arguments):
+            raise ScriptFailedError("Error from server: etcdserver: mvcc: database space exceeded")
         match [word for word in arguments if not word.startswith("--")]:
             case ["get", "nodes"]:
                 return json.dumps({"items": list(world.nodes.values())})

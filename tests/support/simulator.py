@@ -60,6 +60,9 @@ class World:
         "pod-probe",
         "network-clues",
         "mirrors",
+        "health",
+        "api-read",
+        "api-ready",
     )
 
     def __init__(self):
@@ -80,6 +83,8 @@ class World:
         """Seconds, by event or by script."""
         self.dropped, self.blocked = [], set()
         """What the network loses, and the nodes whose pod traffic is blocked."""
+        self.etcd_is_full, self.api_answers = False, {}
+        """The second has an HTTP status and a body for each path that differs from a healthy cluster's."""
         self.tests_network, self.network_tests = False, 0
         self.overlaps, self._running = set(), []
         self.unknown_scripts = set()

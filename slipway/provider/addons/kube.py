@@ -54,8 +54,8 @@ def _client(kubeconfig: str) -> Any:
 
 
 class Kube:
-    def __init__(self, kubeconfig: str) -> None:
-        self._kubeconfig = kubeconfig
+    def __init__(self, kubeconfig: str, timeout: float = 30) -> None:
+        self._kubeconfig, self._timeout = kubeconfig, timeout
         self._api: Any = None
 
     def __enter__(self) -> Self:
@@ -82,7 +82,7 @@ class Kube:
             auth_settings=["BearerToken"],
         )
         try:
-            response = self._api.call_api(*request, _request_timeout=(10, 30))
+            response = self._api.call_api(*request, _request_timeout=(min(10, self._timeout), self._timeout))
             text = response.read().decode(errors="replace")
         except (urllib3.exceptions.HTTPError, ApiException) as error:
             cause = error.reason if isinstance(error, ApiException) else error.__cause__ or error

@@ -57,6 +57,8 @@ class Session:
     """The largest size of etcd that this run has seen at a removal."""
     is_destroyed: bool = False
     """Whether this run has deleted the Cluster."""
+    knows_etcd_is_full: bool = False
+    """Whether this run has warned of that."""
     checked: set[str] = field(default_factory=set)
     """The hosts that have been through the preflight checks in this run."""
     connected: set[str] = field(default_factory=set)

@@ -2,10 +2,14 @@
 # Installed on control planes and run by a timer on each. The first to find the newest archive old makes the next.
 . lib/base.sh
 . lib/archive.sh
+. lib/etcd.sh
 . lib/s3.sh
 : "${recipients[*]-}" "${interval?}" "${keep?}"
 
-if [[ ${1:-} != --locked ]]; then
+if [[ ${1:-} != --locked ]] && etcd_is_full; then
+  # A full database grants no lock, so the leader alone goes on.
+  [[ $(etcd_page /metrics) == *$'\netcd_server_is_leader 1'* ]] || exit 0
+elif [[ ${1:-} != --locked ]]; then
   etcd_client lock /slipway/backup -- "$0" --locked
   exit
 fi

@@ -4,6 +4,7 @@
 . lib/node.sh
 . lib/files.sh
 . lib/swap.sh
+. lib/etcd.sh
 . lib/etcd-disk.sh
 . lib/network/network-managers.sh
 : "${version?}" "${config?}" "${encryption?}" "${archive?}" "${name?}" "${address?}" "${restored?}" "${endpoint?}"
@@ -12,6 +13,15 @@ exclusive
 # It is not encrypted, and the next try sends it again.
 discard_archive() { [[ -z $archive ]] || rm -f "$state/etcd.db" "$archive"; }
 last_act=discard_archive
+
+# A snapshot of a full database brings its alarm along, and kubeadm could then write nothing.
+keep_etcd_writable() {
+  exec &>/dev/null 8>&- 9>&-
+  while kill -0 $$; do
+    (etcd_is_full && etcd_compact && etcd_defragment && etcd_client alarm disarm) || true
+    sleep 1
+  done
+}
 
 activate "$version"
 apply_swap_setting
@@ -38,6 +48,7 @@ else
   rmdir /var/lib/etcd/restored
   chmod 700 /var/lib/etcd
   discard_archive
+  keep_etcd_writable &
 fi
 
 kubeadm_or_explain kubeadm init --config "$work/kubeadm.yaml" --skip-token-print "${waivers[@]}"

@@ -1,7 +1,9 @@
 # shellcheck shell=bash
 # Prints the cluster's certificate authority if this host is one of its control planes, and its API is ready.
+# A last line says if etcd is full.
 . lib/base.sh
 . lib/node.sh
+. lib/etcd.sh
 : "${cluster_id?}"
 
 [[ $(cat "$state/stamp/cluster" 2>/dev/null) == "$cluster_id" ]] || fail "it is not part of this cluster"
@@ -24,3 +26,4 @@ why_not() {
 
 api_ready || fail "its API server is not ready$(why_not 2>/dev/null)"
 cat "$pki/ca.crt"
+! etcd_is_full || echo "etcd is full"

@@ -12,7 +12,7 @@ from slipway.errors import ConnectionLostError, SlipwayError
 from slipway.host import retry
 from slipway.host.remote import Remote, ScriptError
 from slipway.provider.kubeadm.act import hosts
-from slipway.provider.kubeadm.decide import quorum
+from slipway.provider.kubeadm.decide import admin_access, etcd, quorum
 from slipway.provider.kubeadm.decide.update_validation import RESTORE
 from slipway.provider.kubeadm.observe.cluster_facts import EtcdMember, NodeFacts
 from slipway.provider.runtime.coalescing import RequestCoalescer
@@ -20,10 +20,12 @@ from slipway.provider.runtime.handler import Operation, gather_all
 from slipway.settings.versions import Version
 
 Patch = dict[str, Any]
+_FULL = "etcd is full\n"
 _MAX_SINGLE_READS = 4  # more Nodes than this are read as one list
 # An API server that has only just started answers Forbidden, even to an administrator, until it has read the roles.
+_DENIED = re.compile(r'cannot \w+ resource "')
 _RESTARTING = re.compile(
-    r'cannot \w+ resource "|not yet ready to handle request|apiserver is shutting down'
+    rf"{_DENIED.pattern}|not yet ready to handle request|apiserver is shutting down"
     r"|connection refused|connection to the server \S+ was refused|etcdserver: (leader changed|no leader)"
 )
 
@@ -45,6 +47,12 @@ class Api:
     ca_cert: str
     """The cluster's CA certificate."""
     requests: RequestCoalescer = field(default_factory=RequestCoalescer)
+    etcd_is_full: bool = False
+
+    def require_writable(self) -> None:
+        """Call it before work that would wait for a write, rather than fail on one."""
+        if self.etcd_is_full:
+            raise etcd.EtcdFullError
 
     def kind(self, request: Hashable) -> Hashable:
         """Returns the key under which equal requests are coalesced. Requests to different control planes never are."""
@@ -55,15 +63,30 @@ class Api:
 
         The request must be idempotent.
         """
+        was_ready = False
         async for _ in retry.poll(45, pause=2):
             try:
                 arguments_with_limit = ["--request-timeout=20s", *arguments]
                 return await self.remote.run("kubectl", arguments=arguments_with_limit, input=stdin)
             except ScriptError as error:
                 failure = error
+                if "database space exceeded" in error.cause:
+                    raise etcd.EtcdFullError from None
                 if re.search("Conflict|Invalid|Forbidden|NotFound", error.cause) and not is_restarting(error):
                     break
+                if was_ready and _DENIED.search(error.cause):
+                    error.remedy = admin_access.remedy(self.remote.name)
+                    break
+                was_ready = bool(_DENIED.search(error.cause)) and await self._is_ready()
         raise failure
+
+    async def _is_ready(self) -> bool:
+        """A ready API server has read the roles, so what it then denies, it would go on denying."""
+        try:
+            await self.requests.run(self.kind("ready"), lambda: self.remote.run("api-ready", limit=60))
+        except ScriptError:
+            return False
+        return True
 
     async def node(self, name: str) -> NodeFacts | None:
         return (await self.requests.add(self.kind("node"), name, self._named)).get(name)
@@ -146,8 +169,12 @@ async def probe(op: Operation, cluster_id: str, name: str, access: Access) -> Ap
     """Returns the API of one control plane, or raises if it is not serving."""
     remote = op.remote(name, access)
     kind = "serving", cluster_id, access.login, frozenset(access.host_keys.items())
-    ca_cert = await op.session.requests.run(kind, lambda: remote.run("serving", cluster_id=cluster_id, limit=60))
-    return Api(remote, ca_cert, op.session.requests)
+    output = await op.session.requests.run(kind, lambda: remote.run("serving", cluster_id=cluster_id, limit=60))
+    api = Api(remote, output.removesuffix(_FULL), op.session.requests, etcd_is_full=output.endswith(_FULL))
+    if api.etcd_is_full and not op.session.knows_etcd_is_full:
+        op.session.knows_etcd_is_full = True
+        await op.warn(f"{etcd.FULL}. {etcd.RECOVER}")
+    return api
 
 
 async def find(

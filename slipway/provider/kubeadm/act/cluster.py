@@ -115,6 +115,7 @@ async def _canary_api(op: Operation, spec: ClusterSpec, api: Api) -> Api:
 
 
 async def prepare_upgrade(op: Operation, spec: ClusterSpec, state: ClusterState, api: Api) -> None:
+    api.require_writable()
     running = await api.version()
     update_validation.check_version(str(running), spec.version)
     if running != Version.parse(spec.version):

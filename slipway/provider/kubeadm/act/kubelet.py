@@ -42,10 +42,6 @@ async def _stored(api: Api) -> tuple[str, str | None]:
     return config_map["data"]["kubelet"], config_map["metadata"].get("annotations", {}).get(_WITHDRAWN)
 
 
-async def is_withdrawn(api: Api) -> bool:
-    return bool((await _stored(api))[1])
-
-
 def _check_not_withdrawn(op: Operation) -> None:
     if failed := op.session.rollout.withdrawn_by:
         raise SlipwayError(

@@ -22,6 +22,7 @@ from slipway.settings.versions import Version
 async def wait_until_disruptable(op: Operation, api: Api, name: str | None, etcd_address: str | None) -> None:
     """Waits until the cluster is healthy enough for this node to be taken out of service."""
     await op.step("checking the cluster's health")
+    api.require_writable()
 
     async def check() -> None:
         if etcd_address:

@@ -29,18 +29,20 @@ class Copies:
 
 def warnings(
     backup: Backup | None, key_revision: int, archives: Sequence[str], copies: Mapping[str, Copies]
-) -> Iterator[str]:
+) -> Iterator[tuple[str, str]]:
+    """Yields each warning with its remedy."""
     if not (backup and backup.s3):
-        yield "no backup is scheduled, so losing the control planes loses the cluster; set backup.s3"
+        yield "no backup is scheduled, so losing the control planes loses the cluster", "Set backup.s3."
     for name, on_host in sorted(copies.items()):
         if on_host.plain:
-            yield f"{name} keeps copies of the cluster's data that are not encrypted: {', '.join(on_host.plain)}"
+            cause = f"{name} keeps copies of the cluster's data that are not encrypted: {', '.join(on_host.plain)}"
+            yield cause, "Delete them, or leave them for the next upgrade to encrypt."
 
     rotated = max((on_host.keys_changed for on_host in copies.values()), default="") if key_revision > 1 else ""
     places = {"backup.s3": archives, **{name: on_host.encrypted for name, on_host in sorted(copies.items())}}
     for place, names in places.items():
         if older := sorted(name for name in names if (made := _TIME.search(name)) and made[0] < rotated):
             yield (
-                f"{place} has archives from before the key for Secrets was rotated, up to {older[-1]}; "
-                "they hold the old key, so delete them if it has leaked"
+                f"{place} has archives from before the key for Secrets was rotated, up to {older[-1]}",
+                "They hold the old key, so delete them if it has leaked.",
             )

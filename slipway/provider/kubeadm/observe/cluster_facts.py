@@ -1,6 +1,7 @@
 """Frozen facts about Node objects and etcd members, parsed from kubectl and etcdctl."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +9,9 @@ from urllib.parse import urlsplit
 
 from slipway.settings.nodes import format_taint
 from slipway.settings.versions import Version
+
+_ONLY_FULL = re.compile(r"Active Alarm\(s\): (NOSPACE )+")
+_PRESSURES = ("DiskPressure", "MemoryPressure", "PIDPressure", "NetworkUnavailable")
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,9 @@ class NodeFacts:
     resource_version: str = ""
     machine_id: str = ""
     boot_id: str = ""
+    created: str = ""
+    pressures: tuple[str, ...] = ()
+    """Those of Kubernetes' own conditions of trouble that hold, such as `DiskPressure`."""
 
     @property
     def is_control_plane(self) -> bool:
@@ -69,6 +76,12 @@ class NodeFacts:
             resource_version=metadata["resourceVersion"],
             machine_id=status.get("nodeInfo", {}).get("machineID", ""),
             boot_id=status.get("nodeInfo", {}).get("bootID", ""),
+            created=metadata.get("creationTimestamp", ""),
+            pressures=tuple(
+                each["type"]
+                for each in status.get("conditions", [])
+                if each["type"] in _PRESSURES and each["status"] == "True"
+            ),
         )
 
 
@@ -84,7 +97,10 @@ class EtcdMember:
     def parse_all(cls, output: str) -> tuple["EtcdMember", ...]:
         """Parses the two lines of etcd-members.sh: the member list, then each endpoint's health."""
         listing, health = (json.loads(line) for line in output.splitlines()[:2])
-        healthy_urls = {each["endpoint"] for each in health if each["health"]}
+        # etcdctl calls every member unhealthy under an alarm, which it reports only of one that has answered.
+        healthy_urls = {
+            each["endpoint"] for each in health or () if each["health"] or _ONLY_FULL.fullmatch(each.get("error", ""))
+        }
         return tuple(
             cls(
                 id=member["ID"],

@@ -1,0 +1,105 @@
+"""What should be running, according to a stack's state."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from ipaddress import IPv4Network
+from typing import Any, NamedTuple
+
+from slipway.contract import tokens
+from slipway.contract.kubeadm import ClusterSpec, ClusterState, NodeSpec
+from slipway.maps import lookup
+from slipway.settings.backup import Backup
+
+Resource = Mapping[str, Any]
+_KIND = "(DaemonSet|Deployment|StatefulSet)"
+
+
+class Workload(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"the {self.kind} {self.namespace}/{self.name}"
+
+    @property
+    def path(self) -> str:
+        return f"/apis/apps/v1/namespaces/{self.namespace}/{self.kind.lower()}s/{self.name}"
+
+
+KUBE_PROXY = Workload("DaemonSet", "kube-system", "kube-proxy")
+COREDNS = Workload("Deployment", "kube-system", "coredns")
+
+
+def add_on_workloads(resources: Sequence[Resource]) -> list[Workload]:
+    """Returns the workloads that the stack declares, that its charts install, or that it has waited for."""
+
+    def of(resource: Resource) -> Iterator[Workload]:
+        outputs = resource.get("outputs", {})
+        if declared := re.fullmatch(f"kubernetes:apps/v1:{_KIND}", resource["type"]):
+            namespace, _, name = resource.get("id", "").rpartition("/")
+            yield Workload(declared[1], namespace or "default", name)
+        elif resource["type"] == "kubernetes:helm.sh/v3:Release":
+            for key, names in (outputs.get("resourceNames") or {}).items():
+                if installed := re.fullmatch(rf"{_KIND}\.apps/apps/v1", key):
+                    for namespace, _, name in (each.rpartition("/") for each in names):
+                        yield Workload(installed[1], namespace or outputs.get("namespace") or "default", name)
+        elif resource["type"] == tokens.WAIT:
+            yield from (Workload(**each) for each in resource["inputs"].get("workloads") or ())
+
+    return sorted({workload for resource in resources for workload in of(resource) if workload.name})
+
+
+def is_away(spec: NodeSpec) -> bool:
+    """Whether the stack has taken the node out of service, so that nothing about it is a fault."""
+    return False
+
+
+@dataclass(frozen=True)
+class Expected:
+    """A kubeadm cluster as the last `pulumi up` left it."""
+
+    spec: ClusterSpec
+    state: ClusterState
+    nodes: Mapping[str, NodeSpec] = field(default_factory=dict)
+    """A node whose first join has not begun is only in the roster."""
+    add_ons: Sequence[Workload] = ()
+
+    @classmethod
+    def of(cls, spec: ClusterSpec, state: ClusterState, resources: Sequence[Resource]) -> "Expected":
+        nodes = [NodeSpec.model_validate(each["inputs"]) for each in resources if each["type"] == tokens.NODE]
+        return cls(spec, state, {node.name: node for node in nodes}, add_on_workloads(resources))
+
+    @property
+    def away(self) -> set[str]:
+        return {name for name, spec in self.nodes.items() if is_away(spec)}
+
+    def version_of(self, name: str) -> str:
+        return self.spec.version
+
+    @property
+    def backup(self) -> Backup | None:
+        return next((spec.backup for spec in self.nodes.values() if spec.backup), None)
+
+    @property
+    def api_service(self) -> str:
+        """The address of the Service `kubernetes`."""
+        return str(IPv4Network(self.spec.settings.service_cidr)[1])
+
+    @property
+    def api_service_name(self) -> str:
+        return f"kubernetes.default.svc.{self.spec.settings.dns_domain}"
+
+    def _installs(self, add_on: str, section: str) -> bool:
+        patches = self.spec.settings.kubeadm_patches
+        is_skipped = not {"addon", f"addon/{add_on}"}.isdisjoint(patches.init_configuration.get("skipPhases") or ())
+        return not (is_skipped or lookup(patches.cluster_configuration, f"{section}.disabled"))
+
+    @property
+    def workloads(self) -> list[Workload]:
+        own = {
+            KUBE_PROXY: self.spec.settings.kube_proxy is not False and self._installs("kube-proxy", "proxy"),
+            COREDNS: self._installs("coredns", "dns"),
+        }
+        return sorted({*self.add_ons, *(workload for workload, is_installed in own.items() if is_installed)})
