@@ -51,6 +51,7 @@ PLAIN = {
     "it only says where to find something, and what is found there would not be encrypted": (
         "kubeconfig($|.file|.context)",
         "cilium.serviceMonitorCrd",
+        "lab.images",
         "calico.(birdTemplate|birdTemplateSha256)",
     ),
 }
