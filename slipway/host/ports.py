@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from slipway.settings.cilium import ports as cilium_ports
 from slipway.settings.cluster import Cluster
 
 KUBELET = 10250
@@ -42,8 +43,8 @@ def accepted_by(role: str, settings: Cluster) -> list[Port]:
         ports.append(Port("udp", 520, "the routed network", RIP_GROUP))
     if settings.network == "cilium":
         ports += [
-            Port("tcp", 4240, "Cilium's health checks", optional=True),
-            Port("tcp", 4244, "Hubble", optional=True),
+            Port("tcp", cilium_ports.HEALTH, "Cilium's health checks", optional=True),
+            Port("tcp", cilium_ports.HUBBLE, "Hubble", optional=True),
         ]
     for text in settings.firewall.ports:
         number, _, protocol = text.rpartition("/")

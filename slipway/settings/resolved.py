@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 
-from slipway.maps import lookup, merged
-from slipway.settings.cilium import Cilium
-from slipway.settings.cilium import values as cilium_values
+from slipway.maps import merged
+from slipway.settings.cilium import ports as cilium_ports
 from slipway.settings.cluster import Cluster
-from slipway.settings.helm import values as helm_values
 from slipway.settings.load_balancer import resolved as load_balancer_resolved
 from slipway.settings.passthrough.validation import needs_strict_arp
 from slipway.settings.stack import Settings
@@ -34,20 +32,6 @@ def _ports(settings: Settings) -> Iterator[str]:
         for kind in sorted(calico.encapsulations - {"None"}):
             yield "4789/udp" if kind.startswith("VXLAN") else "ipip"
     if settings.cilium:
-        yield from _of_cilium(settings.cilium)
+        yield from cilium_ports.needed(settings.cilium)
     if (load_balancer_resolved.speaker_of(settings), load_balancer_resolved.mode_of(settings)) == ("metallb", "layer2"):
         yield from ("7946/tcp", "7946/udp")  # the speakers elect the one that answers for an address
-
-
-def _of_cilium(cilium: Cilium) -> Iterator[str]:
-    values = helm_values.user_values(cilium, cilium_values.variables(cilium))
-    if values.get("routingMode") != "native":
-        usual = 6081 if values.get("tunnelProtocol") == "geneve" else 8472
-        yield f"{values.get('tunnelPort') or usual}/udp"
-    encryption = cilium.encryption.type if cilium.encryption else None
-    if encryption is None and cilium_values.is_on(values, "encryption.enabled"):
-        encryption = lookup(values, "encryption.type") or "ipsec"
-    if encryption in ("ipsec", "wireguard"):
-        yield "esp" if encryption == "ipsec" else "51871/udp"
-    if cilium.etcd:
-        yield from ("12379/tcp", "12380/tcp")

@@ -87,6 +87,32 @@ CILIUM = {"4240 proto tcp", "4244 proto tcp"}
         ({"cilium": {"encryption": "ipsec"}}, {*CILIUM, "8472 proto udp", "proto esp"}),
         ({"cilium": {"values": {"tunnelProtocol": "geneve"}}}, {*CILIUM, "6081 proto udp"}),
         ({"cilium": {"values": {"routingMode": "native"}, "encryption": "wireguard"}}, {*CILIUM, "51871 proto udp"}),
+        ({"cilium": {"encryption": "wireguard"}}, {*CILIUM, "8472 proto udp", "51871 proto udp"}),
+        ({"cilium": {"version": "1.14.19", "values": {"tunnel": "geneve"}}}, {*CILIUM, "6081 proto udp"}),
+        (
+            {"cilium": {"values": {"routingMode": "native", "egressGateway": {"enabled": True}}}},
+            {*CILIUM, "8472 proto udp"},
+        ),
+        (
+            {
+                "cilium": {
+                    "values": {
+                        "routingMode": "native",
+                        "tunnelProtocol": "geneve",
+                        "loadBalancer": {"dsrDispatch": "geneve"},
+                    }
+                }
+            },
+            {*CILIUM, "6081 proto udp"},
+        ),
+        (
+            {"cilium": {"values": {"authentication": {"enabled": True, "mutual": {"spire": {"enabled": True}}}}}},
+            {*CILIUM, "8472 proto udp", "4250 proto tcp"},
+        ),
+        (
+            {"cilium": {"values": {"clusterHealthPort": 4340, "hubble": {"listenAddress": ":4344"}}}},
+            {*CILIUM, "8472 proto udp", "4340 proto tcp", "4344 proto tcp"},
+        ),
         ({"loadBalancer": {"addresses": "192.0.2.128/28"}}, {"520 proto udp", "7946 proto tcp", "7946 proto udp"}),
     ],
 )
