@@ -35,6 +35,7 @@ HOLDS_SCRIPTS = {
 }
 # In the real chart, these values change nothing but the Secrets with Hubble's certificates.
 NEW_VALUES = {("kubernetes:helm.sh/v3:Release cilium", f"values.{key}") for key in ("tls", "hubble.tls")}
+API_VARIABLES = ("KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT")
 # An update that only stores this output, and encrypts the snapshots on the hosts.
 NEW_OUTPUTS = {("slipway:index:Cluster cluster", "snapshotKey")}
 # Calico takes these in place, and keeps its sessions with the routers.
@@ -88,8 +89,9 @@ def changes(urn, old, new):
 
 
 def without_pod_scripts(value):
-    """A Deployment or DaemonSet takes up a new script with new pods."""
+    """A Deployment or DaemonSet takes up a new script with new pods. So does kube-vip the API's address."""
     if isinstance(value, list):
+        value = [item for item in value if not (isinstance(item, dict) and item.get("name") in API_VARIABLES)]
         return value[:2] if value[:2] == ["/bin/sh", "-c"] else list(map(without_pod_scripts, value))
     return {key: without_pod_scripts(item) for key, item in value.items()} if isinstance(value, dict) else value
 

@@ -147,6 +147,26 @@ def test_taking_the_routers_from_routed_racks_is_warned_of(router, address, mult
 
 
 @pytest.mark.parametrize(
+    ("stack", "second", "section", "refused"),
+    [
+        (own, {}, {}, True),
+        (own, {"asn": 65001}, {}, True),
+        (existing, {"nodeSelector": {"row": "1"}}, {}, True),
+        (own, {"nodeSelector": {"rack": "b"}}, {}, False),
+        (existing, {"nodeSelector": {"rack": "b"}}, {}, False),
+        (own, {"asn": 65530}, {}, False),
+        (own, {}, {"kubeVip": {"allowTransit": True}}, False),
+        (own, {}, {"speaker": "metallb"}, False),
+    ],
+)
+def test_kube_vip_passes_no_routers_routes_to_another_unless_asked(stack, second, section, refused):
+    peers = {"tor-a": RACKS["peers"]["tor-a"], "tor-b": {"address": "192.0.2.2", "asn": 65531, **second}}
+    sections = stack(bgp={"asn": 65001, "peers": peers}, loadBalancer={**POOL, "speaker": "kube-vip", **section})
+    errors = loader.read(sections).errors
+    assert ["pass the routes of tor-a on to tor-b" in issue.message for issue in errors] == [True] * refused
+
+
+@pytest.mark.parametrize(
     ("schedulable", "others", "warned"), [(False, {}, True), (True, {}, False), (False, {"calico": {}}, False)]
 )
 def test_only_metallb_is_silent_and_only_on_unschedulable_control_planes(schedulable, others, warned):

@@ -39,7 +39,7 @@ class KubeVip(pulumi.ComponentResource):
         peering: The routers to announce to by BGP. Without it or `annotations`, addresses are announced by ARP.
         annotations: The prefix of the Node annotations from which each worker reads its BGP peers.
         annotated: The labels of the nodes that have such annotations. With it, the other nodes use `peering`.
-        interface: The network interface for ARP. By default kube-vip detects it.
+        interface: The network interface for ARP. By default each node takes the one whose network holds the address.
         after: Resources to wait for, such as the pod network.
         opts: Pulumi's resource options.
     """
@@ -72,7 +72,11 @@ class KubeVip(pulumi.ComponentResource):
             for group in groups(peering):
                 self._speakers(group, self._bgp(group), rbac)
         elif not annotations:
-            arp = {"vip_arp": "true", "svc_election": "true"} | ({"vip_interface": interface} if interface else {})
+            # Without `vip_interface`, kube-vip takes that of the default route, and exits if there is none.
+            chosen = (
+                {"vip_interface": interface} if interface else {"vip_interface": "lo", "vip_servicesinterface": "auto"}
+            )
+            arp = {"vip_arp": "true", "svc_election": "true", **chosen}
             self._speakers(Group({}, {}, ()), _variables(arp), rbac)
         if pools:
             self._allocator(pools)
@@ -160,7 +164,7 @@ class KubeVip(pulumi.ComponentResource):
             "image": self._settings.image,
             # Without a metrics port, a node that changes groups can run two pods for a moment.
             "args": ["manager", "--prometheusHTTPServer="],
-            "env": [_field("vip_nodename", "spec.nodeName"), *shared, *variables],
+            "env": [_field("vip_nodename", "spec.nodeName"), *shared, *variables, *self._api_address()],
             "security_context": {"capabilities": {"add": ["NET_ADMIN", "NET_RAW"], "drop": ["ALL"]}},
         }
         pod = {
@@ -175,6 +179,18 @@ class KubeVip(pulumi.ComponentResource):
             pod["affinity"] = {"node_affinity": {"required_during_scheduling_ignored_during_execution": terms}}
         spec = _workload("kube-vip", name, pod)
         k8s.apps.v1.DaemonSet(name, metadata=self._metadata(name), spec=spec, opts=self._pods_options("image", rbac))
+
+    def _api_address(self) -> list[Any]:
+        """Returns the variables that lead to the API, whose Service a host without a default route cannot reach."""
+        if self._cluster.endpoint is None:
+            return []
+        endpoint = pulumi.Output.from_input(self._cluster.endpoint)
+        return _variables(
+            {
+                "KUBERNETES_SERVICE_HOST": endpoint.apply(lambda it: it.rpartition(":")[0]),
+                "KUBERNETES_SERVICE_PORT": endpoint.apply(lambda it: it.rpartition(":")[2]),
+            }
+        )
 
     def _allocator(self, pools: Mapping[str, AddressPool]) -> None:
         """Declares kube-vip's cloud provider, which has one list of addresses for all namespaces.

@@ -90,6 +90,10 @@ class KubeVip(Model):
         "ghcr.io/kube-vip/kube-vip-cloud-provider:v0.0.12", description="Its cloud provider, which allocates them."
     )
     timeout: Duration = Field("10m", description="How long its pods may take to become ready.")
+    allow_transit: bool = Field(
+        False,
+        description="Lets a node peer with routers of different AS numbers, whose routes kube-vip then passes on.",
+    )
 
 
 class LoadBalancer(Model):

@@ -8,6 +8,7 @@ from slipway import features
 from slipway.maps import lookup
 from slipway.settings.cluster import dual_stack_validation
 from slipway.settings.core.base import Path, ValidationIssue, dotted
+from slipway.settings.core.ip_families import is_ipv6
 from slipway.settings.core.scalars import as_ip
 from slipway.settings.helm import values as helm_values
 from slipway.settings.load_balancer import LOOPBACK_ASN, LoadBalancer, object_name, release_of
@@ -206,3 +207,25 @@ def _kube_vip(settings: Settings, section: LoadBalancer) -> Iterator[ValidationI
         if peer.password and set(peer.password.get_secret_value()) & set(":,"):
             message = "kube-vip splits its list of peers at `:` and `,`; choose a password without them"
             yield ValidationIssue(("bgp", "peers", name, "password"), message, ROLES)
+    if mode_of(settings) == "bgp" and not section.kube_vip.allow_transit:
+        yield from _transit(settings)
+
+
+def _transit(settings: Settings) -> Iterator[ValidationIssue]:
+    """kube-vip has no route filter. Only BGP's own rule against loops keeps one router's routes from another."""
+    for (first, one), (second, other) in itertools.combinations(settings.bgp.peers.items(), 2):
+        if one.asn == other.asn or is_ipv6(one.address) != is_ipv6(other.address):
+            continue
+        if settings.kubeconfig:  # it may have nodes that the stack does not list
+            shared = all(other.node_selector.get(key, value) == value for key, value in one.node_selector.items())
+        else:
+            shared = any(one.selects(*node) and other.selects(*node) for node in settings.nodes.items())
+        if shared:
+            message = (
+                f"kube-vip would pass the routes of {first} on to {second} and back, and so draw their traffic "
+                "through the nodes; use `speaker: metallb`, or filter those routes on the routers and set "
+                "`loadBalancer.kubeVip.allowTransit: true`"
+            )
+            keys = (("bgp", "peers", name, key) for name in (first, second) for key in ("asn", "nodeSelector"))
+            depends_on = (*ROLES, *keys, ("nodes", "*", "labels"), (*_PATH, "kubeVip", "allowTransit"))
+            yield ValidationIssue(("bgp", "peers", second), message, depends_on)

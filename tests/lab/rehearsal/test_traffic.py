@@ -6,12 +6,22 @@ import secrets
 import pytest
 
 from slipway.lab.core import conda, smoke_test, units
+from slipway.lab.core.router import Router
+from slipway.lab.vm.machine import load
 from slipway.settings.versions import LAB_VERSION
 from tests.support.rehearsal import Rehearsal, answers
 
 pytestmark = [pytest.mark.lab, pytest.mark.slow]
 ROUTER_A, ROUTER_B = "192.0.2.1", "192.0.2.2"
 WORKER_A1, WORKER_A2, WORKER_B1 = "192.0.2.21", "192.0.2.22", "192.0.2.31"
+FOREIGN = "198.51.100.0/24"
+
+
+def announce_foreign_routes(router):
+    config = router.lab.folder.joinpath(f"router.{router.address}.conf").read_text()
+    config = config.replace("import none; export all;", "import none; export where source = RTS_BGP;")
+    routes = f"protocol static {{ ipv4; route 0.0.0.0/0 blackhole; route {FOREIGN} blackhole; }}\n"
+    router.run(config + routes, router.enter())
 
 
 def assert_routed(rehearsal, address, wanted):
@@ -34,12 +44,15 @@ def test_metallb_announces_to_each_racks_router_and_outlives_a_worker(project, r
         storage |= {"accessKeyId": "id", "secretAccessKey": "key"}
         rehearsal.config["backup"] = {"recipients": "age1" + "q" * 58, "s3": storage}
         assert "with the real controller and speaker" in rehearsal.run()
+        announce_foreign_routes(Router(rehearsal.lab, ROUTER_A))
         address = rehearsal.serve(word := secrets.token_hex(8))
         assert address.startswith("203.0.113.")
         assert_routed(rehearsal, address, {ROUTER_A: {WORKER_A1, WORKER_A2}, ROUTER_B: {WORKER_B1}})
         clients = [rehearsal.client_behind(router, number) for number, router in enumerate([ROUTER_A, ROUTER_B])]
         assert_answered(clients, address, word)
         assert "10.244." not in rehearsal.inside("slipway", "lab", "routes")
+        assert FOREIGN in Router(rehearsal.lab, ROUTER_A).ask("show route")
+        assert FOREIGN not in load(rehearsal.lab, "worker-a2").run("ip", "route", "show", "table", "all")
 
         del rehearsal.config["nodes"]["worker-a1"]
         changes = rehearsal.run().changes

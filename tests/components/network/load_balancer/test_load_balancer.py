@@ -1,4 +1,6 @@
 import copy
+import dataclasses
+from ipaddress import ip_address, ip_network
 
 import pulumi
 import pytest
@@ -108,6 +110,40 @@ def test_kube_vip_elects_a_node_to_answer_arp_on_the_chosen_interface():
     assert {"vip_arp": "true", "svc_election": "true", "vip_interface": "eth1"}.items() <= variables.items()
     assert not [name for name in variables if name.startswith("bgp")]
     assert "affinity" not in pod
+
+
+def variables_of(graph):
+    specs = graph.specs("DaemonSet").values()
+    return [
+        {each["name"]: each.get("value") for each in spec["template"]["spec"]["containers"][0]["env"]} for spec in specs
+    ]
+
+
+def interface_for(variables, address, networks):
+    """What kube-vip 1.2.3 does on a node with these networks by interface, and no default route."""
+    assert variables.get("vip_interface"), "it exits: unable to find interface with default route"
+    chosen = variables.get("vip_servicesinterface") or variables["vip_interface"]
+    holders = (name for name, network in networks.items() if ip_address(address) in ip_network(network))
+    return next(holders, variables["vip_interface"]) if chosen == "auto" else chosen
+
+
+def test_kube_vip_answers_arp_on_each_nodes_own_interface_whatever_its_name():
+    [variables] = variables_of(build(own(loadBalancer={"addresses": "192.0.2.200/29", "speaker": "kube-vip"})))
+    for name in ("eth1", "bond0"):
+        assert interface_for(variables, "192.0.2.200", {"eth0": "198.51.100.0/24", name: "192.0.2.0/24"}) == name
+
+
+@pytest.mark.parametrize(
+    "mode",
+    [{}, {"peering": Peering(peers={"tor": BgpPeer(address="192.0.2.1", asn=1)})}, {"annotations": "example.net"}],
+    ids=["layer2", "bgp", "annotations"],
+)
+def test_kube_vip_needs_no_default_route_in_any_mode(mode):
+    cluster = dataclasses.replace(handle(), endpoint="api.example.net:7443")
+    [variables] = variables_of(declare(lambda: KubeVip("kube-vip", cluster=cluster, pools={}, **mode)))
+    assert interface_for(variables, "203.0.113.1", {}) == "lo"
+    # The host has no route to the address of the Service `kubernetes` either.
+    assert (variables["KUBERNETES_SERVICE_HOST"], variables["KUBERNETES_SERVICE_PORT"]) == ("api.example.net", "7443")
 
 
 def test_both_speakers_take_peers_and_pools_that_are_outputs():
