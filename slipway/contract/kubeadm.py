@@ -1,6 +1,6 @@
 """The inputs and outputs of a kubeadm cluster's resources. They are stored in state, so none is ever removed."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, SecretStr
 
@@ -221,6 +221,9 @@ class NodeSpec(NodeOptions, Member):
     post_join_script: str = Field("", repr=False)
 
 
+Ipv6Protocol = Literal["babel", "ripng"]
+
+
 class NodeState(PropertyModel):
     version: str = ""
     """Empty until the node has joined."""
@@ -228,6 +231,8 @@ class NodeState(PropertyModel):
     certificates_expire: str = ""
     join_id: str | None = None
     """A random id of the last join. A node that was adopted, or joined by release 0.1.0, has none."""
+    ipv6_protocol: Ipv6Protocol | None = None
+    """On a dual-stack routed network, the weakest protocol from which it takes routes. Release 0.1.0 stored none."""
     needs_reset: bool | None = None
     """Repairing `drift` resets the host. An update resets one only if this is set, which a preview shows."""
     drift: str | None = None

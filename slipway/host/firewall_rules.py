@@ -11,7 +11,7 @@ from slipway.settings.cluster import Cluster
 from slipway.settings.core.ip_families import is_ipv6
 
 Command = list[str]
-_LINK_LOCAL, _RIPNG_PORT = "fe80::/10", 521
+_LINK_LOCAL, _BABEL_PORT, _RIPNG_PORT = "fe80::/10", 6696, 521
 _POD_ZONE = "slipway-pods"
 
 
@@ -50,7 +50,7 @@ def commands(firewall: str, role: str, settings: Cluster, sources: Sequence[str]
     accepted = ports.accepted_by(role, settings)
     private = [(source, port) for port in accepted if not port.public for source in sources if _fits(source, port)]
     if settings.network == "routed" and settings.pod_cidr_ipv6:
-        private.append((_LINK_LOCAL, ports.Port("udp", _RIPNG_PORT)))
+        private += [(_LINK_LOCAL, ports.Port("udp", number)) for number in (_BABEL_PORT, _RIPNG_PORT)]
     public = [port for port in accepted if port.public]
     return (_ufw if firewall == "ufw" else _firewalld)(public, private, _pod_networks(settings))
 

@@ -102,7 +102,27 @@ def test_the_routers_learn_both_families(cluster, lab):
 
 def test_nodes_learn_ipv6_routes_without_a_router(cluster, lab):
     network = Kube(cluster).nodes()["w-1"]["spec"]["podCIDRs"][1]
-    eventually(lambda: network in Machine(lab, "cp-1").run("birdc", "show route protocol neighbours_ipv6"), 30)
+    eventually(lambda: network in Machine(lab, "cp-1").run("birdc", "show route protocol babel_ipv6"), 30)
+    assert "neighbours_ipv6" not in Machine(lab, "cp-1").run("birdc", "show protocols")
+
+
+def test_two_runs_take_ripng_away_again(cluster, lab):
+    """The nodes are left with RIPng alone, as release 0.1.0 set them up."""
+    machines = [Machine(lab, name) for name in ("cp-1", "w-1")]
+    cluster.config["cluster"]["ignorePreflightErrors"] = ["RouteAuthentication"]
+    cluster.up()
+    for machine in machines:
+        machine.run("sh", "-c", "sed -i '/^protocol babel/,/^}/d' /etc/bird/bird.conf && birdc configure")
+
+    def all_use(protocol):
+        return all("fd00:10:244" in each.run("birdc", f"show route primary protocol {protocol}") for each in machines)
+
+    eventually(lambda: all_use("neighbours_ipv6"), 30)
+    del cluster.config["cluster"]["ignorePreflightErrors"]
+    assert "still accepts IPv6 routes by RIPng" in cluster.up()
+    eventually(lambda: all_use("babel_ipv6"), 30)
+    cluster.up()
+    assert not any("neighbours_ipv6" in machine.run("birdc", "show protocols") for machine in machines)
 
 
 def test_the_families_are_permanent(cluster):

@@ -119,7 +119,7 @@ def test_a_dual_stack_cluster_finds_its_nodes_addresses_and_keeps_them(simulated
     project = simulated("cp-1", **networks)
     assert project.outputs()["nodes"]["cp-1"]["privateAddressIpv6"] == "2001:db8::11"
     assert "net/ipv6/conf/eth0/accept_ra = 2" in world["cp-1"].files["/etc/sysctl.d/zz-slipway-ipv6.conf"]
-    assert "protocol rip ng" in world["cp-1"].files["/etc/bird/bird.conf"]
+    assert "protocol babel" in world["cp-1"].files["/etc/bird/bird.conf"]
 
     project.config["nodes"]["cp-1"]["privateAddress"] = [world["cp-1"].address, "2001:db8::12"]
     assert "The IPv6 address of cp-1 cannot change in place" in project.preview(ok=False)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 from urllib.parse import urlsplit
 
-from slipway.contract.kubeadm import NodeSpec, Routing, Uplink
+from slipway.contract.kubeadm import Ipv6Protocol, NodeSpec, Routing, Uplink
 from slipway.host import shell
 from slipway.host.facts import Interface
 from slipway.host.files import api_files
@@ -160,12 +160,18 @@ def metadata_block(endpoints: Sequence[str]) -> FileSet:
 
 
 def routed_network(
-    spec: NodeSpec, node_cidr: str, interface: Interface, bird_config: str, node_cidr_ipv6: str = ""
+    spec: NodeSpec,
+    node_cidr: str,
+    interface: Interface,
+    bird_config: str,
+    node_cidr_ipv6: str = "",
+    ipv6_protocols: Sequence[Ipv6Protocol] = ("babel",),
 ) -> list[FileSet]:
     networks = {"node_cidr": node_cidr, "pod_cidr": spec.settings.pod_cidr}
     rules = _program("routes", _BIN, **networks)
     routing = spec.bgp or Routing(asn=0)
-    # The RIP key separates clusters that share a network. Only the cluster's hosts and state know its id.
+    # The key authenticates routes, and separates clusters that share a network.
+    # Only the cluster's hosts and state know its id.
     key = hashlib.sha256(f"rip {spec.cluster_id}".encode()).hexdigest()[:32]
     ipv6 = {"address": spec.private_address_ipv6, "node_cidr": node_cidr_ipv6, "pod_cidr": spec.settings.pod_cidr_ipv6}
     bird = render(
@@ -173,7 +179,9 @@ def routed_network(
         address=spec.private_address,
         interface=interface.name,
         key=key,
-        ipv6=ipv6 | {"tag": int(key[:4], 16)} if node_cidr_ipv6 else None,
+        # RIPng sends a part of `key` in the clear, as its tag.
+        babel_key=hashlib.sha256(f"babel {spec.cluster_id}".encode()).hexdigest()[:32],
+        ipv6=ipv6 | {"tag": int(key[:4], 16), "protocols": ipv6_protocols} if node_cidr_ipv6 else None,
         asn=routing.asn,
         peers={"peer_" + re.sub(r"\W", "_", peer.address): peer for peer in routing.peers.values()},
         **networks,

@@ -61,7 +61,8 @@ def _parted_racks(settings: Settings) -> Iterator[ValidationIssue]:
                 f"{load_balancer_resolved.speaker_of(settings)} takes the sessions with the routers, "
                 "which then learn no "
                 f"pod routes, and the nodes of {first} and {second} seem to be on different networks; if so, their "
-                "pods cannot reach each other: leave this section out, or build the cluster with Calico or Cilium"
+                "pods cannot reach each other, and `pulumi up` refuses it: leave this section out, "
+                "or build the cluster with Calico or Cilium"
             )
             depends_on = (*load_balancer_resolved.ROLES, *POD_NETWORKS, _LABELS, ("bgp", "peers", "*", "nodeSelector"))
             yield ValidationIssue(("loadBalancer",), message, depends_on, warning=True)

@@ -4,15 +4,24 @@ from slipway.contract.kubeadm import NodeSpec, NodeState
 from slipway.errors import SlipwayError
 from slipway.host import files as host_files
 from slipway.host import retry
-from slipway.host.files import ipv6 as ipv6_files
 from slipway.host.files import kubeadm_config
 from slipway.host.remote import Remote, ScriptError
 from slipway.provider.kubeadm.act import api as apis
-from slipway.provider.kubeadm.act import containerd, dns, drain, hosts, join, kubelet, leave, preflight, rolling_update
+from slipway.provider.kubeadm.act import (
+    containerd,
+    dns,
+    drain,
+    hosts,
+    join,
+    kubelet,
+    leave,
+    pod_routes,
+    preflight,
+    rolling_update,
+)
 from slipway.provider.kubeadm.act.api import Api
 from slipway.provider.kubeadm.decide import labels_taints, plan, quorum, targets
 from slipway.provider.kubeadm.decide.plan import Step
-from slipway.provider.kubeadm.decide.preflight import requirements
 from slipway.provider.runtime.handler import Operation
 from slipway.settings.cluster import batch_size
 
@@ -64,6 +73,8 @@ class NodeReconciler:
     async def run(self) -> NodeState:
         api, observed, steps = await self._observe()
         # Before anything changes, so that state keeps the earlier settings and the next run fails in the same way.
+        if self._old.bgp and not self.spec.bgp:
+            await pod_routes.check_without_routers(self.op, self.spec.name, self.spec, self.spec.settings)
         if self._has_new_storage(observed):
             await self._check_storage()
         rolls = not (plan.RESTARTS | plan.MAINTAINS | {Step.POST_JOIN, Step.DRAIN}).isdisjoint(steps)
@@ -194,13 +205,9 @@ class NodeReconciler:
         await op.step("applying labels, taints and services")
         node = await api.wait_for_node(spec.name, lambda node: node.pod_cidr or not routed)
         await api.edit_node(spec.name, lambda node: labels_taints.patch(node, self.metadata))
+        protocol = None
         if routed:
-            interface = hosts.interface(remote, observed.host, spec.private_address)
-            bird_config = requirements.platform(observed.host).bird_config
-            if pods := spec.settings.pod_cidr_ipv6:
-                await hosts.install(remote, ipv6_files.routes(node.pod_cidr_ipv6, pods))
-            network = host_files.routed_network(spec, node.pod_cidr, interface, bird_config, node.pod_cidr_ipv6)
-            await hosts.install(remote, *network)
+            protocol = await pod_routes.install(op, remote, spec, observed.host, node.pod_cidr, node.pod_cidr_ipv6)
         await hosts.install(remote, host_files.renewal(spec.settings))
         expiry = ""
         if spec.role == "control-plane":
@@ -220,7 +227,9 @@ class NodeReconciler:
             await hosts.write_marker(remote, phase="joined", unrecorded="")
         elif observed.host.marker.unrecorded or (self.joined and spec.role == "control-plane"):
             await hosts.write_marker(remote, unrecorded="")
-        return NodeState(version=spec.version, pod_cidr=node.pod_cidr, certificates_expire=expiry)
+        return NodeState(
+            version=spec.version, pod_cidr=node.pod_cidr, certificates_expire=expiry, ipv6_protocol=protocol
+        )
 
     def _has_new_storage(self, observed: plan.ObservedState) -> bool:
         now, before = (each.backup and each.backup.s3 for each in (self.spec, self._old))

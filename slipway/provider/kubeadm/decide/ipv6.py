@@ -1,5 +1,6 @@
 """Which of a host's IPv6 addresses its node gets."""
 
+import re
 from dataclasses import dataclass
 from ipaddress import IPv6Address
 
@@ -12,6 +13,10 @@ class Ipv6Facts:
     """The lasting addresses of the node's interface, and for each whether it is static."""
     listening: tuple[str, ...] = ()
     """The interfaces on which the kernel heeds router advertisements."""
+    bird: tuple[int, ...] = ()
+    """BIRD's version, if it is installed."""
+    needs_ripng: bool = False
+    """Whether BIRD has a route that only RIPng gives it."""
 
     @classmethod
     def parse(cls, output: str) -> "Ipv6Facts":
@@ -20,6 +25,8 @@ class Ipv6Facts:
         return cls(
             {str(IPv6Address(words[1])): "dynamic" not in words for words in lines if words[0] == "address"},
             tuple(words[1] for words in lines if words[0] == "listening"),
+            next((tuple(map(int, re.findall(r"\d+", words[1]))) for words in lines if words[0] == "bird"), ()),
+            ["ripng"] in lines,
         )
 
 

@@ -8,6 +8,7 @@ from ipaddress import ip_network
 from slipway.contract.kubeadm import HostSpec
 from slipway.host import firewall_rules
 from slipway.host.facts import HostFacts
+from slipway.provider.kubeadm.decide import pod_routes
 from slipway.provider.kubeadm.decide.preflight import reachability
 from slipway.provider.kubeadm.decide.preflight.problems import Problem, is_waived
 from slipway.provider.kubeadm.decide.preflight.reachability import Peer
@@ -56,6 +57,10 @@ def _system(spec: HostSpec, facts: HostFacts) -> Iterator[Problem]:
     if release and release < _OLDEST.get(facts.system.partition(" ")[0], ()):
         cause = f"{facts.system_name} is older than the systems that Slipway supports"
         yield Problem(spec.name, "system", cause, "Use Debian 12, Ubuntu 22.04, RHEL 9 or a later one.", warning=True)
+    # BIRD is not installed yet, and of the supported systems only this one has so old a version.
+    is_jammy = facts.system.startswith("ubuntu") and release[:2] == (22, 4)
+    if is_jammy and pod_routes.wanted_for_ipv6(spec.settings) == "babel":
+        yield Problem(spec.name, "system", pod_routes.OLD_BIRD, pod_routes.OLD_BIRD_REMEDY)
 
 
 def _cgroups(spec: HostSpec, facts: HostFacts) -> Iterator[Problem]:
