@@ -17,8 +17,9 @@ import threading
 
 import pytest
 
-from slipway.components.icp import sources
+from slipway.components.icp import files, sources
 from slipway.host import shell
+from slipway.settings.icp import config as icp_config
 from slipway.settings.icp.sources import Download
 from tests.support.icp import NASTY
 
@@ -308,5 +309,18 @@ def test_the_preinstall_hook_edits_each_config_yaml_until_icp_is_installed(host)
         return host.read("opt/ibm/cluster/config.yaml")
 
     assert [written(each) for each in "aab"] == ["a hooked\n", "a hooked\n", "b hooked\n"]
+
+
+@pytest.mark.parametrize("has_copy", [True, False], ids=["today", "installed by 0.1.0"])
+def test_a_new_registry_login_keeps_the_hooks_edits_of_an_installed_config_yaml(host, has_copy):
+    config = {"docker_password": "old", "docker_username": "me", "etcd": ["a", "b"], "mtu": 1500, "z": {"k": NASTY}}
+    host.run("config", config=files.config_yaml(config), private_key="k")
+    edited = host.read("opt/ibm/cluster/config.yaml").replace("1500", "1400")
+    host.write("opt/ibm/cluster/config.yaml", f"{edited}# the hook's\nadded:\n- 1")
     host.stamp(installed="yes")
-    assert written("c") == "c"
+    if not has_copy:
+        (host.root / "var/lib/slipway-icp/config.yaml").unlink()
+    for change in ({"docker_password": NASTY}, {"etcd": ["c"]}):
+        config |= change
+        assert host.run("config", config=files.config_yaml(config), private_key="k") == ""
+        assert icp_config.parse(host.read("opt/ibm/cluster/config.yaml"), "") == config | {"mtu": 1400, "added": [1]}
