@@ -37,11 +37,14 @@ class AddOnContext:
     """More outputs of the stack. They come too late where a cloud defers the add-ons, so refuse that combination."""
 
 
-def declare(context: AddOnContext) -> None:
-    """The pod network comes first, and the other add-ons wait until the nodes are ready."""
+def declare(context: AddOnContext, *, had_load_balancer: bool = False) -> None:
+    """The pod network comes first, and the other add-ons wait until the nodes are ready.
+
+    A stack that `had_load_balancer` keeps the guard, which refuses the section's removal while Services need it.
+    """
     settings = context.settings
     installs = settings.installed_network in ("calico", "cilium")
-    if settings.kubeconfig or settings.calico or settings.cilium or settings.load_balancer:
+    if settings.kubeconfig or settings.calico or settings.cilium or settings.load_balancer or had_load_balancer:
         context.cluster = network_guard.guard_pod_network(
             context.cluster,
             settings.network,

@@ -1,26 +1,55 @@
-"""Reads `--config-file` from the command line of the running `pulumi`, which does not pass it to the program."""
+"""Asks the running `pulumi` for what it does not pass to the program: its `--config-file`, and a stack's state."""
 
 import contextlib
 import itertools
+import json
 import os
 import pathlib
 import subprocess
+from typing import Any
 
 _OPTION = "--config-file"
 
 
 def config_file() -> pathlib.Path | None:
     """Returns the option's value, or None if it is not given or `pulumi` is not an ancestor of this process."""
+    if not (running := _pulumi()):
+        return None
+    words, folder = running
+    given = [os.environ.get("PULUMI_OPTION_CONFIG_FILE", "")]
+    for before, word in itertools.pairwise(words):
+        if before == _OPTION or word.startswith(f"{_OPTION}="):
+            given.append(word.removeprefix(f"{_OPTION}="))
+    return folder / given[-1] if given[-1] else None
+
+
+def export(stack: str) -> dict[str, Any]:
+    """The stack's state, with its secrets encrypted. It is empty under Pulumi's mocks, where no `pulumi` runs."""
+    if not (running := _pulumi()):
+        return {}
+    (program, *_), folder = running
+    command = [
+        str(folder / program) if "/" in program else program,
+        "stack",
+        "export",
+        "--stack",
+        stack,
+        "--non-interactive",
+    ]
+    done = subprocess.run(command, capture_output=True, env=os.environ | {"PULUMI_SKIP_UPDATE_CHECK": "true"})
+    if done.returncode:
+        raise OSError(os.fsdecode(done.stderr).strip())
+    return dict(json.loads(done.stdout).get("deployment") or {})
+
+
+def _pulumi() -> tuple[list[str], pathlib.Path] | None:
+    """The arguments and working directory of the nearest ancestor that is `pulumi`."""
     pid = os.getppid()
     with contextlib.suppress(OSError, ValueError):
         while pid > 0:
             pid, words, folder = _process(pid)
             if words and pathlib.Path(words[0]).name == "pulumi":
-                given = [os.environ.get("PULUMI_OPTION_CONFIG_FILE", "")]
-                for before, word in itertools.pairwise(words):
-                    if before == _OPTION or word.startswith(f"{_OPTION}="):
-                        given.append(word.removeprefix(f"{_OPTION}="))
-                return folder / given[-1] if given[-1] else None
+                return words, folder
     return None
 
 

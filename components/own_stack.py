@@ -1,31 +1,44 @@
 """Reads this stack's state from the last run, through the Pulumi engine."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 import pulumi
 
+from slipway.components import command_line
+
 _TRIES = 20
 
 
-def _read(function: str, argument: str) -> dict[str, Any]:
+def _retried(read: Callable[[str], dict[str, Any]]) -> dict[str, Any]:
     organization, stack = pulumi.get_organization(), pulumi.get_stack()
     # A self-managed backend has this one organization, and in its older layout it takes no qualified name.
     name = stack if organization == "organization" else f"{organization}/{pulumi.get_project()}/{stack}"
     for _ in range(_TRIES):
         try:
-            answer = pulumi.runtime.invoke(f"pulumi:pulumi:{function}", {argument: name}).value
-            return dict((answer or {}).get("outputs") or {})
+            return read(name)
         except Exception as error:  # the engine may be writing the state that it is asked to read
             failure = error
             time.sleep(0.1)
     raise pulumi.RunError(f"Cannot read this stack's state: {failure}")
 
 
+def _read(function: str, argument: str) -> dict[str, Any]:
+    answer = _retried(lambda name: pulumi.runtime.invoke(f"pulumi:pulumi:{function}", {argument: name}).value or {})
+    return dict(answer.get("outputs") or {})
+
+
 def outputs() -> dict[str, Any]:
+    """The outputs of the last run that succeeded."""
     return _read("readStackOutputs", "name")
 
 
+def has_state() -> bool:
+    """Whether any run has stored a resource, even one that failed. It starts `pulumi`, so try `outputs` first."""
+    return bool(_retried(command_line.export).get("resources"))
+
+
 def resources() -> dict[str, Any]:
-    """The `type` and `outputs` of each resource. The engine crashes if the stack has no state yet."""
+    """The `type` and `outputs` of each resource. The engine crashes unless the stack `has_state`."""
     return _read("readStackResourceOutputs", "stackName")

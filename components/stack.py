@@ -38,7 +38,7 @@ def build(settings: Settings) -> dict[str, Any]:
     Args:
         settings: The stack's settings, as `load_settings` returns them.
     """
-    sections.check_none_is_lost(settings)
+    had_load_balancer = "load_balancer" in sections.removed(settings)
     if settings.icp:
         from slipway.components.icp import stack
 
@@ -54,7 +54,7 @@ def build(settings: Settings) -> dict[str, Any]:
         context = add_ons.AddOnContext(
             settings=settings, cluster=base.handle, built=base.built, cloud=cloud, bgp_topology=bgp_topology
         )
-        add_ons.declare(context)
+        add_ons.declare(context, had_load_balancer=had_load_balancer)
         added = [*context.parts, *context.ready]
         parts = [*(cloud.parts if cloud else ()), *base.parts, *added]
         if base.built:
@@ -72,7 +72,8 @@ def build(settings: Settings) -> dict[str, Any]:
     else:
         outputs = finish(bgp_topology) | outputs
     if not settings.load_balancer:
-        return outputs
+        # The empty output keeps the PodNetwork in later runs, which would otherwise show its deletion as a change.
+        return outputs | ({"loadBalancerAddresses": {}} if had_load_balancer else {})
     pools = cloud.pools if cloud else address_pools(settings.load_balancer)
     return outputs | {"loadBalancerAddresses": {name: list(pool.addresses) for name, pool in pools.items()}}
 

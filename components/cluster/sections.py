@@ -1,27 +1,49 @@
-"""Refuses a stack file that has lost the section which built the stack's cluster.
+"""Finds the sections that a stack file has lost since the last run, and refuses the loss of its cluster.
 
 Pulumi would delete that section's resources, and it asks no provider about a deletion during a preview.
 """
 
+from typing import NamedTuple
+
 import pulumi
 
 from slipway.components import own_stack
+from slipway.contract import tokens
 from slipway.settings.stack import Settings
 
-# For each section that builds a cluster: an output that only such a stack has, and what its removal would do.
+
+class _Section(NamedTuple):
+    output: str
+    """An output that only a stack with this section has."""
+    resource: str
+    """The type that shows the same in a stack whose runs have all failed, and which therefore has no outputs."""
+    removal: str = ""
+    """What its removal would do, if that is refused here."""
+
+
 _SECTIONS = {
-    "cluster": ({"certificatesExpire", "nodes"}, "reset every node and erase the cluster"),
-    "icp": ({"icp_boot_node"}, "uninstall IBM Cloud Private from every node"),
+    "cluster": _Section("certificatesExpire", tokens.CLUSTER, "reset every node and erase the cluster"),
+    "icp": _Section("icp_boot_node", tokens.ICP_UNINSTALLER, "uninstall IBM Cloud Private from every node"),
+    "load_balancer": _Section("loadBalancerAddresses", tokens.POD_NETWORK),
 }
 
 
-def check_none_is_lost(settings: Settings) -> None:
-    outputs = own_stack.outputs()
-    for section, (telling, effect) in _SECTIONS.items():
-        if telling <= outputs.keys() and getattr(settings, section) is None:
+def _earlier() -> set[str]:
+    if outputs := own_stack.outputs():
+        return {name for name, section in _SECTIONS.items() if section.output in outputs}
+    types = {each["type"] for each in own_stack.resources().values()} if own_stack.has_state() else set()
+    return {name for name, section in _SECTIONS.items() if section.resource in types}
+
+
+def removed(settings: Settings) -> set[str]:
+    """The sections above that an earlier run had and these settings lack. It raises if one built the cluster."""
+    names = {name for name in _earlier() if getattr(settings, name) is None}
+    for name in sorted(names):
+        if effect := _SECTIONS[name].removal:
             raise pulumi.RunError(
-                f"This edit is refused: without its `{section}` section, the stack would {effect}.\n"
+                f"This edit is refused: without its `{name}` section, the stack would {effect}.\n"
                 "Put the section back. To keep the cluster running without it, follow 'Handing a cluster over' in "
-                f"docs/how-to/destroy.md. To erase the cluster, set {section}.protect to false, run `pulumi up`, "
+                f"docs/how-to/destroy.md. To erase the cluster, set {name}.protect to false, run `pulumi up`, "
                 "and then `pulumi destroy`."
             )
+    return names

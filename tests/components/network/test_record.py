@@ -106,6 +106,19 @@ def test_an_edit_takes_no_address_from_a_service(before, after, losers, services
     assert PodNetwork().diff(None, {}, olds, news) == []
 
 
+@pytest.mark.parametrize("speaker", ["metallb", "kube-vip", "cilium"])
+def test_the_section_can_go_only_when_no_service_has_an_address_from_it(speaker, services):
+    sections = {"cilium": {}, "bgp": RACKS}
+    olds, allowing = (recorded(sections, speaker=speaker, allowUnsafeChange=each) for each in (False, True))
+    news = first_preview(own(cilium={})).inputs("PodNetwork", "cluster") | {"kubeconfig": "{}"}
+    PodNetwork().check(None, olds, news)
+    services += SERVICES
+    with pytest.raises(SlipwayError, match="remove the section after that run") as refusal:
+        PodNetwork().check(None, olds, news)
+    assert set(re.findall(r"shop/(\w+)", str(refusal.value))) == ALL
+    PodNetwork().check(None, allowing, news)
+
+
 def test_legacy_metallb_keeps_its_version_line():
     with pytest.raises(SlipwayError, match="no longer names its version"):
         PodNetwork().check(None, recorded({}, **LEGACY), recorded({}, allowUnsafeChange=True))

@@ -17,15 +17,16 @@ from slipway.provider.runtime.handler import Handler, Operation
 
 def _check_allocation(olds: Properties, news: Properties) -> None:
     before, after = olds.get("allocation"), news.get("allocation")
-    if not before or not after or before == after:
+    if not before or before == after:
         return
-    if before["allocator"] == service_addresses.LEGACY != after["allocator"] and news.get("keepsVersion"):
+    if after and before["allocator"] == service_addresses.LEGACY != after["allocator"] and news.get("keepsVersion"):
         raise SlipwayError(
             "This stack runs a MetalLB from before 0.13, and the file no longer names its version.",
             "Set `loadBalancer.metallb.version` to the one that runs, or to the one to upgrade to.",
         )
+    is_allowed = (news if after else olds).get("allowUnsafeChange")
     # The engine checks again once a cloud has reserved its addresses.
-    if not news.get("allowUnsafeChange") and is_known(news["kubeconfig"]) and UNKNOWN not in json.dumps(after):
+    if not is_allowed and is_known(news["kubeconfig"]) and UNKNOWN not in json.dumps(after):
         with kube.Kube(news["kubeconfig"]) as api:
             service_addresses.check_kept(before, after, api.call("GET", "/api/v1/services")["items"])
 

@@ -19,18 +19,19 @@ _PINS = {
 _SHOWN = 10
 
 
-def check_kept(before: Object, after: Object, services: Sequence[Object]) -> None:
-    """`before` and `after` each have an `allocator`, its `release` and its `pools`."""
+def check_kept(before: Object, after: Object | None, services: Sequence[Object]) -> None:
+    """`before` and `after` each have an `allocator`, its `release` and its `pools`. None is a removed section."""
     if lost := sorted(_losses(before, after, services)):
         more = [f"  and {len(lost) - _SHOWN} more"] if len(lost) > _SHOWN else []
         raise SlipwayError(
             "\n".join(["This edit would take addresses away from Services:", *lost[:_SHOWN], *more]),
             "Undo the edit, or change those Services first. To let them lose these addresses, "
-            "set `loadBalancer.allowUnsafeChange: true` for one run.",
+            "set `loadBalancer.allowUnsafeChange: true` for one run"
+            + ("." if after else ", and remove the section after that run."),
         )
 
 
-def _losses(before: Object, after: Object, services: Sequence[Object]) -> Iterator[str]:
+def _losses(before: Object, after: Object | None, services: Sequence[Object]) -> Iterator[str]:
     for service in services:
         meta = service["metadata"]
         for address in filter(None, (each.get("ip") for each in lookup(service, "status.loadBalancer.ingress") or [])):
@@ -46,7 +47,9 @@ def _pool_of(allocation: Object, address: str) -> str | None:
     return None
 
 
-def _reason(before: Object, after: Object, service: Object, address: str) -> str | None:
+def _reason(before: Object, after: Object | None, service: Object, address: str) -> str | None:
+    if not after:
+        return "which nothing would announce" if _pool_of(before, address) else None
     allocator, old, new = after["allocator"], _pool_of(before, address), _pool_of(after, address)
     # kube-vip writes each address into its Service, and reads the pools only for new ones.
     if old is None or before["allocator"] == allocator == "kube-vip":
