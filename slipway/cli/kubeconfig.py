@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pathlib
+import shlex
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -23,6 +24,12 @@ _KEYS = {*_LISTS, "apiVersion", "kind", "current-context", "preferences", "exten
 def _users_file() -> pathlib.Path:
     first = next(filter(None, os.environ.get("KUBECONFIG", "").split(os.pathsep)), "~/.kube/config")
     return pathlib.Path(first).expanduser()
+
+
+def _kubectl(path: pathlib.Path, context: str) -> str:
+    """A first command for a context that was just written."""
+    file = [] if path.resolve() == _users_file().resolve() else ["--kubeconfig", str(path)]
+    return shlex.join(["kubectl", *file, "--context", context, "get", "nodes"])
 
 
 def _read(path: pathlib.Path) -> Any:
@@ -111,6 +118,7 @@ def kubeconfig(
             config["clusters"][0]["cluster"]["server"] = f"https://127.0.0.1:{local_port}"
         write(config, path, merge=merge, force=force)
         print(f"Wrote the context {config['current-context']} to {path}.")
+        print(f"Try it: {_kubectl(path, config['current-context'])}", flush=True)
 
     if not tunnel:
         return save()

@@ -36,7 +36,7 @@ def test_validate_exits_with_every_fault_or_with_a_summary(project):
 def test_status_and_kubeconfig_work_from_state(simulated, world):
     project = simulated("cp-1", "w-1")
     assert "cp-1 control-plane 198.51.100.11 1.33.4 Ready healthy 2099-01-02" in project.slipway("status")
-    project.slipway("kubeconfig")
+    assert "kubectl --kubeconfig test.kubeconfig --context test get nodes" in project.slipway("kubeconfig")
     written = project.folder / "test.kubeconfig"
     assert written.stat().st_mode & 0o777 == 0o600
     assert YAML().load(written) == YAML().load(project.outputs()["kubeconfig"])

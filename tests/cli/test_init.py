@@ -3,6 +3,7 @@
 import importlib.metadata
 import json
 import shutil
+import subprocess
 import sys
 import zipfile
 
@@ -137,3 +138,16 @@ def test_a_missing_sdk_names_its_extra(extra, monkeypatch):
     monkeypatch.delitem(sys.modules, f"slipway.components.machines.{extra}", raising=False)
     with pytest.raises(pulumi.RunError, match=rf"Write slipway\[{extra}\] in requirements.txt"):
         importlib.import_module(f"slipway.components.machines.{extra}")
+
+
+def test_init_from_the_projects_own_environment_makes_no_second_one(tmp_path, monkeypatch):
+    (tmp_path / ".venv/bin").mkdir(parents=True)
+    (tmp_path / ".venv/bin/pip").touch()
+    ran = []
+    monkeypatch.setattr(sys, "prefix", str(tmp_path / ".venv"))
+    monkeypatch.setattr(
+        subprocess, "run", lambda words, **_: ran.append(words) or subprocess.CompletedProcess(words, 0)
+    )
+    result = CliRunner().invoke(app, ["init", str(tmp_path), "--example", "single-node"])
+    assert "Adding what this example needs to .venv" in result.output
+    assert [words[1:3] for words in ran] == [["-m", "pip"], ["setup"]]

@@ -108,10 +108,12 @@ def _write(folder: pathlib.Path, files: dict[str, bytes]) -> None:
 
 def _install(folder: pathlib.Path, preparation: list[str]) -> None:
     environment = folder / ".venv"
-    pip = [str(environment / "bin/python"), "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    is_running_there = pathlib.Path(sys.prefix).resolve() == environment.resolve()
+    pip = [str(environment / "bin/python"), "-m", "pip", "install", "--disable-pip-version-check"]
+    pip += ["--quiet"] if is_running_there else []
     commands = [] if (environment / "bin/pip").exists() else [[sys.executable, "-m", "venv", str(environment)]]
     commands += [[*pip, "--requirement", "requirements.txt"], [str(environment / "bin/slipway"), *preparation[1:]]]
-    _say("Installing requirements.txt into .venv (about a minute)")
+    _say("Adding what this example needs to .venv" if is_running_there else "Installing requirements.txt into .venv")
     for command in commands:
         if subprocess.run(command, cwd=folder).returncode:
             raise SlipwayError(f"`{shlex.join(command)}` failed.", "Fix what it says, and run `slipway init` again.")

@@ -63,7 +63,11 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
     async def _operation(
         self, urn: str, context: Any, *inputs: struct_pb2.Struct
     ) -> AsyncIterator[tuple[Handler[Any, Any], Operation]]:
+        has_status = False
+
         async def log(level: str, text: str) -> None:
+            nonlocal has_status
+            has_status = level == "status"
             severity = engine_pb2.WARNING if level == "warning" else engine_pb2.INFO
             message = self._session.redactor(text)
             await self._engine.Log(
@@ -74,6 +78,8 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
         try:
             timeouts.scale()  # refuses a bad value already at preview
             yield self._handlers[urn.split("::")[2].rpartition("$")[2]], op
+            if has_status:  # Pulumi would show the last step beside the finished resource
+                await log("status", "")
         except Exception as failure:
             error = failure.error if isinstance(failure, UnfinishedError) else failure
             if not isinstance(error, SlipwayError):
