@@ -6,8 +6,9 @@ import json
 import pathlib
 import re
 import shutil
+import tarfile
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import IO, Any
 
 from slipway.errors import SlipwayError
@@ -39,6 +40,30 @@ def serve(lab: Lab, paths: Sequence[str], say: system.Say) -> None:
             tag.parent.mkdir(parents=True, exist_ok=True)
             tag.write_text(digest)
     lab.add_to_mirror(folder, upstream.store())
+
+
+def add_files(lab: Lab, image: str, files: Mapping[str, bytes]) -> None:
+    """Makes the mirror serve an image from an archive with one more layer. It must be named by its tag."""
+
+    def stored(content: bytes) -> dict[str, Any]:
+        return {"digest": _store(io.BytesIO(content)), "size": len(content)}
+
+    tag = lab.folder.joinpath("archives", "archived", *image_archives.full_name(image).rsplit(":", 1))
+    manifest = json.loads(_blob(tag.read_text()).read_bytes())
+    while "manifests" in manifest:
+        ours = next(each for each in manifest["manifests"] if _runs_here(each.get("platform", {})))
+        manifest = json.loads(_blob(ours["digest"]).read_bytes())
+    with tarfile.open(fileobj=(layer := io.BytesIO()), mode="w") as tar:
+        for path, content in files.items():
+            entry = tarfile.TarInfo(path)
+            entry.size = len(content)
+            tar.addfile(entry, io.BytesIO(content))
+    manifest["layers"].append({"mediaType": f"{_OCI}.layer.v1.tar", **stored(layer.getvalue())})
+    config = json.loads(_blob(manifest["config"]["digest"]).read_bytes())
+    config["rootfs"]["diff_ids"].append(manifest["layers"][-1]["digest"])
+    config.pop("history", None)
+    manifest["config"] |= stored(json.dumps(config).encode())
+    tag.write_text(stored(json.dumps(manifest).encode())["digest"])
 
 
 def _blob(digest: str) -> pathlib.Path:

@@ -10,12 +10,15 @@ from slipway.lab.core import system
 from slipway.lab.core.machine import Machine
 from slipway.lab.core.network import Lab
 from slipway.lab.core.router import Router
-from slipway.lab.fakes import guest
+from slipway.lab.fakes import guest, server_certificate
 from slipway.lab.fakes.metal.account import MULTIHOP_ROUTERS, ROUTER_ASN, Record, Session
 from slipway.rendering import render
 
 PUBLIC = "198.18.0"
 API_INSIDE = "198.18.255.254:8080"
+API_HOST, METADATA_HOST = "api.equinix.com", "metadata.platformequinix.com"
+HOSTS = {API_HOST: "198.18.255.254", METADATA_HOST: "198.18.255.253"}
+"""What the site's DNS answers. Both addresses exist only inside the lab."""
 _BASTION = "slipway-bastion"
 
 
@@ -43,6 +46,7 @@ class Site:
     def __init__(self, lab: Lab) -> None:
         self.lab, self._lock = lab, threading.Lock()
         self.socket, self.state_file = lab.folder / "metal.sock", lab.folder / "metal-account.json"
+        self.certificate, self.services_ready = lab.folder / "metal.crt", lab.folder / "metal-services.ready"
 
     @property
     def plan(self) -> Plan:
@@ -80,6 +84,9 @@ class Site:
         bastion.boot()
         lab.serve("metal", "The fake Metal", ready=self.socket)
         lab.balance("metal-inside", [str(self.socket)], API_INSIDE)
+        if not self.certificate.exists():
+            server_certificate.write(self.certificate, list(HOSTS))
+        lab.serve("metal.services", "The fake Metal's DNS and metadata service", ready=self.services_ready, inside=True)
         loopback_ports = LoopbackPorts(
             api=lab.publish("metal", [str(self.socket)], earlier.api),
             bastion=bastion.publish_ssh(earlier.bastion),
