@@ -57,6 +57,33 @@ def test_an_instance_that_is_never_let_in_says_so(tmp_path):
     assert f"error: cannot read {URL}, so this machine does not join" in done.stderr
 
 
+VAULTS = """
+sleep() { SECONDS=$((SECONDS + 400)); }
+curl() {
+  echo "$*" >>"$folder/calls"
+  if [[ $* == *oauth2* ]]; then echo '{"access_token":"planted.access"}'; return; fi
+  local url=${*: -1} request
+  url=${url#https://} request=$(cat)
+  [[ $url != closed* ]] || return 22
+  [[ $request != *'request = PUT'* ]] || sed -n 's/^data = //p' <<<"$request" >"$folder/${url%%/*}"
+  cat "$folder/${url%%/*}"
+}
+"""
+
+
+def test_a_token_reaches_an_instance_even_if_another_pools_vault_refuses(tmp_path):
+    urls = [f"https://{name}/secrets/token" for name in ("closed", "open")]
+    publish = shell.compose("azure-publish-token", {"token_urls": urls, "client_id": "me"})
+    done = run(VAULTS, publish, folder=tmp_path, token="abcdef.planted")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert f"error: cannot write the join token to {urls[0]}\n" in done.stderr
+    for url, result in zip(urls, [(1, ""), (0, "abcdef.planted\n")], strict=True):
+        read = shell.compose("azure-read-token", {"token_url": url, "client_id": "me"})
+        done = run(VAULTS, read + 'echo "$fetched_token"', folder=tmp_path)
+        assert (done.returncode, done.stdout) == result
+    assert "planted" not in (tmp_path / "calls").read_text()
+
+
 def mount(folder, *names):
     script = shell.compose("azure-disks", {"mounts": [str(folder / name) for name in names]})
     return run(DISKS, script.replace("/dev/disk/azure", str(folder)).replace("/etc/fstab", str(folder / "fstab")))

@@ -48,7 +48,6 @@ class MetalMocks(pulumi.runtime.Mocks):
             "Cluster": {"endpoint": "10.66.1.3:6443", "authorityHash": "sha256:abc", "kubeconfig": "{}"},
             "Node": {"certificatesExpire": "2099"},
             "AutoscaledDevices": {"clusterName": f"stack-{inputs.get('pool')}"},
-            "JoinToken": {"tokenId": "abcdef", "tokenSecret": "planted0join0key"},
         }
         if kind == "Device" and args.custom:
             return inputs["hostname"], {**inputs, "networks": networks(NUMBERS[inputs["hostname"]])}
@@ -114,7 +113,7 @@ def whole():
         ("BGPPeer calico-bgp-metal-1.w-1", "Release calico"),
         ("Deployment autoscaler", "DaemonSet metal-controller"),
         ("Deployment autoscaler", "Node cluster-cp-1"),
-        ("Deployment autoscaler", "Secret autoscaler-token-1"),
+        ("Deployment autoscaler", "TokenRotation cluster"),
         ("Deployment autoscaler", "NodePool autoscaler-burst"),
         ("NodePool autoscaler-burst", "AutoscaledDevices metal-burst"),
         ("Device metal-cp-1", "AutoscaledDevices metal-burst"),
@@ -126,7 +125,7 @@ def test_the_order(whole, later, earlier):
 
 def test_no_secret_is_a_plain_input(whole):
     plain = in_the_clear([each.inputs for each in whole.values()])
-    assert [secret for secret in (TOKEN, PASSWORD, "planted0join0key", "private") if secret in plain.split()] == []
+    assert [secret for secret in (TOKEN, PASSWORD, "private") if secret in plain.split()] == []
     assert TOKEN not in plain
 
 
@@ -177,14 +176,14 @@ def test_the_autoscalers_file_has_whole_sections_and_a_default_one(whole):
 def test_the_autoscaler_follows_the_version_and_cannot_take_a_fixed_node(whole):
     pod = revealed(whole.specs("Deployment")["cluster-autoscaler"])["template"]["spec"]
     autoscaler, sessions = pod["containers"]
-    assert autoscaler["image"] == "registry.k8s.io/autoscaling/cluster-autoscaler:v1.34.0"
+    assert autoscaler["image"] == "registry.k8s.io/autoscaling/cluster-autoscaler:v1.34.5"
     wanted = {"--nodes=0:3:burst", "--nodes=1:2:default", "--expander=price", "--scale-down-unneeded-time=86400s"}
     assert wanted | {"--cloud-provider=equinixmetal", "--enforce-node-group-min-size=true"} <= set(
         autoscaler["command"]
     )
     assert sessions["name"] == "bgp-sessions"
     environment = revealed(whole.of("Secret")["cluster-autoscaler-environment"])["stringData"]
-    assert {"METAL_AUTH_TOKEN", "BOOTSTRAP_TOKEN_ID", "BOOTSTRAP_TOKEN_SECRET"} <= set(environment)
+    assert "METAL_AUTH_TOKEN" in environment
     label = environment["METAL_CONTROLLER_NODE_IDENTIFIER_LABEL"]
     assert [label in node["labels"] for node in whole.of("Node").values()] == [True] * 3
     assert [device["tags"] for device in whole.of("Device").values()] == [[]] * 3
