@@ -7,7 +7,7 @@ import pytest
 
 from slipway.lab.core import conda, smoke_test
 from slipway.lab.fakes import guest
-from slipway.lab.fakes.azure import topology
+from slipway.lab.fakes.azure import fabric, topology
 from slipway.lab.fakes.azure.site import Site
 from slipway.settings.versions import LAB_VERSION
 from tests.support.project import eventually
@@ -78,11 +78,27 @@ def takes_an_instance_that_reads_the_vault(rehearsal):
     assert [(line.split()[0], line.split()[-2]) for line in asked] == [(site.machine("burst-000000").address, "200")]
 
 
+def keeps_pods_from_the_machines_identity(rehearsal):
+    """The address is that of the lab's fake metadata service."""
+    url = f"http://{fabric.METADATA}/metadata/identity/oauth2/token?api-version=2018-02-01&resource=https://vault.azure.net"
+    script = f"wget -q -T 4 -O /dev/null --header 'Metadata: true' '{url}' 2>&1 && echo read"
+    (scaled,) = (name for name in rehearsal.usable_nodes() if name.startswith("burst"))
+    pods = {"fixed": {"nodeName": "cp-1"}, "scaled": {"nodeName": scaled}}
+    pods["host"] = {"nodeName": scaled, "hostNetwork": True}
+    for name, more in pods.items():
+        spec = smoke_test.pod_spec(script) | more | {"restartPolicy": "Never"}
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}
+        rehearsal.kubectl("create", "--validate=false", "-f", "-", stdin=json.dumps(pod))
+    eventually(lambda: all(rehearsal.get("pod", name)["status"]["phase"] in ("Succeeded", "Failed") for name in pods))
+    said = {name: rehearsal.kubectl("logs", name).split()[-1] for name in pods}
+    assert said == {"fixed": "out", "scaled": "out", "host": "read"}  # "timed out"
+
+
 def keeps_its_capacity_through_a_new_token(rehearsal):
     (instance,), (token,) = rehearsal.records("instances"), rehearsal.bootstrap_tokens()
     rehearsal.config["autoscaler"] = {"tokenRevision": 2}
     rehearsal.config["pools"]["burst"]["max"] = 6
-    assert [change for change in rehearsal.run().changes if change.startswith("+-")] == ["+- JoinToken autoscaler"]
+    assert [change for change in rehearsal.run().changes if change.startswith("+-")] == []
     assert rehearsal.records("instances") == [instance]
     assert [each["token-id"] == token["token-id"] for each in rehearsal.bootstrap_tokens()] == [False]
     assert rehearsal.scale(2)["metadata"]["name"] == "burst-000001"
@@ -103,6 +119,7 @@ def leaves_nothing(rehearsal):
 def test_the_example_runs_scales_and_leaves_nothing(rehearsal):
     assert "Slipway's own `azure-native` plugin" in rehearsal.run()
     steps = [settles, is_behind_the_balancers_and_the_bastion, takes_an_instance_that_reads_the_vault, settles]
+    steps += [keeps_pods_from_the_machines_identity]
     steps += [keeps_its_capacity_through_a_new_token, shows_no_secret, leaves_nothing]
     # A cluster takes minutes to build, so one failure does not hide the next.
     failures = []

@@ -52,7 +52,6 @@ class _Api(socketserver.BaseRequestHandler):
 
 
 def _https(host: str, handler: Any) -> socketserver.TCPServer:
-    lab.ip("net", f"address replace {HOSTS[host]}/32 dev lo")
     server, tls = socketserver.ThreadingTCPServer((HOSTS[host], 443), handler), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(site.certificate, site.certificate.with_suffix(".key"))
     server.socket = tls.wrap_socket(server.socket, server_side=True)

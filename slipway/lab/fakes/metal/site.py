@@ -84,9 +84,7 @@ class Site:
         bastion.boot()
         lab.serve("metal", "The fake Metal", ready=self.socket)
         lab.balance("metal-inside", [str(self.socket)], API_INSIDE)
-        if not self.certificate.exists():
-            server_certificate.write(self.certificate, list(HOSTS))
-        lab.serve("metal.services", "The fake Metal's DNS and metadata service", ready=self.services_ready, inside=True)
+        self.serve_names()
         loopback_ports = LoopbackPorts(
             api=lab.publish("metal", [str(self.socket)], earlier.api),
             bastion=bastion.publish_ssh(earlier.bastion),
@@ -94,6 +92,13 @@ class Site:
         )
         (lab.folder / "metal-doors.json").write_text(json.dumps(dataclasses.asdict(loopback_ports)))
         return loopback_ports
+
+    def serve_names(self) -> None:
+        """Starts the site's DNS, and what answers for its host names."""
+        if not self.certificate.exists():
+            server_certificate.write(self.certificate, list(HOSTS))
+        self.lab.ip("net", *(f"address replace {address}/32 dev lo" for address in HOSTS.values()))
+        self.lab.serve("metal.services", "The fake Metal's DNS", ready=self.services_ready, inside=True)
 
     def machines(self) -> dict[str, Machine]:
         """By their device's id."""
