@@ -10,13 +10,14 @@ import pulumi
 from slipway.components import resources
 from slipway.components.machines.machine import Machine
 from slipway.components.plugin import Args, as_input, detached
-from slipway.contract import host_inputs
+from slipway.contract import effects, host_inputs
 from slipway.contract import kubeadm as specs
 from slipway.host import steps as host_steps
 from slipway.host.files.kubeadm_config import image_settings
 from slipway.settings.backup import Backup
 from slipway.settings.bgp import Bgp, Peer
 from slipway.settings.cluster import Cluster, batch_size
+from slipway.settings.core.effects import EffectTable
 from slipway.settings.hosts import HostSettings
 from slipway.settings.hosts.containerd import Containerd
 from slipway.settings.maintenance import Maintenance
@@ -63,6 +64,15 @@ class ClusterInputs:
     def is_control_plane(self, name: str) -> bool:
         return self.nodes[name].role == "control-plane"
 
+    def is_held_back(self, name: str) -> bool:
+        canaries = self.settings.upgrade.canaries
+        return bool(canaries) and self.nodes[name].selectors(name).isdisjoint(canaries)
+
+    def ignored(self, name: str, table: EffectTable) -> list[str] | None:
+        """The inputs of a Host or a Node whose changes must wait. They show in the preview once they may go ahead."""
+        is_away = self.nodes[name].in_maintenance
+        return effects.held(table, in_maintenance=is_away) if is_away or self.is_held_back(name) else None
+
     def identity(self) -> Args[specs.IdentitySpec]:
         preflight = Args(
             specs.Preflight,
@@ -91,6 +101,7 @@ class ClusterInputs:
             version=self.settings.version,
             settings=host_inputs.settings_of(self.shared, own),
             images=image_settings(self.shared),
+            in_maintenance=self.nodes[name].in_maintenance or None,
             batch=None if self.is_control_plane(name) else self._batch,
             routers=neighbours.distant if neighbours else None,
             gateway=neighbours.gateway if neighbours else None,
@@ -145,6 +156,8 @@ class ClusterInputs:
             pre_join_script=own.pre_join_script or None,
             post_join_script=own.post_join_script or None,
             maintenance=self.maintenance if self.maintenance.revision else None,
+            pool=node.pool,
+            hooks=as_input(own.hooks.given) or None,
             schedulable=node.schedulable and is_control_plane,
             labels=node.labels,
             taints=node.taints,
@@ -173,6 +186,8 @@ class ClusterInputs:
             private_address=host.private_address,
             private_address_ipv6=host.private_address_ipv6 if self.settings.pod_cidr_ipv6 else None,
             uplink=self._uplink(name),
+            in_maintenance=self.nodes[name].in_maintenance or None,
+            held_back=self.is_held_back(name) or None,
             has_routers=bool(self._routers(name)) or None,
             holds_endpoint=(self.hold_endpoint and self.is_control_plane(name)) or None,
         )

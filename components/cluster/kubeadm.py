@@ -12,12 +12,13 @@ from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.cluster.inputs import ClusterInputs
 from slipway.components.machines.machine import Machine
 from slipway.components.plugin import Args, detached
+from slipway.contract import effects
 from slipway.contract import kubeadm as specs
 from slipway.contract.autoscaler import TokenRotationSpec
 from slipway.host.files import audit_oidc
 from slipway.settings.backup import Backup
 from slipway.settings.bgp import Bgp
-from slipway.settings.cluster import Cluster
+from slipway.settings.cluster import Cluster, rollout_validation
 from slipway.settings.core import limits
 from slipway.settings.core.base import InvalidSettingsError
 from slipway.settings.hosts import HostSettings
@@ -209,7 +210,11 @@ class KubeadmCluster(pulumi.ComponentResource):
         inputs = self._inputs
         self._identity = resources.Identity(self._name, inputs.identity(), self._options(depends_on=depends_on or []))
         self._hosts = {
-            name: resources.Host(f"{self._name}-{name}", inputs.host(name, self._identity), self._options())
+            name: resources.Host(
+                f"{self._name}-{name}",
+                inputs.host(name, self._identity),
+                self._options(ignore_changes=inputs.ignored(name, effects.HOST)),
+            )
             for name in inputs.machines
         }
         # The guard comes last, and a run may fail before it.
@@ -230,7 +235,12 @@ class KubeadmCluster(pulumi.ComponentResource):
                 name, self._hosts[name], self._cluster, cluster_id=self._identity.cluster_id, control_planes=access
             )
             # Without delete_before_replace, a replacement would join and then be reset by its predecessor's removal.
-            options = self._options(depends_on=after, deleted_with=self._cluster, delete_before_replace=True)
+            options = self._options(
+                depends_on=after,
+                deleted_with=self._cluster,
+                delete_before_replace=True,
+                ignore_changes=self._inputs.ignored(name, effects.NODE),
+            )
             return resources.Node(f"{self._name}-{name}", args, options)
 
         self._nodes = {name: declare(name, []) for name in self._control_planes}
@@ -304,7 +314,7 @@ def _validate_nodes(name: str, settings: Cluster, machines: Sequence[Machine], n
     issues = passthrough.of_cluster(
         settings, {("nodes", key): node for key, node in nodes.items()}, masked=settings.network in (None, "routed")
     )
-    if errors := [issue for issue in issues if not issue.warning]:
+    if errors := [issue for issue in (*issues, *rollout_validation.validate(settings, nodes)) if not issue.warning]:
         raise pulumi.RunError(f"{name}: {InvalidSettingsError(errors)}")
 
 

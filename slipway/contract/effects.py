@@ -60,3 +60,25 @@ NODE = (
 def restarts(role: str) -> tuple[Effect, ...]:
     """The effects that restart a part of Kubernetes on a node of this role."""
     return (Effect.RESTART_KUBELET, *([Effect.RESTART_CONTROL_PLANE] if role == "control-plane" else []))
+
+
+_ROLLED_OUT = (
+    Effect.UPGRADE,
+    Effect.PREPARE_HOST,
+    Effect.CONFIGURE_HOST,
+    Effect.REBOOT_NODE,
+    Effect.RESTART_CONTROL_PLANE,
+    Effect.RESTART_KUBELET,
+    Effect.RECONFIGURE_CONTAINERD,
+    Effect.RELOAD_REGISTRY_LOGINS,
+    Effect.RECONFIGURE_BGP,
+    Effect.RUN_SCRIPT,
+)
+
+
+def held(table: EffectTable, *, in_maintenance: bool) -> list[str]:
+    """The inputs of a Host or a Node that keep their values while it waits for canaries, or is in maintenance."""
+    also = (Effect.UPDATE_NODE_OBJECT, Effect.UPDATE_SERVICES) if in_maintenance else ()
+    paths = [*table.paths(*_ROLLED_OUT, *also), "version", "settings.version", "images"]
+    # Pulumi cannot ignore a path whose parent comes or goes, and only `settings` is always there.
+    return sorted({".".join(path.split(".")[: 2 if path.startswith("settings.") else 1]) for path in paths})

@@ -10,6 +10,7 @@ from slipway.settings.bgp import Peer
 from slipway.settings.cluster import Cluster
 from slipway.settings.hosts import Kubelet
 from slipway.settings.hosts.containerd import Containerd
+from slipway.settings.hosts.hooks import Hooks
 from slipway.settings.maintenance import Maintenance
 from slipway.settings.nodes import NodeOptions, Role
 from slipway.settings.ssh import NodeSsh
@@ -57,6 +58,10 @@ class Member(Access):
     pre_join_script: str = Field("", repr=False)
     has_routers: bool = False
     """It gets the routed network's routes by BGP."""
+    in_maintenance: bool = False
+    """It is drained, and its host may be off."""
+    held_back: bool = False
+    """It is not among `upgrade.canaries`, so its Host and its Node keep their earlier inputs."""
 
 
 class AdoptedNode(Access):
@@ -151,6 +156,7 @@ class HostSpec(HostBasics, UserHostSettings):
     gateway: str = ""
     metadata_service: list[str] = []
     """Each `host:port` that pods must not reach."""
+    in_maintenance: bool = False
     batch: int = 1
     """How many running nodes may get new files, packages, sysctls or modules together. It is not stored."""
 
@@ -218,6 +224,8 @@ class NodeSpec(NodeOptions, Member):
     bgp: Routing | None = None
     backup: Backup | None = None
     maintenance: Maintenance = Field(default_factory=Maintenance)
+    pool: str | None = None
+    hooks: Hooks = Field(default_factory=Hooks)
     post_join_script: str = Field("", repr=False)
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
-from slipway.contract.kubeadm import PlacedFile, UserHostSettings
+from slipway.contract.kubeadm import NodeSpec, PlacedFile, UserHostSettings
 from slipway.errors import SlipwayError
 from slipway.host import files as host_files
-from slipway.host import shell, software
-from slipway.settings.cluster import Cluster, registries
+from slipway.host import shell, software, timeouts
+from slipway.settings.cluster import Cluster, Proxy, registries
+from slipway.settings.core.scalars import seconds
 from slipway.settings.core.secret_marks import holds_secret
 from slipway.settings.hosts import HostSettings
 from slipway.settings.versions import CNI_RELEASE, CONTAINERD_RELEASE, Version, oldest_containerd
@@ -89,6 +90,21 @@ def hook(settings: Cluster, setting: str, text: str, *, node: str, role: str, mu
         "must": must,
     }
     return [("hook", {**values, **host_files.proxy_values(settings.proxy)})] if text.strip() else []
+
+
+def drain_hook(spec: NodeSpec, name: str, reason: str) -> Step:
+    hook = spec.hooks.given[name]
+    # On a control plane, kubectl would send its requests to the proxy.
+    proxy = spec.settings.proxy if hook.run_on == "node" else Proxy()
+    return "drain-hook", {
+        "hook": name,
+        "text": normalize(hook.script),
+        "seconds": timeouts.stretched(seconds(hook.timeout)),
+        "node": spec.name,
+        "role": spec.role,
+        "reason": reason,
+        **host_files.proxy_values(proxy),
+    }
 
 
 def unattended(

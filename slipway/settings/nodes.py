@@ -83,6 +83,13 @@ def _distinct(taints: list[str]) -> list[str]:
     return sorted(taints)
 
 
+def merged_taints(wide: list[str], narrow: list[str]) -> list[str]:
+    """Of two taints with the same key and effect, the narrower one stays."""
+    taints = [*wide, *narrow]
+    slots = [(taint["key"], taint["effect"]) for taint in map(parse_taint, taints)]
+    return sorted(dict(zip(slots, taints, strict=True)).values())
+
+
 def _size(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", name, re.ASCII):
         raise ValueError(f"{name!r} is not the name of a size, such as c3.medium.x86")
@@ -123,6 +130,12 @@ class Node(CloudOptions, HostSettings, NodeOptions, Paired):
 
     PAIRED = ("private_address",)
 
+    pool: Annotated[Word | None, Effect.NONE] = Field(
+        None, description="A pool whose settings it shares. The node's own settings override them."
+    )
+    in_maintenance: Annotated[bool, Effect.DRAIN_NODE] = Field(
+        False, description="Drains the node, and then leaves it alone, so that it can be powered off."
+    )
     role: Annotated[Role, Effect.REPLACE_NODE] = Field(
         "worker", description="What the node does. Changing it replaces the node."
     )
@@ -155,3 +168,7 @@ class Node(CloudOptions, HostSettings, NodeOptions, Paired):
     @property
     def private_address_ipv6(self) -> str | None:
         return self._ipv6.get("private_address")
+
+    def selectors(self, name: str) -> set[str]:
+        """The entries of `cluster.upgrade.canaries` that would choose this node."""
+        return {name, self.role, self.pool or name}

@@ -47,7 +47,9 @@ class Settings(Model):
         alias="nodes",
         description="The cluster's nodes, by name. With `kubeconfig` they are optional, and only described.",
     )
-    pools: dict[ObjectName, Pool] = Field({}, description="Many alike nodes, where Slipway makes the machines.")
+    pools: dict[ObjectName, Pool] = Field(
+        {}, description="Nodes that share their settings: servers that name the pool, or machines that Slipway makes."
+    )
     ssh: Ssh = Field(default_factory=Ssh, description="How Slipway logs in to machines.")
     bgp: Bgp = Field(default_factory=Bgp, description="The routers that nodes announce their networks to.")
     calico: Calico | None = Field(None, description="Calico as the pod network.")
@@ -81,9 +83,13 @@ class Settings(Model):
 
     @functools.cached_property
     def nodes(self) -> dict[str, Node]:
-        """The fixed nodes: those that are listed, and those of counted pools."""
+        """The fixed nodes: those that are listed, each with its pool's settings, and those of counted pools."""
+        listed = {
+            name: self.pools[node.pool].member(node) if node.pool and node.pool in self.pools else node
+            for name, node in self.listed_nodes.items()
+        }
         counted = {name: node for key, pool in self.pools.items() for name, node in pool.nodes(key).items()}
-        return self.listed_nodes | {name: node for name, node in counted.items() if name not in self.listed_nodes}
+        return listed | {name: node for name, node in counted.items() if name not in listed}
 
     @property
     def autoscaled_pools(self) -> dict[str, Pool]:

@@ -169,6 +169,12 @@ class Host(Health):
     def do_hook(self, text, **_):
         self.hooks.append((text, self.stamp.get("phase", "")))
 
+    def do_drain_hook(self, hook, text, node, reason, **_):
+        """Fails if its text is one of `world.failing_hooks`."""
+        self.world.events.append(f"hook {hook} {reason} {node} on {self.name}")
+        if text in self.world.failing_hooks:
+            raise ScriptFailedError(f"error: hooks.{hook} of {node} ended with status 1: {text}")
+
     def do_containerd(self, version, action, **_):
         if action != "fetch":
             self.containerd, self.stamp["pinned"] = version or self.containerd, version

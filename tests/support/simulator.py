@@ -79,6 +79,7 @@ class World:
         """Such as `join w-1`, in order."""
         self.faults = {}
         """For an event, a function of the script's values that gives what it prints as it fails."""
+        self.failing_hooks = set()
         self.pauses = {}
         """Seconds, by event or by script."""
         self.dropped, self.blocked = [], set()

@@ -20,7 +20,7 @@ def adapt(rehearsal: RehearsalConfig, *, run_scripts: bool) -> None:
         rehearsal.not_run.append("cluster.containerd.version: the lab's mirror has few versions")
     kept = {name: _for_virtual_machine(rehearsal, name) for name in rehearsal.vms}
     unwanted = dict(_NEVER)
-    for key in () if run_scripts else ("preJoinScript", "postJoinScript"):
+    for key in () if run_scripts else ("preJoinScript", "postJoinScript", "hooks"):
         unwanted[key] = _NEEDS_CONSENT
     places = [("cluster",), *((kind, name) for kind in ("pools", "nodes") for name in rehearsal.get(kind) or {})]
     for place in places:

@@ -98,6 +98,10 @@ def move_to_lab(rehearsal: RehearsalConfig, settings: Settings, layout: Layout) 
     rehearsal.changed += [f"{held[old]} is at {new}, not {old}" for old, new in placed.items() if old != new]
 
     rehearsal.take("ssh")
+    for name, pool in list((rehearsal.get("pools") or {}).items()):
+        pool.pop("ssh", None)
+        if not any(node.pool == name for node in settings.nodes.values()):
+            del rehearsal.sections["pools"][name]  # in the lab, a pool without nodes would lack a `count`
     for name, node in nodes.items():
         nodes[name] = {key: value for key, value in node.items() if key not in ("address", "ssh")}
         nodes[name] |= {"privateAddress": placed[own[name]]} if name in own else {}

@@ -15,6 +15,7 @@ from slipway.contract.properties import Change, Properties
 from slipway.errors import SlipwayError
 from slipway.host.redact import Redactor
 from slipway.host.remote import Remote
+from slipway.provider.kubeadm.decide.holds import Versions
 from slipway.provider.kubeadm.decide.update_validation import NodeIdentity
 from slipway.provider.runtime.coalescing import RequestCoalescer
 from slipway.provider.runtime.rollout import Rollout
@@ -47,6 +48,7 @@ class Session:
     """The Cluster's roster as the last run left it, if this run has checked the Cluster."""
     included: set[str] = field(default_factory=set)
     """The resources that the engine has checked so far, as `decide.targets` names them."""
+    versions: Versions = field(default_factory=Versions)
     rebuilt: set[str] = field(default_factory=set)
     """The control planes that this preview has found to be replaced where they are."""
     damaged: set[str] = field(default_factory=set)

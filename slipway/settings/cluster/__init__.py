@@ -89,6 +89,9 @@ class Upgrade(Model):
         "10%", description="Workers upgraded at once: a count, or a share rounded down to at least 1."
     )
     drain_timeout: Duration = Field("10m", description="How long a drain may take, in upgrades and removals.")
+    canaries: Annotated[list[Word], Listed] = Field(
+        [], description="Nodes, pools or roles. While it is set, only these get new versions and settings."
+    )
 
 
 class Certificates(Model):

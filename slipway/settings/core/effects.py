@@ -50,6 +50,8 @@ class Effect(enum.Enum):
 
     REPLACE_NODE = enum.auto()
     """The node is drained and reset, and joins again."""
+    DRAIN_NODE = enum.auto()
+    """The node is drained and then left alone, or is taken back into service."""
     REPAIR_NODE = enum.auto()
     """The Node does whatever its host turns out to need."""
     REBOOT_NODE = enum.auto()

@@ -25,6 +25,8 @@ PLAIN = {
         "cilium.etcd.nodes",
         "bootkube.directory",
         "pools.*.exclude",
+        "nodes.*.pool",
+        "cluster.upgrade.canaries",
         "(charts|manifests).*.dependsOn",
     ),
     "addresses or ports that are not encrypted are worked out from it": (
@@ -38,6 +40,7 @@ PLAIN = {
         "(manifests.*|autoscaler|loadBalancer.kubeVip).timeout",
         "autoscaler.scaleDown*",
         "cluster.upgrade.maxUnavailable",
+        f"{_HOST}.hooks.*.timeout",
         "cilium.encryption(.type)?$",
     ),
     "it becomes part of certificates, which are not encrypted": (

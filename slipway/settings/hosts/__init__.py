@@ -12,6 +12,7 @@ from slipway.settings.core.layers import Layered
 from slipway.settings.core.scalars import Line, Text, Word
 from slipway.settings.core.short_forms import ShortForm
 from slipway.settings.hosts.containerd import HostContainerd
+from slipway.settings.hosts.hooks import Hooks
 from slipway.text import read_text
 
 _MAX_BYTES = 256 * 1024
@@ -150,6 +151,9 @@ class HostSettings(Layered):
     )
     post_join_script: Annotated[Content | None, Effect.RUN_SCRIPT] = Field(
         None, description="Runs as root after each join, and when it is edited."
+    )
+    hooks: Annotated[Hooks, Effect.NONE] = Field(
+        default_factory=Hooks, description="Scripts that run around each drain of a node. One that fails stops the run."
     )
 
     @property

@@ -63,7 +63,7 @@ def validate(settings: Settings) -> Iterator[ValidationIssue]:
     routed = settings.installed_network == "routed"
     fixed = _FIXED_SYSCTLS | (_FIXED_FOR_IPV6 if cluster.pod_cidr_ipv6 else {})
     narrower: dict[Path, HostSettings] = {("pools", name): pool for name, pool in settings.pools.items()}
-    narrower |= {("nodes", name): node for name, node in settings.listed_nodes.items()}
+    narrower |= {("nodes", name): settings.nodes[name] for name in settings.listed_nodes}
     taken = _TAKEN | {
         "cluster.mirrors.registries writes this; keep one of them": [
             f"/etc/containerd/certs.d/{registry}/*" for registry in cluster.mirrors.registries

@@ -26,7 +26,7 @@ def validate(settings: Settings) -> Iterator[ValidationIssue]:
     if not (cluster := settings.cluster):
         return
     hosts: dict[Path, Node | Pool] = {("pools", name): pool for name, pool in settings.pools.items()}
-    hosts |= {("nodes", name): node for name, node in settings.listed_nodes.items()}
+    hosts |= {("nodes", name): settings.nodes[name] for name in settings.listed_nodes}
     yield from of_cluster(cluster, hosts, masked=_gives_each_node_its_mask(settings))
     if (
         needs_strict_arp(settings)

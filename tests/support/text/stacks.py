@@ -145,6 +145,7 @@ def _scripts(kind, inputs):
         made += [host_files.scheduled_backup(spec)] if spec.backup else []
         hooks = (spec.pre_join_script, spec.post_join_script)
         steps = [step for text in hooks for step in host_steps.hook(spec.settings, "hook", text, node="n", role="r")]
+        steps += [host_steps.drain_hook(spec, name, "upgrade") for name in spec.hooks.given]
         patch = labels_taints.patch(NodeFacts(spec.name), labels_taints.wanted(spec))
         steps.append(("kubectl", {"input": json.dumps(patch)}))
     else:

@@ -109,8 +109,9 @@ async def restore(op: Operation, spec: ClusterSpec, archive: pathlib.Path, forme
 
 async def _canary_api(op: Operation, spec: ClusterSpec, api: Api) -> Api:
     """Returns the canary control plane. It is the same in every run, so a setting that fails twice affects only one."""
+    name = min(spec.control_planes, key=lambda name: (spec.roster[name].in_maintenance, spec.roster[name].held_back))
     with contextlib.suppress(SlipwayError):
-        return await apis.probe(op, spec.cluster_id, *min(spec.control_planes.items()))
+        return await apis.probe(op, spec.cluster_id, name, spec.roster[name])
     return api
 
 

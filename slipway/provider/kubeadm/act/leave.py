@@ -3,7 +3,7 @@
 from slipway.contract.kubeadm import NodeSpec
 from slipway.errors import BastionError, LocalError, SlipwayError, UnreachableError
 from slipway.host import retry
-from slipway.host.remote import Remote
+from slipway.host.remote import Remote, ScriptError
 from slipway.provider.kubeadm.act import api as apis
 from slipway.provider.kubeadm.act import dead_hosts, drain, hosts
 from slipway.provider.kubeadm.decide import quorum, targets
@@ -42,9 +42,9 @@ async def delete_late_node(api: apis.Api, spec: NodeSpec) -> None:
 
 async def leave(op: Operation, spec: NodeSpec) -> None:
     """Drains the node, removes it from etcd, deletes its Node and resets its host."""
-    await op.step("waiting for its turn")
+    await op.step("waiting for other nodes to finish")
     # Workers leave in the batches of an upgrade, so that a shrinking cluster is not drained all at once.
-    at_once = 1 if spec.role == "control-plane" else await _worker_batch(op, spec)
+    at_once = await _worker_batch(op, spec) if drain.goes_in_batches(spec) else 1
     async with op.session.rollout.slot(spec.name, at_once):
         if spec.role == "control-plane":
             await apis.wait_for_running_scripts(op, spec.control_planes)
@@ -95,7 +95,12 @@ async def _leave(op: Operation, spec: NodeSpec) -> None:
     if node and node.address not in ("", spec.private_address):
         node = None  # another machine has registered under this name
     if node and (node.alive or ours):
-        await drain.drain(op, api, spec.name, spec.settings.upgrade.drain_timeout, responsive=node.alive and ours)
+        try:
+            await drain.drain(op, api, spec, "removal", responsive=node.alive and ours)
+        except ScriptError as error:
+            if error.cause.startswith("hooks."):
+                error.remedy += "\nA removal runs the hooks of the last update. To edit them, first put the node back."
+            raise
 
     if spec.role == "control-plane":
         await op.step("leaving etcd")

@@ -62,6 +62,9 @@ class _Test:
             for name, node in (await self.api.nodes()).items()
             if name in self.spec.roster or labels_taints.OWNED not in node.annotations
         }
+        away = {name for name, node in nodes.items() if labels_taints.is_in_maintenance(node)}
+        nodes = {name: node for name, node in nodes.items() if name not in away}
+        self.joined = [name for name in self.joined if name not in away]
         problems = await self._start_pods(nodes)
         if not (callers := [name for name in self.joined if name in self.pods]):
             return problems

@@ -78,16 +78,17 @@ class NodeReconciler:
         if self._has_new_storage(observed):
             await self._check_storage()
         rolls = not (plan.RESTARTS | plan.MAINTAINS | {Step.POST_JOIN, Step.DRAIN}).isdisjoint(steps)
+        rolls = rolls or bool(observed.node and labels_taints.NEXT_HOOK in observed.node.annotations)
         if not (rolls or (steps and self.spec.role == "control-plane")):
             return await self._act(api, observed, steps)
         at_once = 1
-        if self.spec.role == "worker" and not plan.IN_BATCHES.isdisjoint(steps):
+        if drain.goes_in_batches(self.spec) and not plan.IN_BATCHES.isdisjoint(steps):
             workers = sum(not node.is_control_plane for node in (await api.nodes()).values())
             at_once = batch_size(self.spec.settings.upgrade.max_unavailable, workers)
         if rolls:
             # Waiting before taking a slot lets an unhealthy node go first and be repaired.
             await rolling_update.wait_until_disruptable(self.op, api, self.spec.name, None)
-        await self.op.step("waiting for its turn")
+        await self.op.step("waiting for other nodes to finish")
         # etcd takes new members one at a time. What follows a join disturbs nothing, so the next need not wait for it.
         self._only_joins = steps == [Step.JOIN] and not self.spec.post_join_script
         if self._only_joins:
@@ -120,6 +121,11 @@ class NodeReconciler:
         # These take the configuration that the Cluster has stored, whatever this resource's inputs say.
         if not (plan.RESTARTS | {Step.JOIN}).isdisjoint(steps):
             targets.require("The work that it needs", [targets.CLUSTER], op.session.included)
+            if spec.held_back:
+                raise SlipwayError(
+                    "it needs a repair that would give it the cluster's new settings, and it is held back from those",
+                    "Add it to cluster.upgrade.canaries, or give it `inMaintenance: true` to leave it as it is.",
+                )
 
     async def _act(self, api: Api, observed: plan.ObservedState, steps: list[Step]) -> NodeState:
         op, spec, remote = self.op, self.spec, self.remote
@@ -127,7 +133,7 @@ class NodeReconciler:
         for step in steps:
             match step:
                 case Step.DRAIN:
-                    await drain.drain(op, api, spec.name, spec.settings.upgrade.drain_timeout)
+                    await drain.drain(op, api, spec, "repair")
                 case Step.LEAVE_ETCD:
                     await op.step("removing its old etcd member")
                     member = quorum.member_at(observed.members, spec.private_address)
@@ -148,6 +154,8 @@ class NodeReconciler:
             await self._roll(api, observed, steps)
         elif self._only_joins and steps == [Step.JOIN]:
             await op.session.rollout.widen(spec.name, len(spec.control_planes))
+        if Step.DRAIN in steps:  # the Node that recorded it has been deleted
+            await drain.expect_uncordon(api, spec, "repair")
         state = await self._finalize(api, observed)
         if Step.JOIN in steps:
             await dns.spread(api)
@@ -218,8 +226,7 @@ class NodeReconciler:
 
         await op.step("waiting for the node to be Ready")
         node = await api.wait_for_node(spec.name, lambda node: node.ready if routed else node.alive)
-        if labels_taints.CORDONED in node.annotations:
-            await drain.uncordon(api, spec.name)
+        await drain.uncordon(op, api, spec, node)
         # Also a lower one, so that raising it again patches again.
         if int(observed.host.marker.maintained or 0) != spec.maintenance.revision:
             await hosts.write_marker(remote, maintained=str(spec.maintenance.revision))

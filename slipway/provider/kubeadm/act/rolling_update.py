@@ -29,7 +29,11 @@ async def wait_until_disruptable(op: Operation, api: Api, name: str | None, etcd
             quorum.check_restart(await apis.members_that_stay(op, api), etcd_address)
         nodes = await api.nodes()
         leaving = nodes.keys() - (op.session.roster or nodes).keys()
-        quorum.check_disruption(nodes, name, leaving | op.session.rollout.busy)
+        if roster := op.session.roster:
+            away = {other for other, identity in roster.items() if identity.in_maintenance}
+        else:
+            away = {other for other, node in nodes.items() if labels_taints.is_in_maintenance(node)}
+        quorum.check_disruption(nodes, name, leaving | away | op.session.rollout.busy)
 
     await apis.retry_health_check(check)
 
@@ -108,7 +112,10 @@ async def _disrupt(
     observed: plan.ObservedState,
     steps: Collection[Step],
 ) -> None:
-    """Carries out the disruptive `steps`. It drains the node at most once, and only if they need it."""
+    """Carries out the disruptive `steps`. It drains the node at most once, and only if they need it.
+
+    The caller uncordons it once it has its new labels, so that no pod comes back for a runtime that is gone.
+    """
     remote, config = change.remote, change.config
     is_control_plane = spec.role == "control-plane"
     version = Version.parse(spec.version)
@@ -135,9 +142,10 @@ async def _disrupt(
     nodes = await api.nodes()
     before = nodes[spec.name]
     running = (before.version, observed.host.kubelet)
-    # A lone node has nowhere to drain to.
-    if plan.needs_drain(spec, steps, running, loses_containers=loses_pods) and len(nodes) > 1:
-        await drain.drain(op, api, spec.name, spec.settings.upgrade.drain_timeout, responsive=before.alive)
+    if plan.needs_drain(spec, steps, running, loses_containers=loses_pods):
+        reason: drain.Reason = "upgrade" if Step.UPGRADE in steps else "patch" if Step.PATCH in steps else "reconfigure"
+        # A lone node has nowhere to drain to.
+        await drain.drain(op, api, spec, reason, responsive=before.alive, evicts=len(nodes) > 1)
 
     async def await_health(is_fresh: Callable[[NodeFacts], bool]) -> None:
         """Waits for a healthy status report from after the restart, since the old Ready condition lingers."""
@@ -169,7 +177,7 @@ async def _disrupt(
             await change.restart()
         except kubelet.RolledBackError:
             if not loses_containers:
-                await drain.uncordon(api, spec.name)
+                await drain.uncordon_after_failure(op, api, spec)
             raise
         await await_health(lambda node: node.heartbeat != last_report)
     if Step.PATCH in steps:
@@ -181,14 +189,21 @@ async def _disrupt(
             await await_serving(op, spec)
         await await_health(lambda node: node.boot_id == boot_id)
         await hosts.write_marker(remote, maintained=str(spec.maintenance.revision))
-    if loses_containers:
-        # Otherwise pods could come back for a runtime that the node no longer has.
-        await api.edit_node(spec.name, lambda node: labels_taints.patch(node, labels_taints.wanted(spec)))
-    await drain.uncordon(api, spec.name)
     if restarts:
         await hosts.write_marker(
             remote, applied=plan.applied(spec.settings, spec.role, spec.external_endpoint, spec.kubelet)
         )
+
+
+async def begin_maintenance(op: Operation, api: Api, spec: NodeSpec) -> None:
+    """Drains a node for maintenance. This needs only the API, since the host may have failed already."""
+    etcd_address = spec.private_address if spec.role == "control-plane" else None
+    await wait_until_disruptable(op, api, spec.name, None)
+    await op.step("waiting for other nodes to finish")
+    async with op.session.rollout.slot(spec.name):
+        await wait_until_disruptable(op, api, spec.name, etcd_address)
+        if node := await api.node(spec.name):
+            await drain.drain(op, api, spec, "maintenance", responsive=node.alive)
 
 
 async def await_serving(op: Operation, spec: NodeSpec) -> None:

@@ -11,6 +11,8 @@ from slipway.settings.nodes import parse_taint
 
 OWNED = "slipway/owned"
 CORDONED = "slipway/cordoned"
+DRAIN_REASON = "slipway/drain-reason"
+NEXT_HOOK = "slipway/next-hook"
 _ROLE = "node-role.kubernetes.io/control-plane"
 _NO_BALANCING = "node.kubernetes.io/exclude-from-external-load-balancers"
 
@@ -20,6 +22,15 @@ class NodeMetadata:
     labels: Mapping[str, str]
     taints: Sequence[str]
     annotations: Mapping[str, str] = field(default_factory=dict)
+
+
+def is_drained(node: NodeFacts) -> bool:
+    """Whether Slipway has drained the node, and has yet to uncordon it or to run the hooks that follow."""
+    return CORDONED in node.annotations or NEXT_HOOK in node.annotations
+
+
+def is_in_maintenance(node: NodeFacts) -> bool:
+    return node.annotations.get(DRAIN_REASON) == "maintenance"
 
 
 def reserved(control_plane: bool, schedulable: bool) -> NodeMetadata:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from slipway.errors import SlipwayError
 from slipway.host.facts import HostFacts
-from slipway.provider.kubeadm.decide.labels_taints import CORDONED, OWNED
+from slipway.provider.kubeadm.decide.labels_taints import OWNED, is_drained
 from slipway.provider.kubeadm.decide.update_validation import RESTORE, NodeIdentity
 from slipway.provider.kubeadm.observe.cluster_facts import EtcdMember, NodeFacts
 
@@ -120,7 +120,7 @@ def check_disruption(nodes: Mapping[str, NodeFacts], name: str | None, ignored: 
     """
 
     def problem(node: NodeFacts) -> str:
-        left_drained = name and CORDONED in node.annotations
+        left_drained = name and is_drained(node)
         return f"is not Ready: {node.reason}" if not node.alive else "is still drained" if left_drained else ""
 
     own = nodes.get(name or "")
@@ -131,5 +131,5 @@ def check_disruption(nodes: Mapping[str, NodeFacts], name: str | None, ignored: 
         if matters and OWNED in node.annotations and other not in ignored and problem(node):
             raise SlipwayError(
                 f"the rollout stops here, because {other} {problem(node)}",
-                f"Repair or remove {other}, then run `pulumi up` again.",
+                f"Repair or remove {other}, or give it `inMaintenance: true`. Then run `pulumi up` again.",
             )

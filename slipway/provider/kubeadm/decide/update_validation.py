@@ -114,6 +114,8 @@ class NodeIdentity:
     private_address: str
     machine_id: str | None = None
     login: str = ""
+    in_maintenance: bool = False
+    held_back: bool = False
 
     @classmethod
     def parse_all(cls, roster: Properties) -> dict[str, "NodeIdentity"]:
@@ -123,6 +125,8 @@ class NodeIdentity:
                 entry.get("privateAddress", UNKNOWN),  # absent if its Host has failed, or is not a target
                 entry.get("machineId"),
                 str([lookup(entry, f"login.{key}") for key in ("address", "port", "bastion.address")]),
+                entry.get("inMaintenance", False),
+                entry.get("heldBack", False),
             )
             for name, entry in roster.items()
         }

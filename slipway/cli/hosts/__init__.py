@@ -1,0 +1,1 @@
+"""The commands that work on a stack's hosts over SSH: `ssh`, `exec`, `logs` and `support`."""
