@@ -106,7 +106,7 @@ def _listed(archive: pathlib.Path, modified: int) -> list[tuple[str, dict[str, A
     with opened(archive) as open_file:
         named = _from_index(open_file) or _from_docker(open_file)
     if not named:
-        raise ValueError(f"{archive} holds no image with a name, as when it was saved by its id; {_HOW}")
+        raise ValueError(f"{archive} holds no image with a name, only ids or bare tags; {_HOW}")
     for name, _ in named:
         registry_name(name.partition("/")[0])
         if {"", ".", ".."} & {*name.replace(":", "/").split("/")}:
