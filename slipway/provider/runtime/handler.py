@@ -55,6 +55,8 @@ class Session:
     """The hosts that an earlier change of host settings has left broken, until this run has updated them."""
     rotates_key: bool = False
     """Whether this run rotates the key for Secrets."""
+    has_canary: bool = False
+    """Whether this run changes settings that the Cluster tries on one control plane."""
     most_members: int = 0
     """The largest size of etcd that this run has seen at a removal."""
     is_destroyed: bool = False

@@ -1,7 +1,8 @@
 """What else a run must include, when `--target` or `--exclude` leaves resources out.
 
 A resource that is left out keeps its old inputs and is not checked. So it would neither refuse an edit nor do its share
-of the work, while the resources that depend on it record the edit as done.
+of the work, while the resources that depend on it record the edit as done. If it is new, Pulumi 3.125 even stores their
+dependency on it, and then refuses to read its own state.
 """
 
 from collections.abc import Collection, Iterable
@@ -45,7 +46,8 @@ def check_node(olds: Properties, news: Properties, included: Collection[str]) ->
     if olds and not properties.changes(olds, news, {*olds, *news} - _SELF_CONTAINED):
         return
     needed = [CLUSTER, host(news["name"])]
-    # A kubelet may not be newer than any API server.
-    if news["role"] == "worker" and olds.get("version") != news["version"]:
-        needed += [kind(name) for name in news["controlPlanes"] for kind in (host, node)]
+    # A worker depends on every control plane, and its kubelet may not be newer than any API server.
+    if news["role"] == "worker":
+        known = olds["controlPlanes"] if olds.get("version") == news["version"] else ()
+        needed += [kind(name) for name in news["controlPlanes"] if name not in known for kind in (host, node)]
     require(f"This change of {news['name']}", needed, included)

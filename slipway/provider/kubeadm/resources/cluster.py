@@ -23,6 +23,7 @@ from slipway.settings.core.scalars import seconds
 from slipway.settings.passthrough import etcd
 
 _STORED = effects.CLUSTER.paths(Effect.STORE_CONFIGURATION, Effect.RESTART_KUBE_PROXY, Effect.RESTART_CONTROL_PLANE)
+_RESTARTS = effects.CLUSTER.paths(*effects.restarts("control-plane"))
 _IN_KUBECONFIG = effects.CLUSTER.paths(Effect.REISSUE_KUBECONFIG)
 _KEY = effects.CLUSTER.paths(Effect.ROTATE_ENCRYPTION_KEY)
 _UNFINISHED_ROTATION = "a rotation of the key for Secrets did not finish"
@@ -57,6 +58,9 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         op.session.roster = after = update_validation.NodeIdentity.parse_all(news["roster"])
         if not olds:
             return
+        added = sorted(after.keys() - olds["roster"].keys())
+        targets.require(f"Adding {', '.join(added)}", map(targets.host, added), op.session.included)
+        op.session.has_canary = bool(properties.changes(olds, news, _RESTARTS))
         former = ClusterSettings.model_validate(olds["settings"])
         update_validation.check_immutable(former, settings, restoring=bool(restoring))
         update_validation.check_data_stays(former, settings, restoring=bool(restoring))

@@ -65,6 +65,9 @@ class Node(Handler[NodeSpec, NodeState]):
         watched = effects.NODE.paths(*_UPDATES, *effects.restarts(news["role"]))
         changes = properties.changes(olds, news, watched) + properties.drift(state)
         changes += _logins(olds, news)
+        # The edit takes back settings that this Node never got, but that the Cluster may have tried on its host.
+        if op.session.has_canary and news["role"] == "control-plane" and not changes:
+            changes.append(Change(("settings",), of_input=False))
         if state["version"] != news["version"] or op.session.restoring:
             changes.append(Change(("version",), of_input=False))
         # After an upgrade that failed halfway, the Cluster is a version ahead of this node.
