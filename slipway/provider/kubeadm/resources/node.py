@@ -9,8 +9,9 @@ from slipway.contract.kubeadm import Access, NodeSpec, NodeState
 from slipway.contract.properties import UNKNOWN, Change, Properties
 from slipway.errors import SlipwayError
 from slipway.provider.kubeadm.act import api as apis
-from slipway.provider.kubeadm.act import hosts, leave, reconcile
+from slipway.provider.kubeadm.act import hosts, leave, pod_routes, reconcile
 from slipway.provider.kubeadm.decide import plan, targets, update_validation
+from slipway.provider.kubeadm.decide.pod_routes import wanted_for_ipv6
 from slipway.provider.runtime.handler import Handler, Operation, UnfinishedError
 from slipway.settings.cluster import Cluster
 from slipway.settings.core.effects import Effect
@@ -65,6 +66,8 @@ class Node(Handler[NodeSpec, NodeState]):
         watched = effects.NODE.paths(*_UPDATES, *effects.restarts(news["role"]))
         changes = properties.changes(olds, news, watched) + properties.drift(state)
         changes += _logins(olds, news)
+        if state.get("ipv6Protocol") != wanted_for_ipv6(Cluster.model_validate(news["settings"])):
+            changes.append(Change(("ipv6Protocol",), of_input=False))
         # The edit takes back settings that this Node never got, but that the Cluster may have tried on its host.
         if op.session.has_canary and news["role"] == "control-plane" and not changes:
             changes.append(Change(("settings",), of_input=False))
@@ -99,6 +102,12 @@ class Node(Handler[NodeSpec, NodeState]):
                 refusal.remedy += "\nIf you deleted it from state by hand, `pulumi up --skip-preview` takes it back in."
                 raise
         return {}
+
+    async def preview_update(self, op: Operation, news: Properties) -> None:
+        before = op.session.former_roster.get(news["name"], {})
+        if before.get("hasRouters") and not news.get("bgp"):
+            settings = Cluster.model_validate(news["settings"])
+            await pod_routes.check_without_routers(op, news["name"], Access.model_validate(before), settings)
 
     async def create(self, op: Operation, spec: NodeSpec) -> NodeState:
         async with op.session.rollout.returning(spec.name):
@@ -147,6 +156,7 @@ class Node(Handler[NodeSpec, NodeState]):
             pod_cidr=observed.node.pod_cidr if observed.node else state.pod_cidr,
             certificates_expire=observed.host.certificates_expire or state.certificates_expire,
             join_id=state.join_id,
+            ipv6_protocol=state.ipv6_protocol,
             needs_reset=plan.loses_data(spec, observed) or None,
             drift=_UNFINISHED if state.drift == _UNFINISHED else drift or None,
         )
