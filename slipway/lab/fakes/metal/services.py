@@ -15,13 +15,8 @@ import threading
 from typing import Any
 
 from slipway.lab.core.network import Lab
-from slipway.lab.fakes.azure.services import resolve
+from slipway.lab.fakes import dns
 from slipway.lab.fakes.metal.site import API_HOST, HOSTS, METADATA_HOST, Site
-
-
-class _Resolver(socketserver.BaseRequestHandler):
-    def handle(self) -> None:
-        self.request[1].sendto(resolve(self.request[0], HOSTS), self.client_address)
 
 
 class _Metadata(http.server.BaseHTTPRequestHandler):
@@ -63,7 +58,7 @@ if __name__ == "__main__":
     if not lab.is_entered:
         sys.exit("This answers for Metal's host names, and so runs only inside its lab.")
     socketserver.TCPServer.allow_reuse_address = True
-    resolver = socketserver.UDPServer((lab.gateway, 53), _Resolver)
+    resolver = dns.server(lab.gateway, lambda: HOSTS)
     for each in (_https(API_HOST, _Api), _https(METADATA_HOST, _Metadata)):
         threading.Thread(target=each.serve_forever, daemon=True).start()
     site.services_ready.touch()
