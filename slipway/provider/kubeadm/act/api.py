@@ -113,7 +113,7 @@ class Api:
         state = f"is not Ready: {node.reason}" if node and not node.ready else "has not reported as expected"
         raise SlipwayError(
             f"after {retry.scaled(seconds):.0f} s the node {state}",
-            "See `journalctl -u kubelet` on the host, fix the cause, and run `pulumi up` again.",
+            f"See `slipway logs {name} kubelet`, fix the cause, and run `pulumi up` again.",
         )
 
     async def edit_node(self, name: str, edit: Callable[[NodeFacts], Patch | None]) -> None:

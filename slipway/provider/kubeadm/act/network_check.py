@@ -103,7 +103,7 @@ class _Test:
         for name in sorted({*self.joined, *nodes} - self.pods.keys()):
             why = listed[name].not_ready_reason if name in listed else "it was not scheduled"
             why = why if name not in nodes or nodes[name].ready else "the node is not Ready"
-            remedy = f"See `kubectl get events {_SYSTEM}`, and `journalctl -u kubelet` on the node."
+            remedy = f"See `kubectl get events {_SYSTEM}`, and `slipway logs {name} kubelet`."
             cause = f"the pod that tests the network does not run there: {why}"
             problems.append(Problem(name, "pods", cause, remedy, warning=name not in self.joined))
         return problems

@@ -14,7 +14,7 @@ from slipway.provider.kubeadm.act import cluster as act
 from slipway.provider.kubeadm.act import credentials, key_rotation
 from slipway.provider.kubeadm.adoption import adopt
 from slipway.provider.kubeadm.backup import archive, snapshot_key, snapshots
-from slipway.provider.kubeadm.decide import targets, update_validation
+from slipway.provider.kubeadm.decide import holds, targets, update_validation
 from slipway.provider.runtime.handler import Handler, Operation, UnfinishedError
 from slipway.settings.cluster import Cluster as ClusterSettings
 from slipway.settings.cluster import batch_size
@@ -26,6 +26,7 @@ _STORED = effects.CLUSTER.paths(Effect.STORE_CONFIGURATION, Effect.RESTART_KUBE_
 _RESTARTS = effects.CLUSTER.paths(*effects.restarts("control-plane"))
 _IN_KUBECONFIG = effects.CLUSTER.paths(Effect.REISSUE_KUBECONFIG)
 _KEY = effects.CLUSTER.paths(Effect.ROTATE_ENCRYPTION_KEY)
+_KUBECTL = "To use kubectl, run `slipway kubeconfig --merge`. `slipway status` checks the cluster."
 _UNFINISHED_ROTATION = "a rotation of the key for Secrets did not finish"
 
 
@@ -56,6 +57,8 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
             archive.check_fit(about, about.cluster.id if news["clusterId"] == UNKNOWN else news["clusterId"], settings)
         op.session.included.add(targets.CLUSTER)
         op.session.roster = after = update_validation.NodeIdentity.parse_all(news["roster"])
+        if restoring:
+            holds.check_restore(after)
         if not olds:
             return
         added = sorted(after.keys() - olds["roster"].keys())
@@ -74,6 +77,7 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
             targets.require("The upgrade of the cluster", servers, op.session.included)
         if not restoring:
             update_validation.check_control_planes(before, after)
+            holds.check_cluster(olds, news, before, after, op.session.versions)
             if op.session.rotates_key:
                 update_validation.check_rotation(before, after)
             # One word in a cloud's settings can replace every machine.
@@ -85,7 +89,7 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         if not olds:
             return []
         risk = etcd.risky_step(*(ClusterSettings.model_validate(each["settings"]) for each in (olds, news)))
-        return [risk] if risk else []
+        return [*filter(None, [risk]), *holds.reminders(update_validation.NodeIdentity.parse_all(news["roster"]))]
 
     def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
         watched = [*_STORED, *_IN_KUBECONFIG, *_KEY]
@@ -123,7 +127,9 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
             return await self._issue(op, spec, await adopt.adopt_cluster(op, spec, spec.adoption))
         if restoring := op.session.restoring:
             return await self._restored(op, spec, await act.restore(op, spec, restoring, {}), None)
-        return await self._issue(op, spec, await act.init(op, spec))
+        state = await self._issue(op, spec, await act.init(op, spec))
+        await op.log("info", _KUBECTL)
+        return state
 
     async def update(self, op: Operation, spec: ClusterSpec, state: ClusterState, old: ClusterSpec) -> ClusterState:
         if restoring := op.session.restoring:

@@ -9,8 +9,8 @@ from slipway.contract.kubeadm import Access, NodeSpec, NodeState
 from slipway.contract.properties import UNKNOWN, Change, Properties
 from slipway.errors import SlipwayError
 from slipway.provider.kubeadm.act import api as apis
-from slipway.provider.kubeadm.act import hosts, leave, pod_routes, reconcile
-from slipway.provider.kubeadm.decide import plan, targets, update_validation
+from slipway.provider.kubeadm.act import hosts, leave, pod_routes, reconcile, rolling_update
+from slipway.provider.kubeadm.decide import holds, labels_taints, plan, targets, update_validation
 from slipway.provider.kubeadm.decide.pod_routes import wanted_for_ipv6
 from slipway.provider.runtime.handler import Handler, Operation, UnfinishedError
 from slipway.settings.cluster import Cluster
@@ -19,6 +19,7 @@ from slipway.settings.versions import Version
 
 _REPLACES = effects.NODE.paths(Effect.REPLACE_NODE)
 _UPDATES = (
+    Effect.DRAIN_NODE,
     Effect.REPAIR_NODE,
     Effect.REBOOT_NODE,
     Effect.RECONFIGURE_CONTAINERD,
@@ -38,6 +39,30 @@ def _logins(olds: Properties, news: Properties) -> list[Change]:
     return changes if len(digests) > 1 else []
 
 
+async def _begin_maintenance(op: Operation, spec: NodeSpec, state: NodeState, *, is_new: bool) -> NodeState:
+    api = None
+    try:
+        api = await apis.find(op, spec.cluster_id, spec.control_planes, avoid=spec.name)
+        await rolling_update.begin_maintenance(op, api, spec)
+    except SlipwayError as error:
+        # While the node is still in service, state must not say that it is in maintenance.
+        if is_new or (api and (node := await api.node(spec.name)) and labels_taints.is_drained(node)):
+            raise UnfinishedError(error, state.model_copy(update={"drift": _UNFINISHED})) from None
+        raise
+    await op.log("info", f"{spec.name} is drained, and can be shut down.")
+    return state.model_copy(update={"drift": None, "needs_reset": None})
+
+
+async def _read_in_maintenance(op: Operation, spec: NodeSpec, state: NodeState) -> NodeState:
+    with contextlib.suppress(SlipwayError):  # the other nodes report an API that does not answer
+        node = await (await apis.find(op, spec.cluster_id, spec.control_planes, wait=0)).node(spec.name)
+        if node and not node.cordoned:
+            drift = "it was uncordoned during its maintenance"
+            await op.warn(f"{spec.name} has drifted: {drift}. The next `pulumi up` repairs it.")
+            return state.model_copy(update={"drift": drift})
+    return state
+
+
 class Node(Handler[NodeSpec, NodeState]):
     spec, state = NodeSpec, NodeState
 
@@ -50,6 +75,8 @@ class Node(Handler[NodeSpec, NodeState]):
             )
         update_validation.check_kubelet_folder(olds, news)
         targets.check_node(olds, news, op.session.included)
+        is_replaced = not olds and news["name"] in op.session.former_roster and not op.session.restoring
+        holds.check_node(olds, news, op.session.roster or {}, op.session.versions, is_replaced=is_replaced)
         op.session.included.add(targets.node(news["name"]))
 
     def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
@@ -57,6 +84,8 @@ class Node(Handler[NodeSpec, NodeState]):
         # damages its state when it resumes a replacement.
         is_restored = op.session.restoring and olds["role"] == news["role"] == "control-plane"
         changes = properties.changes(olds, news, _REPLACES, replaces=not is_restored)
+        if news.get("inMaintenance"):
+            return changes or properties.changes(olds, news, ["inMaintenance"]) + properties.drift(state)
         # A kubelet cannot go back to an earlier minor version, so the node leaves and joins again.
         is_running_worker = state["version"] and news["role"] == "worker" and not op.session.restoring
         if is_running_worker and Version.parse(state["version"]).minor > Version.parse(news["version"]).minor:
@@ -69,7 +98,7 @@ class Node(Handler[NodeSpec, NodeState]):
         if state.get("ipv6Protocol") != wanted_for_ipv6(Cluster.model_validate(news["settings"])):
             changes.append(Change(("ipv6Protocol",), of_input=False))
         # The edit takes back settings that this Node never got, but that the Cluster may have tried on its host.
-        if op.session.has_canary and news["role"] == "control-plane" and not changes:
+        if op.session.has_canary and news["role"] == "control-plane" and not (changes or news.get("heldBack")):
             changes.append(Change(("settings",), of_input=False))
         if state["version"] != news["version"] or op.session.restoring:
             changes.append(Change(("version",), of_input=False))
@@ -111,9 +140,17 @@ class Node(Handler[NodeSpec, NodeState]):
 
     async def create(self, op: Operation, spec: NodeSpec) -> NodeState:
         async with op.session.rollout.returning(spec.name):
-            return await self.update(op, spec, NodeState(), spec)
+            state = await self._reconcile(op, spec, NodeState(), spec)
+        return await _begin_maintenance(op, spec, state, is_new=True) if spec.in_maintenance else state
 
     async def update(self, op: Operation, spec: NodeSpec, state: NodeState, old: NodeSpec) -> NodeState:
+        if spec.in_maintenance:
+            return await _begin_maintenance(op, spec, state, is_new=False)
+        return await self._reconcile(op, spec, state, old)
+
+    async def _reconcile(self, op: Operation, spec: NodeSpec, state: NodeState, old: NodeSpec) -> NodeState:
+        if not state.version:  # a node that has never joined has nothing to keep
+            spec = spec.model_copy(update={"held_back": False})
         may_reset = bool(state.needs_reset or not state.version or op.session.restoring)
         reconciler = reconcile.NodeReconciler(op, spec, old, may_reset=may_reset)
 
@@ -135,6 +172,8 @@ class Node(Handler[NodeSpec, NodeState]):
             raise
 
     async def read(self, op: Operation, spec: NodeSpec, state: NodeState) -> NodeState:
+        if spec.in_maintenance:
+            return await _read_in_maintenance(op, spec, state)
         remote = op.remote(spec.name, spec)
         try:
             await remote.connect()
