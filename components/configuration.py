@@ -1,7 +1,5 @@
 """Reading a stack's settings inside a Pulumi program."""
 
-import contextlib
-import json
 import os
 from collections.abc import Collection, Generator
 from typing import Any
@@ -11,9 +9,9 @@ from pulumi.runtime import config as runtime_config
 
 from slipway import process
 from slipway.components import command_line
-from slipway.settings.core import introspection, secret_marks
+from slipway.settings.core import secret_marks
 from slipway.settings.core.base import InvalidSettingsError
-from slipway.settings.core.stackfile import NAMESPACE, StackFile
+from slipway.settings.core.stackfile import NAMESPACE, StackFile, stray_key_warning
 from slipway.settings.lab.facts import PASSPHRASE, REHEARSAL_VARIABLE
 from slipway.settings.stack import Settings
 
@@ -40,10 +38,9 @@ def load_settings() -> Settings:
     sections = {}
     for key, text in (runtime_config.get_config_env() | runtime_config.CONFIG.get()).items():
         if key.startswith(NAMESPACE):
-            sections[key.removeprefix(NAMESPACE)] = _parsed(text)
-        elif (name := key.removeprefix(f"{pulumi.get_project()}:")) in introspection.fields(Settings):
-            # Pulumi puts a key without a namespace into the project's.
-            pulumi.log.warn(f"Slipway does not read `{key}`. If it is meant for Slipway, write `{NAMESPACE}{name}`.")
+            sections[key.removeprefix(NAMESPACE)] = text
+        elif warning := stray_key_warning(key, pulumi.get_project()):
+            pulumi.log.warn(warning)
     try:
         # Pulumi hands over neither which leaf was encrypted nor how a number was written. The file has both.
         file = StackFile.find(pulumi.get_stack(), command_line.config_file())
@@ -64,12 +61,6 @@ def load_settings() -> Settings:
         )
     mark_secrets([*secret_marks.secrets_in(settings)])
     return settings
-
-
-def _parsed(text: str) -> Any:
-    with contextlib.suppress(ValueError):
-        return json.loads(text)
-    return text
 
 
 def mark_secrets(secrets: Collection[str]) -> None:

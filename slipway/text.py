@@ -2,6 +2,7 @@
 
 import errno
 import io
+import os
 import pathlib
 
 MIB = 1 << 20
@@ -35,10 +36,15 @@ def read_bytes(path: pathlib.Path, limit: int = MAX_SIZE) -> bytes:
         return read_stream(file, limit)
 
 
+def user_path(name: str) -> pathlib.Path:
+    """With `~` expanded. That of an unknown user stays, where pathlib would raise."""
+    return pathlib.Path(os.path.expanduser(name))  # noqa: PTH111
+
+
 def read_named_file(name: str) -> bytes:
     """The content of a file that a setting names. Raises ValueError with a message for the user."""
     try:
-        return read_bytes(pathlib.Path(name).expanduser())
+        return read_bytes(user_path(name))
     except OSError as error:
         remedy = "divide it" if error.errno == errno.EFBIG else "paths start at the project's folder"
         raise ValueError(f"cannot read {name}: {error.strerror}; {remedy}") from None

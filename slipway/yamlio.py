@@ -1,14 +1,13 @@
-"""Reads and writes YAML. Pulumi, Helm and Ansible each give unquoted values other types, so each has its functions.
+"""Reads and writes plain YAML, files that are edited, and Ansible's variables, and writes stack files.
 
 The parsers take bytes, and read UTF-8 and UTF-16 themselves. No error quotes the source, which may hold a secret.
+Stack files are read in `settings/core/stackfile.py`, and values files and manifests in `settings/helm/files.py`.
 """
 
 import contextlib
-import functools
 import io
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import yaml
@@ -17,52 +16,24 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.representer import SafeRepresenter
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
+from slipway import yaml_nodes, yaml_scalars
 from slipway.text import normalize, read_named_file
+from slipway.yaml_nodes import Node
+from slipway.yaml_nodes import YamlSyntaxError as YamlSyntaxError
 
 _UNLIMITED_WIDTH = 1 << 30
-_MAX_DEPTH = 60
-# YAML 1.2's kinds of unquoted values, with the `_` in numbers that Pulumi's parser allows too.
-_PULUMI_KINDS = re.compile(
-    r"(?P<null>|~|null|Null|NULL)"
-    r"|(?P<bool>true|True|TRUE|false|False|FALSE)"
-    r"|(?P<int>(?!_)[-+]?(0b[01_]+|0o[0-7_]+|[0-9_]+|0x[0-9a-fA-F_]+))"
-    r"|(?P<float>[-+]?[0-9][0-9_]*(\.[0-9_]*)?([eE][-+]?[0-9]+)?|[-+]?\.[0-9_]+([eE][-+][0-9]+)?"
-    r"|[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))"
-)
 # Pulumi's YAML reads more words as numbers and booleans than ours does.
 _PULUMI_PLAIN = re.compile(r"(?!(?i:y|n|yes|no|on|off)$)[A-Za-z/~][ -~]*|\d+(\.\d+){3}(/\d+)?")
-_HELM_TRUE = re.compile(r"y|Y|yes|Yes|YES|true|True|TRUE|on|On|ON")
-_HELM_FALSE = re.compile(r"n|N|no|No|NO|false|False|FALSE|off|Off|OFF")
-
-
-class YamlSyntaxError(ValueError):
-    """A source that is not valid YAML. `line` and `column` count from 1, and are 0 where they are not known."""
-
-    def __init__(self, cause: str, mark: Any) -> None:
-        super().__init__(cause)
-        self.line: int = mark.line + 1 if mark else 0
-        self.column: int = mark.column + 1 if mark else 0
-
-    def describe(self, name: str) -> str:
-        return f"{name} is not valid YAML{f' at line {self.line}' if self.line else ''}: {self}"
 
 
 @contextlib.contextmanager
-def _parsing() -> Iterator[None]:
+def _loading(source: str | bytes) -> Iterator[None]:
+    """Checks the limits first. Drops the library's cause, because that of a repeated key or a date quotes the value."""
+    yaml_nodes.compose(source)
     try:
         yield
-    except (yaml.YAMLError, YAMLError) as error:
-        cause = getattr(error, "problem", None) or getattr(error, "reason", "")
-        raise YamlSyntaxError(cause, getattr(error, "problem_mark", None)) from None
-
-
-@contextlib.contextmanager
-def _loading() -> Iterator[None]:
-    """Drops the library's cause too, because that of a repeated key or a wrong date quotes the value."""
-    try:
-        yield
-    except (YAMLError, ValueError, RecursionError) as error:
-        cause = "look for wrong indentation or a repeated key"
+    except (YAMLError, ValueError, TypeError, KeyError, AssertionError) as error:
+        cause = "look for a repeated key, a wrong date or a wrong tag"
         raise YamlSyntaxError(cause, getattr(error, "problem_mark", None)) from None
 
 
@@ -85,20 +56,43 @@ def read_source(name: str) -> str:
 
 
 def load(source: str | bytes) -> Any:
-    with _loading():
-        return YAML(typ="safe", pure=True).load(source)
+    first, *more = load_all(source) or [None]
+    if more:
+        raise YamlSyntaxError("found another document")
+    return first
 
 
 def load_all(source: str | bytes) -> list[Any]:
-    """The documents that are not empty."""
-    with _loading():
-        return [each for each in YAML(typ="safe", pure=True).load_all(source) if each is not None]
+    """The documents that are not empty. Dates stay text."""
+    return [each for each in map(value_of, yaml_nodes.compose(source)) if each is not None]
+
+
+def value_of(node: Node) -> Any:
+    if node.kind == "seq":
+        return [value_of(item) for item in node.items]
+    if node.kind != "map":
+        return yaml_scalars.value_of(node, yaml_scalars.YAML_1_2)
+    inherited: dict[Any, Any] = {}
+    own: dict[Any, Any] = {}
+    for key, item in node.pairs:
+        if key.is_merge_key:
+            for source in item.merge_sources:
+                inherited = value_of(source) | inherited
+        elif key.kind in ("map", "seq"):
+            raise YamlSyntaxError("found a key that is not text; quote any `{{ }}`", line=key.line)
+        elif (name := value_of(key)) in own:
+            raise YamlSyntaxError("found a repeated key; keep one", line=key.line)
+        else:
+            own[name] = value_of(item)
+    return inherited | own
 
 
 def load_untyped(source: str) -> Any:
-    """Reads every scalar as a string, quickly, and so takes whatever a CRD's schema holds."""
-    with _parsing():
+    """Reads every scalar as a string, and a repeated key as its last value. For what Helm has rendered."""
+    try:
         return yaml.load(source, yaml.CBaseLoader)
+    except yaml.MarkedYAMLError as error:
+        raise YamlSyntaxError(error.problem or "", error.problem_mark) from None
 
 
 def dump(value: Any) -> str:
@@ -110,7 +104,7 @@ def load_round_trip(source: str | bytes) -> Any:
     """For a file that is edited: the value keeps comments, order, quotes and the spelling of numbers."""
     reader = YAML(pure=True)
     reader.preserve_quotes = True
-    with _loading():
+    with _loading(source):
         return reader.load(source)
 
 
@@ -119,64 +113,6 @@ def dump_round_trip(value: Any) -> str:
 
 
 # Pulumi's project and stack files.
-
-
-@dataclass(eq=False, slots=True)
-class Node:
-    """A value as it is written, with its text and line."""
-
-    kind: str
-    """`map`, `seq`, or that of a single value, such as `int`."""
-    line: int
-    text: str
-    items: list["Node"]
-    """Of a map, keys and values in turn."""
-
-    @property
-    def pairs(self) -> list[tuple["Node", "Node"]]:
-        return list(zip(self.items[::2], self.items[1::2], strict=True))
-
-
-def parse_pulumi(content: bytes) -> Node | None:
-    """Uses libyaml, which Pulumi's parser was ported from. A parser in Python takes a second for 500 nodes."""
-    with _parsing():
-        return _compose(yaml.parse(content, yaml.CBaseLoader))
-
-
-def _compose(events: Any) -> Node | None:
-    top = Node("seq", 0, "", [])
-    unclosed = [top]
-    anchors: dict[str | None, Node] = {}
-    for event in events:
-        if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in anchors:
-                raise YamlSyntaxError("found an alias of no anchor; quote a value that starts with *", event.start_mark)
-            unclosed[-1].items.append(anchors[event.anchor])
-        elif isinstance(event, yaml.NodeEvent):
-            node = Node(
-                _kind(event), (event.start_mark.line if event.start_mark else 0) + 1, getattr(event, "value", ""), []
-            )
-            unclosed[-1].items.append(node)
-            anchors[event.anchor] = node
-            if isinstance(event, yaml.CollectionStartEvent):
-                unclosed.append(node)
-            if len(unclosed) > _MAX_DEPTH:
-                raise YamlSyntaxError("it is nested too deeply", event.start_mark)
-        elif isinstance(event, yaml.CollectionEndEvent):
-            unclosed.pop()
-        elif isinstance(event, yaml.DocumentStartEvent) and top.items:
-            raise YamlSyntaxError("found another document", event.start_mark)
-    return top.items[0] if top.items else None
-
-
-def _kind(event: Any) -> str:
-    if not isinstance(event, yaml.ScalarEvent):
-        return "map" if isinstance(event, yaml.MappingStartEvent) else "seq"
-    if event.tag:
-        tagged: str = event.tag.rpartition(":")[2]
-        return tagged if tagged in _PULUMI_KINDS.groupindex else "str"
-    match = None if event.style else _PULUMI_KINDS.fullmatch(event.value)
-    return (match and match.lastgroup) or "str"
 
 
 def dump_pulumi(value: Any) -> str:
@@ -197,32 +133,6 @@ def _styled(value: Any) -> Any:
     return LiteralScalarString(value) if is_script else DoubleQuotedScalarString(value)
 
 
-# Helm's values, and kubectl's manifests.
-
-
-@functools.lru_cache(maxsize=256)
-def parse_helm(source: str) -> list[nodes.Node]:
-    """Each document as untyped nodes. Cached, since a run reads a file several times and CRDs take seconds."""
-    with _parsing():
-        return list(YAML(typ="base", pure=True).compose_all(source))
-
-
-def helm_scalar(text: str) -> Any:
-    """The value of an unquoted scalar. Helm reads YAML 1.1, but without dates and base 60."""
-    if text in ("", "~", "null", "Null", "NULL"):
-        return None
-    if _HELM_TRUE.fullmatch(text) or _HELM_FALSE.fullmatch(text):
-        return bool(_HELM_TRUE.fullmatch(text))
-    number = text if text.startswith("_") else text.replace("_", "")
-    if re.fullmatch(r"[-+]?0[0-7]+", number):
-        return int(number, 8)
-    if re.fullmatch(r"[-+]?(0|[1-9]\d*|0x[\da-fA-F]+|0o[0-7]+|0b[01]+)", number, re.ASCII):
-        return int(number, 0)
-    if re.fullmatch(r"[-+]?(\.\d+|\d+(\.\d*)?)([eE][-+]?\d{1,2})?", number, re.ASCII):
-        return float(number)
-    return text
-
-
 # Ansible's variables, which are YAML 1.1.
 
 
@@ -233,7 +143,7 @@ class Verbatim(str):
 def load_ansible(source: str | bytes) -> Any:
     reader = YAML(typ="safe", pure=True)
     reader.version = (1, 1)
-    with _loading():
+    with _loading(source):
         return reader.load(source)
 
 

@@ -42,9 +42,9 @@ def test_an_error_names_the_line_and_does_not_quote_it(load, source):
     assert "hunter2" not in str(raised.value)
 
 
-def test_helm_and_pulumi_type_a_word_differently():
-    assert yamlio.helm_scalar("no") is False
-    assert yamlio.parse_pulumi(b"no").kind == "str"
+def test_the_home_of_an_unknown_user_is_a_file_that_cannot_be_read():
+    with pytest.raises(ValueError, match="cannot read ~nobody-here/a"):
+        read_text("~nobody-here/a")
 
 
 def test_maps_merge_by_key_and_leave_their_layers_alone():

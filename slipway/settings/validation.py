@@ -217,7 +217,12 @@ def _logins(settings: Settings) -> Iterator[ValidationIssue]:
 
 def _certificates(cluster: Cluster) -> Iterator[ValidationIssue]:
     certificates = cluster.certificates
-    if seconds(certificates.renew_before) >= seconds(certificates.validity):
+    if certificates.validity.removesuffix("m").isdecimal():
+        yield ValidationIssue(
+            ("cluster", "certificates", "validity"),
+            f"the m of {certificates.validity} means minutes, not months; write days, as in 365d, or hours",
+        )
+    elif seconds(certificates.renew_before) >= seconds(certificates.validity):
         yield ValidationIssue(
             ("cluster", "certificates", "renewBefore"),
             f"must be shorter than `validity` ({certificates.validity}), or every run would renew",

@@ -150,9 +150,9 @@ def test_any_arguments_give_values_or_faults():
 
 
 def test_variables_are_filled_and_typed(read):
-    text = "a: {on_: ${ON}, n: $N, quoted: '${N}', zero: ${ZERO}, url: 'x://${HOST}:$N/y'}\n${HOST}: 1 # ${UNSET}"
+    text = "a: {on_: ${ON}, i: $N, quoted: '${N}', zero: ${ZERO}, url: 'x://${HOST}:$N/y'}\n${HOST}: 1 # ${UNSET}"
     assert read(text, ON="true", N="3", ZERO="007", HOST="h") == {
-        "a": {"on_": True, "n": 3, "quoted": "3", "zero": "007", "url": "x://h:3/y"},
+        "a": {"on_": True, "i": 3, "quoted": "3", "zero": "007", "url": "x://h:3/y"},
         "h": 1,
     }
 
@@ -183,9 +183,9 @@ def test_a_variable_stays_text_whatever_it_holds(read):
 
 
 def test_scalars_are_read_as_helm_reads_them(read):
-    text = "a: yes\nb: 0644\nc: 2026-01-01\nd: 1:30\ne: !!str 1\nf: 'no'\ng: 1.5\nx: &x {k: 1}\ny: {<<: *x}\n---\nz: 1"
+    text = "a: yes\nb: 0644\nc: 2026-01-01\nd: 1:30\ne: !!str 1\nf: 'no'\ng: 1.5\nx: &x {k: 1}\nw: {<<: *x}\n---\nz: 1"
     expected = {"a": True, "b": 420, "c": "2026-01-01", "d": "1:30", "e": "1", "f": "no", "g": 1.5}
-    assert read(text) == expected | {"x": {"k": 1}, "y": {"k": 1}, "z": 1}
+    assert read(text) == expected | {"x": {"k": 1}, "w": {"k": 1}, "z": 1}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -204,9 +204,29 @@ def test_an_empty_file_has_no_values(read, text):
         ("- a", "must hold a map"),
         ("a: [", "not valid YAML"),
         ("a: &a [*a]", "looping"),
+        ("image:\n  tag:\u00a01.2", "line 2: YAML reads non-breaking spaces as letters"),
+        ("replicas:\u00a03", "line 1: YAML reads non-breaking spaces"),
+        ("a: 1\nb:\u00a03\nc: 1", "it has non-breaking spaces"),
+        ("a: {b:\u00a03}", "non-breaking spaces"),
+        ("a\u00a0: 3", "non-breaking spaces"),
+        ("a:\n\u00a0\u00a0b: 3", "non-breaking spaces"),
+        ("a:\n  -\u00a0b", "non-breaking spaces"),
+        ("a: \u00a0true", "non-breaking spaces"),
+        ("a: 3\u00a0", "non-breaking spaces"),
+        ("a: 3\u00a0# three", "non-breaking spaces"),
+        ("a: .inf", "line 1: Kubernetes has no infinite"),
         (b"a: \xe9", "save it as UTF-8"),
     ],
 )
 def test_unusable_files(read, content, words):
     with pytest.raises(ValueError, match=words):
         read(content)
+
+
+def test_non_breaking_spaces_in_a_sentence_or_in_quotes_are_text(read):
+    text = "a: Note:\u00a010\u00a0km\nb: '\u00a0'\nc: |\n  d:\u00a0e"
+    assert read(text) == {"a": "Note:\u00a010\u00a0km", "b": "\u00a0", "c": "d:\u00a0e"}
+
+
+def test_the_marks_of_variables_are_text_in_a_file(read):
+    assert read("a: \ue0007\ue001\nb: $B", B="b") == {"a": "\ue0007\ue001", "b": "b"}

@@ -1,10 +1,11 @@
 """Beyond a limit the answer is a refusal that names it. Inputs without an end show that it comes before any work."""
 
 import pathlib
-import random
+import time
+import tracemalloc
 
 import pytest
-from ruamel.yaml import YAML
+import yaml
 
 from slipway import yamlio
 from slipway.cli.importing import tfvars
@@ -12,10 +13,8 @@ from slipway.components.cluster import kubeconfig
 from slipway.errors import SlipwayError
 from slipway.provider.kubeadm.backup import archive
 from slipway.settings.core import loader
-from slipway.settings.core.base import InvalidSettingsError
 from slipway.settings.core.stackfile import StackFile
 from slipway.settings.helm import files as helm_files
-from tests.support.project import ROOT
 
 ENDLESS = pathlib.Path("/dev/zero")
 
@@ -66,58 +65,64 @@ def test_so_is_one_that_a_setting_names(section):
 MERGES = "".join(f"m{n}: &m{n} {{<<: [{', '.join([f'*m{n - 1}'] * 9)}]}}\n" for n in range(1, 20))
 
 
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ("[" * 500_000, "nested too deeply|nesting depth"),
-        ("- " * 100, "nested too deeply"),
-        (f"m0: &m0 {{a: 1}}\n{MERGES}config: *m19", "too large or too deep"),
-        ("config: &a {<<: {<<: *a}}", "too large or too deep"),
-    ],
-    ids=["deepest", "deep", "multiplying", "looping"],
-)
-def test_a_small_stack_file_cannot_stand_for_a_huge_one(tmp_path, text, words):
-    (tmp_path / "stack.yaml").write_text(text)
-    with pytest.raises(InvalidSettingsError, match=words):
-        StackFile.load(tmp_path / "stack.yaml")
+LEVELS = "".join(f"m{n}: &m{n} [{', '.join([f'*m{n - 1}'] * 9)}]\n" for n in range(1, 10))
+CHAIN = "".join(f"m{n}: &m{n} [*m{n - 1}]\n" for n in range(1, 200))
+BOMBS = {
+    "deepest": ("[" * 500_000, "nested too deeply|nesting depth"),
+    "deep": ("- " * 101, "nested too deeply"),
+    "deep JSON": ('{"a":' * 200 + "1" + "}" * 200, "nested too deeply"),
+    "deepest JSON": ('{"a":' * 100_000, "nested too deeply|nesting depth"),
+    "deep by aliases": (f"m0: &m0 a\n{CHAIN}", "nested too deeply"),
+    "merges": (f"m0: &m0 {{a: 1}}\n{MERGES}config: *m19", "aliases make it too large"),
+    "empty values": (f"m0: &m0 []\n{LEVELS}", "aliases make it too large"),
+    "long text": (f"a: &a {'x' * 100_000}\nb: [{'*a,' * 30_000}]", "aliases make it too large"),
+    "looping": ("config: &a {<<: {<<: *a}}", "looping alias"),
+}
+READERS = {
+    "stack file": StackFile.load,
+    "values": lambda path: helm_files.read_values(str(path), {}),
+    "plain": lambda path: yamlio.load(path.read_bytes()),
+    "Ansible": lambda path: yamlio.load_ansible(path.read_bytes()),
+    "edited": lambda path: yamlio.load_round_trip(path.read_bytes()),
+}
 
 
-def test_deep_values_are_refused():
-    with pytest.raises(ValueError, match="values.yaml is too deep"):
-        helm_files.read_documents("values.yaml", "- " * 2000, None)
+@pytest.mark.parametrize("reader", READERS)
+@pytest.mark.parametrize("bomb", BOMBS)
+def test_a_small_file_cannot_stand_for_a_huge_one(tmp_path, bomb, reader):
+    text, words = BOMBS[bomb]
+    (tmp_path / "file.yaml").write_text(text)
+    tracemalloc.start()
+    start = time.process_time()
+    try:
+        with pytest.raises(ValueError, match=words):
+            READERS[reader](tmp_path / "file.yaml")
+        assert time.process_time() - start < 1
+        assert tracemalloc.get_traced_memory()[1] < 50_000_000
+    finally:
+        tracemalloc.stop()
+
+
+def test_nor_can_its_variables():
+    with pytest.raises(ValueError, match="grows too large with its variables"):
+        helm_files.read_documents("values.yaml", f"a: {'$V ' * 1000}", {"V": "x" * 100_000})
+
+
+def test_validating_manifests_takes_at_most_three_times_their_bare_parse(tmp_path):
+    fields = {f"f{n}": {"type": "string", "description": "some words " * 12, "enum": ["a", 1]} for n in range(3000)}
+    text = yaml.dump({"apiVersion": "a.test/v1", "kind": "A", "metadata": {"name": "a"}, **fields}, None, yaml.CDumper)
+
+    def seconds(work, number):
+        (tmp_path / "a.yaml").write_text(f"{text}# {number}\n")  # so that no cache has it
+        start = time.process_time()
+        assert work()
+        return time.process_time() - start
+
+    sections = {"kubeconfig": {}, "manifests": {"a": str(tmp_path / "a.yaml")}}
+    ours = min(seconds(lambda: loader.read(sections).settings, number) for number in range(3))
+    assert ours < 3 * min(seconds(lambda: yaml.load(text, yaml.CSafeLoader), number) for number in range(3))
 
 
 def test_a_key_with_a_line_break_keeps_its_fault_on_one_line():
     (issue,) = loader.read({"lab": {}, "nodes": {"cp": {"role": "control-plane"}}, "cluster": {"é\nb": 1}}).errors
     assert str(issue).startswith("cluster.é\\nb: unknown key")
-
-
-def test_the_quick_parser_reads_as_ruamel_does():
-    def ours(node):
-        return (node.kind, list(map(ours, node.items)) if node.kind in ("map", "seq") else node.text)
-
-    def theirs(node):
-        kind = str(node.tag).rpartition(":")[2].replace("timestamp", "str").replace("merge", "str")
-        items = [item for pair in node.value for item in pair] if kind == "map" else node.value
-        return (kind, list(map(theirs, items)) if kind in ("map", "seq") else items)
-
-    chance = random.Random(1)
-    words = {"".join(chance.choices("0018_.eE+-xob", k=chance.randint(1, 4))) for _ in range(1500)} - {"-"}
-    words |= {
-        "",
-        "~",
-        "Null",
-        "no",
-        "on",
-        "TRUE",
-        ".inf",
-        ".NaN",
-        "1:30",
-        "2026-01-02",
-        "'1'",
-        "!!str 010",
-        "!!int '1'",
-    }
-    texts = [path.read_text() for path in ROOT.glob("examples/*.yaml")]
-    for text in [*texts, "".join(f"- {word}\n" for word in sorted(words))]:
-        assert ours(yamlio.parse_pulumi(text.encode())) == theirs(YAML(typ="safe", pure=True).compose(text))

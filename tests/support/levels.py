@@ -9,7 +9,7 @@ import pytest
 
 LEVELS = ("unit", "mock", "host", "engine", "api", "lab", "vm")
 _TESTS = pathlib.Path(__file__).parents[1]
-_BY_FOLDER = {"engine": "engine", "accepted": "api", "e2e": "lab", "faults": "lab"}
+_BY_FOLDER = {"engine": "engine", "accepted": "api", "e2e": "lab", "faults": "lab", "differential": "engine"}
 
 
 def level_of(path, fixtures, imports):

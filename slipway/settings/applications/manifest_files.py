@@ -1,17 +1,18 @@
 """The objects of a manifest, read from its files, folders and inline entries as kubectl reads them."""
 
+import decimal
 import json
-import pathlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from slipway import yamlio
 from slipway.settings.applications import Manifest
 from slipway.settings.core import secret_marks
-from slipway.settings.core.base import Path, ValidationIssue
+from slipway.settings.core.base import Path, ValidationIssue, dotted
 from slipway.settings.helm.files import read_documents
+from slipway.text import user_path
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _KUSTOMIZE = "is for kustomize; save the output of `kubectl kustomize` in a file, and name that"
@@ -62,7 +63,18 @@ def read(
             issues.append(ValidationIssue((*path, "files", index), str(error)))
     for index, entry in enumerate(manifest.inline):
         take((*path, "inline", index), "this entry", entry)
-    return objects, issues
+    return _without_copies(objects), issues
+
+
+def _without_copies(objects: list[ManifestObject]) -> list[ManifestObject]:
+    """Files that are applied together often repeat an object, such as their Namespace. kubectl applies it twice."""
+    by_name: dict[tuple[str, str], list[dict[str, Any]]] = {}
+    kept = []
+    for each in objects:
+        if each.body not in (namesakes := by_name.setdefault((each.body["kind"], each.body["metadata"]["name"]), [])):
+            namesakes.append(each.body)
+            kept.append(each)
+    return kept
 
 
 def _files(name: str) -> list[str]:
@@ -70,7 +82,7 @@ def _files(name: str) -> list[str]:
         raise ValueError("is a URL, whose content could change unseen; download it into the project, and name the file")
     if not name:
         raise ValueError("is empty; name a file or a folder")
-    place = pathlib.Path(name).expanduser()
+    place = user_path(name)
     if not place.is_dir():
         return [name]
     files = sorted(
@@ -95,10 +107,31 @@ def _objects(documents: list[Any], source: str) -> Iterator[dict[str, Any]]:
         what = f"object {number} of {source}" if len(documents) > 1 else source
         if not isinstance(document, dict):
             raise ValueError(f"{what} is not an object with `apiVersion`, `kind` and `metadata`; paths go in `files`")
-        if str(document.get("kind")).endswith("List") and isinstance(document.get("items"), list):
-            yield from _objects(document["items"], what)
+        kind = str(document.get("kind"))
+        if kind.endswith("List") and isinstance(items := document.get("items", ""), list | None):
+            # The API leaves these out of the items of a list of one kind, such as a ConfigMapList.
+            header = {"apiVersion": document.get("apiVersion"), "kind": kind.removesuffix("List")}
+            yield from _objects([header | item if _lacks(item, header) else item for item in items or []], what)
         else:
             yield _checked(document, what)
+
+
+def _lacks(item: Any, keys: Iterable[str]) -> bool:
+    return isinstance(item, dict) and not any(key in item for key in keys)
+
+
+def _rounded_number(holder: dict[str, Any] | list[Any]) -> Path | None:
+    """The path of a whole number that would change on its way through Pulumi, which carries numbers as doubles."""
+    for key, item in holder.items() if isinstance(holder, dict) else enumerate(holder):
+        if isinstance(item, dict | list):
+            if below := _rounded_number(item):
+                return (key, *below)
+        elif type(item) is int and abs(item) > 1 << 53 and decimal.Decimal(repr(float(item))) != item:
+            # The API keeps the bounds of a CRD's schema as doubles too.
+            is_bound = key in ("maximum", "minimum") and isinstance(holder, dict) and "type" in holder
+            if not is_bound:
+                return (key,)
+    return None
 
 
 def _checked(document: dict[str, Any], what: str) -> dict[str, Any]:
@@ -115,4 +148,10 @@ def _checked(document: dict[str, Any], what: str) -> dict[str, Any]:
         if not isinstance(metadata.get(key), kind | None):
             raise ValueError(f"the `metadata.{key}` of {what} must be {'a map' if kind is dict else 'text; quote it'}")
     kept = {key: value for key, value in metadata.items() if key not in _SERVERS_OWN and value is not None}
-    return {key: value for key, value in document.items() if key != "status"} | {"metadata": kept}
+    body = {key: value for key, value in document.items() if key != "status"} | {"metadata": kept}
+    if path := _rounded_number(body):
+        raise ValueError(
+            f"Pulumi would round the number at `{dotted(path)}` of {what}, since it has more than 15 digits; "
+            "quote it if the field takes text, or else apply this object with kubectl"
+        )
+    return body

@@ -102,8 +102,13 @@ def _read(
         meant = {_meant(_path(error)) for error in fresh if error["type"] == "extra_forbidden"}
         issues += [ValidationIssue(_path(error), _explain(error)) for error in fresh if _path(error) not in meant]
         unreadable |= {_path(error) for error in errors} | {path for path in meant if path}
+        before = copy.deepcopy(raw)
         for error in reversed(errors):
             _set_aside(raw, error)
+        if raw == before:  # a short form can have an error at a path that leads nowhere in what was written
+            for error in errors:
+                unreadable.add(written := _written_part(raw, _path(error)))
+                _set_aside(raw, error | {"loc": written, "type": "value_error"})
     issues += [issue for issue in validate(settings) if not any(map(issue.is_affected_by, unreadable))]
     return LoadResult(None if any(not issue.warning for issue in issues) else settings, issues)
 
@@ -152,6 +157,13 @@ def _explain(error: ErrorDetails) -> str:
             return f"{error['input']!r} is not known; use {error['ctx']['expected']}"
         case kind:
             return _EXPECTED.get(kind, error["msg"].replace("Input should", "must"))
+
+
+def _written_part(holder: Any, path: Path) -> Path:
+    """The longest start of the path that leads through maps to a value."""
+    if not (path and isinstance(holder, dict) and path[0] in holder):
+        return ()
+    return (path[0], *_written_part(holder[path[0]], path[1:]))
 
 
 def _set_aside(raw: dict[str, Any], error: ErrorDetails) -> None:

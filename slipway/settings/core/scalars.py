@@ -143,6 +143,8 @@ def seconds(duration: str) -> int:
 
 
 def _duration(value: str) -> str:
+    if re.search(r"\d *M(?![A-Za-z])", value):
+        raise ValueError(f"the M of {value!r} could be minutes or months; write minutes as in 10m, or days as in 90d")
     text = value.replace(" ", "").lower()
     if not re.fullmatch(r"(\d+[dhms])+", text) or not seconds(text):
         raise ValueError(f"{value!r} is not a duration; give it a unit, as in 90s, 10m, 1h30m or 30d")
@@ -193,6 +195,6 @@ Endpoint = Annotated[Word, AfterValidator(_endpoint)]
 Url = Annotated[Word, AfterValidator(_public_url)]
 SecretUrl = Annotated[SecretStr, AfterValidator(_secret_url)]
 KubernetesVersion = Annotated[str, BeforeValidator(_version), written_as(rf"[vV]?1\.({_MINORS})\.\d+")]
-Duration = Annotated[Word, AfterValidator(_duration), written_as(r"(\d+ *[dhmsDHMS] *)+")]
+Duration = Annotated[Word, AfterValidator(_duration), written_as(r"(\d+ *[dhmsDHS] *)+")]
 Share = Annotated[Word, AfterValidator(_share)]
 Sha256 = Annotated[Word, AfterValidator(_sha256)]

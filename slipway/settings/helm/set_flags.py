@@ -2,25 +2,40 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from slipway.maps import merged
 from slipway.settings.core.base import Path
-from slipway.settings.helm.files import Values
+from slipway.settings.helm.files import Values, read_documents
 from slipway.text import read_text
 
 FLAGS = ("--set-json", "--set", "--set-string", "--set-file", "--set-literal")
 """In the order in which Helm applies them, whatever their order on the command line."""
 
 _KEY = re.compile(r"((?:\\.|[^\\=,])+)=", re.DOTALL)
-_LIST = re.compile(r"\{((?:\\.|[^\\}])*)\}(?:,|\Z)", re.DOTALL)
+_LIST = re.compile(r"\{((?:\\.|[^\\}])*)\},?", re.DOTALL)
 _ITEM = re.compile(r"((?:\\.|[^\\,])*)\\?(?:,|\Z)", re.DOTALL)
 _STEP = re.compile(r"((?:\\.|[^\\.\[])+)((?:\[[0-9]{1,4}\])*)(?:\.(?!\Z)|\Z)", re.DOTALL)
+_MAX_STEPS = 31  # Helm's limit for the parts between dots
+
+
+def applied(values: Values, flag: str, text: str, on_set: Callable[[Any], Any]) -> Values:
+    """A copy of the values with one flag applied. `on_set` sees each value that the flag sets."""
+    if flag == "--set-json" and text.lstrip().startswith("{"):
+        value, rest = _json(text, "its object")
+        if rest:
+            raise ValueError("--set-json has more text after its object; give each object a flag of its own")
+        return merged(values, _with_leaves(value, on_set))
+    for path, value in assignments(flag, text):
+        values = assign(values, path, on_set(value))
+    return values
 
 
 def assignments(flag: str, text: str) -> Iterator[tuple[Path, Any]]:
-    if flag == "--set-json" and text.lstrip().startswith("{"):
-        yield from _leaves(_json(text, "its object")[0], ())
+    if flag == "--set-literal" and "=" in text:  # its key has no escapes, and its value runs to the end
+        name, _, literal = text.partition("=")
+        yield _path(flag, name.replace("\\", "\\\\")), literal
         return
     while text:
         key = _KEY.match(text)
@@ -48,12 +63,10 @@ def assign(values: Values, path: Path, value: Any) -> Values:
     return dict(put(values, path))
 
 
-def _leaves(value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
-    if isinstance(value, dict) and (value or not path):
-        for key, item in value.items():
-            yield from _leaves(item, (*path, key))
-    else:
-        yield path, value
+def _with_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
+    return (
+        {key: _with_leaves(item, change) for key, item in value.items()} if isinstance(value, dict) else change(value)
+    )
 
 
 def _unescaped(text: str) -> str:
@@ -69,21 +82,26 @@ def _path(flag: str, key: str) -> Path:
             raise ValueError(f"{flag} cannot read the key {key!r}; write it as in `a.b[0].c`")
         path += [_unescaped(step[1]), *map(int, re.findall(r"\d+", step[2]))]
         at = step.end()
+    if not 0 < len(path) <= _MAX_STEPS:
+        raise ValueError(f"{flag} takes a key of 1 to {_MAX_STEPS} parts, as in `a.b[0].c`")
     return tuple(path)
 
 
 def _json(text: str, what: str) -> tuple[Any, str]:
+    if (text := text.lstrip())[:1] in ("", ","):
+        return None, text[1:]
     try:
-        value, end = json.JSONDecoder().raw_decode(text := text.lstrip())
-    except ValueError:
+        value, end = json.JSONDecoder().raw_decode(text)
+        json.dumps(value, allow_nan=False)
+        # The reader of files applies its limits, and replaces half of an escaped pair as Go does.
+        (document,) = read_documents("--set-json", f'{{"value": {text[:end]}}}', None)
+    except (ValueError, RecursionError):
         raise ValueError(f"--set-json has no valid JSON for {what}; put single quotes around the pair") from None
-    return value, text[end:].lstrip().removeprefix(",")
+    return document["value"], text[end:].lstrip().removeprefix(",")
 
 
 def _value(flag: str, key: str, text: str) -> tuple[Any, str]:
     """The value at the start of the text, and what follows it."""
-    if flag == "--set-literal":
-        return text, ""
     if flag == "--set-json":
         return _json(text, key)
     if text.startswith("{"):
@@ -104,4 +122,4 @@ def _scalar(flag: str, written: str) -> Any:
     if flag == "--set" and text.lower() in ("true", "false", "null"):
         return json.loads(text.lower())
     # Pulumi carries numbers as doubles, so a longer one keeps its digits only as text.
-    return int(text) if flag == "--set" and re.fullmatch(r"0|[-+]?[1-9][0-9]{0,14}", text) else text
+    return int(text) if flag == "--set" and re.fullmatch(r"0|[1-9][0-9]{0,14}|[-+][0-9]{1,15}", text) else text

@@ -91,8 +91,7 @@ def _gather(
     )
     for flag, text in arguments.sets:
         try:
-            for key, value in set_flags.assignments(flag, text):
-                values = set_flags.assign(values, key, on_set(value))
+            values = set_flags.applied(values, flag, text, on_set)
         except ValueError as error:
             issues.append(ValidationIssue((*path, "helmArgs"), str(error), words))
     return values, issues

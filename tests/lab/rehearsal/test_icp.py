@@ -133,7 +133,7 @@ def test_on_own_servers_from_a_failed_run_to_a_destroy(project):
             "localPostinstall": [f"echo ran >>{project.folder}/local", "false"],
             "onFailure": "continue",
         }
-        section["registry"] = {"server": "registry.example.net", "username": "me", "password": {"secure": "x"}}
+        section["registry"] = {"server": "registry.example.net", "username": "me", "password": {"secure": "v1:x"}}
 
         # The installer quotes the password when it fails. Until it has succeeded, anything may be mended.
         section["config"] |= {"default_admin_password": "quoted-by-the-installer", **ANY_PASSWORD}
