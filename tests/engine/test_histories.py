@@ -113,8 +113,12 @@ class History:
             inputs = node["inputs"]
             host = self.world[inputs["name"]]
             has = host.kubelet, host.max_pods
-            if not node["outputs"].get("drift"):
-                assert has == (inputs["version"], lookup(inputs, "settings.kubelet.config.maxPods")), inputs["name"]
+            # The Cluster tries its settings on a control plane, and records them.
+            records = [node, *(self.project.resources("index:Cluster") if inputs["role"] == "control-plane" else ())]
+            recorded = [
+                (each["inputs"]["version"], lookup(each, "inputs.settings.kubelet.config.maxPods")) for each in records
+            ]
+            assert has in recorded or node["outputs"].get("drift"), inputs["name"]
             if whole:
                 assert has == (cluster["version"], lookup(cluster, "kubelet.config.maxPods")), inputs["name"]
                 files = {path: file[0] for path, file in host.custom.get("files", {}).items()}

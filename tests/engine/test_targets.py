@@ -59,3 +59,24 @@ def test_several_replaced_control_planes_are_refused_and_without_a_preview_go_on
     project.up(*every)
     assert [event.split()[0] for event in world.only("leave-etcd", "join")] == ["leave-etcd", "join"] * 3
     assert len(world.members) == 3
+
+
+def test_a_run_that_leaves_out_a_new_node_is_refused_before_pulumi_damages_its_state(simulated, world):
+    project = simulated("cp-1", "w-1")
+    project.config["nodes"]["cp-2"] = world.node("cp-2")
+    assert "Host::*-cp-2" in project.up(*flags(project, "--target", "Cluster"), ok=False)
+    others = (*flags(project, "--target", "Cluster", "Host w-1", "Node w-1"), "--target=**:index:Host::*-cp-2")
+    assert "Node::*-cp-2" in project.up(*others, ok=False)
+    project.up()
+    assert len(world.members) == 2
+
+
+def test_a_setting_that_only_the_clusters_canary_got_is_taken_back_by_its_node(simulated, world):
+    project = simulated("cp-1", "w-1")
+    project.config["cluster"] |= {"kubelet": {"config": {"maxPods": 90}}, "apiServer": {"extraArgs": {"v": "3"}}}
+    project.up(*flags(project, "--target", "Cluster"))
+    assert world["cp-1"].max_pods == 90
+    del project.config["cluster"]["kubelet"], project.config["cluster"]["apiServer"]
+    assert re.search("Node.* cluster-cp-1 +update", project.preview().text)
+    project.up()
+    assert world["cp-1"].max_pods is None
