@@ -168,6 +168,8 @@ class HostState(PropertyModel):
     claim: str
     """Written on the host too. It ties this resource to one installation of one machine."""
     drift: str | None = None
+    restarts: list[str] | None = None
+    """The services that the repair of `drift` restarts."""
     damage: list[str] | None = None
     """The problems that new host settings caused, and that a rollback did not cure."""
 
@@ -200,7 +202,11 @@ class ClusterState(PropertyModel):
     version: str
     snapshot_key: SecretStr | None = None
     """Read it with `snapshot_key.of`."""
+    inventory: list[str] | None = None
+    """The keys of the objects that are watched. Release 0.1.0 took no inventory."""
     drift: str | None = None
+    restarts: list[str] | None = None
+    """The add-ons whose pods the repair of `drift` restarts."""
 
 
 class Routing(PropertyModel):

@@ -10,6 +10,8 @@ from slipway.maps import lookup
 
 Properties = dict[str, Any]
 UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
+REPAIR = "repair: "
+"""Begins the label of the change that removes drift."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,8 @@ class Change:
     replaces: bool = False
     of_input: bool = True
     """False where the old value to show is an output."""
+    label: str = ""
+    """What the resource's line in a preview shows in place of the path. `--diff` shows the path and its value."""
 
     @property
     def pulumi_path(self) -> str:
@@ -49,4 +53,8 @@ def changes(olds: Properties, news: Properties, watched: Iterable[str], *, repla
 
 def drift(state: Properties) -> list[Change]:
     """The drift that the last refresh found, as a change that the next update removes."""
-    return [Change(("drift",), "delete", of_input=False)] if state.get("drift") else []
+    if not state.get("drift"):
+        return []
+    # Pulumi's paths have an escape for nothing but the quote.
+    first, *others = re.sub(r'[^ -~]|["\\]', "?", state["drift"]).split("; ")
+    return [Change(("drift",), "delete", of_input=False, label=f"{REPAIR}{first}{', and more' if others else ''}")]

@@ -7,6 +7,8 @@ from ipaddress import IPv4Interface, IPv6Interface, ip_interface
 from typing import Any, Literal, cast
 
 from slipway.host.containerd_facts import RuntimeFacts
+from slipway.host.inventory import KUBELET_KUBECONFIG
+from slipway.host.inventory_facts import InventoryFacts
 from slipway.settings.versions import Version
 
 Phase = Literal["", "found", "founding", "founded", "joining", "joined"]
@@ -103,10 +105,13 @@ class HostFacts:
     """The networks from which the firewall accepts all traffic."""
     firewall_zones: Mapping[str, str] = field(default_factory=dict)
     """For each network that is the source of one of firewalld's zones, that zone."""
+    inventory: InventoryFacts = field(default_factory=InventoryFacts)
 
     @property
     def has_credentials(self) -> bool:
-        return "/etc/kubernetes/kubelet.conf" in self.remnants
+        """Whether the kubelet has its credentials, or a repair can bring them back."""
+        can_restore = KUBELET_KUBECONFIG in self.inventory.copied and not self.inventory.lacks_kubelet_certificate
+        return KUBELET_KUBECONFIG in self.remnants or can_restore
 
     @classmethod
     def parse(cls, output: str, now: float) -> "HostFacts":
@@ -150,4 +155,5 @@ class HostFacts:
             firewall=values.get("firewall", ""),
             firewall_networks=tuple(each("firewall_network")),
             firewall_zones=dict(map(str.split, each("firewall_zone"))),
+            inventory=InventoryFacts.parse(pairs),
         )

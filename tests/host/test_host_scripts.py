@@ -66,7 +66,10 @@ def test_only_packages_that_slipway_brought_and_nothing_needs_are_removed(host):
 
     host.write("packages/theirs")
     install("theirs", "ours", "needed", "age")
-    assert host.check("ours", "other") == ["the package other is missing"]
+    (host / "packages/theirs").rename(host / "theirs")
+    host.program("rpm", "exit 1")
+    assert host.check() == ["the package theirs is missing"]
+    (host / "theirs").rename(host / "packages/theirs")
     assert install().startswith("the package needed stays")
     assert sorted(path.name for path in (host / "packages").iterdir()) == ["age", "needed", "theirs"]
 

@@ -4,6 +4,7 @@ import re
 import subprocess
 
 from slipway.host import shell
+from slipway.host.inventory_facts import InventoryFacts
 
 _PLACES = [
     *("etc", "opt/slipway", "run/slipway", "sys/module", "var/backups", "var/lib", "var/log"),
@@ -47,14 +48,23 @@ class Host:
         self.write(f"opt/slipway/{folder}/{name}", text).chmod(0o755)
 
     def run(self, script, values, ok=True, arguments=()):
-        text = _MOVED.sub(lambda found: f"{self.root}{found[0]}", shell.compose(script, values))
+        return self.bash(shell.compose(script, values), ok, arguments)
+
+    def bash(self, code, ok=True, arguments=()):
+        text = _MOVED.sub(lambda found: f"{self.root}{found[0]}", code)
         command = ["bash", "-s", "--", *arguments]
         done = subprocess.run(command, input=text, text=True, capture_output=True, env={"PATH": "/usr/bin:/bin"})
         assert (done.returncode == 0) == ok, done.stderr
         return (done.stdout if ok else done.stderr).replace(str(self.root), "")
 
-    def check(self, *packages):
-        return self.run("host-check", {"family": "debian", "packages": packages}).splitlines()
+    def inventory(self):
+        """How the host differs from its inventory."""
+        (self / "var/lib/slipway/stamp").mkdir(parents=True, exist_ok=True)
+        code = "\n".join([shell._source("lib/base.sh"), shell._source("lib/inventory-facts.sh"), "inventory_facts"])
+        return InventoryFacts.parse([line.partition("=")[::2] for line in self.bash(code).splitlines()])
+
+    def check(self):
+        return list(self.inventory().host_settings)
 
     def calls(self, name):
         return [line for line in (self / "calls").read_text().splitlines() if line.startswith(f"{name} ")]

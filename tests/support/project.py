@@ -177,6 +177,10 @@ class Project:
     def assert_settled(self):
         self.preview("--expect-no-changes")
 
+    def assert_no_drift(self):
+        run = self.preview("--refresh")
+        assert not any(words in run for words in ("drifted", "Cannot check", "unreachable", "to update")), run
+
     def outputs(self):
         return json.loads(self.run("pulumi", "stack", "output", "--json", "--show-secrets").stdout)
 

@@ -12,8 +12,10 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519
 
+from slipway.host.inventory import COMPONENTS, MANIFESTS
 from slipway.host.remote import BEGIN
 from slipway.provider.kubeadm.decide.network_check import NAME as NETWORK_CHECK
+from slipway.provider.kubeadm.decide.object_drift import ADD_ONS, DIGEST, OBJECTS, REQUEST, by_key
 from tests.support import archives
 from tests.support.simulated_health import Health
 
@@ -38,6 +40,7 @@ WITHOUT_EFFECT = (
     "remove-unit",
     "restore-stored",
     "rewrite-secrets",
+    "take-inventory",
     "unmanage",
     "update-packages",
     "upload",
@@ -104,6 +107,7 @@ class Host(Health):
             *(f"fetched={version}\nactive=containerd\ncontainerd={self.containerd}" for version in self.fetched),
             f"boot_id={self.boot}\nmachine_id={self.machine_id}\nnetwork=eth0 {self.address}/24",
             *self.more_facts,
+            *(f"inventory.host_setting={text}" for text in [self.edited] if text),
         ]
         lines += [f"runtime.{key}={base64.b64encode(text.encode()).decode()}" for key, text in self.runtime.items()]
         if (config := "/etc/containerd/config.toml") in self.files:
@@ -111,6 +115,7 @@ class Host(Health):
         if self.kubelet:
             lines.append(f"kubelet=v{self.kubelet}\nactive=kubelet\nremnant=/etc/kubernetes/kubelet.conf")
         if self.control_plane:
+            lines += [f"remnant={MANIFESTS}/{name}.yaml" for name in COMPONENTS]
             lines.append(f"control_plane=v{self.control_plane}\nnotAfter=Jan  2 03:04:05 2099 GMT")
         return "\n".join(lines)
 
@@ -157,14 +162,22 @@ class Host(Health):
         self.is_ruined |= "ruins" in self.custom.get("packages", ())
         members = self.world.members.values()
         problems = {
-            "the node is not Ready": self.is_ruined or "/etc/breaks" in self.custom.get("files", {}),
-            "it cannot reach the API": not self.kubelet or sum(each.in_etcd for each in members) <= len(members) // 2,
-            "another member of etcd is unhealthy": self in members and not all(each.in_etcd for each in members),
+            "NOT_READY": self.is_ruined or "/etc/breaks" in self.custom.get("files", {}),
+            "API_UNREACHABLE": not self.kubelet or sum(each.in_etcd for each in members) <= len(members) // 2,
+            "ETCD_PEER_UNHEALTHY": self in members and not all(each.in_etcd for each in members),
         }
         return "\n".join(problem for problem, holds in problems.items() if holds)
 
-    def do_host_check(self, **_):
-        return self.edited
+    def do_repair(self, files, units, **_):
+        """Tests put lines such as `inventory.file=edited PATH` in `more_facts`."""
+        repaired = [*(f" {path}" for path in files), *(f"={unit}," for unit in units if unit)]
+        self.more_facts = [line for line in self.more_facts if not any(part in line for part in repaired)]
+
+    def do_init_phase(self, phase, **_):
+        written = [each for each in OBJECTS.values() if each.phase == phase]
+        if phase not in ADD_ONS:
+            self.world.objects |= {each.key: each.reference for each in written}
+        return "\n---\n".join(json.dumps(each.reference | {"spec": {}}) for each in written)
 
     def do_hook(self, text, **_):
         self.hooks.append((text, self.stamp.get("phase", "")))
@@ -216,6 +229,7 @@ class Host(Health):
         self.keys = encryption or self.world.archived_keys
         self.do_upload_config(config)
         self.world.version, self.world.members = version, {}
+        self.world.objects = {key: each.reference | {"spec": {}} for key, each in OBJECTS.items()}
         self._register(version, json.loads(config.split("\n---\n")[0]), control_plane=True)
         self.stamp |= {"phase": "founded", "restored": restored}
 
@@ -326,6 +340,14 @@ class Host(Health):
         if world.etcd_is_full and {"apply", "patch"} & set(arguments):
             raise ScriptFailedError("Error from server: etcdserver: mvcc: database space exceeded")
         match [word for word in arguments if not word.startswith("--")]:
+            case ["get"] if input == REQUEST:
+                return json.dumps({"items": list(world.objects.values())})
+            case ["apply"] if DIGEST in input or "--field-manager=kubeadm" in arguments:
+                applied = json.loads(input)
+                for key, each in by_key(applied.get("items", [applied])).items():
+                    merge_patch(world.objects.setdefault(key, {}), each)
+            case ["rollout", "status", _]:
+                pass
             case ["get", "nodes"]:
                 return json.dumps({"items": list(world.nodes.values())})
             case ["get", "pods"] if NETWORK_CHECK in str(arguments):

@@ -49,7 +49,7 @@ class World:
         "image-names",
         "can-restore",
         "read-pki",
-        "host-check",
+        "take-inventory",
         "node-problems",
         "read-keys",
         "kubelet-settings",
@@ -75,6 +75,8 @@ class World:
         self.fewest_members, self.skewed = 99, set()
         """etcd's smallest size, and the workers whose kubelet has been newer than an API server."""
         self.kubelet_config = {"metadata": {}, "data": {"kubelet": "{}"}}
+        self.objects = {}
+        """Those of the cluster's inventory, by key."""
         self.events = []
         """Such as `join w-1`, in order."""
         self.faults = {}

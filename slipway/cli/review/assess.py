@@ -1,12 +1,13 @@
 """Turns the engine's preview events into a Review."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from pulumi.automation import events
 
 from slipway.cli.review import kinds, nodes, resources, steps, words
-from slipway.cli.review.model import Action, Change, Finding, Lane, Part, Review
+from slipway.cli.review.model import Action, Change, Difference, Finding, Lane, Part, Review
 from slipway.cli.review.steps import Message, Preview, Step
 from slipway.contract import tokens
 
@@ -59,7 +60,8 @@ def _drift(preview: Preview) -> Iterator[str]:
     """Describes the drift that this refresh found, or that an earlier `pulumi refresh` left in state."""
     known = [step for step in preview.steps if step.outputs.get("drift")]
     for text, alike in words.grouped(known, lambda step: words.line(str(step.outputs["drift"]))).items():
-        yield f"On {words.listed((step.input('name') or step.name for step in alike), 10)}, {text}."
+        where = words.listed(dict.fromkeys(step.input("name") or step.name for step in alike), 10)
+        yield f"In the cluster, {text}." if alike[0].type == tokens.CLUSTER else f"On {where}, {text}."
     told = {step.urn for step in known}
     others = [step for step in preview.drifted if step.urn not in told and not kinds.is_bookkeeping(step)]
     groups = words.grouped(others, lambda step: (kinds.noun(step), step.action, words.listed(step.paths)))
@@ -75,6 +77,13 @@ def _drift(preview: Preview) -> Iterator[str]:
             if " has drifted: " not in warning.text
         }
     )
+
+
+def _differences(step: Step) -> tuple[Difference, ...]:
+    """Shows drift as what the update repairs, and not as an output that goes."""
+    texts = words.line(str(step.outputs.get("drift"))).split("; ") if "drift" in step.paths else []
+    repairs = (Difference("repair", None, json.dumps(text, ensure_ascii=False)) for text in texts)
+    return (*repairs, *(each for each in step.differences if each.path != "drift"))
 
 
 def _housekeeping(all_steps: Sequence[Step]) -> Iterator[Finding]:
@@ -138,6 +147,6 @@ def assess(stack: str, stream: Iterable[events.EngineEvent], failure: str | None
         disruptive=tuple(finding.disruptive for finding in findings if finding.disruptive),
         drift=drift,
         warnings=_texts(preview.warnings),
-        changes=tuple(Change(step.action, step.type, step.name, step.differences) for step in changed if step.custom),
+        changes=tuple(Change(step.action, step.type, step.name, _differences(step)) for step in changed if step.custom),
         parts=tuple(_parts(preview.steps, add_ons)) if verdict else (),
     )

@@ -8,7 +8,7 @@ from slipway.cli.review.steps import Step
 from slipway.contract import effects
 from slipway.settings.core.effects import Effect
 
-_IN_BATCHES = (*effects.HOST.paths(Effect.CONFIGURE_HOST), "drift", "damage")
+_IN_BATCHES = (*effects.HOST.paths(Effect.CONFIGURE_HOST), "damage")
 _NOT_DISRUPTIVE = effects.HOST.paths(Effect.RECONNECT, Effect.FETCH_SOFTWARE)
 """These change how Slipway logs in, or only fetch what a Node's update will use."""
 Who = Callable[[Sequence[Step]], str]
@@ -22,6 +22,12 @@ def _removed(host: Step, setting: str) -> list[str]:
     return [words.line(str(entry)) for entry in before if entry not in after]
 
 
+def restarted(step: Step) -> str:
+    """Names what the repair of a Host's or the Cluster's drift restarts."""
+    names = step.outputs.get("restarts")
+    return words.listed((words.line(str(name)) for name in names), 10) if isinstance(names, list) else ""
+
+
 def findings(untold: Mapping[Step, Sequence[str]], who: Who, pace: Who) -> Iterator[Finding]:
     """`untold` has the paths of each updated Host that its Node's sentence does not cover."""
 
@@ -32,13 +38,18 @@ def findings(untold: Mapping[Step, Sequence[str]], who: Who, pace: Who) -> Itera
     def of(hosts: Sequence[Step]) -> str:
         return f"the {'host' if len(hosts) == 1 else 'hosts'} of {who(hosts)}"
 
+    drifted = hit(lambda path: path == "drift")[0]
+    for services, hosts in words.grouped(drifted, restarted).items():
+        one_by_one = ", one at a time" if services and len(hosts) > 1 else ""
+        disruptive = services and f"The repair restarts {services} on {who(hosts)}."
+        yield Finding(f"Repairs {of(hosts)}{one_by_one}.", disruptive)
     hosts, which = hit(lambda path: words.is_under(path, *_IN_BATCHES))
     if hosts:
         yield Finding(
             f"Updates {of(hosts)} for {which}{pace(hosts)}.",
             f"The update for {which} takes effect while pods run on {who(hosts)}, with no drain.",
         )
-    hosts, which = hit(lambda path: not words.is_under(path, *_IN_BATCHES, *_NOT_DISRUPTIVE))
+    hosts, which = hit(lambda path: not words.is_under(path, *_IN_BATCHES, *_NOT_DISRUPTIVE, "drift"))
     if hosts:
         at_once = ", all at once" if len(hosts) > 1 else ""
         yield Finding(

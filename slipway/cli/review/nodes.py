@@ -10,6 +10,7 @@ from slipway.cli.review.steps import Step
 from slipway.contract import effects, tokens
 from slipway.maps import lookup
 from slipway.provider.kubeadm.decide import kubelet
+from slipway.provider.kubeadm.decide.drift import UNFINISHED
 from slipway.settings.backup import Backup
 from slipway.settings.cluster import Upgrade, batch_size
 from slipway.settings.core.effects import Effect
@@ -214,7 +215,7 @@ def _membership(nodes: Sequence[Step]) -> Iterator[Finding]:
 
 def _hosts(steps: Sequence[Step], nodes: Sequence[Step]) -> Iterator[Finding]:
     """What its Node's sentence does not cover."""
-    told = {node.input("name"): node.paths for node in nodes}
+    told = {node.input("name"): set(node.paths) - {"drift"} for node in nodes}
     untold = {
         host: [path for path in host.paths if path not in told.get(host.input("name"), ())]
         for host in steps
@@ -239,13 +240,18 @@ def _cluster(cluster: Step, nodes: Sequence[Step]) -> Iterator[Finding]:
     if "snapshotKey" in cluster.paths:
         yield Finding("Stores a key for snapshots, and encrypts those that the control planes have.")
     if "drift" in cluster.paths:
-        yield Finding("Stores the cluster's settings again.")
+        is_unfinished = cluster.outputs.get("drift") in UNFINISHED
+        sentence = "Stores the cluster's settings again." if is_unfinished else "Restores objects in the cluster."
+        pods = hosts.restarted(cluster)
+        yield Finding(sentence, pods and f"The repair restarts the pods of {pods}.")
+    if "inventory" in cluster.paths:
+        yield Finding("Takes the inventory of the hosts and the cluster, with which a refresh compares them.")
     if rotating := [path for path in cluster.paths if words.is_under(path, *_KEY)]:
         yield Finding("Rotates the key that encrypts Secrets.", "Each API server restarts to take the new key.")
     proxies = [[lookup(side, path) for path in _KUBE_PROXY] for side in (cluster.old, cluster.new)]
     if proxies[0] != proxies[1] or any(words.is_under(path, *_KUBE_PROXY) for path in cluster.paths):
         yield Finding(disruptive="The kube-proxy pod of every node restarts, which can interrupt calls to Services.")
-    told = {*rotating, "version", "kubeconfigExpires", "snapshotKey", "drift"}
+    told = {*rotating, "version", "kubeconfigExpires", "snapshotKey", "inventory", "drift"}
     told.update(path for node in nodes if node.action == "update" for path in node.paths)
     if untold := [path for path in cluster.paths if path not in told]:
         yield Finding(f"Changes the cluster's {words.settings(untold)}.")

@@ -13,7 +13,7 @@ from pulumi.runtime.rpc import _special_secret_sig, _special_sig_key
 from slipway.cli.review import words
 from slipway.cli.review.model import Difference
 from slipway.contract import tokens
-from slipway.contract.properties import UNKNOWN
+from slipway.contract.properties import REPAIR, UNKNOWN
 
 Path = tuple[str | int, ...]
 SECRET = "[secret]"
@@ -137,6 +137,7 @@ def of_edit(
     places = [
         (parse(path), inputs if diff.input_diff else outputs, diff.diff_kind.value.endswith("replace"))
         for path, diff in (step.detailed_diff or {}).items()
+        if not path.startswith(f'["{REPAIR}')
     ]
     if not places:
         keys = step.diffs or step.keys or [key for key in {*inputs, *new} if inputs.get(key) != new.get(key)]

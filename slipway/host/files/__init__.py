@@ -9,7 +9,7 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from slipway.contract.kubeadm import Ipv6Protocol, NodeSpec, Routing, Uplink
-from slipway.host import shell
+from slipway.host import inventory, shell
 from slipway.host.facts import Interface
 from slipway.host.files import api_files
 from slipway.rendering import render
@@ -34,12 +34,18 @@ class File:
 class FileSet:
     """Files that are written together, and the systemd unit to notify when one of them changes."""
 
-    scope: Literal["host", "node"]
-    """When the files are removed: `node` when the node leaves the cluster, `host` when the host is released."""
+    scope: inventory.Scope
     files: list[File]
     unit: str = ""
     verb: Literal["restart", "reload-or-restart", "enable"] = "restart"
     prune: str = ""
+
+    def __post_init__(self) -> None:
+        for file in self.files:
+            entry = inventory.entry_of(file.path)
+            # containerd's configuration may import a file from anywhere, and Slipway's keys are merged into that too.
+            if (entry and entry.scope) != self.scope and self.unit != "containerd":
+                raise LookupError(f"the inventory lacks {file.path}, with the scope {self.scope}")
 
     def without(self, kept: str) -> "FileSet":
         """Returns the set without the files that an adopted host keeps. `kept` comes from the host marker."""

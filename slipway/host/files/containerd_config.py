@@ -262,3 +262,26 @@ def merge(settings: Cluster, pause: str, facts: RuntimeFacts, *, adopted: bool =
     written = toml.dumps({"ours": keys.document(wanted), "theirs": keys.document(covered)})
     old_root, new_root = ((each.get(_ROOT) or USUAL_ROOT).rstrip("/") for each in (before, after))
     return MergeResult(texts, written, old_root, new_root, loses_containers(before, after), notes)
+
+
+def _last_written(facts: RuntimeFacts) -> Leaves:
+    return keys.leaves(tomllib.loads(facts.written).get("ours", {}))
+
+
+def changed_keys(facts: RuntimeFacts, *, adopted: bool) -> dict[str, list[str]]:
+    """Returns, by file, the keys that no longer have the value that Slipway gave them. Raises if one is not TOML."""
+    # Release 0.1.0 kept no record of what it wrote.
+    if not (ours := _last_written(facts) or ({} if adopted else _NEEDED)):
+        return {}
+    changed = {}
+    for path, file in _read(facts.files, strict=True).items():
+        mine = {key: value for key, value in ours.items() if path == PATH or key in file.entries}
+        expected = _with_ours(file, file.entries, mine).entries
+        if names := [key[-1] for key in mine if expected.get(key) != file.entries.get(key)]:
+            changed[path] = names
+    return changed
+
+
+def sandbox_image(facts: RuntimeFacts) -> str:
+    """Returns the sandbox image that Slipway configured, or an empty string if the host no longer tells."""
+    return str(_last_written(facts).get(SANDBOX) or _read(facts.files, strict=False)[PATH].entries.get(SANDBOX, ""))

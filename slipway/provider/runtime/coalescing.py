@@ -29,6 +29,17 @@ class RequestCoalescer:
     def __init__(self) -> None:
         self._next: dict[Hashable, _Batch] = {}
         self._under_way: defaultdict[Hashable, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._answers: dict[Hashable, asyncio.Future[Any]] = {}
+
+    async def once(self, kind: Hashable, work: Callable[[], Awaitable[Answer]]) -> Answer:
+        """Returns the first answer of this kind for the rest of the run. It suits a refresh, which only reads."""
+        if kind not in self._answers:
+            self._answers[kind] = asyncio.ensure_future(work())
+        try:
+            answer: Answer = await asyncio.shield(self._answers[kind])
+            return answer
+        except SlipwayError as error:
+            raise copy.copy(error) from None
 
     async def run(self, kind: Hashable, work: Callable[[], Awaitable[Answer]]) -> Answer:
         return await self.add(kind, None, lambda _: work())

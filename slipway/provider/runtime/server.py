@@ -36,11 +36,11 @@ def _diff_response(changes: list[Change]) -> pb.DiffResponse:
             kind=pb.PropertyDiff.Kind.Value(change.kind.upper() + ("_REPLACE" if change.replaces else "")),
             inputDiff=change.of_input,
         )
-        for change in changes
+        for change in [*changes, *(Change((each.label,), of_input=False) for each in changes if each.label)]
     }
     return pb.DiffResponse(
         changes=pb.DiffResponse.DIFF_SOME if changes else pb.DiffResponse.DIFF_NONE,
-        diffs=sorted({change.path[0] for change in changes}),
+        diffs=sorted({change.label or change.path[0] for change in changes}),
         replaces=sorted({change.path[0] for change in changes if change.replaces}),
         detailedDiff=detailed,
         hasDetailedDiff=True,

@@ -20,6 +20,7 @@ systemctl is-enabled --quiet containerd || systemctl enable --no-reload containe
 if [[ -e $pending ]] || ! systemctl is-active --quiet containerd; then
   restart_or_roll_back "these settings" "Correct the \`containerd\` settings, and run \`pulumi up\` again."
 fi
+confirm "${paths[@]}"
 if [[ -e $spare ]]; then
   [[ $(ctr plugins list --detailed type==io.containerd.content.v1) == *" $new_root/io.containerd"* ]] ||
     fail "containerd does not keep its data in $new_root" "Remove --root or --config from its systemd unit."

@@ -50,6 +50,7 @@ if [[ -z $certificate_config ]]; then
   kubeadm_or_explain "${command[@]}"
 else
   or_roll_back "${command[@]}"
+  confirm "$manifests"/*.yaml
   last_act=:
   set_kubelet_config_aside # it ends the undoing, whose manifests may need the files that go now
   owned_files node "${api_folder?}" | while read -r path; do

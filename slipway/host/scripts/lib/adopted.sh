@@ -22,5 +22,5 @@ let_go() {
   for unit in "${swap_units[@]}" kubelet.service; do rm -f "$(swap_drop_in "$unit")"; done
   rm -f "$swap_guard"
   systemctl daemon-reload
-  rm -rf /opt/slipway "$before" "${state:?}/stamp"
+  rm -rf /opt/slipway "$before" "${state:?}"/{inventory,stamp}
 }

@@ -54,12 +54,20 @@ exclusive() {
   status_fd=${status_fd:+8}
   trap '' HUP
   trap finish EXIT
+  record begin
 }
+
+# See lib/inventory.sh. An autoscaled machine has no inventory.
+record() { [[ ! -e $state/inventory/record ]] || bash "$state/inventory/record" "$1" >&2 || true; }
+
+# confirm PATH...: these are as they should be, even if the script found no need to write them.
+confirm() { [[ ! -d $state/inventory ]] || printf '%s\n' "$@" >>"$state/inventory/confirmed"; }
 
 finish() {
   local status=$?
   trap '' PIPE
   "${last_act:-:}" || true
+  record end
   (umask 077 && { echo "== $(date -u +%FT%TZ) ${script:-}: exit $status" && cat "$work/messages"; } >>/var/log/slipway.log) || true
   tail -n 200 "$work/messages" >&8 || true
   rm -rf --one-file-system "$work"

@@ -16,7 +16,7 @@ disown_file() {
   local entry=$state/files/$1$2
   [[ -e $entry.owned ]] || return 0
   if [[ -e $entry.original ]]; then cp -a --remove-destination "$entry.original" "$2"; else rm -f "$2"; fi
-  rm -f "$entry.owned" "$entry.original"
+  rm -f "$entry.owned" "$entry.original" "$state/inventory/copies$2"
 }
 
 # owned_files SCOPE [FOLDER]

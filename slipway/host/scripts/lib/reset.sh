@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 . lib/node.sh
 . lib/files.sh
+. lib/inventory.sh
 . lib/undo.sh
 . lib/swap.sh
 . lib/etcd-disk.sh
@@ -34,6 +35,7 @@ reset_node() {
   erase_etcd_data
   rm -rf --one-file-system /etc/kubernetes/{encryption,manifests,pki,tmp} /var/log/{pods,containers}/*
   disown_all node
+  remove_listed node
   flush
   rm -rf "$state"/pending "$state"/stamp/{place,applied,restored,phase}
 }
@@ -50,6 +52,7 @@ release_host() {
   find /usr/local/bin -maxdepth 1 -lname '/opt/slipway/*' -delete
   systemctl unmask swap.target >&2 || true
   give_swap_back
+  remove_listed host
   ! systemctl is-active --quiet NetworkManager || systemctl reload NetworkManager >&2 || true
   systemctl try-restart containerd || true
   rm -rf /opt/slipway

@@ -1,24 +1,23 @@
 # shellcheck shell=bash
-# Prints a line for each thing that a running node needs and lacks, and changes nothing.
-# A problem is worded alike each time, so that two reports can be compared.
+# Prints the name in node_problems.py of each thing that a running node needs and lacks, and changes nothing.
 . lib/base.sh
 : "${name?}" "${mirror?}"
 
 host=${mirror#*://}
-getent ahosts "${host%%[:/]*}" >/dev/null || echo "names no longer resolve"
-! command -v sshd >/dev/null || sshd -t &>/dev/null || echo "sshd would not start with its configuration"
+getent ahosts "${host%%[:/]*}" >/dev/null || echo NO_DNS
+! command -v sshd >/dev/null || sshd -t &>/dev/null || echo SSHD_MISCONFIGURED
 
 . lib/node.sh
 for unit in containerd kubelet; do
-  systemctl is-active --quiet "$unit" || echo "$unit is not running"
+  systemctl is-active --quiet "$unit" || echo "${unit^^}_STOPPED"
 done
-[[ ! -e /etc/kubernetes/manifests/kube-apiserver.yaml ]] || api_ready || echo "its API server is not ready"
+[[ ! -e /etc/kubernetes/manifests/kube-apiserver.yaml ]] || api_ready || echo API_SERVER_NOT_READY
 if [[ -e /etc/kubernetes/manifests/etcd.yaml ]] && etcd_client endpoint health &>/dev/null; then
-  etcd_client endpoint health --cluster &>/dev/null || echo "another member of etcd is unhealthy"
+  etcd_client endpoint health --cluster &>/dev/null || echo ETCD_PEER_UNHEALTHY
 fi
 if ! ready=$(timeout "$(scaled 15)" kubectl --kubeconfig /etc/kubernetes/kubelet.conf --cache-dir /run/slipway/kubectl \
   get node "$name" --output 'jsonpath={.status.conditions[?(@.type=="Ready")].status}' 2>/dev/null); then
-  echo "it cannot reach the API"
+  echo API_UNREACHABLE
 elif [[ $ready != True ]]; then
-  echo "the node is not Ready"
+  echo NOT_READY
 fi

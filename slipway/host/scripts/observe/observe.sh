@@ -3,6 +3,7 @@
 . lib/base.sh
 . lib/network/firewall.sh
 . lib/runtime-facts.sh
+. lib/inventory-facts.sh
 : "${settle?}"
 
 if $settle; then
@@ -84,5 +85,7 @@ if [[ -e /etc/kubernetes/manifests/kube-apiserver.yaml ]]; then
   done
 fi
 runtime_facts
+data_facts
+if ${with_inventory:-true}; then inventory_facts; fi
 # Last, so that it is read just before the answer arrives.
 echo "clock=$(date +%s)"

@@ -21,6 +21,7 @@ for index in "${!paths[@]}"; do
     printf %s "${contents[index]}" | put "$path" "${modes[index]}"
   fi
 done
+confirm "${paths[@]}"
 if [[ -n $prune ]]; then
   owned_files "$scope" "$prune" | while read -r path; do
     [[ " ${paths[*]} " == *" $path "* ]] || disown_file "$scope" "$path"

@@ -15,6 +15,7 @@ keep_debian() { when_unlocked apt-mark install "$1"; }
 keep_rhel() { :; }
 
 mkdir -p "$installed"
+echo "${packages[*]}" >"$wanted_packages"
 going=()
 for package in $(entries "$installed"); do
   if among "$package" "${packages[@]}"; then continue; fi

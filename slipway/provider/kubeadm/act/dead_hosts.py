@@ -7,11 +7,12 @@ from collections.abc import Collection, Mapping
 from slipway.contract.kubeadm import Member
 from slipway.errors import SlipwayError, UnreachableError
 from slipway.host import retry
+from slipway.host.node_problems import Problem
 from slipway.provider.kubeadm.act import api as apis
+from slipway.provider.kubeadm.act import hosts
 from slipway.provider.runtime.handler import Operation
 
 _LEASE_SECONDS = 12  # a kubelet renews its Lease every 10 s
-_NO_API = "it cannot reach the API"
 _FORGET = "If every host is gone for good, `pulumi stack rm --force` drops the stack's state."
 
 
@@ -64,7 +65,7 @@ async def check_destroy(op: Operation, cluster_id: str, roster: Mapping[str, Mem
         silent = sorted(name for name in own if roster[name].role == "control-plane")
         witness = min(roster.keys() - unreachable.keys(), key=lambda name: (roster[name].role != "worker", name))
         remote = op.remote(witness, roster[witness])
-        if silent and _NO_API not in await remote.run("node-problems", limit=120, name=witness, mirror="localhost"):
+        if silent and Problem.API_UNREACHABLE not in await hosts.problems(remote):
             raise SlipwayError(
                 f"{witness} still reaches the API, but Slipway {own[silent[0]].cause}",
                 "Fix the way from this computer to the control planes. If they are beyond repair, power them off.",

@@ -9,13 +9,13 @@ from slipway.errors import SlipwayError
 from slipway.host import retry
 from slipway.host import steps as host_steps
 from slipway.host.facts import HostFacts
+from slipway.host.node_problems import Problem
 from slipway.host.remote import Remote
 from slipway.provider.kubeadm.act import hosts, prepare
 from slipway.provider.kubeadm.decide import plan
 from slipway.provider.kubeadm.decide.preflight import requirements
 from slipway.provider.runtime.handler import Operation, UnfinishedError
 
-_ETCD_UNHEALTHY = "another member of etcd is unhealthy"
 _KUBELET_SYNC_SECONDS = 12  # a kubelet looks at its node every 10 s
 
 
@@ -24,16 +24,8 @@ def digest(spec: HostSpec) -> str:
     return plan.digest(own) if own else ""
 
 
-async def differences(remote: Remote, spec: HostSpec, facts: HostFacts) -> str:
-    """Describes how the host differs from its settings. The result is empty if it does not."""
-    if facts.marker.customised != digest(spec):
-        return "it has other host settings"
-    if not facts.marker.customised:
-        return ""
-    output = await remote.run(
-        "host-check", limit=120, family=requirements.platform(facts).family, packages=spec.packages
-    )
-    return "; ".join(output.splitlines())
+def differs(spec: HostSpec, facts: HostFacts) -> bool:
+    return facts.marker.customised != digest(spec) or bool(facts.inventory.host_settings)
 
 
 async def _run(op: Operation, remote: Remote, what: str, step: host_steps.Step) -> None:
@@ -65,8 +57,7 @@ async def _problems(remote: Remote, spec: HostSpec) -> set[str]:
     """Returns what is broken on the node. It logs in anew, since an open connection would hide a broken login."""
     fresh = dataclasses.replace(remote, connections=remote.connections.anew())
     try:
-        mirror = spec.settings.mirrors.kubernetes
-        return set((await fresh.run("node-problems", limit=120, name=spec.name, mirror=mirror)).splitlines())
+        return set(map(str, await hosts.problems(fresh, mirror=spec.settings.mirrors.kubernetes)))
     except SlipwayError as error:
         return {f"a new login fails: {error.cause}"}
     finally:
@@ -99,9 +90,10 @@ async def rolling_change(
         op.session.rollout.stop(f"{min(op.session.damaged)} is still broken")
     async with op.session.rollout.slot(spec.name, spec.batch):
         earlier = await _problems(remote, spec) - damage
-        if earlier == {_ETCD_UNHEALTHY} and not damage:
+        if earlier == {Problem.ETCD_PEER_UNHEALTHY} and not damage:
             raise remote.error(
-                f"it is left as it is, because {_ETCD_UNHEALTHY}", "Repair or remove that control plane first."
+                f"it is left as it is, because {Problem.ETCD_PEER_UNHEALTHY}",
+                "Repair or remove that control plane first.",
             )
         yield
         if not (broken := await _new_problems(op, remote, spec, earlier)):

@@ -5,14 +5,22 @@ from collections.abc import Mapping
 
 from slipway.host.facts import HostFacts, Interface
 from slipway.host.files import FileSet, kubeadm_config
+from slipway.host.node_problems import Problem
 from slipway.host.remote import Remote
 from slipway.provider.kubeadm.decide.preflight import clock
 from slipway.settings.cluster import Cluster
 
 
-async def observe(remote: Remote, *, wait: bool = False) -> HostFacts:
+async def observe(remote: Remote, *, wait: bool = False, with_inventory: bool = False) -> HostFacts:
     """Returns a host's facts. With `wait`, it first waits for cloud-init and for any script that is still running."""
-    return HostFacts.parse(await remote.run("observe", settle=wait, limit=1500 if wait else 120), time.time())
+    output = await remote.run("observe", settle=wait, with_inventory=with_inventory, limit=1500 if wait else 120)
+    return HostFacts.parse(output, time.time())
+
+
+async def problems(remote: Remote, *, mirror: str = "localhost") -> set[Problem]:
+    """Returns what keeps the host from working as a node."""
+    output = await remote.run("node-problems", limit=120, name=remote.name, mirror=mirror)
+    return {Problem[name] for name in output.split()}
 
 
 def check_clock(remote: Remote, settings: Cluster, facts: HostFacts) -> None:

@@ -110,3 +110,10 @@ async def join(op: Operation, api: Api, remote: Remote, config: kubeadm_config.C
             discovery=kubeadm_config.as_file(config.discovery(api.ca_cert, token)),
             authorities=pki,
         )
+
+
+async def bootstrap_kubelet(op: Operation, api: Api, remote: Remote, config: kubeadm_config.Configuration) -> None:
+    """Replaces a client certificate that is lost or has expired. The node need not join again."""
+    await op.step("getting its kubelet a new certificate")
+    async with tokens.for_join(api, remote.name) as token:
+        await remote.run("bootstrap-kubelet", discovery=kubeadm_config.as_file(config.discovery(api.ca_cert, token)))

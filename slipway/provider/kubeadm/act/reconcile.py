@@ -26,8 +26,8 @@ from slipway.provider.runtime.handler import Operation
 from slipway.settings.cluster import batch_size
 
 
-async def observe(api: Api, remote: Remote, spec: NodeSpec, *, wait: bool) -> plan.ObservedState:
-    host = await hosts.observe(remote, wait=wait)
+async def observe(api: Api, remote: Remote, spec: NodeSpec) -> plan.ObservedState:
+    host = await hosts.observe(remote, wait=True)
     members = await api.members() if spec.role == "control-plane" else ()
     return plan.ObservedState(host, await api.node(spec.name), members, serves_alone=api.remote.name == spec.name)
 
@@ -104,7 +104,7 @@ class NodeReconciler:
         # Another control plane's API server may be away only for a reboot, or for what an interrupted run began.
         async for _ in retry.poll(120, pause=3):
             api = await apis.find(self.op, self.spec.cluster_id, self.spec.control_planes, avoid=self.spec.name)
-            observed = await observe(api, self.remote, self.spec, wait=True)
+            observed = await observe(api, self.remote, self.spec)
             try:
                 steps = plan.steps(self.spec, observed)
             except quorum.LastServerError as error:
@@ -148,6 +148,8 @@ class NodeReconciler:
                     await leave.delete_late_node(api, spec)
                 case Step.JOIN:
                     await self._join(api, observed)
+                case Step.BOOTSTRAP_KUBELET:
+                    await join.bootstrap_kubelet(op, api, remote, self.config)
                 case Step.REGISTER:
                     await self._register(api)
         if not (plan.RESTARTS | plan.MAINTAINS).isdisjoint(steps):

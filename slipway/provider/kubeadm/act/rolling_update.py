@@ -14,6 +14,7 @@ from slipway.provider.kubeadm.act import containerd, dns, drain, hosts, join, ku
 from slipway.provider.kubeadm.act.api import Api
 from slipway.provider.kubeadm.decide import labels_taints, plan, quorum
 from slipway.provider.kubeadm.decide.plan import Step
+from slipway.provider.kubeadm.inventory import objects
 from slipway.provider.kubeadm.observe.cluster_facts import NodeFacts
 from slipway.provider.runtime.handler import Operation
 from slipway.settings.versions import Version
@@ -86,6 +87,7 @@ async def control_plane(
             api_folder=api_files.FOLDER,
             api_files=[file.path for file in api_files.wanted(config.settings)],
         )
+    await objects.record_after_upgrade(op, api)
 
 
 async def update_node(

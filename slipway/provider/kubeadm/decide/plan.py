@@ -31,6 +31,7 @@ class Step(enum.Enum):
     FORGET_NODE = enum.auto()
     RESET = enum.auto()
     JOIN = enum.auto()
+    BOOTSTRAP_KUBELET = enum.auto()
     REGISTER = enum.auto()
     UPGRADE = enum.auto()
     RECONFIGURE = enum.auto()
@@ -165,15 +166,17 @@ def steps(spec: NodeSpec, observed: ObservedState) -> list[Step]:
     if host.control_plane and host.control_plane.minor != version.minor:
         update_validation.check_version(str(host.control_plane), spec.version, spec.name)
     # A healthy etcd member is never reset only because its Node object is missing.
-    planned = [] if observed.node else [Step.REGISTER]
+    planned = [Step.BOOTSTRAP_KUBELET] if host.inventory.lacks_kubelet_certificate else []
+    planned += [] if observed.node else [Step.REGISTER]
     outdated = _versions(observed) != {version}
     stale = host.marker.applied != applied(spec.settings, spec.role, spec.external_endpoint, spec.kubelet)
     # A node that has only just started the cluster is as new as one that joins.
     patch = host.marker.phase == "joined" and int(host.marker.maintained or 0) < spec.maintenance.revision
     follows_upstream = (patch or outdated) and software.has_earlier_release(spec.settings, host)
+    is_stopped = "kubelet" not in host.active and Step.BOOTSTRAP_KUBELET not in planned
     disruptive = {
         Step.UPGRADE: outdated,
-        Step.RECONFIGURE: not outdated and (stale or "kubelet" not in host.active),
+        Step.RECONFIGURE: not outdated and (stale or is_stopped),
         Step.SWITCH_CONTAINERD: has_other_containerd(spec.settings, host) or follows_upstream,
         Step.CONFIGURE_CONTAINERD: host.runtime.configured != configured(spec.settings),
         Step.PATCH: patch,
@@ -209,8 +212,13 @@ def drift(spec: NodeSpec, observed: ObservedState) -> list[str]:
     """Describes how a node differs from its settings, for `pulumi refresh`."""
     if reason := why_not_a_member(spec, observed):
         return [reason]
-    differences = [f"it runs {other or 'no kubelet'}" for other in _versions(observed) - {Version.parse(spec.version)}]
-    differences += [] if "kubelet" in observed.host.active else ["its kubelet is stopped"]
+    # The Host brings back a program that has gone.
+    expected = {Version.parse(spec.version), *([None] if observed.host.inventory.kubelet else [])}
+    differences = [f"it runs {other or 'no kubelet'}" for other in _versions(observed) - expected]
+    if observed.host.inventory.lacks_kubelet_certificate:
+        differences.append("its kubelet has no valid client certificate")
+    elif "kubelet" not in {*observed.host.active, *observed.host.inventory.units}:  # Slipway's units are the Host's
+        differences.append("its kubelet is stopped")
     if has_other_containerd(spec.settings, observed.host):
         differences.append(f"it has containerd {observed.host.containerd}")
     if observed.host.runtime.configured != configured(spec.settings):
@@ -219,7 +227,7 @@ def drift(spec: NodeSpec, observed: ObservedState) -> list[str]:
     if observed.host.marker.applied == UNFINISHED or (
         observed.node and labels_taints.CORDONED in observed.node.annotations
     ):
-        differences.append("its turn in a rollout did not finish")
+        differences.append("its last update did not finish")
     return differences + (
         labels_taints.differences(observed.node, labels_taints.wanted(spec))
         if observed.node

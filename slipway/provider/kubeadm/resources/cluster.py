@@ -14,7 +14,9 @@ from slipway.provider.kubeadm.act import cluster as act
 from slipway.provider.kubeadm.act import credentials, key_rotation
 from slipway.provider.kubeadm.adoption import adopt
 from slipway.provider.kubeadm.backup import archive, snapshot_key, snapshots
-from slipway.provider.kubeadm.decide import holds, targets, update_validation
+from slipway.provider.kubeadm.decide import drift, holds, targets, update_validation
+from slipway.provider.kubeadm.decide.drift import UNFINISHED, UNFINISHED_ROTATION, UNFINISHED_UPDATE
+from slipway.provider.kubeadm.inventory import objects, refresh, repair
 from slipway.provider.runtime.handler import Handler, Operation, UnfinishedError
 from slipway.settings.cluster import Cluster as ClusterSettings
 from slipway.settings.cluster import batch_size
@@ -27,7 +29,6 @@ _RESTARTS = effects.CLUSTER.paths(*effects.restarts("control-plane"))
 _IN_KUBECONFIG = effects.CLUSTER.paths(Effect.REISSUE_KUBECONFIG)
 _KEY = effects.CLUSTER.paths(Effect.ROTATE_ENCRYPTION_KEY)
 _KUBECTL = "To use kubectl, run `slipway kubeconfig --merge`. `slipway status` checks the cluster."
-_UNFINISHED_ROTATION = "a rotation of the key for Secrets did not finish"
 
 
 def _renewal_is_due(expires: str, settings: ClusterSettings) -> bool:
@@ -39,11 +40,11 @@ async def _rotate(op: Operation, spec: ClusterSpec, state: ClusterState) -> str 
     try:
         await key_rotation.rotate(op, spec)
     except key_rotation.NotNowError as error:
-        if state.drift != _UNFINISHED_ROTATION:
+        if state.drift != UNFINISHED_ROTATION:
             raise
         # To fail again would keep the Nodes from the very repair or removal that it waits for.
         await op.warn(f"The key for Secrets is not rotated yet: {error.cause}.\n{error.remedy}")
-        return _UNFINISHED_ROTATION
+        return UNFINISHED_ROTATION
     return None
 
 
@@ -98,6 +99,8 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
             changes.append(Change(("version",), of_input=False))
         if not state.get("snapshotKey"):
             changes.append(Change(("snapshotKey",), "add", of_input=False))
+        if state.get("inventory") is None:
+            changes.append(Change(("inventory",), "add", of_input=False))
         # The engine asks with a wholly unknown roster whether replacing one machine would replace the Cluster.
         if news["roster"] == UNKNOWN:
             return changes
@@ -137,13 +140,21 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         if not state.snapshot_key:
             state = state.model_copy(update={"snapshot_key": snapshot_key.of(state)})
             await snapshots.encrypt_plain_copies(op, spec, state)
+        if state.inventory is None:
+            await repair.take_inventories(op, spec)
+            state = state.model_copy(update={"inventory": await objects.take_inventory(op, spec)})
+        if state.drift and state.drift not in UNFINISHED:
+            api = await apis.find(op, spec.cluster_id, spec.control_planes)
+            stored = old.model_copy(update={"roster": spec.roster})
+            await objects.restore(op, api, spec, state, act.configuration(stored, api.remote.name))
+            state = state.model_copy(update={"drift": None, "restarts": None})
         if spec.adoption and spec.roster.keys() - old.roster.keys():
             await adopt.adopt_new_nodes(op, spec, spec.adoption)
         olds, news = old.model_dump(), spec.model_dump()
         renew = _renewal_is_due(state.kubeconfig_expires, spec.settings)
         reissue = renew or state.drift or properties.changes(olds, news, _IN_KUBECONFIG)
         store = state.drift or state.version != spec.version or properties.changes(olds, news, _STORED)
-        rotates = state.drift == _UNFINISHED_ROTATION or properties.changes(olds, news, _KEY)
+        rotates = state.drift == UNFINISHED_ROTATION or properties.changes(olds, news, _KEY)
         if not (store or reissue or rotates):
             return state
         await op.step("finding a control plane")
@@ -153,13 +164,14 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
             if store:
                 await act.prepare_upgrade(op, spec, state, api)
                 await act.update(op, spec, api)
-            drift = await _rotate(op, spec, state) if rotates else None
+                state = state.model_copy(update={"inventory": await objects.record_stored(api, state.inventory)})
+            left = await _rotate(op, spec, state) if rotates else None
             issued = await self._issue(op, spec, api, state) if reissue else state
-            return issued.model_copy(update={"version": spec.version, "drift": drift})
+            return issued.model_copy(update={"version": spec.version, "drift": left})
         except SlipwayError as error:
             # The cluster may hold the new settings by now, so even taking the edit back must store them again.
-            drift = _UNFINISHED_ROTATION if rotates else "an update did not finish"
-            raise UnfinishedError(error, state.model_copy(update={"drift": drift})) from None
+            left = UNFINISHED_ROTATION if rotates else UNFINISHED_UPDATE
+            raise UnfinishedError(error, state.model_copy(update={"drift": left})) from None
 
     async def _restored(
         self, op: Operation, spec: ClusterSpec, api: apis.Api, earlier: ClusterState | None
@@ -173,7 +185,7 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
                 await key_rotation.rotate(op, spec)
         except SlipwayError as error:  # such as a webhook on Secrets, whose pods wait for the nodes to join
             await op.warn(f"The archive's key for Secrets stays until the next `pulumi up`: {error.cause}")
-            state = state.model_copy(update={"drift": _UNFINISHED_ROTATION})
+            state = state.model_copy(update={"drift": UNFINISHED_ROTATION})
         await snapshots.encrypt_plain_copies(op, spec, state)
         return state
 
@@ -182,7 +194,22 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
     ) -> ClusterState:
         await op.step("issuing the kubeconfig")
         issued = await credentials.issue(api, spec.name, act.configuration(spec, api.remote.name))
-        return issued.model_copy(update={"snapshot_key": snapshot_key.of(earlier) if earlier else snapshot_key.new()})
+        is_new = not earlier or op.session.restoring
+        inventory = await objects.take_inventory(op, spec) if is_new else earlier and earlier.inventory
+        key = snapshot_key.of(earlier) if earlier else snapshot_key.new()
+        return issued.model_copy(update={"snapshot_key": key, "inventory": inventory})
+
+    async def read(self, op: Operation, spec: ClusterSpec, state: ClusterState) -> ClusterState:
+        if state.drift in UNFINISHED or state.inventory is None:
+            return state
+        try:
+            found = await objects.drift(await refresh.api(op, spec.cluster_id, spec.control_planes), spec, state)
+        except SlipwayError as error:
+            await op.warn(f"Cannot check the cluster's objects, which stay in state as they were: {error.cause}")
+            return state
+        for text in drift.warnings("The cluster", found):
+            await op.warn(text)
+        return state.model_copy(update={"drift": drift.summary(found), "restarts": drift.restarts(found)})
 
     async def delete(self, op: Operation, spec: ClusterSpec, state: ClusterState) -> None:
         # State from 0.1.0 records the protection here alone.

@@ -8,13 +8,15 @@ from slipway.contract.kubeadm import Access, HostSpec, HostState
 from slipway.contract.properties import Change, Properties, is_known
 from slipway.errors import SlipwayError, UnreachableError
 from slipway.host.facts import HostFacts
-from slipway.host.remote import Remote
+from slipway.host.remote import LOG, Remote
 from slipway.maps import lookup
 from slipway.provider.kubeadm.act import dead_hosts, firewall, host_settings, hosts, ipv6, leave, preflight, prepare
 from slipway.provider.kubeadm.adoption import adopt
-from slipway.provider.kubeadm.decide import targets, update_validation
+from slipway.provider.kubeadm.decide import drift, host_drift, targets, update_validation
+from slipway.provider.kubeadm.decide.drift import Drift, Fix
 from slipway.provider.kubeadm.decide.ipv6 import check_unchanged
 from slipway.provider.kubeadm.decide.preflight import clock, requirements
+from slipway.provider.kubeadm.inventory import refresh, repair
 from slipway.provider.runtime.handler import Handler, Operation, UnfinishedError
 from slipway.settings.core.effects import Effect
 from slipway.settings.versions import Version
@@ -25,6 +27,25 @@ _FIREWALL = effects.HOST.paths(Effect.UPDATE_FIREWALL)
 
 def _remote(op: Operation, spec: HostSpec, state: HostState | None) -> Remote:
     return op.remote(spec.name, Access(login=spec.login, host_keys=state.host_keys if state else {}))
+
+
+async def _observe(remote: Remote) -> HostFacts:
+    return await hosts.observe(remote, wait=True, with_inventory=True)
+
+
+def _drift(spec: HostSpec, state: HostState, facts: HostFacts) -> list[Drift]:
+    found = host_drift.find(facts, spec.settings) if facts.marker.claim == state.claim else []
+    if (missing := prepare.what_is_missing(spec, facts)) and not repair.needs_preparation(found):
+        found.insert(0, Drift(missing, Fix.PREPARE_HOST))
+    if not missing and facts.marker.customised != host_settings.digest(spec):
+        found.append(Drift("it has other host settings", Fix.APPLY_HOST_SETTINGS))
+    if not missing and firewall.missing_rules(spec, facts, state.private_address):
+        found.append(Drift(f"{facts.firewall} lacks Slipway's rules", Fix.APPLY_HOST_SETTINGS))
+    return found
+
+
+def _with_drift(state: HostState, found: list[Drift]) -> HostState:
+    return state.model_copy(update={"drift": drift.summary(found), "restarts": drift.restarts(found)})
 
 
 class Host(Handler[HostSpec, HostState]):
@@ -60,7 +81,7 @@ class Host(Handler[HostSpec, HostState]):
         link = await _remote(op, spec, None).connect(wait=300 if new_machine else 20, booting=new_machine)
         remote = op.remote(spec.name, Access(login=spec.login, host_keys=link.host_keys))
         await op.step("checking the host")
-        return await self._prepare(op, remote, spec, await hosts.observe(remote, wait=True), None, None)
+        return await self._prepare(op, remote, spec, await _observe(remote), None, None)
 
     async def update(self, op: Operation, spec: HostSpec, state: HostState, old: HostSpec) -> HostState:
         try:
@@ -76,14 +97,28 @@ class Host(Handler[HostSpec, HostState]):
         await op.step("checking the host")
         remote = _remote(op, spec, state)
         await remote.connect(wait=20)
-        facts = await hosts.observe(remote, wait=True)
+        facts = await _observe(remote)
         moved = (spec.login.address, spec.login.port) != (old.login.address, old.login.port)
         if moved and facts.marker.claim != state.claim:
             raise remote.error(
                 f"this is not the machine that {old.login.address} led to",
                 "Check the address. To move the node to another machine, change its `privateAddress` too.",
             )
-        return await self._prepare(op, remote, spec, facts, state, old)
+        # A repair may restart services, so it waits until a preview has shown the drift.
+        if not state.drift or op.session.restoring or facts.marker.claim != state.claim:
+            return await self._prepare(op, remote, spec, facts, state, old)
+        found = host_drift.find(facts, spec.settings)
+        await repair.restore(op, remote, spec, facts, found)
+        state = await self._prepare(op, remote, spec, await _observe(remote), state, old)
+        if repair.needs_preparation(found):
+            facts = await _observe(remote)
+            await repair.restore(op, remote, spec, facts, host_drift.find(facts, spec.settings))
+        # To fail would keep the Cluster and the Nodes from an edit or a removal that may be the cure.
+        left = host_drift.find(await _observe(remote), spec.settings)
+        for each in left:
+            remedy = each.remedy or f"See {LOG} and the journal on the host, and fix the cause."
+            await op.warn(f"Slipway cannot repair {spec.name}: {each.text}. {remedy}")
+        return _with_drift(state, left)
 
     async def _prepare(
         self,
@@ -107,7 +142,7 @@ class Host(Handler[HostSpec, HostState]):
         claim = facts.marker.claim if claimed else secrets.token_hex(8)
         second, keys = await ipv6.address(remote, spec, facts, address, earlier), (await remote.connect()).host_keys
         state = HostState(private_address=address, private_address_ipv6=second, host_keys=keys, claim=claim)
-        differs = await host_settings.differences(remote, spec, facts)
+        differs = host_settings.differs(spec, facts)
         is_running = facts.marker.phase == "joined" and not op.session.restoring
         rolling: AbstractAsyncContextManager[None] = nullcontext()
         if old and earlier and differs and is_running:
@@ -126,6 +161,7 @@ class Host(Handler[HostSpec, HostState]):
                     await prepare.prepare(op, remote, spec, facts)
                 if differs:
                     await host_settings.finish(op, remote, spec, facts)
+                await repair.take_inventory(remote, facts, spec.needs)
             except SlipwayError as error:
                 # In state, so that `destroy` can give up the claim and `up` tries again.
                 raise UnfinishedError(error, state) from None
@@ -134,20 +170,17 @@ class Host(Handler[HostSpec, HostState]):
     async def read(self, op: Operation, spec: HostSpec, state: HostState) -> HostState:
         remote = _remote(op, spec, state)
         try:
-            facts = await hosts.observe(remote)
+            facts = await refresh.facts(op, remote)
             keys = (await remote.connect()).host_keys
-            missing = prepare.what_is_missing(spec, facts)
-            edited = "" if missing else await host_settings.differences(remote, spec, facts)
-            if not (missing or edited) and firewall.missing_rules(spec, facts, state.private_address):
-                edited = f"{facts.firewall} lacks Slipway's rules"
         except SlipwayError as error:
             await op.warn(f"{spec.name} is unreachable, and stays in state as it was: {error.cause}\n{error.remedy}")
             return state
         if skew := clock.skew_error(spec.settings, facts):
             await op.warn(f"{spec.name}: {skew.cause}\n{skew.remedy}")
-        if edited:
-            await op.warn(f"{spec.name} has drifted: {edited}. The next `pulumi up` repairs it.")
-        return state.model_copy(update={"drift": missing or edited or None, "host_keys": keys})
+        found = _drift(spec, state, facts)
+        for text in drift.warnings(spec.name, found):
+            await op.warn(text)
+        return _with_drift(state, found).model_copy(update={"host_keys": keys})
 
     async def delete(self, op: Operation, spec: HostSpec, state: HostState) -> None:
         """Releases the claim on the host.

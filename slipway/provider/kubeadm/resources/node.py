@@ -12,6 +12,7 @@ from slipway.provider.kubeadm.act import api as apis
 from slipway.provider.kubeadm.act import hosts, leave, pod_routes, reconcile, rolling_update
 from slipway.provider.kubeadm.decide import holds, labels_taints, plan, targets, update_validation
 from slipway.provider.kubeadm.decide.pod_routes import wanted_for_ipv6
+from slipway.provider.kubeadm.inventory import refresh
 from slipway.provider.runtime.handler import Handler, Operation, UnfinishedError
 from slipway.settings.cluster import Cluster
 from slipway.settings.core.effects import Effect
@@ -180,8 +181,7 @@ class Node(Handler[NodeSpec, NodeState]):
         except SlipwayError:
             return state  # its Host reports that
         try:
-            api = await apis.find(op, spec.cluster_id, spec.control_planes, wait=0)
-            observed = await reconcile.observe(api, remote, spec, wait=False)
+            observed = await refresh.node(op, remote, spec)
         except SlipwayError as error:
             await op.warn(f"Cannot check {spec.name}, which stays in state as it was: {error.cause}")
             return state

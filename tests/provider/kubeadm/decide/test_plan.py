@@ -91,8 +91,8 @@ def test_only_settings_that_need_it_restart_a_node(settings, restarts):
     ("marker", "annotations", "drift"),
     [
         ({}, {}, []),
-        ({"applied": "unfinished"}, {}, ["its turn in a rollout did not finish"]),
-        ({}, {labels_taints.CORDONED: "true"}, ["its turn in a rollout did not finish"]),
+        ({"applied": "unfinished"}, {}, ["its last update did not finish"]),
+        ({}, {labels_taints.CORDONED: "true"}, ["its last update did not finish"]),
     ],
 )
 def test_a_refresh_reports_a_turn_that_was_interrupted(marker, annotations, drift):

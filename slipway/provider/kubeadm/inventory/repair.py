@@ -1,0 +1,110 @@
+"""Takes a host's inventory, and restores what has drifted from it. It needs no API server."""
+
+import contextlib
+from collections.abc import AsyncIterator, Sequence
+
+from slipway.contract.kubeadm import ClusterSpec, HostSpec
+from slipway.errors import SlipwayError
+from slipway.host import inventory, retry, software
+from slipway.host.facts import HostFacts
+from slipway.host.files import containerd_config
+from slipway.host.node_problems import Problem
+from slipway.host.remote import Remote
+from slipway.provider.kubeadm.act import containerd, hosts
+from slipway.provider.kubeadm.decide import drift
+from slipway.provider.kubeadm.decide.drift import Drift, Fix
+from slipway.provider.kubeadm.decide.preflight import requirements
+from slipway.provider.runtime.handler import Operation, gather_all
+
+_ELSEWHERE = (Fix.BY_HAND, Fix.APPLY_HOST_SETTINGS)
+
+
+async def take_inventory(remote: Remote, facts: HostFacts, needs: Sequence[str] = ()) -> None:
+    """From here on, the host records what each script writes. The files that it has already are taken as they are."""
+    packages = software.packages_of(requirements.platform(facts).family, list(needs))
+    await remote.run("take-inventory", limit=900, **inventory.values(packages))
+
+
+async def take_inventories(op: Operation, spec: ClusterSpec) -> None:
+    """Takes the inventory of hosts that release 0.1.0 prepared."""
+
+    async def take(remote: Remote) -> None:
+        try:
+            if (facts := await hosts.observe(remote)).marker.cluster == spec.cluster_id:
+                await take_inventory(remote, facts)
+        except SlipwayError as error:
+            await op.warn(f"The files of {remote.name} are not watched until its Host is next updated: {error.cause}")
+
+    await op.step("taking the hosts' inventories")
+    await gather_all(*(take(op.remote(*member)) for member in spec.roster.items() if not member[1].in_maintenance))
+
+
+def needs_preparation(found: Sequence[Drift]) -> bool:
+    return any(each.fix in (Fix.FETCH_PROGRAM, Fix.PREPARE_HOST) for each in found)
+
+
+async def restore(op: Operation, remote: Remote, spec: HostSpec, facts: HostFacts, found: Sequence[Drift]) -> None:
+    """Repairs a host. If it `needs_preparation`, call this again after that, for the units to start."""
+    if not (found := [each for each in found if each.fix not in _ELSEWHERE]):
+        return
+
+    def subjects(*fixes: Fix) -> list[str]:
+        return [each.subject for each in found if each.fix in fixes]
+
+    entries = map(inventory.entry_of, subjects(Fix.RESTORE_FILE, Fix.FETCH_PROGRAM))
+    readers = sorted({entry.reader for entry in entries if entry and entry.reader})
+    prepares = needs_preparation(found)
+    async with _one_at_a_time(op, remote) if drift.restarts(found) else contextlib.nullcontext():
+        await op.step("repairing the host")
+        output = await remote.run(
+            "repair",
+            limit=1200,
+            files=subjects(Fix.RESTORE_FILE),
+            modes=subjects(Fix.RESTORE_MODE),
+            programs=subjects(Fix.FETCH_PROGRAM),
+            readers=readers,
+            units=subjects(Fix.START_UNIT),
+            kernel=bool(subjects(Fix.LOAD_KERNEL_SETTINGS)),
+            prepares=prepares,
+        )
+        for line in output.splitlines():
+            await op.warn(f"{remote.name}: {line}")
+        if subjects(Fix.CONFIGURE_CONTAINERD) and not prepares:
+            pause = containerd_config.sandbox_image(facts.runtime)
+            pause = pause or (await hosts.image_names(remote, str(facts.kubelet), spec.images))["pause"]
+            await containerd.configure(op, remote, spec.settings, facts, pause, drained=False, last=False)
+    # The Cluster and the Nodes come next, and check the health of every node.
+    if facts.marker.phase == "joined" and not prepares and {"containerd", "kubelet"} & set(subjects(Fix.START_UNIT)):
+        await _new_problems(op, remote, set(), seconds=45)
+
+
+@contextlib.asynccontextmanager
+async def _one_at_a_time(op: Operation, remote: Remote) -> AsyncIterator[None]:
+    """Holds the only rollout slot while something that runs is restarted, and stops the rollout if that breaks it."""
+    # Waiting before taking the slot lets a broken control plane go first.
+    await op.step("checking the cluster's health")
+    async for _ in retry.poll(300, pause=3):
+        if await hosts.problems(remote) != {Problem.ETCD_PEER_UNHEALTHY}:
+            break
+    await op.step("waiting for its turn")
+    async with op.session.rollout.slot(remote.name):
+        if (earlier := await hosts.problems(remote)) == {Problem.ETCD_PEER_UNHEALTHY}:
+            raise remote.error(
+                f"it is not repaired yet, because {Problem.ETCD_PEER_UNHEALTHY}",
+                "Repair or remove that control plane first, in a run of `pulumi up` with `--target`.",
+            )
+        yield
+        if broken := await _new_problems(op, remote, earlier, seconds=180):
+            raise remote.error(
+                f"after its repair, {' and '.join(sorted(broken))}",
+                f"The node may depend on an edit. The files as they were are below {inventory.REPLACED} on the host. "
+                "Put the edit in the stack file, and run `pulumi up`. No further host was restarted.",
+            )
+
+
+async def _new_problems(op: Operation, remote: Remote, earlier: set[Problem], *, seconds: float) -> set[Problem]:
+    await op.step("checking that the node works")
+    async for _ in retry.poll(seconds, pause=2):
+        if not (problems := await hosts.problems(remote) - earlier):
+            break
+    return problems
