@@ -12,7 +12,7 @@ import tempfile
 
 from bench.figures import HEADER, Figure
 
-BENCHMARKS = ("previews", "scale", "create", "upgrade", "check")
+BENCHMARKS = ("previews", "scale", "create", "upgrade", "check", "status")
 
 
 def main() -> int:

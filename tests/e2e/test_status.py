@@ -96,7 +96,8 @@ def assert_recovers(stack):
 def fill(stack, key):
     """Writes values of 1 MB to `key`, in which `$n` counts up, until etcd refuses."""
     pki = "/etc/kubernetes/pki/etcd"
-    put = f"etcdctl --endpoints https://127.0.0.1:2379 --cacert {pki}/ca.crt --cert {pki}/peer.crt --key {pki}/peer.key put"
+    put = f"etcdctl --endpoints https://127.0.0.1:2379 --cacert {pki}/ca.crt --cert {pki}/peer.crt"
+    put += f" --key {pki}/peer.key put"
     machine(stack, "cp-1").run("sh", "-c", f"n=0; while yes | head -c 1000000 | {put} {key}; do n=$((n + 1)); done")
     assert "NOSPACE" in etcdctl(machine(stack, "cp-1"), "alarm", "list")
 

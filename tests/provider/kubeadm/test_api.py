@@ -46,3 +46,20 @@ def test_a_restarting_api_server_is_asked_again_and_a_refusal_is_final(world, to
         assert not done
     else:
         assert (result, len(done)) == (None, 1)
+
+
+@pytest.mark.parametrize(
+    ("answer", "tries", "remedy"),
+    [
+        (RESTARTING[0], 2, "create clusterrolebinding kubeadm:cluster-admins"),
+        ("Error from server: etcdserver: mvcc: database space exceeded", 1, "slipway etcd recover"),
+    ],
+)
+def test_a_revoked_administrator_and_a_full_etcd_are_not_waited_for(
+    world, together, monkeypatch, answer, tries, remedy
+):
+    monkeypatch.setenv("SLIPWAY_TIMEOUT_SCALE", "0.1")
+    host = world["cp"]
+    host.do_api_ready, host.do_kubectl = lambda: "", mock.Mock(side_effect=ScriptFailedError(answer))
+    (error,) = together(lambda remote: Api(remote, "").delete_node("w"), [{"port": host.port}])
+    assert (host.do_kubectl.call_count, remedy in error.remedy) == (tries, True)

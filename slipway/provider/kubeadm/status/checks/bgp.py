@@ -72,7 +72,7 @@ def sessions(expected: Expected, observed: Observed) -> Iterator[Finding]:
         for peer, state in host.bgp_down.items():
             if state != "Passive" and peer not in excused and not peer.startswith("127."):
                 is_ours = "bird" in host.facts.active
-                look = f"slipway ssh {name} -- sudo birdc show protocols all" if is_ours else "calicoctl node status"
+                look = f"slipway ssh {name} -- birdc show protocols all" if is_ours else "calicoctl node status"
                 yield _down(name, peer, state, look)
     yield from of_cilium(observed, expected.away)
     for live in speakers(api, expected.workloads):

@@ -22,7 +22,7 @@ def certificates(expected: Expected, observed: Observed) -> Iterator[Finding]:
     for name, host in observed.hosts.items():
         if "" < (expiry := host.facts.certificates_expire) < overdue:
             cause = f"the certificates of {name} expire on {expiry[:10]} and have not renewed"
-            remedy = f"Run `slipway ssh {name} -- sudo /opt/slipway/bin/renew-certificates`."
+            remedy = f"Run `slipway ssh {name} -- /opt/slipway/bin/renew-certificates`."
             yield problem("certificates", name, cause, remedy)
         if len(host.kubelet_certificate) == 2:
             start, end = host.kubelet_certificate

@@ -38,7 +38,7 @@ def services(expected: Expected, observed: Observed) -> Iterator[Finding]:
             "kubelet": has_usual_port and host.answers.get("kubelet", Answer()).failure,
         }
         for unit in (unit for unit, is_silent in silent.items() if is_silent and unit not in host.stopped):
-            remedy = f"{logs(name, unit)} Then run `slipway ssh {name} -- sudo systemctl restart {unit}`."
+            remedy = f"{logs(name, unit)} Then run `slipway ssh {name} -- systemctl restart {unit}`."
             yield problem("services", name, f"{name}: {unit} runs, but fails its health check", remedy)
 
 
@@ -53,14 +53,14 @@ def disks(expected: Expected, observed: Observed) -> Iterator[Finding]:
     for name, host in observed.hosts.items():
         for disk in host.disks:
             remedy = (
-                f"Free space there. `slipway ssh {name} -- sudo du -xh -d2 {disk.mount_point}` shows what takes it."
+                f"Free space there. `slipway ssh {name} -- du -xh -d2 {disk.mount_point}` shows what takes it."
             )
             if left := _shortage(disk, 0.05, 5 * _GIB):
                 yield problem("disk", name, f"{name}: the disk at {disk.mount_point} is full, with {left}", remedy)
             elif left := _shortage(disk, 0.15, 15 * _GIB):
                 yield warning("disk", name, f"{name}: the disk at {disk.mount_point} has only {left}", remedy)
         if host.read_only:
-            remedy = f"See `slipway ssh {name} -- sudo dmesg` for errors of the disk, then repair or replace it."
+            remedy = f"See `slipway ssh {name} -- dmesg` for errors of the disk, then repair or replace it."
             yield problem("disk", name, f"{name}: the disk of {', '.join(host.read_only)} is read-only", remedy)
 
 
