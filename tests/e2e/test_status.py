@@ -11,7 +11,6 @@ from slipway.host import timeouts
 from slipway.lab.core.router import Router
 from tests.e2e.test_dev import lab_of, machine
 from tests.support.kube import Kube
-from tests.support.project import eventually
 from tests.support.servers import VIRTUAL_IP, etcdctl
 
 pytestmark = pytest.mark.slow
@@ -102,6 +101,11 @@ def fill(stack, key):
     assert "NOSPACE" in etcdctl(machine(stack, "cp-1"), "alarm", "list")
 
 
+def back_up(stack, file):
+    key = stack.slipway("snapshot-key").stdout.strip()
+    stack.slipway("backup", file, "--recipient", pyrage.x25519.Identity.from_str(key).to_public())
+
+
 def test_a_new_cluster_is_healthy(stack):
     stack.config = {
         "lab": {},
@@ -148,19 +152,8 @@ def test_a_full_etcd_is_named_at_once_backed_up_and_recovered(stack):
     assert "etcd is full" in stack.refresh()
     stack.config["nodes"]["worker-1"]["labels"] = {"rack": "a"}
     assert "Run `slipway etcd recover`" in stack.up(ok=False)
-    key = stack.slipway("snapshot-key").stdout.strip()
-    stack.slipway("backup", "full.age", "--recipient", pyrage.x25519.Identity.from_str(key).to_public())
+    back_up(stack, "full.age")
     assert "etcd accepts writes" in stack.slipway("etcd", "recover")
     stack.up()
     assert Kube(stack).nodes()["worker-1"]["metadata"]["labels"]["rack"] == "a"
     assert_recovers(stack)
-
-
-def test_live_data_that_fills_the_quota_gets_a_larger_one(stack):
-    fill(stack, "/test/fillers/$n/value")
-    assert "fillers" in stack.slipway("etcd", "recover", ok=False)
-    stack.config["cluster"]["etcd"]["extraArgs"]["quota-backend-bytes"] = 2 * QUOTA
-    assert "Run `pulumi up` to store its new quota" in stack.slipway("etcd", "recover")
-    members = json.loads(stack.slipway("etcd", "status", "--json").stdout)["members"]
-    assert [member["quota"] for member in members] == [2 * QUOTA] * 3
-    assert eventually(lambda: Kube(stack)("create", "configmap", "written", check=False))

@@ -27,9 +27,7 @@ def test_one_script_for_each_host_and_no_silence_when_things_hang_or_etcd_is_ful
 
     world.api_answers[KUBE_PROXY.path] = 404, {}
     gave_up = project.slipway("status", "--timeout", "1s", ok=False)
-    assert (
-        "unhealthy: the DaemonSet kube-system/kube-proxy does not exist\n next: Run `pulumi up --refresh`." in gave_up
-    )
+    assert "unhealthy: the DaemonSet kube-proxy is missing\n next: Run `pulumi up --refresh`." in gave_up
     assert "give it a unit" in project.slipway("status", "--wait", "--timeout", "90", ok=False)
     threading.Timer(3, world.api_answers.clear).start()
     assert json.loads(project.slipway("status", "--wait", "--json").stdout)["healthy"]
@@ -43,9 +41,9 @@ def test_one_script_for_each_host_and_no_silence_when_things_hang_or_etcd_is_ful
     world.pauses = {"api-read cp-1": 60, "health w-1": 60}
     began = time.monotonic()
     problems = json.loads(project.slipway("status", "--json", ok=False).stdout)["problems"]
-    assert time.monotonic() - began < 30, "the limits add up to 12 s, and the rest is for a busy computer"
+    assert time.monotonic() - began < 30, "the limits add up to 13 s, and the rest is for a busy computer"
     assert [problem[:23] for problem in problems] == [
         "no control plane answer",
-        "w-1: no result after 7 ",
+        "w-1: no result after 8 ",
         "etcd is full (alarm NOS",
     ]

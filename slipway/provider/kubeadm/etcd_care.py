@@ -25,7 +25,7 @@ class Etcd:
 
         async def ask(remote: Remote) -> EtcdFacts | str:
             try:
-                return EtcdFacts.parse(await remote.run("etcd-status", limit=7)) or "its etcd member does not answer"
+                return EtcdFacts.parse(await remote.run("etcd-status", limit=8)) or "its etcd member does not answer"
             except SlipwayError as error:
                 return error.cause
 

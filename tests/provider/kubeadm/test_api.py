@@ -8,6 +8,7 @@ import pytest
 from slipway.errors import SlipwayError
 from slipway.provider.kubeadm.act import drain
 from slipway.provider.kubeadm.act.api import Api
+from tests.provider.cases import node_spec
 from tests.support.simulated_host import ScriptFailedError
 
 FORBIDDEN = 'Error from server (Forbidden): nodes "w" is forbidden: '
@@ -20,7 +21,7 @@ RESTARTING = [
 REFUSED = FORBIDDEN + "ValidatingAdmissionPolicy 'frozen' with binding 'frozen' denied request"
 REQUESTS = {
     "delete": lambda api: api.delete_node("w"),
-    "drain": lambda api: drain.drain(mock.AsyncMock(), api, "w", "1m"),
+    "drain": lambda api: drain.drain(mock.AsyncMock(), api, node_spec(name="w"), "upgrade"),
 }
 
 

@@ -1,15 +1,11 @@
 # shellcheck shell=bash disable=SC2016,SC2154
-# Prints a host's facts, and then how its services answer. It changes nothing.
+# Prints a host's facts, and how its services answer. It changes nothing.
 # All probes run at once and each is bounded, so that a host on which everything hangs answers within seconds.
-. observe/observe.sh
+. lib/base.sh
 . lib/node.sh
 . lib/etcd.sh
 : "${api_endpoint?}" "${api_service?}" "${dns_service?}" "${dns_pods[*]-}" "${dns_query?}" "${from_pods?}" "${folders[*]-}"
 manifests=/etc/kubernetes/manifests
-if [[ -d /etc/kubernetes/pki/etcd ]]; then
-. backup/copies.sh
-fi
-set +e
 patience=$(scaled 3)
 
 # answer NAME CURL_ARGUMENT...: prints curl's exit status, the HTTP status, and the checks that the server says have failed.
@@ -125,7 +121,8 @@ traffic() {
   wait
 }
 
-{
+probes() {
+  set +e
   [[ ! -d $pki/etcd ]] || control_plane &
   services &
   disks &
@@ -138,5 +135,10 @@ traffic() {
   echo "health.forwarding=$(</proc/sys/net/ipv4/ip_forward)"
   echo "health.kubelet_certificate=$(openssl x509 -in /var/lib/kubelet/pki/kubelet-client-current.pem -noout -dates | cut -d= -f2 | paste -sd,)"
   wait
-} 2>/dev/null
+}
+
+exec {probed}< <(probes 2>/dev/null)
+. observe/observe.sh
+. backup/copies.sh
+cat <&"$probed"
 echo "clock=$(date +%s)"

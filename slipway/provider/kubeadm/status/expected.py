@@ -1,5 +1,6 @@
 """What should be running, according to a stack's state."""
 
+import functools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,7 +22,7 @@ class Workload(NamedTuple):
     name: str
 
     def __str__(self) -> str:
-        return f"the {self.kind} {self.namespace}/{self.name}"
+        return f"the {self.kind} " + f"{self.namespace}/{self.name}".removeprefix("kube-system/")
 
     @property
     def path(self) -> str:
@@ -51,11 +52,6 @@ def add_on_workloads(resources: Sequence[Resource]) -> list[Workload]:
     return sorted({workload for resource in resources for workload in of(resource) if workload.name})
 
 
-def is_away(spec: NodeSpec) -> bool:
-    """Whether the stack has taken the node out of service, so that nothing about it is a fault."""
-    return False
-
-
 @dataclass(frozen=True)
 class Expected:
     """A kubeadm cluster as the last `pulumi up` left it."""
@@ -71,12 +67,14 @@ class Expected:
         nodes = [NodeSpec.model_validate(each["inputs"]) for each in resources if each["type"] == tokens.NODE]
         return cls(spec, state, {node.name: node for node in nodes}, add_on_workloads(resources))
 
-    @property
+    @functools.cached_property
     def away(self) -> set[str]:
-        return {name for name, spec in self.nodes.items() if is_away(spec)}
+        """The nodes in maintenance, about which nothing is a fault."""
+        return {name for name, member in self.spec.roster.items() if member.in_maintenance}
 
     def version_of(self, name: str) -> str:
-        return self.spec.version
+        is_held_back = self.spec.roster[name].held_back and name in self.nodes
+        return self.nodes[name].version if is_held_back else self.spec.version
 
     @property
     def backup(self) -> Backup | None:

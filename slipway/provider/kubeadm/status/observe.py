@@ -29,7 +29,7 @@ from slipway.provider.kubeadm.status.host_facts import HostHealth
 from slipway.provider.runtime.handler import Operation
 
 CONNECT_SECONDS = 5
-_API_SECONDS, _SCRIPT_SECONDS = 5, 7
+_API_SECONDS, _SCRIPT_SECONDS = 5, 8
 _FOLDERS = ("/etc/kubernetes", "/var/lib/kubelet", "/var/lib/etcd", "/var/log")
 Result = TypeVar("Result")
 

@@ -17,7 +17,7 @@ from slipway.provider.kubeadm.status.checks import (
     nodes,
     workloads,
 )
-from slipway.provider.kubeadm.status.checks.finding import Finding, problem, warning
+from slipway.provider.kubeadm.status.checks.finding import Finding, problem, some, warning
 from slipway.provider.kubeadm.status.expected import Expected, Workload
 from slipway.provider.kubeadm.status.facts import Observed
 from slipway.settings.pools import POOL_LABEL
@@ -129,7 +129,7 @@ def _own_row(name: str, expected: Expected, observed: Observed) -> NodeReport:
     known = {
         "role": member.role,
         "address": member.private_address,
-        "status": status + (",Maintenance" if name in expected.away else ",Unreachable" if not host else ""),
+        "status": status + (",InMaintenance" if name in expected.away else ",Unreachable" if not host else ""),
         "etcd": etcd.state_of(name, member.private_address, observed) if member.role == "control-plane" else None,
         "certificates_expire": (host and host.facts.certificates_expire) or None,
     }
@@ -140,9 +140,17 @@ def of_cluster(expected: Expected, observed: Observed) -> Report:
     spec, away = expected.spec, expected.away
     findings = [each for check in CHECKS for each in check(expected, observed) if each.subject not in away]
     findings += [
-        warning("node", name, f"{name} is in maintenance, and was not checked", "Bring it back in the stack file.")
+        warning(
+            "node",
+            name,
+            f"{name} is in maintenance, and was not checked",
+            "Remove its `inMaintenance` when the work is done.",
+        )
         for name in sorted(away)
     ]
+    if held := [name for name, member in spec.roster.items() if member.held_back]:
+        cause = f"cluster.upgrade.canaries holds back {some(held)}"
+        findings.append(warning("node", "cluster", cause, "To go on, remove that setting and run `pulumi up`."))
     others = [_row(node) for name, node in observed.api.nodes.items() if name not in spec.roster]
     newest, age = expiry.newest_backup(observed)
     details = {

@@ -42,7 +42,7 @@ def test_workloads_are_judged_and_a_dead_api_is_named(server):
     server.apply(deployment("web", {}), deployment("stuck", {HOLD: "true"}))
     eventually(lambda: not problems("web") and " on w-1" in str(problems("stuck")))
     missing, stuck = problems("web", "stuck", "gone")
-    assert missing == "the Deployment default/gone does not exist"
+    assert missing == "the Deployment default/gone is missing"
     assert stuck.startswith("the Deployment default/stuck has 0 of 1 pods available: stuck-")
     server.stop()
     assert problems("web")[0].startswith(f"no answer from {server.url}")

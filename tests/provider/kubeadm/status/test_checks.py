@@ -42,7 +42,7 @@ class Cluster:
         self.settings = {"version": "1.34.3", "network": "routed", "virtualIp": VIRTUAL_IP}
         self.dates = {"kubeconfig_expires": "2027-12-01", "authority_expires": "2036-01-01"}
         self.seen = {"archives": ["20270101T090000Z-c.tar.gz.age"], "unreachable": {}}
-        self.add_ons, self.refusals, self.nodes, self.specs = [], {}, {}, {}
+        self.add_ons, self.refusals, self.nodes, self.specs, self.deployed = [], {}, {}, {}, {}
         self.objects = {api_facts.DNS_PODS: {"items": [DNS_POD]}, api_facts.DNS_SERVICES: {"items": [DNS_SERVICE]}}
         self.objects |= {each.path: workload(each.kind, each.name) for each in (COREDNS, KUBE_PROXY)}
         replies = {POD: REPLY, SERVICE: REPLY, API: b""}
@@ -144,8 +144,7 @@ class Cluster:
         }
         known = {"clusterId": "c", "name": "x", "version": "1.34.3", "settings": self.settings, "roster": roster}
         fixed = {"version": "1.34.3", "endpoint": "api:6443", "url": "u", "kubeconfig": "k", "authority_hash": "h"}
-        # Drift has its own tests, so the only Node is one that was not observed.
-        nodes = {"other": node_spec(backup=BACKUP)}
+        nodes = {"other": node_spec(backup=BACKUP), **self.deployed}
         expected = Expected(ClusterSpec.model_validate(known), ClusterState(**fixed, **self.dates), nodes, self.add_ons)
         return report.of_cluster(expected, self.observed())
 
@@ -191,8 +190,8 @@ PROBLEMS = {
     "burst-1 is NotReady": lambda c: c.node("burst-1", ready=False),
     "w-1 reports DiskPressure": lambda c: c.node("w-1", condition="DiskPressure"),
     "w-1 runs 1.33.4, not 1.34.3": lambda c: c.node("w-1", version="1.33.4"),
-    "the Deployment apps/web does not exist": lambda c: c.add_ons.append(WEB),
-    "the Deployment kube-system/coredns is set to run no pod": lambda c: c.pods(COREDNS),
+    "the Deployment apps/web is missing": lambda c: c.add_ons.append(WEB),
+    "the Deployment coredns is scaled to zero": lambda c: c.pods(COREDNS),
     "has 1 of 2 pods available: pod-1 on w-2: CrashLoopBackOff": lambda c: c.pods(
         KUBE_PROXY, ("w-1", "", LONG_AGO), ("w-2", "CrashLoopBackOff", JUST_NOW)
     ),
@@ -231,6 +230,17 @@ HARMLESS = {
     "a spare replica with no node": lambda c: c.pods(WEB, ("w-1", "", LONG_AGO), ("", "Unschedulable", LONG_AGO)),
     "an add-on that is scaled to zero": lambda c: c.pods(WEB),
     "no kube-proxy, by the settings": lambda c: (c.settings.update(kubeProxy=False), c.objects.pop(KUBE_PROXY.path)),
+    "no kube-proxy beside a network of the user's": lambda c: (
+        c.settings.update(network="none"),
+        c.objects.pop(KUBE_PROXY.path),
+    ),
+    "a control plane that is off for maintenance": lambda c: (
+        c.specs.update({"cp-3": {"inMaintenance": True}}),
+        c.stop_member("cp-3"),
+        c.power_off("cp-3"),
+        c.node("cp-3", ready=False),
+        c.pods(KUBE_PROXY, ("w-1", "", LONG_AGO), ("cp-3", "Unknown", LONG_AGO)),
+    ),
     "another DNS server on an adopted cluster": lambda c: (
         c.settings.update(kubeadmPatches={"clusterConfiguration": {"dns": {"disabled": True}}}),
         [c.objects.pop(path) for path in (COREDNS.path, api_facts.DNS_PODS, api_facts.DNS_SERVICES)],
@@ -296,6 +306,17 @@ def test_a_dead_node_is_not_reported_again_for_its_pods_its_dns_server_and_its_s
     assert cluster.report().problems == ["cp-1: cannot reach it", "the etcd member of cp-1 is unhealthy"]
 
 
+def test_a_node_that_a_canary_holds_back_should_run_its_earlier_version():
+    cluster = Cluster()
+    cluster.specs["w-1"] = {"heldBack": True}
+    cluster.node("w-1", version="1.33.4")
+    cluster.deployed["w-1"] = node_spec(version="1.33.4")
+    found = cluster.report()
+    assert [each.cause for each in found.findings if each.check == "node"] == [
+        "cluster.upgrade.canaries holds back w-1"
+    ]
+
+
 def test_autoscaled_nodes_on_an_old_version_are_listed_but_not_unhealthy():
     cluster = Cluster()
     cluster.node("burst-x", version="1.33.4", labels={"slipway/node-pool": "burst"})
@@ -311,7 +332,7 @@ def test_a_stack_of_add_ons_is_judged_by_its_own_workloads_and_the_nodes():
     assert report.of_add_ons([WEB], cluster.observed()).findings == []
     cluster.node("w-2", ready=False)
     problems = report.of_add_ons([WEB, AGENT], cluster.observed()).problems
-    assert problems == ["w-2 is NotReady: its reason", "the DaemonSet apps/agent does not exist"]
+    assert problems == ["w-2 is NotReady: its reason", "the DaemonSet apps/agent is missing"]
     cluster.refusals[api_facts.NODES] = "forbidden"
     limited = report.of_add_ons([WEB], cluster.observed())
     assert (limited.healthy, limited.warnings) == (True, ["the nodes were not checked: forbidden"])

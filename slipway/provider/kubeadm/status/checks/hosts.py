@@ -52,9 +52,7 @@ def _shortage(disk: Disk, share: float, most: int) -> str:
 def disks(expected: Expected, observed: Observed) -> Iterator[Finding]:
     for name, host in observed.hosts.items():
         for disk in host.disks:
-            remedy = (
-                f"Free space there. `slipway ssh {name} -- du -xh -d2 {disk.mount_point}` shows what takes it."
-            )
+            remedy = f"Free space there. `slipway ssh {name} -- du -xh -d2 {disk.mount_point}` shows what takes it."
             if left := _shortage(disk, 0.05, 5 * _GIB):
                 yield problem("disk", name, f"{name}: the disk at {disk.mount_point} is full, with {left}", remedy)
             elif left := _shortage(disk, 0.15, 15 * _GIB):

@@ -92,17 +92,17 @@ def traffic(expected: Expected, observed: Observed) -> Iterator[Finding]:
         else:
             yield finding
     if observed.nodes is not None and COREDNS in expected.workloads and not observed.api.dns_service:
-        yield problem("dns", "cluster", "the Service kube-system/kube-dns does not exist", REPAIR)
+        yield problem("dns", "cluster", "the Service kube-dns is missing", REPAIR)
     if observed.nodes is not None and not observed.tested_traffic:
         cause = "pod traffic and DNS were not tested, because the API was slow"
         yield warning("pod-network", "cluster", cause, "Run this again, or raise SLIPWAY_TIMEOUT_SCALE.")
 
 
 def service_proxy(expected: Expected, observed: Observed) -> Iterator[Finding]:
-    has_kube_proxy = KUBE_PROXY in expected.workloads
+    has_kube_proxy = KUBE_PROXY.path in observed.api.objects or expected.spec.settings.network == "routed"
     check, proxy = ("kube-proxy", "kube-proxy") if has_kube_proxy else ("pod-network", "the pod network's agent")
     # The Service leads to an API server that is down for some seconds longer.
-    servers = [observed.hosts.get(name) for name in expected.spec.control_planes]
+    servers = [observed.hosts.get(name) for name in expected.spec.control_planes.keys() - expected.away]
     all_serve = all(host and not host.answers.get("kube-apiserver", Answer()).failure for host in servers)
     for name, host in _callers(expected, observed).items():
         remedy = f"Find {proxy} with `kubectl get pods -A --field-selector spec.nodeName={name}`, and read its logs."

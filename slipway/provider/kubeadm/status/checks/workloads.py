@@ -73,13 +73,17 @@ def running(
             remedy = "Let the kubeconfig's user get it."
             yield warning(_check(workload), subject, f"{workload} was not checked: {refusal}", remedy)
         elif live is None:
-            yield problem(_check(workload), subject, f"{workload} does not exist", REPAIR)
-        elif workload in (COREDNS, KUBE_PROXY) and not pod_counts(live)[1]:
-            yield problem(_check(workload), subject, f"{workload} is set to run no pod", REPAIR)
+            yield problem(_check(workload), subject, f"{workload} is missing", REPAIR)
+        elif workload == COREDNS and not pod_counts(live)[1]:
+            yield problem(_check(workload), subject, f"{workload} is scaled to zero", REPAIR)
         elif observed.api.lacking_pods([workload]):
             yield from _shortage(workload, live, observed, excused)
 
 
 def workloads(expected: Expected, observed: Observed) -> Iterator[Finding]:
     if NODES in observed.api.objects:
-        yield from running(expected.workloads, observed, expected.spec.roster, expected.away)
+        # A pod network that the user brings may have taken kube-proxy's place. Then Services still have to work.
+        settings, wanted = expected.spec.settings, expected.workloads
+        if settings.network == "none" and not settings.kube_proxy and KUBE_PROXY.path not in observed.api.objects:
+            wanted = [each for each in wanted if each != KUBE_PROXY]
+        yield from running(wanted, observed, expected.spec.roster, expected.away)
