@@ -23,7 +23,7 @@ def measure(runs: int, folder: pathlib.Path) -> Iterator[Figure]:
             stack.config["nodes"]["worker-4"] = here.node("worker-4")
             with samples.timing("add"):
                 here.up(stack)
-            stack.slipway("status")
+            stack.slipway("status", "--wait")
 
     def documented() -> None:
         with site(folder, [LAB_VERSION], _GROWN) as here:

@@ -19,7 +19,7 @@ def measure(runs: int, folder: pathlib.Path) -> Iterator[Figure]:
             stack.config["cluster"]["version"] = _NEW
             with samples.timing("upgrade"):
                 here.up(stack)
-            stack.slipway("status")
+            stack.slipway("status", "--wait")
 
     def documented() -> None:
         with site(folder, [_OLD, _NEW]) as here:

@@ -168,7 +168,7 @@ def test_refresh_finds_drift_and_up_repairs_it(stack):
     assert "worker-3 has drifted: it runs 1.33.4; the label rack is 'z'" in found
     assert not stack.slipway("status", ok=False).stdout.endswith("Healthy.\n")
     stack.up()
-    assert stack.slipway("status").stdout.endswith("Healthy.\n")
+    assert stack.slipway("status", "--wait").stdout.endswith("Healthy.\n")
     assert kube.nodes()["worker-3"]["metadata"]["labels"]["rack"] == "b"
     assert "node-role.kubernetes.io/control-plane" in kube.nodes()["cp-1"]["metadata"]["labels"]
     kube.prove()

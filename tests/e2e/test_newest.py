@@ -55,7 +55,7 @@ def test_a_control_plane_joins_and_leaves(stack):
     stack.config["nodes"]["cp-2"] = {"role": "control-plane"}
     stack.up()
     assert etcd_members(machine(stack, "cp-2")) == ["cp-1", "cp-2"]
-    assert stack.slipway("status").stdout.endswith("Healthy.\n")
+    assert stack.slipway("status", "--wait").stdout.endswith("Healthy.\n")
     del stack.config["nodes"]["cp-2"]
     stack.up()
     assert etcd_members(machine(stack, "cp-1")) == ["cp-1"]
@@ -67,7 +67,7 @@ def test_a_backup_restores(stack):
     machine(stack, "cp-1").run("/opt/slipway/bin/forget-host", "--yes")
     stack.slipway("restore", "saved.age", "--identity", "key.txt", "--yes")
     assert Kube(stack).get("secret", "saved")["data"]
-    assert stack.slipway("status").stdout.endswith("Healthy.\n")
+    assert stack.slipway("status", "--wait").stdout.endswith("Healthy.\n")
 
 
 def test_destroy_removes_it(stack):

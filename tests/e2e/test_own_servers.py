@@ -66,7 +66,7 @@ def test_up_waits_for_cloud_init_and_a_package_lock_and_finishes_an_interrupted_
     assert worker.run("cat", "/run/cloud-init/result.json") == "status --wait\n"
     assert worker.run("cat", "/etc/fstab") == f"# slipway: {SWAP}"
     assert etcd_members(servers["cp-3"]) == ["cp-1", "cp-2", "cp-3"]
-    report = json.loads(stack.slipway("status", "--json").stdout)
+    report = json.loads(stack.slipway("status", "--wait", "--json").stdout)
     assert [(node["name"], node["status"]) for node in report["nodes"]] == [(name, "Ready") for name in NAMES]
     Kube(stack).prove()
     stack.refresh("--clear-pending-creates")

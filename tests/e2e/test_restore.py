@@ -58,7 +58,7 @@ def test_archives_are_made_on_schedule_and_old_ones_go(stack, servers, storage):
     Kube(stack)("create", "secret", "generic", "saved", "--from-literal=word=before-the-backup")
     earlier = eventually(lambda: archives(storage))
     eventually(lambda: len(now := archives(storage)) == 1 and now[0] > max(earlier), 180)
-    assert json.loads(stack.slipway("status", "--json").stdout)["newestBackupAgeSeconds"] < 90
+    assert json.loads(stack.slipway("status", "--wait", "--json").stdout)["newestBackupAgeSeconds"] < 90
 
 
 def test_control_planes_that_renew_their_certificates_together_restart_one_at_a_time(stack, servers):
@@ -103,4 +103,4 @@ def test_after_every_control_plane_is_destroyed_restore_brings_back_the_secret_a
     assert sorted(Kube(stack).nodes()) == ["cp-1", "cp-5", "cp-6", "worker-1"]
     Kube(stack).prove()
     stack.assert_settled()
-    stack.slipway("status")
+    stack.slipway("status", "--wait")

@@ -45,7 +45,7 @@ def test_a_configuration_that_stops_the_first_kubelet_reaches_no_other_node_and_
 
     stack.config["cluster"]["kubelet"]["config"] = {"maxPods": 50}
     assert stack.up().changes == {"~ Cluster cluster"}
-    stack.slipway("status")
+    stack.slipway("status", "--wait")
 
 
 def test_a_worker_takes_a_flag_back_by_itself_when_the_run_is_killed(stack):

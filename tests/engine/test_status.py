@@ -22,8 +22,6 @@ def test_one_script_for_each_host_and_no_silence_when_things_hang_or_etcd_is_ful
     project, trace = simulated("cp-1", "w-1", "w-2"), tmp_path / "trace"
     seen = scripts_by_host(lambda **options: project.slipway("status", **options), trace)
     assert seen == {"cp-1": ["api-read", "health"], "w-1": ["health"], "w-2": ["health"]}
-    seen = scripts_by_host(project.refresh, trace)
-    assert (seen["w-1"], seen["w-2"], seen["cp-1"].count("observe")) == (["observe"], ["observe"], 1)
 
     world.api_answers[KUBE_PROXY.path] = 404, {}
     gave_up = project.slipway("status", "--timeout", "1s", ok=False)

@@ -62,6 +62,6 @@ def test_its_archive_restores(project, release, tmp_path):
         project.config = servers.stack(project, version, ["cp-1", "worker-1"])
         project.slipway("restore", saved, "--identity", key, "--yes")
         assert base64.b64decode(Kube(project).get("secret", "saved")["data"]["word"]).decode() == WORD
-        report = json.loads(project.slipway("status", "--json").stdout)
+        report = json.loads(project.slipway("status", "--wait", "--json").stdout)
         assert [node["name"] for node in report["nodes"]] == ["cp-1", "worker-1"]
         project.assert_settled()

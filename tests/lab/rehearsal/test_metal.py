@@ -45,7 +45,7 @@ def test_the_example_serves_scales_shrinks_and_leaves_nothing_billed(rehearsal):
     assert server in rehearsal.machine("burst-abcdefgh").run("cat", "/etc/kubernetes/kubelet.conf")
     assert AWKWARD in rehearsal.machine("burst-abcdefgh").run("pgrep", "--list-full", "kubelet")
     rehearsal.assert_announced(address, ["worker-1", "worker-2", "burst-abcdefgh"])
-    assert "worker (burst)" in rehearsal.inside("slipway", "status")
+    assert "worker (burst)" in rehearsal.inside("slipway", "status", "--wait")
 
     allowed = [
         ("update", "nodes"),
