@@ -24,6 +24,7 @@ _REASONS = {
     "control plane": effects.NODE.paths(Effect.RESTART_CONTROL_PLANE),
     "kubelet": effects.NODE.paths(Effect.RESTART_KUBELET),
     "routing": effects.NODE.paths(Effect.RECONFIGURE_BGP),
+    "IPv6 routes": ["ipv6Protocol"],
     "quiet": effects.NODE.paths(Effect.UPDATE_NODE_OBJECT, Effect.UPDATE_SERVICES),
 }
 """The paths of a Node by what their change sets off. A path counts for the first reason that has it."""
@@ -156,6 +157,8 @@ def _updates(steps: Sequence[Step], nodes: Sequence[Step]) -> Iterator[Finding]:
         yield Finding(f"Resumes unfinished work on {_who(hit)}.", f"That work can drain or restart {_who(hit)}.")
     if hit := having("routing"):
         yield Finding(f"Changes the BGP sessions of {_who(hit)}.", f"BGP sessions of {_who(hit)} can restart.")
+    if hit := having("IPv6 routes"):
+        yield Finding(f"Updates the protocols by which IPv6 routes reach {_who(hit)}.")
     if hit := having("quiet"):
         yield Finding(f"Changes {settings('quiet')} on {_who(hit)}.")
     if hit := [node for node in having("quiet") if _evicting(node.new) - _evicting(node.old)]:

@@ -71,6 +71,11 @@ CASES = {
         "Downgrades w from 1.33.10 to 1.33.4. Control planes stay at 0.",
         "disruptive",
     ),
+    "the end of RIPng": (
+        [node("update", "w", ["ipv6Protocol"], outputs={"ipv6Protocol": "ripng"})],
+        "Updates the protocols by which IPv6 routes reach w.",
+        None,
+    ),
     "a repair by a reset": (
         [node("update", "w", ["drift"], outputs={"drift": "its Node was deleted", "needsReset": True})],
         "Resets w, to join again.",
