@@ -8,7 +8,7 @@ from ipaddress import IPv4Address, IPv4Network
 from slipway import features
 from slipway.settings import combinations
 from slipway.settings.bgp import validation as bgp_validation
-from slipway.settings.cluster import Cluster, access_validation, dual_stack_validation, patches
+from slipway.settings.cluster import Cluster, access_validation, dual_stack_validation, patches, rollout_validation
 from slipway.settings.core import limits
 from slipway.settings.core.base import Path, ValidationIssue, dotted
 from slipway.settings.core.scalars import as_ip, is_dns_name, seconds
@@ -43,6 +43,7 @@ def validate(settings: Settings) -> list[ValidationIssue]:
         issues += [*_roles(settings, cluster), *_pod_room(settings, cluster), *_logins(settings)]
         issues += [] if settings.cloud else _machines(settings)
         issues += [*_certificates(cluster), *patches.clashes(cluster)]
+        issues += rollout_validation.validate(cluster, settings.nodes)
     elif settings.icp and not settings.kubeconfig:
         issues += [*_logins(settings), *([] if settings.cloud else _machines(settings))]
     issues += [issue for check in _CORE_CHECKS for issue in check(settings)]
@@ -169,8 +170,8 @@ def _addresses(settings: Settings) -> Iterator[ValidationIssue]:
 
 def _machines(settings: Settings) -> Iterator[ValidationIssue]:
     logins: dict[object, str] = {}
-    for name, node in settings.listed_nodes.items():
-        path = ("nodes", name, "address")
+    for name in settings.listed_nodes:
+        path, node = ("nodes", name, "address"), settings.nodes[name]
         if settings.lab:
             if node.address:
                 yield ValidationIssue(path, "the lab makes this machine; remove its address, or the `lab` section")

@@ -82,7 +82,7 @@ async def rolling_change(
     If the change breaks the node, the `old` settings are put back and the rollout stops. A host with `damage` from an
     earlier attempt goes first and must be rid of it, or each attempt would break one more.
     """
-    await op.step("waiting for its turn")
+    await op.step("waiting for other nodes to finish")
     async for _ in retry.poll(0 if damage else 1800):
         if not op.session.damaged:
             break

@@ -224,9 +224,7 @@ def drift(spec: NodeSpec, observed: ObservedState) -> list[str]:
     if observed.host.runtime.configured != configured(spec.settings):
         differences.append("its containerd has other settings")
     # A refresh makes Pulumi forget that an update failed.
-    if observed.host.marker.applied == UNFINISHED or (
-        observed.node and labels_taints.CORDONED in observed.node.annotations
-    ):
+    if observed.host.marker.applied == UNFINISHED or (observed.node and labels_taints.is_drained(observed.node)):
         differences.append("its last update did not finish")
     return differences + (
         labels_taints.differences(observed.node, labels_taints.wanted(spec))

@@ -65,6 +65,9 @@ class Host(Handler[HostSpec, HostState]):
             changes.append(Change(("privateAddress",), replaces=True, of_input=False))
         if not changes and is_known(wanted := news.get("privateAddressIpv6")):
             check_unchanged(news["name"], state.get("privateAddressIpv6"), wanted)
+        if news.get("inMaintenance"):
+            return changes
+        changes += properties.changes(olds, news, ["inMaintenance"])  # it may come back with a new system
         if lookup(news, "settings.firewall.manage"):
             changes += properties.changes(olds, news, _FIREWALL)
         if state.get("damage"):
@@ -84,6 +87,8 @@ class Host(Handler[HostSpec, HostState]):
         return await self._prepare(op, remote, spec, await _observe(remote), None, None)
 
     async def update(self, op: Operation, spec: HostSpec, state: HostState, old: HostSpec) -> HostState:
+        if spec.in_maintenance:
+            return state
         try:
             return await self._update(op, spec, state, old)
         except BaseException:
@@ -168,6 +173,8 @@ class Host(Handler[HostSpec, HostState]):
         return state
 
     async def read(self, op: Operation, spec: HostSpec, state: HostState) -> HostState:
+        if spec.in_maintenance:
+            return state
         remote = _remote(op, spec, state)
         try:
             facts = await refresh.facts(op, remote)
