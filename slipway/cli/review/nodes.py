@@ -19,6 +19,7 @@ from slipway.settings.hosts import Kubelet
 _REASONS = {
     "upgrade": effects.NODE.paths(Effect.UPGRADE),
     "maintenance": effects.NODE.paths(Effect.REBOOT_NODE),
+    "drain": effects.NODE.paths(Effect.DRAIN_NODE),
     "runtime": effects.NODE.paths(Effect.RECONFIGURE_CONTAINERD, Effect.RELOAD_REGISTRY_LOGINS),
     "repair": [*effects.NODE.paths(Effect.REPAIR_NODE), "drift"],
     "control plane": effects.NODE.paths(Effect.RESTART_CONTROL_PLANE),
@@ -63,6 +64,8 @@ def _reset(nodes: Sequence[Step], which: str = "") -> str:
 def reasons(node: Step) -> dict[str, list[str]]:
     """Why a Node is updated: the paths that differ, by what they set off."""
     roots = _REASONS if is_control_plane(node) else _REASONS | {"control plane": []}
+    if node.new.get("inMaintenance"):
+        return {"drain": node.paths}
     if node.outputs.get("needsReset"):
         return {"reset": node.paths}
     by_reason = words.grouped(
@@ -79,7 +82,7 @@ def reasons(node: Step) -> dict[str, list[str]]:
 
 def _pace(rolled: Sequence[Step], steps: Sequence[Step]) -> str:
     workers = [node for node in rolled if not is_control_plane(node)]
-    if len(workers) < 2:
+    if len([node for node in workers if not node.input("hooks")]) < 2:
         return ", one at a time" if len(rolled) > 1 else ""
     share = workers[0].input("settings.upgrade.maxUnavailable") or Upgrade().max_unavailable
     running = sum(step.type == tokens.NODE and step.action != "create" and not is_control_plane(step) for step in steps)
@@ -120,6 +123,10 @@ def _updates(steps: Sequence[Step], nodes: Sequence[Step]) -> Iterator[Finding]:
             f"{change.title()}s {who} from {old} to {new}{_pace(hit, steps)}.",
             disruptive=f"The {change} drains {who}." if len(nodes) > 1 else f"The {change} restarts {who}'s kubelet.",
         )
+    if hit := [node for node in having("drain") if node.new.get("inMaintenance")]:
+        yield Finding(f"Drains {_who(hit)} for maintenance.", f"Pods are evicted from {_who(hit)}.")
+    if hit := [node for node in having("drain") if not node.new.get("inMaintenance")]:
+        yield Finding(f"Brings {_who(hit)} back from maintenance.")
     if hit := having("reset"):
         yield Finding(f"Resets {_who(hit)}, to join again.", f"Pods are evicted from {_who(hit)}.", _reset(hit))
     if hit := having("maintenance"):
@@ -230,14 +237,43 @@ def _hosts(steps: Sequence[Step], nodes: Sequence[Step]) -> Iterator[Finding]:
         yield Finding(f"Gives up the {'host' if len(hit) == 1 else 'hosts'} of {_who(hit)}.")
 
 
+def _may_drain(node: Step) -> bool:
+    if node.action == "update":
+        return bool(
+            reasons(node).keys() - {"quiet", "routing", "control plane", "kubelet", "other"}
+        ) or _kubelet_drains(node)
+    return node.action in ("replace", "delete")
+
+
+def _left_out(nodes: Sequence[Step]) -> Iterator[Finding]:
+    """The nodes that the changes of this run do not reach."""
+    staying = [node for node in nodes if node.action in ("same", "update")]
+    if hit := [node for node in staying if node.old.get("inMaintenance") and node.new.get("inMaintenance")]:
+        yield Finding(f"Leaves {_who(hit)} in maintenance.")
+    held = (node for node in staying if node.new.get("heldBack") and not node.new.get("inMaintenance"))
+    for version, hit in words.grouped(held, lambda node: node.input("version")).items():
+        yield Finding(f"Holds back {_who(hit)}, on {version} and the earlier settings.")
+
+
+def _upgrades_kube_proxy(cluster: Step, nodes: Sequence[Step]) -> bool:
+    """kubeadm upgrades it together with the last control plane."""
+    servers = [node for node in nodes if is_control_plane(node) and node.action != "delete"]
+    upgrades = any(node.action == "update" and "upgrade" in reasons(node) for node in servers)
+    return (
+        (upgrades or "version" in cluster.paths)
+        and all(node.input("version") == cluster.input("version") for node in servers)
+        and lookup(cluster.new, "settings.kubeProxy") is not False
+    )
+
+
 def _cluster(cluster: Step, nodes: Sequence[Step]) -> Iterator[Finding]:
+    if _upgrades_kube_proxy(cluster, nodes):
+        yield Finding(disruptive="The upgrade restarts the kube-proxy pod of every node.")
     if cluster.action != "update":
         return
     if "version" in cluster.paths:
         old = words.line(str(cluster.outputs.get("version")))
         yield Finding(irreversible=f"Only a restore from a backup takes the cluster back to {old}.")
-        if lookup(cluster.new, "settings.kubeProxy") is not False:
-            yield Finding(disruptive="The upgrade restarts the kube-proxy pod of every node.")
     if "kubeconfigExpires" in cluster.paths:
         yield Finding("Renews the kubeconfig.")
     if "snapshotKey" in cluster.paths:
@@ -283,6 +319,10 @@ def findings(steps: Sequence[Step]) -> Iterator[Finding]:
     yield from node_findings
     for cluster in clusters:
         yield from _cluster(cluster, nodes)
+    if hit := [node for node in nodes if node.input("hooks") and _may_drain(node)]:
+        yield Finding(f"Runs the hooks of {_who(hit)} around each drain, and drains such a node alone.")
+    if node_findings or any(cluster.action == "update" for cluster in clusters):
+        yield from _left_out(nodes)
     if before != after:
         yield Finding(f"Control planes go from {before} to {after}.")
     elif any(node.action not in ("same", "update") or "version" in node.paths for node in nodes):

@@ -140,6 +140,9 @@ STACKS = stacks.STACKS | {
     "metal-pool": _extended(
         "metal", r"(pools|nodes\.\*\.metal)", pools={"burst": {"min": None, "max": None, "count": 1}}, autoscaler=None
     ),
+    "server-pool": _extended(
+        "own", r"pools\.\*\.ssh", pools={"alike": {"ssh": stacks._LOGIN}}, nodes={"w-1": {"pool": "alike"}}
+    ),
     "azure": _extended("azure", rf"{_HOSTS}|azure|pools\.\*\.(labels|taints|kubelet|sysctls)"),
     "lab": _extended("lab", rf"lab|{_HOSTS}|cluster\.mirrors\.k", lab={"machines": {"cp": {"vm": {}}}}),
     "calico": _extended(
