@@ -29,7 +29,7 @@ pytestmark = [
 SYSTEM = "--namespace=kube-system"
 # The address is the fake's, which exists only inside the lab.
 READ_USER_DATA = ["/usr/bin/curl", "--silent", "--insecure", "--max-time", "4", f"https://{METADATA_HOST}/userdata"]
-READ_USER_DATA += ["--resolve", f"{METADATA_HOST}:443:{HOSTS[METADATA_HOST]}"]
+READ_USER_DATA += ["--noproxy", "*", "--resolve", f"{METADATA_HOST}:443:{HOSTS[METADATA_HOST]}"]
 
 
 class Scaled(OnMetal):
@@ -60,7 +60,7 @@ class Scaled(OnMetal):
         return f"{held['BOOTSTRAP_TOKEN_ID']}.{held['BOOTSTRAP_TOKEN_SECRET']}"
 
     def accepts(self, token):
-        ask = 'curl -sk -o /dev/null -w "%{http_code}" -H @- https://127.0.0.1:6443/api'
+        ask = 'curl -sk --noproxy "*" -o /dev/null -w "%{http_code}" -H @- https://127.0.0.1:6443/api'
         return self.machine("cp-1").run("sh", "-c", ask, stdin=f"Authorization: Bearer {token}") == "200"
 
     @property
@@ -70,7 +70,7 @@ class Scaled(OnMetal):
 
 def the_timer_rotates_the_token(lab):
     first, leader = lab.token, lab.machine("cp-1")
-    assert leader.run("systemctl", "is-active", "slipway-rotate-join-token.timer") == "active"
+    assert leader.run("systemctl", "is-active", "slipway-rotate-join-token.timer").strip() == "active"
     soon = (datetime.now(UTC) + timedelta(hours=11)).strftime("%FT%TZ")
     lab.kubectl(
         "patch",
@@ -105,7 +105,7 @@ def pods_cannot_read_user_data(lab, node, pod):
     assert not lab.reads_user_data(pod)
 
 
-def test_pools_grow_shrink_and_go_and_nothing_is_left(project):
+def test_pools_grow_shrink_and_go_and_nothing_is_left(project, subtests):
     began = time.monotonic()
 
     def done(step):
@@ -129,8 +129,9 @@ def test_pools_grow_shrink_and_go_and_nothing_is_left(project):
         done("the token is rotated")
         old = a_pending_pod_grows_a_pool_from_zero(lab, "old")
         done("the pod runs on a new machine")
-        pods_cannot_read_user_data(lab, old, "old")
-        pods_cannot_read_user_data(lab, lab.node_of("fixed"), "fixed")
+        for pod in ("old", "fixed"):
+            with subtests.test(pod):
+                pods_cannot_read_user_data(lab, lab.node_of(pod), pod)
         done("pods are blocked")
 
         # The drain of a removed pool fails, so its Node stays. The other pool must still grow.
@@ -150,7 +151,8 @@ def test_pools_grow_shrink_and_go_and_nothing_is_left(project):
         assert old not in lab.devices
         eventually(lambda: burst not in lab.devices, 180, 3)
         done("the pool is removed, and the other has shrunk")
-        lab.inside("pulumi", "preview", "--refresh", "--expect-no-changes")
+        lab.inside("pulumi", "refresh", "--yes", "--skip-preview")
+        lab.inside("pulumi", "preview", "--expect-no-changes")
         eventually(lambda: [node["metadata"]["name"] for node in lab.get("nodes")["items"]] == ["cp-1"], 120, 3)
         assert "forbidden" not in lab.kubectl("logs", "deployment/cluster-autoscaler", SYSTEM)
         stored = "".join(path.read_text() for path in (lab.workspace.folder / ".pulumi").rglob("*.json*"))
