@@ -96,6 +96,7 @@ def remote_script(
     untriggered: pulumi.Input[Sequence[str]] = (),
     shown: bool = True,
     secrets: Any = (),
+    sudo_password: str | None = None,
     opts: pulumi.ResourceOptions | None = None,
 ) -> "remote.Command":
     """Runs one of the provider's scripts as root, when the resource is created and whenever an argument changes.
@@ -120,7 +121,8 @@ def remote_script(
 
     def composed(known: Mapping[str, Any]) -> str:
         masks = sorted({*known.get("masks", ()), *_secret_lines(secrets)}, key=lambda form: (-len(form), form))
-        return shell.compose(script, {**known, "masks": masks} if masks else known)
+        preface = shell.password_lines(sudo_password) if sudo_password else ""
+        return preface + shell.compose(script, {**known, "masks": masks} if masks else known)
 
     given: Any = pulumi.Output.from_input(dict(values))
     # To the plugin, a secret that holds nothing differs from no input.
@@ -129,7 +131,7 @@ def remote_script(
     return remote.Command(
         name,
         connection=pulumi.Output.from_input(route).apply(connection),
-        create=shell.as_root("bash -s"),
+        create=shell.as_root("bash -s", with_password=bool(sudo_password)),
         stdin=stdin,
         triggers=trigger,
         logging=None if shown else remote.Logging.STDERR,

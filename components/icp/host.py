@@ -70,6 +70,7 @@ class Host:
         self.last = self._resource = resources.IcpHost(f"{name}-{machine.name}", args, opts)
         self._parent, self.groups, self._untriggered = opts.parent, groups, untriggered
         self._secrets = secrets
+        self._sudo_password = machine.ssh.sudo_password or ssh.sudo_password
         self.access = Args(
             specs.HostAccess, name=machine.name, login=login, cleans_up=cleans_up, host_keys=self._resource.host_keys
         )
@@ -125,6 +126,7 @@ class Host:
             untriggered=self._untriggered,
             shown=shown,
             secrets=self._secrets,
+            sudo_password=self._sudo_password.get_secret_value() if self._sudo_password else None,
             opts=pulumi.ResourceOptions(parent=self._parent, depends_on=[self.last, *after]),
         )
         return command.stdout

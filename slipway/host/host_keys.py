@@ -1,67 +1,83 @@
 """Host key verification: a pinned key, else known_hosts, else the key seen before, else the first one offered."""
 
+import contextlib
 import functools
-import pathlib
-from dataclasses import dataclass, field
+from typing import Any
 
 import asyncssh
 
-from slipway.errors import LocalError, SlipwayError
-from slipway.text import read_text
+from slipway.errors import SlipwayError
+from slipway.host.ssh_config import HostConfig
+from slipway.text import decode, read_bytes
+
+_NO_CERTIFICATES = "-*-cert-v01@openssh.com"
 
 
 def public_text(key: asyncssh.SSHKey) -> str:
     return " ".join(key.export_public_key().decode().split()[:2])
 
 
-@dataclass
-class HostKeyVerifier(asyncssh.SSHClient):
+class HostKeyVerifier:
     """Decides whether to accept a server's host key, and records why, for error messages."""
 
-    pinned: str | None
-    recorded: str | None
-    files: list[str]
-    source: str = field(default="", init=False)
+    source = ""
     """Where the expected key came from. Empty on first contact."""
-    offered: str = field(default="", init=False)
-    _connection: asyncssh.SSHClientConnection | None = field(default=None, init=False)
+    offered = ""
 
-    def connection_made(self, conn: asyncssh.SSHClientConnection) -> None:
-        self._connection = conn
-
-    @property
-    def has_answered(self) -> bool:
-        """Whether an SSH server has named its version."""
-        return bool(self._connection and self._connection.get_extra_info("server_version"))
-
-    def expected(self, host: str, address: str, port: int | None) -> tuple[list[asyncssh.SSHKey], ...]:
-        """Returns the trusted host keys, CA keys and revoked keys, in the form of asyncssh's `known_hosts`."""
-        if self.pinned:
+    def __init__(self, pinned: str | None, recorded: str | None, config: HostConfig) -> None:
+        # With these values OpenSSH logs in to an unknown host, and with `false` also to one whose key has changed.
+        checking = config.get("stricthostkeychecking")
+        takes_new = checking in ("accept-new", "false")
+        keys, ca_keys, revoked = ([_parse(pinned)], [], []) if pinned else _known(config, takes_new=takes_new)
+        if pinned:
             self.source = "the pinned `hostKey`"
-            return [_parse(self.pinned)], [], []
-        files = [str(path) for name in self.files if (path := pathlib.Path(name).expanduser()).is_file()]
-        try:
-            known = _known_hosts("\n".join(read_text(file) for file in files))
-            keys, ca_keys, revoked, *_ = known.match(host, address, port)
-        except ValueError as error:
-            raise LocalError(f"cannot read {', '.join(files)}: {error}", "Fix or remove that line.") from None
-        if keys or ca_keys:
+        elif keys and checking != "false":
             self.source = "known_hosts"
-        elif self.recorded:
-            self.source = "the key recorded at first contact"
-            keys = [_parse(self.recorded)]
-        return list(keys), list(ca_keys), list(revoked)
+        elif recorded:
+            self.source, keys = "the key recorded at first contact", [*keys, _parse(recorded)]
+        elif ca_keys and not takes_new:
+            self.source = "known_hosts"
+        self.options: dict[str, Any] = {
+            "known_hosts": (keys, ca_keys, revoked),
+            "host_key_alias": config.get("hostkeyalias"),
+            # Without its CA, a host's certificate is of no use, so the host must offer its key alone.
+            "server_host_key_algs": _NO_CERTIFICATES if not ca_keys else () if self.source else "default",
+        }
+        """For `asyncssh.connect`."""
 
-    def validate_host_public_key(self, host: str, addr: str, port: int, key: asyncssh.SSHKey) -> bool:
-        """Accepts an unknown key on first contact only. asyncssh calls this for a key that was not expected."""
+    def accepts_unexpected(self, key: asyncssh.SSHKey) -> bool:
+        """Only on first contact."""
         self.offered = public_text(key)
         return not self.source
 
 
+def _known(config: HostConfig, *, takes_new: bool) -> tuple[list[asyncssh.SSHKey], ...]:
+    """The host's keys, the CAs' keys and the revoked keys. OpenSSH looks a host up by name, and not by address."""
+    contents = []
+    for path in config.known_hosts_files:
+        with contextlib.suppress(OSError):
+            contents.append(read_bytes(path) if path.is_file() else b"")
+    known, alias = _known_hosts(b"\n".join(contents)), config.get("hostkeyalias")
+    name = alias or config.hostname
+    keys, ca_keys, revoked, *_ = known.match(
+        name if alias or config.port == 22 else f"[{name}]:{config.port}", "", None
+    )
+    if not (keys or ca_keys or alias or config.port == 22):
+        keys, ca_keys, also_revoked, *_ = known.match(name, "", None)
+        keys, revoked = [] if takes_new else keys, [*revoked, *also_revoked]
+    return list(keys), list(ca_keys), list(revoked)
+
+
 @functools.lru_cache(maxsize=4)
-def _known_hosts(text: str) -> asyncssh.SSHKnownHosts:
-    """Parses known_hosts. The result is cached, because the file is large and every node looks into it."""
-    return asyncssh.import_known_hosts(text)
+def _known_hosts(content: bytes) -> asyncssh.SSHKnownHosts:
+    """Skips damaged lines, as OpenSSH does. Cached, because the file is large and every node looks into it."""
+    known = asyncssh.import_known_hosts("")
+    for line in decode(content, "replace").split("\n"):
+        with contextlib.suppress(ValueError):
+            # asyncssh takes a key only with an ASCII comment, and OpenSSH ignores the case of names.
+            fields = line.split()[: 4 if line.lstrip().startswith("@") else 3]
+            known.load(" ".join(each if each.startswith(("|", "AAAA")) else each.lower() for each in fields))
+    return known
 
 
 def _parse(text: str) -> asyncssh.SSHKey:

@@ -81,7 +81,7 @@ class Remote:
         if allowed:
             command, limit = f"timeout --kill-after=30 {allowed} {command}", allowed + 60
         with trace.timed(self.name, script, values):
-            result = await self._execute(command, limit, input=shell.compose(script, values).encode())
+            result = await self._execute(command, limit, source=shell.compose(script, values).encode())
         _, began, output = _text(result.stdout).partition(BEGIN)
         if not began:
             raise self._not_root(result)
@@ -98,7 +98,7 @@ class Remote:
 
     async def upload(self, source: pathlib.Path, path: str) -> None:
         command = shlex.join(["sh", "-c", 'umask 077 && exec cat >"$0"', path])
-        if (result := await self._execute(command, timeouts.stretched(3600), stdin=source)).returncode:
+        if (result := await self._execute(command, timeouts.stretched(3600), source=source)).returncode:
             raise await self._with_disk(self._failure(result))
 
     async def download(self, script: str, target: pathlib.Path, /, **values: shell.Value) -> None:
@@ -114,9 +114,8 @@ class Remote:
         import asyncssh
 
         link, text = await self.connect(), shell.compose(script, values).encode()
-        start = link.connection.create_process(shell.as_root(_bash()), encoding=None, input=text)
         try:
-            async with link.sessions, start as process:
+            async with link.sessions, await self._start(link, _bash(), text) as process:
                 try:
                     await process.stdout.readuntil(BEGIN.encode())
                 except asyncio.IncompleteReadError:
@@ -131,13 +130,35 @@ class Remote:
             raise ConnectionLostError("the SSH connection was lost", "Run this again.", host=self.label)
         self._check(result)
 
-    async def _execute(self, command: str, limit: float, **streams: Any) -> asyncssh.SSHCompletedProcess:
+    async def _start(
+        self, link: SshConnection, command: str, source: bytes | pathlib.Path
+    ) -> asyncssh.SSHClientProcess[bytes]:
+        """Starts a command as root, with `source` as its standard input."""
+        connection, password = link.connection, link.login.sudo_password
+        preface = shell.password_lines(password.get_secret_value()).encode() if password else b""
+        if password:
+            if not link.sudo_check:
+                trial = connection.run(shell.as_root("true", with_password=True), input=preface, encoding=None)
+                link.sudo_check = asyncio.ensure_future(trial)
+            if (result := await asyncio.shield(link.sudo_check)).returncode:
+                raise self._not_root(result)
+        command = shell.as_root(command, with_password=bool(password))
+        if isinstance(source, bytes):
+            return await connection.create_process(command, input=preface + source, encoding=None)
+        process: asyncssh.SSHClientProcess[bytes] = await connection.create_process(command, encoding=None)
+        process.stdin.write(preface)
+        await process.redirect_stdin(source)
+        return process
+
+    async def _execute(
+        self, command: str, limit: float, *, source: bytes | pathlib.Path
+    ) -> asyncssh.SSHCompletedProcess:
         import asyncssh
 
         link, wait = await self.connect(), wait_status.WaitReporter(self.show_wait)
         try:
             async with link.sessions, asyncio.timeout(limit):
-                process = await link.connection.create_process(shell.as_root(command), encoding=None, **streams)
+                process = await self._start(link, command, source)
                 output = await asyncio.gather(process.stdout.read(), wait.follow(process.stderr.read))
                 result = await process.wait()
                 result.stdout, result.stderr = output
@@ -158,10 +179,10 @@ class Remote:
         return result
 
     def _not_root(self, result: asyncssh.SSHCompletedProcess) -> SlipwayError:
-        message = _text(result.stderr or result.stdout).strip()[-200:]
+        message = self.redactor(_text(result.stderr or result.stdout)).strip()[-200:]
         return self.error(
             f"cannot run bash as root: {message or 'no reason given'}",
-            "Log in as root, or give `ssh.user` passwordless sudo.",
+            "Log in as root, store the right password in the secret `ssh.sudoPassword`, or allow passwordless sudo.",
         )
 
     def _with_log_commands(self, remedy: str) -> str:

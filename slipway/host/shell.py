@@ -10,6 +10,7 @@ Value = str | int | bool | Sequence[str]
 
 
 SCRIPTS = pathlib.Path(__file__).with_name("scripts")
+_IS_ROOT = '[ "$(id -u)" = 0 ]'
 
 
 def path_of(name: str) -> pathlib.Path:
@@ -49,10 +50,28 @@ def _assignment(name: str, value: Value) -> str:
     return f"{name}=( {shlex.join(value)} )"
 
 
-def as_root(command: str) -> str:
-    """Wraps a command so that it runs as root, whatever the user's login shell is."""
-    inner = f'[ "$(id -u)" = 0 ] || set -- sudo -n; exec "$@" {command}'
-    return f"sh -c {shlex.quote(inner)}"
+def as_root(command: str, *, with_password: bool = False) -> str:
+    """Wraps a command so that it runs as root, whatever the user's login shell is.
+
+    `with_password` expects `password_lines` at the start of standard input, so that no command line has the password.
+    """
+    if not with_password:
+        return "sh -c " + shlex.quote(f'{_IS_ROOT} || set -- sudo -n; exec "$@" {command}')
+    # sudo reads the password only if it needs one, so the command starts after the empty line in any case.
+    skip = shlex.quote(f'while IFS= read -r line && [ -n "$line" ]; do :; done; unset line; exec {command}')
+    # A wrong password is found first, with nothing after it. sudo would take the next lines for further attempts.
+    steps = [
+        f"{_IS_ROOT} && exec sh -c {skip}",
+        "IFS= read -r word",
+        """give() { printf '%s\\n' "$word"; }""",
+        "give | sudo -k -S -p '' true || exit",
+        f"{{ give; cat; }} | sudo -k -S -p '' sh -c {skip}",
+    ]
+    return f"sh -c {shlex.quote('; '.join(steps))}"
+
+
+def password_lines(password: str) -> str:
+    return f"{password}\n\n"
 
 
 def compose(script: str, values: Mapping[str, Value]) -> str:

@@ -2,39 +2,37 @@
 
 import asyncio
 import copy
-import errno
-import functools
-import os
-import pathlib
-import socket
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
 import asyncssh
-from pydantic import SecretStr
 
 from slipway.contract.kubeadm import Access, Login
 from slipway.errors import BastionError, ConnectionLostError, HostKeyError, LocalError, SlipwayError, UnreachableError
-from slipway.host import retry
+from slipway.host import retry, ssh_config, ssh_login
 from slipway.host.host_keys import HostKeyVerifier, public_text
-from slipway.settings.ssh import Bastion, Credentials, Ssh, split_destination
+from slipway.host.ssh_config import HostConfig
+from slipway.host.ssh_keys import LoginKeys
+from slipway.host.ssh_login import LoginRefusedError as LoginRefusedError
+from slipway.settings.ssh import Credentials, Ssh, split_destination
 
 _CONNECT_SECONDS = 15
 _REMEMBER_FAILURE_SECONDS = 30
 _SESSIONS = 8  # sshd's MaxSessions defaults to 10
 _STARTUPS = 8  # and above MaxStartups, by default 10, it drops connections that have not logged in yet
 _MAX_HANDSHAKES = 100  # so that no handshake runs out of time while this process is busy with the others
-# asyncssh prefers ChaCha20, for which it needs several times the CPU.
-_CIPHERS = "^aes128-gcm@openssh.com,aes256-gcm@openssh.com"
-_NETWORK_ERRORS = (errno.EHOSTUNREACH, errno.EHOSTDOWN, errno.ENETUNREACH)
-_UNKNOWN_NAME = (socket.EAI_NONAME, socket.EAI_NODATA)
+_MAX_JUMPS = 10
+_INHERITED = ("user", "port", "bastion", "sudo_password")
 _KEY_FIELDS = ("private_key", "private_key_file", "passphrase")
 
 
-class LoginRefusedError(SlipwayError):
-    pass
+class _ProxyJump(Login):
+    """A jump host that ~/.ssh/config names. Nothing of the stack's settings applies to it."""
+
+    earlier: str | None = None
+    """The jump hosts that stand before it in the same line."""
 
 
 @dataclass
@@ -47,6 +45,8 @@ class SshConnection:
     login: Login
     through: "SshConnection | None"
     sessions: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_SESSIONS))
+    sudo_check: "asyncio.Future[asyncssh.SSHCompletedProcess] | None" = None
+    """The one trial of the sudo password. Several wrong ones could lock the account."""
 
     @property
     def host_keys(self) -> dict[str, str]:
@@ -69,7 +69,8 @@ class Connections:
         self._connecting: defaultdict[Login, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._handshakes = asyncio.Semaphore(_MAX_HANDSHAKES)
         self._startups: defaultdict[object, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_STARTUPS))
-        self._keys = functools.cache(_keys)  # a passphrase is slow by design
+        self._configs: dict[Login, list[HostConfig]] = {}
+        self._reading: defaultdict[Login, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.has_reached_a_host = False
         self.connect_seconds: float = _CONNECT_SECONDS
 
@@ -78,7 +79,7 @@ class Connections:
 
         If the machine is `booting`, a refused login is retried too, since it may not have our key yet.
         """
-        login = access.login.model_copy(update=_inherit(access.login, self.defaults, "user", "port", "bastion"))
+        login = access.login.model_copy(update=_inherit(access.login, self.defaults, *_INHERITED))
         async for _ in retry.poll(wait, pause=2):
             try:
                 link = await self._link(login, access.host_keys, "host", remember=not wait)
@@ -93,9 +94,9 @@ class Connections:
         raise failure
 
     def anew(self) -> "Connections":
-        """Returns an empty pool with the same settings and keys."""
+        """Returns an empty pool with the same settings."""
         other = Connections(self.defaults)
-        other._keys, other._startups, other._handshakes = self._keys, self._startups, self._handshakes
+        other._configs, other._startups, other._handshakes = self._configs, self._startups, self._handshakes
         return other
 
     def close(self) -> None:
@@ -123,142 +124,71 @@ class Connections:
             return self._open[login]
 
     async def _connect(self, login: Login, seen: dict[str, str], hop_id: str, *, remember: bool) -> SshConnection:
-        config = _user_config(login)
-        user = login.user or config.get("User") or "root"
-        who = f"{'' if hop_id == 'host' else 'the bastion '}{user}@{login.address}"
-        route: dict[str, Any] = {}
         jump_keys: dict[str, str] = {}
         through = None
-        if jump := self._jump(login, config.get("ProxyJump"), hop_id):
-            jump_id = " ".join(filter(None, [f"{jump.address}:{jump.port or 22}", login.bastion_id]))
+        if jumps := await self._jumps(login):
+            jump_id = " ".join(filter(None, [f"{jumps[0].address}:{jumps[0].port or 22}", login.bastion_id]))
             try:
-                through = await self._link(jump, seen, jump_id, remember=remember)
+                through = await self._link(jumps[0], seen, jump_id, remember=remember)
             except UnreachableError as error:
                 raise BastionError(error.cause, error.remedy) from None
             jump_keys = {**through.jump_keys, jump_id: through.key}
-            route = {"tunnel": through.connection, "proxy_command": None}
-        files = [*config.get("UserKnownHostsFile", ["~/.ssh/known_hosts"]), "/etc/ssh/ssh_known_hosts"]
-        trust = HostKeyVerifier(login.host_key, seen.get(hop_id), files)
-        sshd = config.get("Hostname", login.address), login.port or config.get("Port", 22)
-        try:
-            async with self._startups[sshd], self._handshakes:
-                connection = await asyncssh.connect(
-                    login.address,
-                    login.port or (),
-                    username=user,
-                    known_hosts=trust.expected,
-                    client_factory=lambda: trust,
-                    agent_forwarding=False,
-                    request_pty=False,
-                    connect_timeout=max(retry.scaled(self.connect_seconds), 5),
-                    keepalive_interval=10,
-                    keepalive_count_max=6,
-                    encryption_algs=() if config.get("Ciphers") else _CIPHERS,
-                    **route,
-                    **_identity_files(config) | self._keys(login.private_key, login.private_key_file, login.passphrase),
+        refusals = []
+        for config in await self._config_of(login):
+            async with self._startups[config.hostname, config.port], self._handshakes:
+                try:
+                    connection = await ssh_login.log_in(
+                        config,
+                        LoginKeys(login, config),
+                        HostKeyVerifier(login.host_key, seen.get(hop_id), config),
+                        tunnel=through.connection if through else None,
+                        seconds=max(retry.scaled(self.connect_seconds), 5),
+                        who=f"{'' if hop_id == 'host' else 'the bastion '}{config.user}@{login.address}",
+                    )
+                except LoginRefusedError as error:
+                    refusals.append(error)
+                    continue
+            key = connection.get_server_host_key()
+            assert key is not None
+            return SshConnection(connection, public_text(key), jump_keys, login, through)
+        raise refusals[0]
+
+    async def _config_of(self, login: Login) -> list[HostConfig]:
+        async with self._reading[login]:
+            if login not in self._configs:
+                self._configs[login] = await asyncio.to_thread(_configs, login)
+        return self._configs[login]
+
+    async def _jumps(self, login: Login) -> list[Login]:
+        """The jump hosts, starting with the one next to the host. A loop among them would wait for itself."""
+        jumps: list[Login] = []
+        while jump := await self._jump(jumps[-1] if jumps else login):
+            if len(jumps) == _MAX_JUMPS:
+                raise LocalError(
+                    f"the `ProxyJump` lines of ~/.ssh/config for {login.address} go in a circle",
+                    f"Give {jump.address} a `Host` entry with `ProxyJump none`.",
                 )
-        except (OSError, ValueError, asyncssh.Error) as error:
-            raise _explained(error, who, trust) from None
-        key = connection.get_server_host_key()
-        assert key is not None
-        return SshConnection(connection, public_text(key), jump_keys, login, through)
+            jumps.append(jump)
+        return jumps
 
-    def _jump(self, login: Login, proxy_jump: str | None, hop_id: str) -> Login | None:
-        if login.bastion and hop_id == "host":
-            inherited = _inherit(login.bastion, self.defaults, "user")
-            bastion = login.bastion.model_copy(update=inherited)
-            return Login(**dict(bastion) | _inherit(bastion, login, "user"))
+    async def _jump(self, login: Login) -> Login | None:
         if login.bastion:
-            return Login(**dict(login.bastion))
-        if not proxy_jump:
+            bastion = login.bastion.model_copy(update=_inherit(login.bastion, self.defaults, "user"))
+            return Login(**dict(bastion) | _inherit(bastion, login, "user"))
+        config = (await self._config_of(login))[0]
+        if not (line := config.get("proxyjump")):
             return None
-        *earlier, last = (Bastion.model_validate(split_destination(hop)) for hop in proxy_jump.split(","))
-        if len(earlier) > 1 or last.address == login.address:
-            raise LocalError(
-                f"cannot follow `ProxyJump {proxy_jump}` of ~/.ssh/config for {login.address}",
-                "Name at most two hops in one line, and give each further hop a `Host` entry of its own.",
-            )
-        return Login(**dict(last), bastion=earlier[0] if earlier else None)
+        earlier, _, last = config.expanded(line).rpartition(",")
+        return _ProxyJump.model_validate(split_destination(last) | {"earlier": earlier or None})
 
 
-def _is_network_error(error: Exception) -> bool:
-    if isinstance(error, asyncssh.ChannelOpenError):
-        return error.code == asyncssh.OPEN_CONNECT_FAILED
-    if isinstance(error, socket.gaierror):
-        return error.errno in _UNKNOWN_NAME
-    if isinstance(error, ConnectionError | TimeoutError | asyncssh.ConnectionLost):
-        return True
-    # asyncio gives no number if it tried several addresses, and each failed in its own way.
-    return type(error) is OSError and error.errno in (None, *_NETWORK_ERRORS)
+def _configs(login: Login) -> list[HostConfig]:
+    """OpenSSH's options for each user to try.
 
-
-def _explained(error: Exception, who: str, trust: HostKeyVerifier) -> SlipwayError:
-    """Translates a connection failure into an error for the user.
-
-    Only a network error counts as unreachable, because removing a node skips an unreachable host.
+    If nothing names a user, that is root, and then the local user, who is OpenSSH's default.
     """
-    reason = getattr(error, "reason", None) or _describe(error)
-    if isinstance(error, asyncssh.HostKeyNotVerifiable) or (
-        isinstance(error, asyncssh.KeyExchangeFailed) and "host key" in reason
-    ):
-        return HostKeyError(
-            f"the host key of {who} does not match {trust.source or 'what we accept'}: "
-            + (f"it offers {trust.offered}" if trust.offered else reason),
-            "If the machine was reinstalled, check its new key and pin it with `hostKey`.",
-        )
-    if isinstance(error, asyncssh.PermissionDenied):
-        return LoginRefusedError(f"{who} refused the login", "Check `ssh.user`, and the key in `ssh` or in your agent.")
-    if not _is_network_error(error):
-        subject = f"{file}: " if (file := getattr(error, "filename", None)) else ""
-        return LocalError(
-            f"this computer cannot log in to {who}: {subject}{reason}",
-            "Check `ssh`, ~/.ssh/config and the files and programs that they name.",
-        )
-    if trust.has_answered:
-        return ConnectionLostError(
-            f"{who} answers, but the login did not finish: {reason}",
-            "Check your SSH agent and ~/.ssh/config, and run this again.",
-        )
-    return UnreachableError(
-        f"cannot reach {who} over SSH: {reason}",
-        "Check the address, the port and the bastion, and that the machine is on.",
-    )
-
-
-def _identity_files(config: Any) -> dict[str, Any]:
-    """Returns the key files of ~/.ssh/config that exist. OpenSSH skips an `IdentityFile` that does not exist."""
-    files = config.get("IdentityFile")
-    return {"client_keys": [file for file in files if pathlib.Path(file).expanduser().exists()]} if files else {}
-
-
-def _describe(error: Exception) -> str:
-    number = getattr(error, "errno", None) or 0
-    return "no answer in time" if isinstance(error, TimeoutError) else os.strerror(number) if number > 0 else str(error)
-
-
-def _user_config(login: Login) -> Any:
-    try:
-        return asyncssh.SSHClientConnectionOptions(
-            config=(), host=login.address, port=login.port or (), client_keys=None
-        ).config
-    except ValueError as error:
-        raise LocalError(f"cannot read ~/.ssh/config: {error}", "Fix that line.") from None
-
-
-def _keys(text: SecretStr | None, file: str | None, secret: SecretStr | None) -> dict[str, Any]:
-    """Returns asyncssh's options for a login's key. If one is given, no other is offered: sshd hangs up after six."""
-    passphrase = secret.get_secret_value() if secret else None
-    what = file or "`privateKey`"
-    try:
-        if text:
-            key = asyncssh.import_private_key(text.get_secret_value().strip() + "\n", passphrase)
-        elif file:
-            key = asyncssh.read_private_key(pathlib.Path(file).expanduser(), passphrase)
-        else:
-            return {"passphrase": passphrase, "ignore_encrypted": True}
-    except (OSError, ValueError) as error:
-        raise LocalError(
-            f"cannot use the SSH key {what}: {_describe(error)}",
-            "Give a private key, with `passphrase` if it has one, or leave it out to use your agent.",
-        ) from None
-    return {"client_keys": [key], "agent_path": None}
+    is_jump = isinstance(login, _ProxyJump)
+    own = ssh_config.read(login.address, login.user, login.port, getattr(login, "earlier", None))
+    if login.user or is_jump or own.user == "root" or ssh_config.names_a_user(own):
+        return [own]
+    return [ssh_config.read(login.address, "root", login.port), own]

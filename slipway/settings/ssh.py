@@ -29,6 +29,13 @@ def _private_key_file(value: str) -> str:
     return value
 
 
+def _sudo_password(value: SecretStr) -> SecretStr:
+    password = value.get_secret_value().rstrip("\r\n")
+    if not password or re.search(r"[\0\r\n]", password):
+        raise ValueError("must be one line that is not empty; leave it out if sudo asks for no password")
+    return SecretStr(password)
+
+
 def split_destination(value: Any) -> Any:
     """`ops@jump.example.net:2222`, as ssh's ProxyJump writes it."""
     if not isinstance(value, str):
@@ -45,7 +52,7 @@ HostKey = Annotated[Word, AfterValidator(_host_key)]
 class Credentials(Model):
     user: Word | None = Field(
         None,
-        description="root, or anyone with passwordless sudo. By default from `~/.ssh/config`, else `root`.",
+        description="root, or anyone with sudo. By default from `~/.ssh/config`, else `root`, else your own name.",
     )
     port: Port | None = Field(None, description="By default from `~/.ssh/config`, else 22.")
     private_key: Annotated[Secret, AfterValidator(_private_key)] | None = Field(
@@ -68,6 +75,9 @@ class Bastion(Credentials):
 class Ssh(Credentials):
     bastion: Annotated[Bastion, ShortForm(split_destination, "string")] | None = Field(
         None, description="A jump host. `user@host:port` is short for the keys below."
+    )
+    sudo_password: Annotated[Secret, AfterValidator(_sudo_password)] | None = Field(
+        None, description="The user's password, if sudo asks for one."
     )
 
 

@@ -13,7 +13,7 @@ from slipway.errors import BastionError, ConnectionLostError, HostKeyError, Loca
 from slipway.host.host_keys import public_text
 from slipway.host.redact import Redactor
 from slipway.host.remote import Remote
-from slipway.host.ssh import Connections
+from slipway.host.ssh import Connections, LoginRefusedError
 from slipway.settings.ssh import Ssh
 from tests.support.project import eventually
 
@@ -151,7 +151,8 @@ def test_a_missing_identity_file_is_skipped(world, log_in, dot_ssh):
     [
         "IdentityFile ~/.ssh/damaged",
         "IdentityFile ~/.ssh",
-        "IdentityFile ~/.ssh/there\nCertificateFile ~/.ssh/gone",
+        "ProxyCommand sh -c 'echo your session has expired >&2'",
+        "Host 127.0.0.1\nProxyJump a\nHost a\nProxyJump b\nHost b\nProxyJump a",
         "ProxyCommand no-such-program %h",
         "BindAddress 192.0.2.1",
         "KexAlgorithms diffie-hellman-group1-sha1",
@@ -164,5 +165,26 @@ def test_a_fault_on_this_computer_does_not_make_a_host_unreachable(world, log_in
     (dot_ssh / "there").write_text(world.private_key)
     (dot_ssh / "config").write_text(f"{line}\n")
     # With no algorithm in common, either side may be the first to hang up.
-    with pytest.raises((LocalError, ConnectionLostError)):
+    with pytest.raises((LocalError, ConnectionLostError, BastionError, LoginRefusedError)):
+        log_in({})
+
+
+def test_a_refusal_names_the_keys_that_were_skipped_and_a_proxy_speaks_for_itself(world, log_in, dot_ssh):
+    (dot_ssh / "id_rsa").write_text("not a key\n")
+    with pytest.raises(LoginRefusedError, match="these keys could not be used: .*/id_rsa"):
+        log_in({})
+    (dot_ssh / "config").write_text("ProxyCommand sh -c 'echo the session for %h has expired >&2'\n")
+    with pytest.raises(BastionError, match="the session for 127.0.0.1 has expired"):
+        log_in()
+    (dot_ssh / "config").write_text("ProxyCommand sh -c 'echo channel 0: open failed: connect failed >&2'\n")
+    with pytest.raises(UnreachableError):
+        log_in()
+
+
+def test_openssh_is_needed_only_for_its_configuration(world, log_in, dot_ssh, monkeypatch):
+    monkeypatch.setenv("PATH", str(dot_ssh))
+    (dot_ssh / "id_ed25519").write_text(world.private_key)
+    assert log_in({})
+    (dot_ssh / "config").touch()
+    with pytest.raises(LocalError, match="Install OpenSSH's client"):
         log_in({})

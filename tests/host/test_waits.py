@@ -79,7 +79,7 @@ def over_ssh(tmp_path, monkeypatch):
     """Runs the script as this user, through an SSH server on loopback. `show` gets the status texts."""
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
-    monkeypatch.setattr(shell, "as_root", lambda command: command)
+    monkeypatch.setattr(shell, "as_root", lambda command, **_: command)
     key = asyncssh.generate_private_key("ssh-ed25519")
 
     async def handle(process):
