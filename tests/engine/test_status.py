@@ -6,6 +6,7 @@ import threading
 import time
 
 from slipway.provider.kubeadm.status.expected import KUBE_PROXY
+from tests.support.project import eventually
 
 
 def scripts_by_host(run, trace):
@@ -22,6 +23,8 @@ def test_one_script_for_each_host_and_no_silence_when_things_hang_or_etcd_is_ful
     project, trace = simulated("cp-1", "w-1", "w-2"), tmp_path / "trace"
     seen = scripts_by_host(lambda **options: project.slipway("status", **options), trace)
     assert seen == {"cp-1": ["api-read", "health"], "w-1": ["health"], "w-2": ["health"]}
+    seen = scripts_by_host(project.refresh, trace)
+    assert (seen["w-1"], seen["w-2"], seen["cp-1"].count("observe")) == (["observe"], ["observe"], 1)
 
     world.api_answers[KUBE_PROXY.path] = 404, {}
     gave_up = project.slipway("status", "--timeout", "1s", ok=False)
@@ -36,7 +39,7 @@ def test_one_script_for_each_host_and_no_silence_when_things_hang_or_etcd_is_ful
     assert "next: Run `slipway etcd recover`." in project.up(ok=False)
     assert "NOSPACE" in project.slipway("etcd", "status", ok=False)
 
-    world.pauses = {"api-read cp-1": 60, "health w-1": 60}
+    world.pauses = {"api-read cp-1": 11, "health w-1": 11}
     began = time.monotonic()
     problems = json.loads(project.slipway("status", "--json", ok=False).stdout)["problems"]
     assert time.monotonic() - began < 30, "the limits add up to 13 s, and the rest is for a busy computer"
@@ -45,3 +48,4 @@ def test_one_script_for_each_host_and_no_silence_when_things_hang_or_etcd_is_ful
         "w-1: no result after 8 ",
         "etcd is full (alarm NOS",
     ]
+    eventually(lambda: not world._running)

@@ -4,8 +4,8 @@ import base64
 import ipaddress
 import json
 
+from slipway.provider.kubeadm.decide.object_drift import OBJECTS
 from slipway.provider.kubeadm.status import api_facts
-from slipway.provider.kubeadm.status.checks.control_plane import COMPONENTS
 
 DNS_POD = {
     "metadata": {"uid": "dns"},
@@ -37,6 +37,8 @@ class Health:
         for path in (path for path in paths if path.startswith("/apis/apps/")):
             *_, namespace, kinds, name = path.split("/")
             usual[path] = workload("DaemonSet" if kinds == "daemonsets" else "Deployment", name, namespace=namespace)
+        kept = {entry.path: self.world.objects.get(key) for key, entry in OBJECTS.items()}
+        usual |= {path: live | usual.get(path, {}) for path, live in kept.items() if live}
         answers = {path: (200, body) for path, body in usual.items()} | self.world.api_answers
         return "".join(
             f"{json.dumps(body)}\nstatus={status}\n"
@@ -48,7 +50,6 @@ class Health:
         lines = [self.do_observe(**values), "health.calls_services=", f"health.reply={api_service}:443 "]
         lines += [f"health.reply={server} {reply}" for server in (dns_service, *dns_pods) if server]
         if self.control_plane:
-            lines += [f"remnant=/etc/kubernetes/manifests/{name}.yaml" for name in (*COMPONENTS, "etcd")]
             lines.append(self.do_etcd_status())
         return "\n".join(lines)
 

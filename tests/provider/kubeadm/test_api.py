@@ -52,7 +52,7 @@ def test_a_restarting_api_server_is_asked_again_and_a_refusal_is_final(world, to
 @pytest.mark.parametrize(
     ("answer", "tries", "remedy"),
     [
-        (RESTARTING[0], 2, "create clusterrolebinding kubeadm:cluster-admins"),
+        (RESTARTING[0], 2, "kubeadm:cluster-admins was deleted"),
         ("Error from server: etcdserver: mvcc: database space exceeded", 1, "slipway etcd recover"),
     ],
 )

@@ -38,14 +38,11 @@ control_plane() {
 }
 
 services() {
-  local unit units=(containerd kubelet)
-  for unit in "$state"/units/*; do
-    [[ ! -e $unit ]] || units+=("${unit##*/}")
-  done
-  for unit in $(printf '%s\n' "${units[@]}" | sort --unique); do
-    systemctl is-active --quiet "$unit" || echo "health.stopped=$unit $(last_words "$unit" | cut -c 1-300)"
-    [[ $unit != *.timer ]] || ! systemctl is-failed --quiet "${unit%.*}" ||
-      echo "health.failed=${unit%.*} $(last_words "${unit%.*}" | cut -c 1-300)"
+  local timer job
+  systemctl is-active --quiet kubelet || echo "health.crash=kubelet: $(last_words kubelet | cut -c 1-300)"
+  for timer in "$state"/units/*.timer; do
+    job=$(basename "$timer" .timer)
+    [[ ! -e $timer ]] || ! systemctl is-failed --quiet "$job" || echo "health.failed=$job $(last_words "$job" | cut -c 1-300)"
   done
 }
 

@@ -75,7 +75,10 @@ class Api:
                 if re.search("Conflict|Invalid|Forbidden|NotFound", error.cause) and not is_restarting(error):
                     break
                 if was_ready and _DENIED.search(error.cause):
-                    error.remedy = admin_access.remedy(self.remote.name)
+                    error.remedy = (
+                        f"The ClusterRoleBinding {admin_access.GROUP} was deleted or edited. "
+                        "`slipway status` prints the command that puts it back."
+                    )
                     break
                 was_ready = bool(_DENIED.search(error.cause)) and await self._is_ready()
         raise failure

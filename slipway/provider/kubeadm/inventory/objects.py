@@ -13,13 +13,12 @@ from slipway.host.remote import ScriptError
 from slipway.provider.kubeadm.act import api as apis
 from slipway.provider.kubeadm.act import hosts
 from slipway.provider.kubeadm.act.api import Api
-from slipway.provider.kubeadm.decide import object_drift
+from slipway.provider.kubeadm.decide import admin_access, object_drift
 from slipway.provider.kubeadm.decide.drift import Drift
 from slipway.provider.kubeadm.decide.object_drift import OBJECTS, Object, Phase
 from slipway.provider.runtime.handler import Operation
 
 _GET = ("get", "--filename=-", "--ignore-not-found", "--show-managed-fields", "--output=json")
-_ADMINS = "kubeadm:cluster-admins"
 
 
 def _items(output: str) -> list[Object]:
@@ -41,15 +40,8 @@ async def drift(api: Api, spec: ClusterSpec, state: ClusterState) -> list[Drift]
         except ScriptError as error:
             if 'User "kubernetes-admin" cannot' not in error.cause:
                 raise
-    # Deleting it is the only way to revoke a leaked kubeconfig, so a person must decide.
-    kubeconfig = f"--control-plane-endpoint {state.endpoint} --kubernetes-version {state.version}"
-    remedy = (
-        f"To put it back, which also makes every kubeconfig that Slipway issued valid again, run on {api.remote.name}: "
-        f"`kubeadm init phase kubeconfig super-admin {kubeconfig} && "
-        f"kubectl --kubeconfig /etc/kubernetes/super-admin.conf create clusterrolebinding {_ADMINS} "
-        f"--clusterrole cluster-admin --group {_ADMINS}`"
-    )
-    return [Drift(f"the ClusterRoleBinding {_ADMINS} is missing", remedy=remedy)]
+    remedy = admin_access.remedy(api.remote.name, state)
+    return [Drift(f"the ClusterRoleBinding {admin_access.GROUP} is missing", remedy=remedy)]
 
 
 async def _record(api: Api, phases: Collection[Phase], rewritten: Collection[str] = ()) -> list[str]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 
-from slipway.contract.kubeadm import Access, NodeSpec
+from slipway.contract.kubeadm import Access, HostSpec, HostState, NodeSpec
 from slipway.host.facts import HostFacts
 from slipway.host.remote import Remote
 from slipway.provider.kubeadm.act import api as apis
-from slipway.provider.kubeadm.act import hosts
-from slipway.provider.kubeadm.decide import plan
+from slipway.provider.kubeadm.act import firewall, host_settings, hosts, prepare
+from slipway.provider.kubeadm.decide import host_drift, plan
+from slipway.provider.kubeadm.decide.drift import Drift, Fix
+from slipway.provider.kubeadm.inventory import repair
 from slipway.provider.runtime.handler import Operation
 
 
@@ -27,3 +29,15 @@ async def node(op: Operation, remote: Remote, spec: NodeSpec) -> plan.ObservedSt
     members = await once(("members", spec.cluster_id), serving.members) if spec.role == "control-plane" else ()
     nodes = await once(("nodes", spec.cluster_id), serving.nodes)
     return plan.ObservedState(await facts(op, remote), nodes.get(spec.name), members)
+
+
+def host_differences(spec: HostSpec, state: HostState, facts: HostFacts) -> list[Drift]:
+    """Returns all drift of one host. It only reads its arguments, and `slipway status` reports the same."""
+    found = host_drift.find(facts, spec.settings) if facts.marker.claim == state.claim else []
+    if (missing := prepare.what_is_missing(spec, facts)) and not repair.needs_preparation(found):
+        found.insert(0, Drift(missing, Fix.PREPARE_HOST))
+    if not missing and facts.marker.customised != host_settings.digest(spec):
+        found.append(Drift("it has other host settings", Fix.APPLY_HOST_SETTINGS))
+    if not missing and firewall.missing_rules(spec, facts, state.private_address):
+        found.append(Drift(f"{facts.firewall} lacks Slipway's rules", Fix.APPLY_HOST_SETTINGS))
+    return found

@@ -13,7 +13,7 @@ from slipway.maps import lookup
 from slipway.provider.kubeadm.act import dead_hosts, firewall, host_settings, hosts, ipv6, leave, preflight, prepare
 from slipway.provider.kubeadm.adoption import adopt
 from slipway.provider.kubeadm.decide import drift, host_drift, targets, update_validation
-from slipway.provider.kubeadm.decide.drift import Drift, Fix
+from slipway.provider.kubeadm.decide.drift import Drift
 from slipway.provider.kubeadm.decide.ipv6 import check_unchanged
 from slipway.provider.kubeadm.decide.preflight import clock, requirements
 from slipway.provider.kubeadm.inventory import refresh, repair
@@ -31,17 +31,6 @@ def _remote(op: Operation, spec: HostSpec, state: HostState | None) -> Remote:
 
 async def _observe(remote: Remote) -> HostFacts:
     return await hosts.observe(remote, wait=True, with_inventory=True)
-
-
-def _drift(spec: HostSpec, state: HostState, facts: HostFacts) -> list[Drift]:
-    found = host_drift.find(facts, spec.settings) if facts.marker.claim == state.claim else []
-    if (missing := prepare.what_is_missing(spec, facts)) and not repair.needs_preparation(found):
-        found.insert(0, Drift(missing, Fix.PREPARE_HOST))
-    if not missing and facts.marker.customised != host_settings.digest(spec):
-        found.append(Drift("it has other host settings", Fix.APPLY_HOST_SETTINGS))
-    if not missing and firewall.missing_rules(spec, facts, state.private_address):
-        found.append(Drift(f"{facts.firewall} lacks Slipway's rules", Fix.APPLY_HOST_SETTINGS))
-    return found
 
 
 def _with_drift(state: HostState, found: list[Drift]) -> HostState:
@@ -184,7 +173,7 @@ class Host(Handler[HostSpec, HostState]):
             return state
         if skew := clock.skew_error(spec.settings, facts):
             await op.warn(f"{spec.name}: {skew.cause}\n{skew.remedy}")
-        found = _drift(spec, state, facts)
+        found = refresh.host_differences(spec, state, facts)
         for text in drift.warnings(spec.name, found):
             await op.warn(text)
         return _with_drift(state, found).model_copy(update={"host_keys": keys})

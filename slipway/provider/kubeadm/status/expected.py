@@ -8,7 +8,7 @@ from ipaddress import IPv4Network
 from typing import Any, NamedTuple
 
 from slipway.contract import tokens
-from slipway.contract.kubeadm import ClusterSpec, ClusterState, NodeSpec
+from slipway.contract.kubeadm import ClusterSpec, ClusterState, HostSpec, HostState, NodeSpec
 from slipway.maps import lookup
 from slipway.settings.backup import Backup
 
@@ -61,11 +61,17 @@ class Expected:
     nodes: Mapping[str, NodeSpec] = field(default_factory=dict)
     """A node whose first join has not begun is only in the roster."""
     add_ons: Sequence[Workload] = ()
+    hosts: Mapping[str, tuple[HostSpec, HostState]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, spec: ClusterSpec, state: ClusterState, resources: Sequence[Resource]) -> "Expected":
         nodes = [NodeSpec.model_validate(each["inputs"]) for each in resources if each["type"] == tokens.NODE]
-        return cls(spec, state, {node.name: node for node in nodes}, add_on_workloads(resources))
+        hosts = {
+            each["inputs"]["name"]: (HostSpec.model_validate(each["inputs"]), HostState.model_validate(each["outputs"]))
+            for each in resources
+            if each["type"] == tokens.HOST
+        }
+        return cls(spec, state, {node.name: node for node in nodes}, add_on_workloads(resources), hosts)
 
     @functools.cached_property
     def away(self) -> set[str]:

@@ -52,10 +52,9 @@ class HostHealth:
     answers: Mapping[str, Answer] = field(default_factory=dict)
     """By component. `endpoint` is the API through the cluster's endpoint."""
     crashes: Mapping[str, str] = field(default_factory=dict)
-    """The last error of each control-plane component that has exited lately."""
-    stopped: Mapping[str, str] = field(default_factory=dict)
-    """The last error of each unit that should be active and is not."""
+    """The last error of the kubelet and of each control-plane component, if it has exited lately."""
     failed_jobs: Mapping[str, str] = field(default_factory=dict)
+    """The last error of each of Slipway's timed jobs whose last run failed."""
     runtime_is_silent: bool = False
     disks: Sequence[Disk] = ()
     read_only: Sequence[str] = ()
@@ -90,7 +89,6 @@ class HostHealth:
             facts=HostFacts.parse(output, now),
             answers={name: Answer(int(said[0]), int(said[1] or 0), said[2]) for name, said in answers.items()},
             crashes=by_name("crash", ": "),
-            stopped=by_name("stopped"),
             failed_jobs=by_name("failed"),
             runtime_is_silent=bool(each("runtime_is_silent")),
             disks=[Disk._make([*(int(n) if n.isdigit() else 0 for n in disk[:4]), disk[4]]) for disk in disks],

@@ -20,7 +20,7 @@ from slipway.host.files import kubeadm_config
 from slipway.host.remote import Remote
 from slipway.provider.addons import kube
 from slipway.provider.kubeadm.decide import network_check
-from slipway.provider.kubeadm.status import api_facts
+from slipway.provider.kubeadm.status import api_facts, drift
 from slipway.provider.kubeadm.status.api_facts import ApiFacts
 from slipway.provider.kubeadm.status.checks import bgp
 from slipway.provider.kubeadm.status.expected import Expected, Workload
@@ -93,6 +93,7 @@ class _Observer:
     async def read_api(self) -> None:
         workloads = self.expected.workloads
         paths = [*_paths(workloads), api_facts.KUBELET_CONFIG, api_facts.DNS_PODS, api_facts.DNS_SERVICES]
+        paths += [path for path in drift.OBJECT_PATHS if path not in paths]
         paths += [*api_facts.LEASES.values(), *(() if self.settings.network == "routed" else api_facts.DNS_POLICIES)]
         try:
             answer = await _first(self.servers, lambda remote: _read(remote, paths), self.api_failures)

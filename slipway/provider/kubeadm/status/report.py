@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from slipway.contract.base import PropertyModel
 from slipway.provider.kubeadm.observe.cluster_facts import NodeFacts
 from slipway.provider.kubeadm.observe.etcd_facts import EtcdFacts
-from slipway.provider.kubeadm.status import api_facts
+from slipway.provider.kubeadm.status import api_facts, drift
 from slipway.provider.kubeadm.status.checks import (
     bgp,
     control_plane,
-    drift,
     etcd,
     expiry,
     hosts,
@@ -28,14 +27,14 @@ CHECKS: Sequence[Callable[[Expected, Observed], Iterable[Finding]]] = (
     etcd.space,
     hosts.disks,
     hosts.clocks,
+    drift.of_hosts,
     hosts.services,
     etcd.members,
     control_plane.components,
     control_plane.leaders,
     control_plane.endpoint,
-    drift.drift,
+    drift.of_objects,
     nodes.nodes,
-    network.forwarding,
     workloads.workloads,
     bgp.sessions,
     network.traffic,

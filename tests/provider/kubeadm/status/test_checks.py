@@ -8,8 +8,10 @@ from ipaddress import IPv4Address, ip_interface
 
 import pytest
 
-from slipway.contract.kubeadm import ClusterSpec, ClusterState
+from slipway.contract.kubeadm import ClusterSpec, ClusterState, HostState
 from slipway.errors import SlipwayError, UnreachableError
+from slipway.host.inventory_facts import InventoryFacts, Unit
+from slipway.provider.kubeadm.act import prepare
 from slipway.provider.kubeadm.decide import backups, network_check
 from slipway.provider.kubeadm.observe.cluster_facts import EtcdMember
 from slipway.provider.kubeadm.observe.etcd_facts import EtcdFacts
@@ -20,7 +22,7 @@ from slipway.provider.kubeadm.status.expected import COREDNS, KUBE_PROXY, Expect
 from slipway.provider.kubeadm.status.facts import Observed
 from slipway.provider.kubeadm.status.host_facts import Answer, Disk, HostHealth
 from slipway.settings.backup import Backup
-from tests.provider.cases import blank_host, node_spec
+from tests.provider.cases import blank_host, host_spec, joined_host, node_spec
 from tests.support.simulated_health import DNS_POD, DNS_SERVICE, workload
 
 NOW, LONG_AGO, JUST_NOW = datetime(2027, 1, 1, 12, tzinfo=UTC), "2026-06-01T00:00:00Z", "2027-01-01T11:59:30Z"
@@ -32,6 +34,7 @@ POD, SERVICE, API = "10.244.0.2:53", "10.96.0.10:53", "10.96.0.1:443"
 MANIFESTS = tuple(f"/etc/kubernetes/manifests/{name}.yaml" for name in (*COMPONENTS, "etcd"))
 S3 = {"endpoint": "https://s3.example.net", "bucket": "backups", "accessKeyId": "a", "secretAccessKey": "b"}
 BACKUP = Backup.model_validate({"recipients": ["age1" + "q" * 58], "s3": S3})
+WITHDRAWN = {"annotations": {"slipway/withdrawn": "{}"}}
 WEB, AGENT = Workload("Deployment", "apps", "web"), Workload("DaemonSet", "apps", "agent")
 
 
@@ -43,10 +46,12 @@ class Cluster:
         self.dates = {"kubeconfig_expires": "2027-12-01", "authority_expires": "2036-01-01"}
         self.seen = {"archives": ["20270101T090000Z-c.tar.gz.age"], "unreachable": {}}
         self.add_ons, self.refusals, self.nodes, self.specs, self.deployed = [], {}, {}, {}, {}
+        self.prepared = {}
         self.objects = {api_facts.DNS_PODS: {"items": [DNS_POD]}, api_facts.DNS_SERVICES: {"items": [DNS_SERVICE]}}
         self.objects |= {each.path: workload(each.kind, each.name) for each in (COREDNS, KUBE_PROXY)}
+        running = blank_host(active={"containerd", "kubelet", "bird"})
         replies = {POD: REPLY, SERVICE: REPLY, API: b""}
-        self.hosts = {name: HostHealth(blank_host(), replies=replies, calls_services=True) for name in ADDRESSES}
+        self.hosts = {name: HostHealth(running, replies=replies, calls_services=True) for name in ADDRESSES}
         members = tuple(EtcdMember(n, name, ADDRESSES[name], True) for n, name in enumerate(SERVERS, 1))
         for number, name in enumerate(SERVERS, 1):
             self.host(name, etcd=EtcdFacts(number, "3.6.5", 1, GIB // 8, GIB // 16, 2 * GIB, members=members))
@@ -145,7 +150,9 @@ class Cluster:
         known = {"clusterId": "c", "name": "x", "version": "1.34.3", "settings": self.settings, "roster": roster}
         fixed = {"version": "1.34.3", "endpoint": "api:6443", "url": "u", "kubeconfig": "k", "authority_hash": "h"}
         nodes = {"other": node_spec(backup=BACKUP), **self.deployed}
-        expected = Expected(ClusterSpec.model_validate(known), ClusterState(**fixed, **self.dates), nodes, self.add_ons)
+        expected = Expected(
+            ClusterSpec.model_validate(known), ClusterState(**fixed, **self.dates), nodes, self.add_ons, self.prepared
+        )
         return report.of_cluster(expected, self.observed())
 
 
@@ -157,7 +164,7 @@ PROBLEMS = {
     "no control plane answers (cp-1: down)": lambda c: c.seen.update(api_failures={"cp-1": "down"}),
     "the API refuses Slipway's administrator: forbidden": lambda c: c.refusals.update({api_facts.NODES: "forbidden"}),
     "cluster.kubelet.config was withdrawn": lambda c: c.objects.update(
-        {api_facts.KUBELET_CONFIG: {"metadata": {"annotations": {"slipway/withdrawn": "{}"}}}}
+        {api_facts.KUBELET_CONFIG: {"kind": "ConfigMap", "metadata": {"name": "kubelet-config", **WITHDRAWN}}}
     ),
     "w-1: cannot reach it": lambda c: c.power_off("w-1"),
     "kube-scheduler on cp-2 is not running: bad flag": lambda c: c.host(
@@ -315,6 +322,23 @@ def test_a_node_that_a_canary_holds_back_should_run_its_earlier_version():
     assert [each.cause for each in found.findings if each.check == "node"] == [
         "cluster.upgrade.canaries holds back w-1"
     ]
+
+
+def test_drift_is_reported_once_and_that_of_hosts_also_without_the_api():
+    cluster = Cluster()
+    cluster.deployed["w-1"] = spec = node_spec(name="w-1")
+    cluster.prepared["w-1"] = host_spec(), HostState(private_address="a", host_keys={}, claim="")
+    facts = joined_host(spec, {"prepared": prepare.digest(host_spec())}, fetched={"1.34.3"}, active={"containerd"})
+    cluster.host("w-1", facts=facts, crashes={"kubelet": "unknown flag"})
+    cluster.facts("w-1", inventory=InventoryFacts(units={"kubelet": Unit(running=False)}))
+    cluster.dates["inventory"] = ["DaemonSet/kube-proxy", "ConfigMap/kubeadm-config"]
+    del cluster.objects[KUBE_PROXY.path]
+    stopped = "w-1: kubelet is not running: unknown flag"
+    problems = cluster.report().problems
+    for cause in (stopped, "the DaemonSet kube-proxy is missing", "the ConfigMap kubeadm-config is missing"):
+        assert problems.count(cause) == 1
+    cluster.seen["api_failures"] = {"cp-1": "down"}
+    assert cluster.report().problems[1:] == [stopped]
 
 
 def test_autoscaled_nodes_on_an_old_version_are_listed_but_not_unhealthy():

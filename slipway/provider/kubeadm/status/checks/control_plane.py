@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from slipway.maps import lookup
 from slipway.provider.kubeadm.decide import admin_access
 from slipway.provider.kubeadm.status import api_facts
-from slipway.provider.kubeadm.status.checks.finding import REPAIR, Finding, because, logs, problem, some
+from slipway.provider.kubeadm.status.checks.finding import Finding, because, logs, problem, some
 from slipway.provider.kubeadm.status.expected import Expected
 from slipway.provider.kubeadm.status.facts import Observed
 from slipway.provider.kubeadm.status.host_facts import Answer
@@ -22,7 +22,8 @@ def api(expected: Expected, observed: Observed) -> Iterator[Finding]:
         remedy = "Fix the control planes, whose problems follow. If they are lost, run `slipway restore`."
         yield problem("api", "cluster", f"no control plane answers ({reasons})", remedy)
     if refusal := observed.api.refusals.get(api_facts.NODES):
-        remedy = admin_access.remedy(min(observed.hosts.keys() & expected.spec.control_planes.keys(), default="NODE"))
+        servers = expected.spec.control_planes.keys()
+        remedy = admin_access.remedy(min(servers & observed.hosts.keys() or servers), expected.state)
         yield problem("api", "cluster", f"the API refuses Slipway's administrator: {refusal}", remedy)
     if lookup(observed.api.objects.get(api_facts.KUBELET_CONFIG), _WITHDRAWN):
         cause = "cluster.kubelet.config was withdrawn after a node failed with it"
@@ -33,9 +34,8 @@ def components(expected: Expected, observed: Observed) -> Iterator[Finding]:
     for name in sorted(observed.hosts.keys() & expected.spec.control_planes.keys()):
         host = observed.hosts[name]
         for component in COMPONENTS:
-            if f"/etc/kubernetes/manifests/{component}.yaml" not in host.facts.remnants:
-                yield problem("control-plane", name, f"{component} on {name} has no manifest", REPAIR)
-            elif failure := host.answers.get(component, Answer()).failure:
+            has_manifest = f"/etc/kubernetes/manifests/{component}.yaml" in host.facts.remnants  # or else it is drift
+            if has_manifest and (failure := host.answers.get(component, Answer()).failure):
                 cause = because(f"{component} on {name} {failure}", host.crashes.get(component, ""))
                 yield problem("control-plane", name, cause, logs(name, component))
 

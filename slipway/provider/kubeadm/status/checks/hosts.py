@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from slipway.errors import UnreachableError
 from slipway.provider.kubeadm.decide.etcd import amount
 from slipway.provider.kubeadm.decide.preflight import clock
-from slipway.provider.kubeadm.status.checks.finding import REPAIR, Finding, because, logs, problem, warning
+from slipway.provider.kubeadm.status.checks.finding import Finding, because, logs, problem, warning
 from slipway.provider.kubeadm.status.expected import Expected
 from slipway.provider.kubeadm.status.facts import Observed
 from slipway.provider.kubeadm.status.host_facts import Answer, Disk
@@ -25,10 +25,6 @@ def reachable(expected: Expected, observed: Observed) -> Iterator[Finding]:
 
 def services(expected: Expected, observed: Observed) -> Iterator[Finding]:
     for name, host in observed.hosts.items():
-        for unit, words in host.stopped.items():
-            yield problem(
-                "services", name, because(f"{name}: {unit} is not running", words), f"{REPAIR} {logs(name, unit)}"
-            )
         for unit, words in host.failed_jobs.items():
             yield warning("services", name, because(f"{name}: the last run of {unit} failed", words), logs(name, unit))
         kubelet = expected.spec.settings.kubelet.under(expected.spec.roster[name].kubelet)
@@ -37,7 +33,7 @@ def services(expected: Expected, observed: Observed) -> Iterator[Finding]:
             "containerd": host.runtime_is_silent,
             "kubelet": has_usual_port and host.answers.get("kubelet", Answer()).failure,
         }
-        for unit in (unit for unit, is_silent in silent.items() if is_silent and unit not in host.stopped):
+        for unit in (unit for unit, is_silent in silent.items() if is_silent and unit in host.facts.active):
             remedy = f"{logs(name, unit)} Then run `slipway ssh {name} -- systemctl restart {unit}`."
             yield problem("services", name, f"{name}: {unit} runs, but fails its health check", remedy)
 

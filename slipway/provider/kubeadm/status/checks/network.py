@@ -17,13 +17,6 @@ from slipway.provider.kubeadm.status.host_facts import Answer, HostHealth
 _DNS_LOGS = "See `kubectl --namespace kube-system logs --selector k8s-app=kube-dns`."
 
 
-def forwarding(expected: Expected, observed: Observed) -> Iterator[Finding]:
-    for name, host in observed.hosts.items():
-        if not host.forwards:
-            cause = f"{name}: net.ipv4.ip_forward is 0, so no traffic passes to or from its pods"
-            yield problem("pod-network", name, cause, REPAIR)
-
-
 def _callers(expected: Expected, observed: Observed) -> dict[str, HostHealth]:
     """Returns the hosts whose calls count. Those of a node that is out of service say nothing new."""
     if not observed.tested_traffic or is_waived(expected.spec.settings, "PodNetwork"):
@@ -33,10 +26,8 @@ def _callers(expected: Expected, observed: Observed) -> dict[str, HostHealth]:
 
 
 def _likely_cause(expected: Expected, host: HostHealth | None) -> tuple[str, str]:
-    clues = {
-        "forwarding": str(int(not host or host.forwards)),
-        "bird": "" if host and "bird" in host.stopped else "active",
-    }
+    clues = {"bird": "active" if not host or "bird" in host.facts.active else ""}
+    clues |= {"forwarding": "0"} if host and not host.forwards else {}
     return network_check.likely_cause(expected.spec.settings, clues)
 
 
