@@ -12,3 +12,5 @@ def configure() -> None:
     atexit.register(gc.freeze)
     # asyncssh names algorithms that cryptography deprecates. Pulumi would show each warning to the user.
     warnings.filterwarnings("ignore", message=".*deprecated", module="asyncssh")
+    # A kubeconfig may ask for this, and kubectl does not warn either.
+    warnings.filterwarnings("ignore", message="Unverified HTTPS request", module="urllib3")

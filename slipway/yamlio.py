@@ -45,7 +45,10 @@ def _dumped(writer: YAML, value: Any) -> str:
 
 def read_source(name: str) -> str:
     """The text of a YAML file that a setting names, as the parser decodes it. Raises ValueError."""
-    content = read_named_file(name)
+    return decoded(read_named_file(name), name)
+
+
+def decoded(content: bytes, name: str) -> str:
     try:
         return normalize(yaml.reader.Reader(content).prefix(len(content)).removesuffix("\0"))
     except yaml.reader.ReaderError as error:

@@ -7,18 +7,21 @@ from typing import Any
 
 from slipway import yamlio
 from slipway.errors import SlipwayError
+from slipway.settings.helm.files import read_documents
 from slipway.settings.kubeconfig import Kubeconfig
-from slipway.text import decode, read_bytes
+from slipway.text import decode, read_bytes, user_path
 
 _FILES = ("certificate-authority", "client-certificate", "client-key")
+_PRINTS_ONE = "`kubectl config view --raw` prints one."
 
 
 def _read(path: pathlib.Path) -> bytes:
     try:
         return read_bytes(path)
-    except OSError as error:
+    except (OSError, ValueError) as error:
         raise SlipwayError(
-            f"kubeconfig: cannot read {path}: {error.strerror}.", "Check `kubeconfig.file` and the paths in it."
+            f"kubeconfig: cannot read {path}: {getattr(error, 'strerror', error)}.",
+            "Check `kubeconfig.file` and the paths in it.",
         ) from None
 
 
@@ -41,9 +44,9 @@ def _inlined(entry: dict[str, Any], folder: pathlib.Path) -> dict[str, Any]:
         if entry.get(key) and not entry.get(f"{key}-data"):
             result[f"{key}-data"] = base64.b64encode(_read(folder / str(entry[key]))).decode()
     if entry.get("tokenFile"):
-        result["token"] = decode(_read(folder / str(entry["tokenFile"]))).strip()
+        result["token"] = decode(_read(folder / str(entry["tokenFile"])), "replace").strip()
     if isinstance(helper := entry.get("exec"), dict) and "/" in str(helper.get("command")):
-        result["exec"] = {**helper, "command": str(folder / helper["command"])}
+        result["exec"] = {**helper, "command": str(folder / str(helper["command"]))}
     return result
 
 
@@ -55,24 +58,24 @@ def load(settings: Kubeconfig) -> str:
     if settings.content:
         source, folder, text = "`content`", pathlib.Path.cwd(), settings.content.get_secret_value().encode()
     else:
-        path = pathlib.Path(settings.file or "~/.kube/config").expanduser().absolute()
+        path = user_path(settings.file or "~/.kube/config").absolute()
         source, folder, text = str(path), path.parent, _read(path)
     try:
-        document = yamlio.load(text)
-    except yamlio.YamlSyntaxError:
-        document = None
+        document, *_ = read_documents("it", yamlio.decoded(text, "it"), None) or [None]
+    except ValueError as error:
+        raise SlipwayError(f"kubeconfig: {source} is not a kubeconfig, since {error}.", _PRINTS_ONE) from None
     if not isinstance(document, dict):
-        raise SlipwayError(f"kubeconfig: {source} is not a kubeconfig.", "`kubectl config view --raw` prints one.")
+        raise SlipwayError(f"kubeconfig: {source} is not a kubeconfig.", _PRINTS_ONE)
     name = settings.context or document.get("current-context")
     context = _named(document, "context", name, source)
     result: dict[str, Any] = {"apiVersion": "v1", "kind": "Config", "current-context": str(name)}
-    for kind in ("cluster", "user"):
+    for kind in ("cluster", "user") if context.get("user") else ("cluster",):
         body = _inlined(_named(document, kind, context.get(kind), source), folder)
         context[kind] = str(context[kind])
         result[f"{kind}s"] = [{"name": context[kind], kind: body}]
     if not result["clusters"][0]["cluster"].get("server"):
         raise SlipwayError(f"kubeconfig: the cluster {context['cluster']} in {source} has no `server`.", "Add it.")
-    return json.dumps({**result, "contexts": [{"name": str(name), "context": context}]}, indent=1, default=str)
+    return json.dumps({**result, "contexts": [{"name": str(name), "context": context}]}, indent=1)
 
 
 def server(kubeconfig: str) -> str:

@@ -2,17 +2,16 @@
 
 import asyncio
 import json
-import ssl
-import tempfile
-import threading
-from typing import Any, Self
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import urlencode
 
-from slipway import yamlio
 from slipway.errors import SlipwayError
+from slipway.provider.addons import kube_credentials
+from slipway.provider.addons.kube_credentials import REMEDY
 
-_REMEDY = "Check that `kubectl get nodes` works from this computer with the same kubeconfig."
-_LOADING = threading.Lock()  # the library shares its temporary files between clients
+# urllib3 is slow to import, and most runs of the plugin do not need it.
+if TYPE_CHECKING:
+    from slipway.provider.addons.kube_transport import Transport
 
 
 class NoAnswerError(SlipwayError):
@@ -21,72 +20,58 @@ class NoAnswerError(SlipwayError):
 
 class RefusedError(SlipwayError):
     def __init__(self, status: int, message: str) -> None:
-        super().__init__(f"the API answered {status}: {message}", _REMEDY if status in (401, 403) else "")
+        super().__init__(f"the API answered {status}: {message}", REMEDY if status in (401, 403) else "")
         self.status = status
-
-
-def _client(kubeconfig: str) -> Any:
-    from kubernetes import client, config  # slow to import, and most runs of the plugin do not need it
-
-    settings = client.Configuration()
-    document = yamlio.load(kubeconfig)
-    # The library puts keys in files. They move into memory at once, since a plugin ends by being killed.
-    with _LOADING, tempfile.TemporaryDirectory() as folder:
-        try:
-            config.load_kube_config_from_dict(  # type: ignore[no-untyped-call]
-                document, client_configuration=settings, persist_config=False, temp_file_path=folder
-            )
-            tls = ssl.create_default_context(cafile=settings.ssl_ca_cert)
-            if settings.cert_file:
-                tls.load_cert_chain(settings.cert_file, settings.key_file)
-        except (config.ConfigException, OSError, ValueError) as error:
-            raise SlipwayError(f"Cannot use the kubeconfig: {error}", _REMEDY) from None
-    # Go accepts CAs without key identifiers, and older clusters have such.
-    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    tls.check_hostname = settings.verify_ssl
-    settings.retries = False
-    if urlsplit(settings.host).hostname in ("localhost", "127.0.0.1", "::1"):
-        settings.proxy = None
-    api = client.ApiClient(settings)
-    pools = api.rest_client.pool_manager
-    pools.connection_pool_kw.update(ssl_context=tls, ca_certs=None, cert_file=None, key_file=None)
-    return api
 
 
 class Kube:
     def __init__(self, kubeconfig: str, timeout: float = 30) -> None:
         self._kubeconfig, self._timeout = kubeconfig, timeout
-        self._api: Any = None
+        self._transport: Transport | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._api:
-            self._api.close()
+        if self._transport:
+            self._transport.pools.clear()
+
+    def _open(self) -> "Transport":
+        from slipway.provider.addons.kube_transport import Transport
+
+        if not self._transport or self._transport.credentials.has_expired:
+            try:
+                self._transport = Transport(self._kubeconfig)
+            except (OSError, ValueError) as error:
+                raise SlipwayError(f"Cannot use the kubeconfig: {error}", REMEDY) from None
+            except (LookupError, TypeError, AttributeError):
+                raise SlipwayError(
+                    "Cannot use the kubeconfig: an entry is missing, or of a wrong type.", REMEDY
+                ) from None
+        return self._transport
 
     def call(
         self, method: str, path: str, body: Any = None, content_type: str = "application/json", **query: str
     ) -> Any:
         """Blocks; `request` does not."""
         import urllib3
-        from kubernetes.client.exceptions import ApiException
 
-        self._api = self._api or _client(self._kubeconfig)
-        request = self._api.param_serialize(
-            method,
-            path,
-            query_params=list(query.items()),
-            header_params={"Accept": "application/json", "Content-Type": content_type},
-            body=body,
-            auth_settings=["BearerToken"],
-        )
+        transport = self._open()
         try:
-            response = self._api.call_api(*request, _request_timeout=(min(10, self._timeout), self._timeout))
-            text = response.read().decode(errors="replace")
-        except (urllib3.exceptions.HTTPError, ApiException) as error:
-            cause = error.reason if isinstance(error, ApiException) else error.__cause__ or error
-            raise NoAnswerError(f"no answer from {self._api.configuration.host}: {cause}", _REMEDY) from None
+            response = transport.pools.request(
+                method,
+                transport.server + path + (f"?{urlencode(query)}" if query else ""),
+                body=None if body is None else json.dumps(body),
+                headers=transport.headers | {"Accept": "application/json", "Content-Type": content_type},
+                timeout=urllib3.Timeout(connect=min(10, self._timeout), read=self._timeout),
+            )
+        except urllib3.exceptions.HTTPError as error:
+            raise NoAnswerError(f"no answer from {transport.server}: {error.__cause__ or error}", REMEDY) from None
+        except ValueError:  # its text would quote the header
+            raise SlipwayError("Cannot use the kubeconfig: a token or a name has a line break.", REMEDY) from None
+        if response.status == 401:
+            kube_credentials.forget(transport.credentials)
+        text = response.data.decode(errors="replace")
         try:
             answer = json.loads(text)
         except ValueError:
