@@ -17,6 +17,7 @@ from slipway.provider.kubeadm.decide.etcd import amount
 from slipway.provider.kubeadm.status import observe, report
 from slipway.provider.kubeadm.status.expected import Expected, add_on_workloads
 from slipway.provider.kubeadm.status.report import Report
+from slipway.provider.runtime.handler import Session
 from slipway.settings.core import scalars
 
 _PAUSE_SECONDS = 3
@@ -47,7 +48,9 @@ def report_on(deployed: Deployed) -> Report:
         found = report.of_add_ons(add_ons, observe.existing_cluster(kubeconfig, add_ons))
     else:
         expected = Expected.of(deployed.spec, deployed.state, deployed.resources)
-        found = report.of_cluster(expected, deployed.run(lambda op: observe.cluster(op, expected)))
+        # A session remembers which hosts were dead.
+        anew = Deployed(deployed.resources, Session(redactor=deployed.session.redactor))
+        found = report.of_cluster(expected, anew.run(lambda op: observe.cluster(op, expected)))
     return found.redacted(deployed.session.redactor)
 
 
@@ -92,12 +95,13 @@ def status(
 ) -> None:
     """Check the control plane, etcd, hosts, network and add-ons. Exits with 1 if anything is unhealthy."""
     deadline = time.monotonic() + (timeout or (600 if wait else 0))
-    found, awaited = report_on(Deployed.load(stack)), ""
+    deployed = Deployed.load(stack)
+    found, awaited = report_on(deployed), ""
     while not found.healthy and time.monotonic() < deadline:
         if awaited != found.problems[0]:
             print(f"waiting: {(awaited := found.problems[0])}", file=sys.stderr, flush=True)
         time.sleep(_PAUSE_SECONDS)
-        found = report_on(Deployed.load(stack))  # a run of Pulumi may have changed what is expected
+        found = report_on(deployed)
     if as_json:
         print(json.dumps(found.model_dump(), indent=2))
     else:

@@ -97,7 +97,7 @@ class ApiFacts:
     def dns_pods(self) -> dict[str, str]:
         """The node of some of the DNS pods that are ready, by `ADDRESS:PORT`."""
         listed = [(Pod.parse(pod), pod) for pod in self.items(DNS_PODS) if "deletionTimestamp" not in pod["metadata"]]
-        servers = {}
+        servers: dict[str, str] = {}
         for pod, body in [each for each in listed if not each[0].not_ready_reason][:_MOST_DNS_PODS]:
             ports = (port for container in body["spec"].get("containers", ()) for port in container.get("ports", ()))
             port = next((each["containerPort"] for each in ports if each.get("protocol") == "UDP"), 53)

@@ -30,6 +30,8 @@ from slipway.provider.runtime.handler import Operation
 
 CONNECT_SECONDS = 5
 _API_SECONDS, _SCRIPT_SECONDS = 5, 8
+_FEW_HOSTS = 50
+"""With more, the logins would slow down the reading of the API, so they wait for it."""
 _FOLDERS = ("/etc/kubernetes", "/var/lib/kubelet", "/var/lib/etcd", "/var/log")
 Result = TypeVar("Result")
 
@@ -120,7 +122,8 @@ class _Observer:
     async def look_at(self, remote: Remote, targets: "asyncio.Task[ApiFacts]") -> None:
         expected, settings = self.expected, self.expected.nodes.get(remote.name, self.expected.spec).settings
         try:
-            await remote.connect()
+            if len(self.remotes) <= _FEW_HOSTS:
+                await remote.connect()
             api = await targets
             output = await remote.run(
                 "health",
@@ -149,9 +152,7 @@ class _Observer:
     async def run(self) -> Observed:
         reading = asyncio.gather(self.read_api(), self.list_archives())
         targets = asyncio.create_task(self.targets())
-        # The control planes come first, so that they do not queue behind hundreds of logins.
-        remotes = sorted(self.remotes.values(), key=lambda remote: remote.name not in self.expected.spec.control_planes)
-        await asyncio.gather(reading, *(self.look_at(remote, targets) for remote in remotes))
+        await asyncio.gather(reading, *(self.look_at(remote, targets) for remote in self.remotes.values()))
         return Observed(
             now=datetime.now(UTC),
             api=self.api,

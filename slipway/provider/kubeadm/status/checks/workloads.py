@@ -23,7 +23,7 @@ def _node_of(pod: Object) -> str:
 
 
 def _is_starting(pod: Object, now: datetime) -> bool:
-    ready = next((each for each in pod["status"].get("conditions", ()) if each["type"] == "Ready"), {})
+    ready: Object = next((each for each in pod["status"].get("conditions", ()) if each["type"] == "Ready"), {})
     since = ready.get("lastTransitionTime") or pod["metadata"]["creationTimestamp"]
     statuses = [*pod["status"].get("initContainerStatuses", ()), *pod["status"].get("containerStatuses", ())]
     reasons = str([lookup(each, f"state.{state}.reason") for each in statuses for state in ("waiting", "terminated")])
