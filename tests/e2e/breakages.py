@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from slipway.host import inventory
 from slipway.lab.core.machine import Machine
 from slipway.lab.core.network import Lab
 from tests.support.project import eventually
@@ -214,3 +215,17 @@ def check(stack, breakage):
         assert "Slipway cannot repair" not in run
     eventually(lambda: probe() == healthy, seconds=30)
     stack.slipway("status", "--wait")
+
+
+def unlisted_files(host):
+    """Slipway's and kubeadm's files on a real host that the inventory lacks."""
+    theirs = "/etc/kubernetes /etc/slipway /etc/cni /opt/slipway /opt/cni -path /etc/kubernetes/tmp -prune -o"
+    searches = [
+        f"find {theirs} ! -type d -print",
+        "find /etc /usr/local /usr/libexec ! -type d -path '*slipway*' ! -path '*.wants/*'",
+        "find /var/lib/kubelet -maxdepth 1 -type f ! -name '*_state'",
+        "find /var/lib/slipway/files -name '*.owned' -printf '%P\\n' | sed 's/^[a-z]*//; s/.owned$//'",
+    ]
+    users = host.run("sh", "-c", "find /var/lib/slipway/custom/files -type f -printf '/%P\\n' 2>/dev/null || true")
+    found = set(host.run("sh", "-c", "; ".join(searches)).split()) - set(users.split())
+    return sorted(path for path in found if not inventory.entry_of(path))

@@ -3,6 +3,7 @@
 import base64
 import json
 import pathlib
+import random
 import subprocess
 
 import pytest
@@ -14,6 +15,7 @@ from slipway.lab.core.machine import Machine
 from slipway.lab.core.network import Lab
 from slipway.lab.core.router import Router
 from slipway.settings.core.stackfile import StackFile
+from tests.e2e import breakages
 from tests.support.kube import Kube
 from tests.support.project import ROOT, eventually
 from tests.support.servers import etcdctl, started
@@ -172,7 +174,20 @@ def test_refresh_finds_drift_and_up_repairs_it(stack):
     assert kube.nodes()["worker-3"]["metadata"]["labels"]["rack"] == "b"
     assert "node-role.kubernetes.io/control-plane" in kube.nodes()["cp-1"]["metadata"]["labels"]
     kube.prove()
-    stack.preview("--refresh", "--expect-no-changes")
+    stack.assert_no_drift()
+
+
+def test_the_inventory_has_every_file_that_slipway_and_kubeadm_wrote(stack):
+    assert [breakages.unlisted_files(machine(stack, name)) for name in ("cp-1", "worker-1")] == [[], []]
+
+
+@pytest.mark.parametrize(
+    "breakage",
+    random.Random(24).sample([each for each in breakages.BREAKAGES if each.in_sample], 4),
+    ids=lambda each: each.name,
+)
+def test_status_names_a_breakage_and_up_repairs_it(stack, breakage):
+    breakages.check(stack, breakage)
 
 
 def test_removing_a_worker_respects_disruption_budgets(stack):
@@ -286,7 +301,7 @@ def test_certificates_renew_on_the_host_and_a_run_renews_the_kubeconfig(stack):
     host.run("systemctl", "start", "slipway-renew-certificates.service")
     assert host.run("pidof", "kube-scheduler") != scheduler
     assert "364d" not in host.run("kubeadm", "certs", "check-expiration")
-    stack.up("--refresh")
+    assert "drifted" not in stack.up("--refresh")
     assert int(stack.outputs()["certificatesExpire"][:4]) > int(published[:4])
     assert kube.uids() == uids
     kube.prove()
@@ -299,6 +314,7 @@ def test_the_lab_comes_back_after_its_computer_restarts(stack):
         lab.unit(unit).stop()
     stack.up("--refresh")
     assert "got its answer" in stack.slipway("lab", "check")
+    stack.assert_no_drift()
 
 
 def test_protect_stops_a_destroy_and_afterwards_nothing_is_left(stack, before):

@@ -232,7 +232,7 @@ def test_maintenance_patches_and_reboots_every_node_while_a_service_answers(
         assert not node["spec"].get("unschedulable")
         assert servers[name].run("dpkg-query", "--show", "greeter").split() == ["greeter", "2"]
     assert gap < 10
-    cluster.preview("--refresh", "--expect-no-changes")
+    cluster.assert_no_drift()
 
 
 def test_a_rotation_that_is_interrupted_resumes_and_earlier_secrets_still_read(cluster, servers, record_figure):

@@ -60,7 +60,7 @@ def test_an_upgrade_that_is_interrupted_resumes_and_loses_no_write(stack, server
     assert "kube-proxy:v1.34.3" in kube("get", "daemonset", "kube-proxy", "-n", "kube-system", "-o", "wide")
     assert list(servers.lab.folder.glob("machines/cp-*/disk/var/lib/slipway/snapshots/*.tar.gz.age"))
     stack.slipway("status", "--wait")
-    stack.assert_settled()
+    stack.assert_no_drift()
 
 
 def test_all_three_control_planes_are_replaced_in_turn(stack, servers, record_figure):
@@ -79,4 +79,4 @@ def test_all_three_control_planes_are_replaced_in_turn(stack, servers, record_fi
     assert etcd_members(servers["cp-6"]) == ["cp-2", "cp-4", "cp-6"]
     assert [leftovers(servers[name]) for name in ("cp-1", "cp-2", "cp-3")] == [[], [], []]
     stack.slipway("status", "--wait")
-    stack.assert_settled()
+    stack.assert_no_drift()

@@ -178,8 +178,8 @@ class Project:
         self.preview("--expect-no-changes")
 
     def assert_no_drift(self):
-        run = self.preview("--refresh")
-        assert not any(words in run for words in ("drifted", "Cannot check", "unreachable", "to update")), run
+        run = self.preview("--refresh", "--expect-no-changes")
+        assert not any(words in run for words in ("drifted", "Cannot check", "unreachable")), run
 
     def outputs(self):
         return json.loads(self.run("pulumi", "stack", "output", "--json", "--show-secrets").stdout)

@@ -16,6 +16,7 @@ from slipway.provider.kubeadm.decide.drift import Drift, Fix
 from slipway.provider.kubeadm.decide.preflight import requirements
 from slipway.provider.runtime.handler import Operation, gather_all
 
+_SERVING = {"etcd", "kube-apiserver"}
 _ELSEWHERE = (Fix.BY_HAND, Fix.APPLY_HOST_SETTINGS)
 
 
@@ -45,7 +46,8 @@ def needs_preparation(found: Sequence[Drift]) -> bool:
 
 async def restore(op: Operation, remote: Remote, spec: HostSpec, facts: HostFacts, found: Sequence[Drift]) -> None:
     """Repairs a host. If it `needs_preparation`, call this again after that, for the units to start."""
-    if not (found := [each for each in found if each.fix not in _ELSEWHERE]):
+    held = await _held_back(op, remote, found)
+    if not (found := [each for each in found if each.fix not in _ELSEWHERE and each.restarts not in held]):
         return
 
     def subjects(*fixes: Fix) -> list[str]:
@@ -54,7 +56,7 @@ async def restore(op: Operation, remote: Remote, spec: HostSpec, facts: HostFact
     entries = map(inventory.entry_of, subjects(Fix.RESTORE_FILE, Fix.FETCH_PROGRAM))
     readers = sorted({entry.reader for entry in entries if entry and entry.reader})
     prepares = needs_preparation(found)
-    async with _one_at_a_time(op, remote) if drift.restarts(found) else contextlib.nullcontext():
+    async with _one_at_a_time(op, remote, found) if drift.restarts(found) else contextlib.nullcontext():
         await op.step("repairing the host")
         output = await remote.run(
             "repair",
@@ -78,23 +80,43 @@ async def restore(op: Operation, remote: Remote, spec: HostSpec, facts: HostFact
         await _new_problems(op, remote, set(), seconds=45)
 
 
+def _indispensable(found: Sequence[Drift], problems: set[Problem]) -> set[str]:
+    """Returns the components that the repair would restart, but that the cluster cannot do without now."""
+    if Problem.ETCD_PEER_UNHEALTHY not in problems:
+        return set()
+    serving = {"etcd"} if Problem.API_SERVER_NOT_READY in problems else _SERVING
+    return serving & {each.restarts for each in found}
+
+
+async def _held_back(op: Operation, remote: Remote, found: Sequence[Drift]) -> set[str]:
+    """Waits for the repairs of broken control planes, and returns what must still not restart.
+
+    It does not fail, because the other control plane may need its Node's update, or its removal, later in the run.
+    """
+    if _SERVING.isdisjoint(each.restarts for each in found):
+        return set()
+    await op.step("checking etcd's health")
+    async for _ in retry.poll(180, pause=3):
+        if not (held := _indispensable(found, await hosts.problems(remote))):
+            return set()
+    await op.warn(
+        f"{remote.name} does not restart {' or '.join(sorted(held))} while {Problem.ETCD_PEER_UNHEALTHY}. "
+        "Run `pulumi up` again once that control plane is repaired or removed."
+    )
+    return held
+
+
 @contextlib.asynccontextmanager
-async def _one_at_a_time(op: Operation, remote: Remote) -> AsyncIterator[None]:
+async def _one_at_a_time(op: Operation, remote: Remote, found: Sequence[Drift]) -> AsyncIterator[None]:
     """Holds the only rollout slot while something that runs is restarted, and stops the rollout if that breaks it."""
-    # Waiting before taking the slot lets a broken control plane go first.
-    await op.step("checking the cluster's health")
-    async for _ in retry.poll(300, pause=3):
-        if await hosts.problems(remote) != {Problem.ETCD_PEER_UNHEALTHY}:
-            break
     await op.step("waiting for its turn")
     async with op.session.rollout.slot(remote.name):
-        if (earlier := await hosts.problems(remote)) == {Problem.ETCD_PEER_UNHEALTHY}:
-            raise remote.error(
-                f"it is not repaired yet, because {Problem.ETCD_PEER_UNHEALTHY}",
-                "Repair or remove that control plane first, in a run of `pulumi up` with `--target`.",
-            )
+        if _indispensable(found, earlier := await hosts.problems(remote)):
+            raise remote.error(f"it is not repaired, because {Problem.ETCD_PEER_UNHEALTHY}", "Run `pulumi up` again.")
         yield
-        if broken := await _new_problems(op, remote, earlier, seconds=180):
+        # A host that was broken could not tell these.
+        unknown = {Problem.ETCD_PEER_UNHEALTHY, *([Problem.NOT_READY] if Problem.API_UNREACHABLE in earlier else [])}
+        if broken := await _new_problems(op, remote, earlier | unknown, seconds=180):
             raise remote.error(
                 f"after its repair, {' and '.join(sorted(broken))}",
                 f"The node may depend on an edit. The files as they were are below {inventory.REPLACED} on the host. "
