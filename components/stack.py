@@ -57,6 +57,8 @@ def build(settings: Settings) -> dict[str, Any]:
         add_ons.declare(context, had_load_balancer=had_load_balancer)
         added = [*context.parts, *context.ready]
         parts = [*(cloud.parts if cloud else ()), *base.parts, *added]
+        if cloud:
+            cloud.finish(base.handle, parts)
         if base.built:
             base.built.bind_groups(added)
             base.built.guard(after=parts)

@@ -1,10 +1,11 @@
 # A cluster on Azure, across three zones. The autoscaler owns the pool `burst`, which is a scale set.
 # Log in with `az login`, and put the network that you run Pulumi from in `allowedNetworks`.
+# `slipway check` says whether your subscription has the region, the sizes and the quota.
 config:
   slipway:cluster:
     version: "1.34.3"
   slipway:azure:
-    location: westeurope
+    location: swedencentral
     allowedNetworks: [203.0.113.0/24]
     zones: [1, 2, 3]
   slipway:nodes:

@@ -9,7 +9,7 @@ config:
       url: https://example.blob.core.windows.net/icp/ibm-cloud-private-x86_64-3.1.2.tar.gz
       accountKey: {secure: replace-me}
   slipway:azure:
-    location: westeurope
+    location: swedencentral
     allowedNetworks: [203.0.113.0/24]
   slipway:nodes:
     boot: {hostGroups: boot}

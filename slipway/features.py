@@ -71,6 +71,8 @@ class Cloud(MachineSource):
     """Takes the settings, and returns the infrastructure for IBM Cloud Private."""
     icp_validator: Lazy | None = None
     """Takes the `icp` section and its own, and yields the issues of the two together."""
+    checker: Lazy | None = None
+    """For `slipway check`. Takes the settings, the stack's configuration and its resources, and returns problems."""
     supplies_endpoint: Callable[..., bool] = lambda settings: True
     """Whether it gives several control planes one address."""
     supplies_load_balancers: bool = False
@@ -161,6 +163,8 @@ CLOUDS = (
         icp_validator=Lazy("settings.azure.icp_validation:validate"),
         node_options=Lazy("settings.azure:VmOptions"),
         rehearsal=Lazy("lab.rehearsal.azure:ADAPTER"),
+        handlers=Lazy("provider.azure.resources:HANDLERS"),
+        checker=Lazy("provider.azure.checks:check"),
         supplies_load_balancers=True,
         plain_text=("azure.(?!servicePrincipal|images)*", "(nodes|pools).*.azure"),
         components={
@@ -182,6 +186,8 @@ CLOUDS = (
             "azure-native:compute:VirtualMachine": "machine",
             "azure-native:compute:VirtualMachineScaleSet": "scale set",
             "azure-native:network:PublicIPAddress": "public address",
+            "slipway:azure:InstanceKeys": "set of SSH keys",
+            "slipway:azure:VmSetup": "set of SSH keys",
         },
     ),
 )

@@ -1,6 +1,6 @@
 """What a cloud provides to ICP besides the machines."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -47,3 +47,5 @@ class Infrastructure:
     parts: Sequence[pulumi.Resource] = ()
     """The installation waits for these."""
     outputs: Mapping[str, Any] = field(default_factory=dict)
+    finish: Callable[[Sequence[pulumi.Resource]], object] = lambda after: None
+    """Declares what must follow all other resources, and so is the first that a destroy deletes."""

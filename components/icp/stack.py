@@ -23,6 +23,7 @@ def build(settings: Settings, section: Icp) -> dict[str, Any]:
         ssh=settings.ssh,
         after=infrastructure.parts,
     )
+    infrastructure.finish([*infrastructure.parts, deployment])
     DestroyGuard("icp.protect", guarded=[*infrastructure.parts, deployment], enabled=section.protect)
     return {**deployment.outputs, **infrastructure.outputs}
 

@@ -55,6 +55,9 @@ class Cloud(ABC):
     @abstractmethod
     def node_groups(self, cluster: ClusterHandle) -> "NodeGroups": ...
 
+    def finish(self, cluster: ClusterHandle, after: Sequence[pulumi.Resource]) -> None:  # noqa: B027
+        """Declares what must follow all other resources, and so is the first that a destroy deletes."""
+
 
 def with_cloud_provider(cluster: Cluster) -> Cluster:
     """Returns the settings with `--cloud-provider=external`, so that the cloud's controller initialises each Node."""

@@ -28,7 +28,8 @@ class Wait(resources.Wait):
 
     `crds` are established, `api_services` available, and `workloads` rolled out. Each object of `admits` is
     created as a dry run until the API gives a verdict on it, which proves that its webhooks answer.
-    The cluster autoscaler reports each of `node_groups`. `hint` tells the user what to look at if time runs out.
+    The cluster autoscaler reports each of `node_groups`, and each of `leases`, as `namespace/name`, has a holder.
+    `hint` tells the user what to look at if time runs out.
     """
 
     def __init__(
@@ -44,6 +45,7 @@ class Wait(resources.Wait):
         admits: Sequence[Mapping[str, Any]] = (),
         nodes: Args[Nodes] | None = None,
         node_groups: Sequence[Args[ReportedGroup]] = (),
+        leases: Sequence[str] = (),
         triggers: Any = None,
         timeout: str = "10m",
         hint: str = "",
@@ -57,6 +59,7 @@ class Wait(resources.Wait):
             admits=admits or None,
             nodes=nodes,
             node_groups=node_groups or None,
+            leases=sorted(leases) or None,
             triggers=triggers,
             timeout=timeout,
             hint=hint,

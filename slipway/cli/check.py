@@ -9,7 +9,8 @@ import typer
 from rich.console import Console
 from rich.table import Table
 
-from slipway.cli.deployed import Deployed, StackOption, configured_sections, selected_stack
+from slipway import features
+from slipway.cli.deployed import Deployed, StackOption, configured_sections, pulumi_json, selected_stack
 from slipway.contract import host_inputs, tokens
 from slipway.contract.kubeadm import HostSpec, HostState, Login
 from slipway.errors import SlipwayError
@@ -68,18 +69,31 @@ def _configured_hosts(settings: Settings, cluster_id: str, deployed: dict[str, S
     return hosts
 
 
-def _subjects(deployed: Deployed, stack: str | None) -> tuple[list[Subject], Ssh]:
+def _settings(stack: str | None, sections: dict[str, Any], secret: list[str]) -> Settings:
+    return StackFile.find(stack or selected_stack()).read_decrypted(sections, secret).require()
+
+
+def _cloud_problems(deployed: Deployed, stack: str | None, settings: Settings) -> list[Problem]:
+    assert settings.cloud
+    assert settings.cloud.checker
+    config = {
+        key: entry.get("value") for key, entry in pulumi_json(stack, "config", "--json", "--show-secrets").items()
+    }
+    return list(settings.cloud.checker(settings, config, deployed.resources))
+
+
+def _subjects(
+    deployed: Deployed, stack: str | None, sections: dict[str, Any], secret: list[str]
+) -> tuple[list[Subject], Ssh]:
     """Returns the hosts to check, and the SSH settings.
 
     Own servers come from the stack's settings. Machines that the stack makes are known only from its state.
     """
     deployed.refuse_icp()
     hosts = _deployed_hosts(deployed)
-    made = any(host.spec.machine_id for host in hosts.values())
-    sections, secret = ({}, []) if made else configured_sections(stack)
-    if hosts and "nodes" not in sections:
+    if any(host.spec.machine_id for host in hosts.values()) or (hosts and "nodes" not in sections):
         return list(hosts.values()), deployed.ssh
-    settings = StackFile.find(stack or selected_stack()).read_decrypted(sections, secret).require()
+    settings = _settings(stack, sections, secret)
     if not settings.cluster:
         raise SlipwayError("This stack has no `cluster` section, and this command checks the hosts of such a cluster.")
     if not all(node.address for node in settings.nodes.values()):
@@ -124,18 +138,26 @@ def check(
     stack: StackOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
 ) -> None:
-    """Check every host and the network between them, and change nothing. Exits with 1 if one has an error."""
+    """Check every host, the network between them and the cloud, and change nothing. Exits with 1 on an error."""
     deployed = Deployed.load(stack)
-    subjects, ssh = _subjects(deployed, stack)
-    findings = deployed.run(lambda op: preflight.check_all(op, subjects), ssh) if subjects else []
-    names = sorted(subject.spec.name for subject in subjects)
-    failed = {problem.host for problem in findings if not problem.warning}
+    sections, secret = configured_sections(stack)
+    cloud = next((row for row in features.CLOUDS if row.checker and row.section in sections), None)
+    of_cloud = _cloud_problems(deployed, stack, _settings(stack, sections, secret)) if cloud else []
+    only_cloud = cloud and features.ICP.section in sections
+    subjects, ssh = ([], None) if only_cloud else _subjects(deployed, stack, sections, secret)
+    of_hosts = deployed.run(lambda op: preflight.check_all(op, subjects), ssh) if subjects else []
+    names, findings = sorted(subject.spec.name for subject in subjects), [*of_cloud, *of_hosts]
     if as_json:
         print(json.dumps(_as_json(names, findings), indent=2))
-    elif not subjects:
-        print("This stack's machines do not exist yet. `pulumi up` checks them once it has made them.")
     else:
         if findings:
             _print(findings)
-        print(f"Hosts with no error: {len(names) - len(failed)} of {len(names)}.")
-    raise typer.Exit(1 if failed else 0)
+        if cloud:
+            errors = sum(not problem.warning for problem in problems.grouped(of_cloud))
+            print(f"Errors in what the stack needs of the cloud: {errors}.")
+        if subjects:
+            failed = {problem.host for problem in of_hosts if not problem.warning}
+            print(f"Hosts with no error: {len(names) - len(failed)} of {len(names)}.")
+        elif not only_cloud:
+            print("This stack's machines do not exist yet. `pulumi up` checks them once it has made them.")
+    raise typer.Exit(0 if all(problem.warning for problem in findings) else 1)

@@ -38,6 +38,8 @@ class WaitSpec(ApiSpec):
     nodes: Nodes | None = None
     node_groups: list[ReportedGroup] = []
     """The cluster autoscaler reports each of these."""
+    leases: list[str] = []
+    """Each of these, as `namespace/name`, has a holder."""
     triggers: Any = None
     """When this changes, the resource waits again."""
     timeout: str = "10m"

@@ -14,6 +14,8 @@ class ImmutableGuardSpec(PropertyModel):
     """The same for values that no message may show."""
     reason: str
     """Why they cannot change, and the way out."""
+    unlocked: list[str] = []
+    """The settings that may change after all, because nothing depends on them yet."""
 
 
 class PlannedMachine(PropertyModel):
@@ -26,4 +28,6 @@ class ReplacementGuardSpec(PropertyModel):
     machines: dict[str, PlannedMachine]
     bastion: str = ""
     """The bastion's shape."""
+    missing: list[str] = []
+    """The machines that do not exist, and so may change freely."""
     max_unavailable: int | str

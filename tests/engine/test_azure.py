@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 
 import asyncssh
 import pytest
@@ -26,7 +27,7 @@ if "WITH_CLUSTER" in os.environ:
     taken = ("machines", "nodes", "endpoint", "external_endpoint", "hold_endpoint")
     KubeadmCluster("cluster", settings=supply.cluster, **{key: getattr(supply, key) for key in taken})
 cluster = types.SimpleNamespace(authority_hash="sha256:" + "0" * 64, endpoint=supply.endpoint.apply("{}:6443".format))
-cloud.node_groups(cluster, types.SimpleNamespace(token_id="abcdef", token_secret=os.environ["TOKEN"]))
+cloud.node_groups(cluster)
 """
 
 
@@ -60,10 +61,14 @@ class BehindBastion(World):
 
 @pytest.fixture
 def azure(project, tmp_path):
+    """Its `hosts` are the fake hosts behind the bastion."""
     (project.folder / "__main__.py").write_text(PROGRAM)
     project.config = StackFile.load(ROOT / "examples/azure.yaml").sections
-    project.env |= {"TOKEN": "planted0token0one", "SLIPWAY_TIMEOUT_SCALE": "0.02"}
-    return StandInAzure(tmp_path).attach(project)
+    project.env["SLIPWAY_TIMEOUT_SCALE"] = "0.02"
+    made = StandInAzure(tmp_path).attach(project)
+    with contextlib.closing(BehindBastion(made)) as made.hosts:
+        project.config["azure"]["bastion"] = {"externalAddress": f"127.0.0.1:{made.hosts['bastion'].port}"}
+        yield made
 
 
 def let_kubernetes_write(azure):
@@ -97,14 +102,21 @@ def test_harmless_edits_keep_what_kubernetes_wrote_and_a_destroy_leaves_nothing(
     intact = let_kubernetes_write(azure)
 
     project.config["azure"] |= {"tags": {"team": "a"}, "allowedNetworks": ["192.0.2.0/24"]}
-    project.env["TOKEN"] = "planted0token0two"
+    project.config["azure"]["sshPublicKeys"] = "ssh-ed25519 AAAAC3Nza"
+    azure.hosts.events.clear()
     second = project.up()
     rules = {f"~ SecurityRule azure-{role}-listed" for role in ("bastion", "control-plane")}
-    assert second.changes == {"~ ResourceGroup azure", "~ Secret azure-pool-burst", *rules}
+    keys = {f"~ VmSetup {name}" for name in ("bastion", "cp-1", "general-1")}
+    assert second.changes == {"~ ResourceGroup azure", "~ Secret azure-pool-burst", *rules, *keys}
+    assert sorted(azure.hosts.events) == ["azure-keys bastion", "azure-keys cp-1", "azure-keys general-1"]
     assert intact()
 
-    planted = ("planted0token", azure.all("Secret")[0]["properties"]["value"], "PRIVATE KEY")
+    planted = (azure.all("Secret")[0]["properties"]["value"], "PRIVATE KEY")
     assert [secret for secret in planted if secret in project.stored_text() + first.text + second.text] == []
+    assert "would delete these volumes: the disk pvc-1 " in project.destroy(ok=False)
+    assert intact()
+    project.config["azure"]["deleteVolumes"] = True
+    assert project.up().changes >= {"~ VolumeGuard azure-group"}
     project.destroy()
     assert azure.records == {}
 
@@ -112,12 +124,10 @@ def test_harmless_edits_keep_what_kubernetes_wrote_and_a_destroy_leaves_nothing(
 @pytest.fixture
 def hosts(project, azure):
     """The example's cluster, running."""
-    with contextlib.closing(BehindBastion(azure)) as world:
-        project.config["azure"]["bastion"] = {"externalAddress": f"127.0.0.1:{world['bastion'].port}"}
-        project.env["WITH_CLUSTER"] = "1"
-        project.up()
-        world.events.clear()
-        yield world
+    project.env["WITH_CLUSTER"] = "1"
+    project.up()
+    azure.hosts.events.clear()
+    return azure.hosts
 
 
 @pytest.mark.long
@@ -139,9 +149,58 @@ def test_a_refresh_and_another_bastion_disturb_no_node(project, azure, hosts):
 def test_another_image_is_previewed_as_a_replacement_whose_node_leaves_first(project, azure, hosts):
     project.config["pools"]["general"]["azure"] = {"image": "Debian:debian-13:13-gen2"}
     replaced = {"+- VirtualMachine azure-general-1", "+- Host cluster-general-1", "+- Node cluster-general-1"}
+    replaced.add("+- VmSetup general-1")
     assert project.preview().changes == replaced
     assert project.up().changes == replaced
     assert hosts.only("drain", "new-vm", "join") == ["drain general-1", "new-vm general-1", "join general-1"]
     project.unprotect()
     project.destroy()
     assert azure.records == {}
+
+
+def test_check_asks_azure_before_the_first_run(project, azure):
+    azure.change_offer(closed_regions=[project.config["azure"]["location"]])
+    assert "not accepting new customers" in project.slipway("check", ok=False)
+
+
+@pytest.mark.slow
+def test_a_half_made_stack_moves_to_another_region(project, azure):
+    section = project.config["azure"]
+    del project.config["pools"]["burst"], project.config["autoscaler"]  # in a whole stack they follow the cluster
+    azure.change_offer(cores={"cores": 0})
+    assert "QuotaExceeded" in project.up(ok=False)
+    assert (len(azure.all("NetworkInterface")), azure.all("VirtualMachine")) == (3, [])
+
+    azure.change_offer(cores={})
+    section |= {"location": "northeurope", "zones": [1, 2]}
+    assert "Errors in what the stack needs of the cloud: 0." in project.slipway("check")
+    project.up()
+    assert {each["location"] for each in azure.records.values() if "location" in each} == {"northeurope"}
+    assert len(azure.all("VirtualMachine")) == 3
+
+
+@pytest.mark.slow
+def test_a_stack_from_0_1_0_keeps_its_vault_and_its_machines_though_it_has_no_outputs(project, azure):
+    program, state = project.folder / "__main__.py", project.folder / "state.json"
+    as_then = "from slipway.settings.azure.history import History\nHistory.is_earlier = lambda *_: True\n"
+    program.write_text(as_then + PROGRAM)
+    project.up()
+    program.write_text(PROGRAM)
+    stored = json.loads(project.pulumi("stack", "export").stdout.replace("keyvault/v20260201:", "keyvault:"))
+    for resource in stored["deployment"]["resources"]:
+        resource.get("outputs", {}).pop("earlierDefaults", None)
+        if resource.pop("retainOnDelete", False):
+            resource["deletedWith"] = resource["urn"].replace(":Secret::", ":Vault::")
+    state.write_text(json.dumps(stored))
+    project.pulumi("stack", "import", "--file", state)
+
+    revision = azure.revision
+    assert (project.up().changes, azure.revision) == (set(), revision)
+    assert len(project.resources("keyvault/v20260201:Vault")) == 1
+    project.config["nodes"]["cp-2"] = {"role": "control-plane"}
+    assert {change[:2] for change in project.up().changes} == {"+ "}
+    disks = {vm["name"]: len(vm["storageProfile"].get("dataDisks", [])) for vm in azure.all("VirtualMachine")}
+    assert (disks["cp-1"], disks["cp-2"]) == (0, 1)
+
+    project.config["nodes"]["cp-1"]["azure"] = {"newDefaults": True}
+    assert project.preview().changes == {"+- VirtualMachine azure-cp-1", "+- VmSetup cp-1"}

@@ -108,7 +108,10 @@ def test_one_worker_is_resized_and_several_are_refused(project, world, azure):
     assert {change for change in changes if "w-3" not in change} == {
         "~ ResourceGroup azure",
         "+- VirtualMachine azure-w-1",
+        "+- VmSetup w-1",
         "+- Host cluster-w-1",
+        # Its new size has an availability set of its own.
+        "+ AvailabilitySet azure-w-d4s_v5",
         "+- Node cluster-w-1",
     }
     steps = [event for event in world.only("drain", "delete-node", "join") if event.endswith("w-1")]

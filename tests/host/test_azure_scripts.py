@@ -1,6 +1,7 @@
 """The scripts in Azure's custom data, in real bash. Functions stand in for curl and for what touches disks."""
 
 import base64
+import getpass
 import gzip
 import json
 import shlex
@@ -9,6 +10,7 @@ import subprocess
 from slipway.components.machines.azure import scale_set
 from slipway.host import shell, user_data
 from slipway.settings.cluster import Cluster
+from tests.support.bash_host import Host
 
 URL = "https://ours.vault.example.test/secrets/join"
 CURL = """
@@ -124,3 +126,24 @@ def test_the_join_script_leaves_room_in_key_vault_for_a_stacks_own_files():
         settings=Cluster(version="1.34.3"), authority_hash="h", labels={}, taints=[], private_network="10.0.0.0/20"
     )
     assert len(scale_set._packed(user_data.plain_script(recruit, token="t", endpoint="e"))) < 14_700
+
+
+def test_a_new_vm_without_its_data_disk_is_refused_and_a_node_is_only_reported(tmp_path):
+    host, values = Host(tmp_path), {"mounts": "/srv/a /srv/b"}
+    host.program("mountpoint", "[[ $2 == /srv/a ]]")
+    assert host.run("azure-mounts", {"mounts": "/srv/a"}) == host.run("azure-mounts", {"mounts": ""}) == ""
+    assert "error: the data disk for /srv/b is not mounted" in host.run("azure-mounts", values, ok=False)
+    host.write("var/lib/slipway-icp/stamp/cluster")
+    assert host.run("azure-mounts", values) == "/srv/b\n"
+
+
+def test_a_key_that_is_no_longer_listed_goes_and_the_installers_stays(tmp_path):
+    (file := tmp_path / ".ssh/authorized_keys").parent.mkdir()
+    file.write_text("ssh-rsa OURS\nssh-rsa GONE bob\nssh-rsa ICP slipway-icp\n")
+    script = scale_set._writing_keys(getpass.getuser(), ["ssh-rsa OURS", "ssh-ed25519 NEW"]) + "echo joins"
+    done = run(
+        'getent() { echo "a:x:1:1::$folder:/bin/sh"; }; export -f getent; export folder\n', script, folder=tmp_path
+    )
+    assert (done.stdout, done.stderr) == ("joins\n", "")
+    assert file.read_text() == "ssh-rsa OURS\nssh-ed25519 NEW\nssh-rsa ICP slipway-icp\n"
+    assert file.stat().st_mode & 0o777 == 0o600

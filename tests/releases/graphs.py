@@ -106,6 +106,8 @@ def _recorded(request):
         "provider": request.provider.rpartition("::")[0],
         "ignoreChanges": sorted(request.ignoreChanges),
         "replaceOnChanges": sorted(request.replaceOnChanges),
+        # Azure's SDK adds an alias for each API version, which says nothing about Slipway's state.
+        "formerTypes": sorted(each.spec.type for each in request.aliases if re.fullmatch("[^/]+", each.spec.type)),
         "digests": _digests(request.type, plain(inputs)),
     }
 
@@ -119,7 +121,7 @@ class _Mocks(pulumi.runtime.Mocks):
 
     def call(self, args):
         if args.token == "pulumi:pulumi:readStackOutputs":
-            return {}
+            return {"outputs": {"any": "value"} if self._earlier else {}}
         if args.token != "pulumi:pulumi:readStackResourceOutputs":
             return outputs.of_function(args.token, args.args)
         return {"outputs": {urn: {"type": it["type"], "outputs": state(urn, it)} for urn, it in self._earlier.items()}}

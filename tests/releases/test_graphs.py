@@ -53,6 +53,17 @@ SAFER = re.compile(
     r"|kubernetes:core/v1:Secret cluster-autoscaler-environment: stringData"
     r"|kubernetes:apps/v1:Deployment autoscaler: spec.template.spec.(containers|hostNetwork)"
 )
+# On Azure, rules and controllers change in place, a narrower role succeeds a wider one, and the file driver goes.
+AZURE = re.compile(
+    r"azure-native:network:SecurityRule \S+-others: destinationAddressPrefix(es)?"
+    r"|azure-native:authorization:RoleAssignment (masters-machines|azure-control-plane-(machines|storage)): deleted"
+    r"|kubernetes:\S+ (csi-azurefile-\w+|file.csi.azure.com|azure-file): deleted"
+    r"|.*: no longer follows \S+::(csi-azurefile-\w+|file.csi.azure.com|azure-file)"
+    r"|.*: no longer follows \S+::(masters-machines|azure-control-plane-(machines|storage))"
+    r"|azure-native:keyvault:Secret \S+: no longer follows \S+:Vault::\S+"
+    r"|kubernetes:apps/v1:DaemonSet (cloud-\w+-manager|csi-azuredisk-\w+): spec.template.\S+"
+    r"|kubernetes:\S+ (azure-cloud-provider: stringData|csi-azuredisk-node: rules)"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -96,8 +107,17 @@ def without_pod_scripts(value):
     return {key: without_pod_scripts(item) for key, item in value.items()} if isinstance(value, dict) else value
 
 
+def with_aliases_followed(before, after):
+    """The earlier graph, with each URN that the engine would give a resource whose type has changed."""
+    text = json.dumps(before)
+    for urn, new in after.items():
+        for former in new["formerTypes"]:
+            text = text.replace(json.dumps(urn.replace(new["type"], former)), json.dumps(urn))
+    return json.loads(text)
+
+
 def differences(before, after):
-    found = set()
+    found, before = set(), with_aliases_followed(before, after)
     for urn, old in before.items():
         name = f"{old['type']} {urn.split('::', 3)[3]}"
         if not (new := after.get(urn)):
@@ -113,7 +133,7 @@ def differences(before, after):
                 continue
             if new["replaceOnChanges"] or (name, path) not in HOLDS_SCRIPTS | NEW_VALUES | NEW_OUTPUTS:
                 found.add(f"{name}: {path}")
-    found = {each for each in found if not SAFER.fullmatch(each)}
+    found = {each for each in found if not (SAFER.fullmatch(each) or AZURE.fullmatch(each))}
     # A new command would be a step that runs.
     return found | {f"{urn}: created" for urn in after.keys() - before.keys() if after[urn]["type"] in command.HANDLERS}
 

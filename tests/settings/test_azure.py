@@ -85,7 +85,7 @@ def test_the_example_is_free_of_faults():
         ({"calico": None, "cilium.helmArgs": ["--set", "routingMode=native"]}, "use `tunnel`"),
         ({"lab": {}}, "lab: and `azure` both make machines"),
         (SCALED | {"autoscaler.expander": "price"}, "knows no prices on Azure"),
-        (SCALED | {"pools.burst.labels": {f"l{n}": "x" for n in range(49)}}, "would have 51 tags"),
+        (SCALED | {"pools.burst.labels": {f"l{n}": "x" for n in range(48)}}, "would have 51 tags"),
         (SCALED | {"pools.burst.max": 1001, "cluster.podCidr": "172.16.0.0/12"}, "holds 1000 instances"),
         ({"azure": None, "lab": {}, "nodes.w-1.azure.zone": 1}, "has no effect without the `azure` section"),
     ],
@@ -104,7 +104,6 @@ def test_one_mistake_gives_one_fault_with_the_way_out(edits, said):
             "cp-1 and cp-4 are in zone 1, so etcd stops if it fails",
         ),
         ({"azure.allowedNetworks": ["192.168.1.7", "10.0.0.0/8"]}, "has only private addresses"),
-        ({"nodes.cp-1.schedulable": True}, "pods there can use the control plane's identity"),
     ],
 )
 def test_warnings(edits, said):

@@ -18,8 +18,8 @@ _NAMES = ("vmName", "vmScaleSetName", "vaultName", "networkSecurityGroupName", "
 
 
 class AzureMocks(pulumi.runtime.Mocks):
-    def __init__(self):
-        self.interfaces = 0
+    def __init__(self, state=None):
+        self.interfaces, self.state = 0, state or {}
 
     def new_resource(self, args):
         kind, inputs = args.typ.rpartition(":")[2], args.inputs
@@ -49,9 +49,14 @@ class AzureMocks(pulumi.runtime.Mocks):
         return args.name, {**inputs, "metadata": metadata, **own}
 
     def call(self, args):
+        if args.token.startswith("pulumi:pulumi:"):
+            of_stack = {"endpoint": "https://10.0.0.100:6443"} if self.state else {}
+            return {"outputs": of_stack if args.token.endswith("readStackOutputs") else self.state}
         if args.token.endswith(":getSubnet"):
             prefixes = {"nodes": ["2001:db8::/64", "172.20.0.0/22"], "leaders": ["172.20.8.0/28"]}
+            prefixes["guarded"] = ["172.20.9.0/24"]
             way_out = {"natGateway": {"id": "theirs"}} if args.args["subnetName"] == "nodes" else {}
+            way_out |= {"networkSecurityGroup": {"id": "theirs"}} if args.args["subnetName"] == "guarded" else {}
             return {"addressPrefixes": prefixes[args.args["subnetName"]], **way_out}
         return {"subscriptionId": SUBSCRIPTION, "tenantId": "tenant", "clientId": "me", "objectId": "me"}
 
@@ -66,9 +71,20 @@ def settings(azure=None, **sections):
     return loader.read({name: part for name, part in (usual | sections).items() if part is not None})
 
 
-def build(azure=None, **sections):
+def state_of(graph, earlier_defaults=()):
+    """What a run of this graph leaves of its site, its group and its machines. None stands for a run of 0.1.0."""
+    site = {} if earlier_defaults is None else {"earlierDefaults": list(earlier_defaults)}
+    state = {"site": {"type": "slipway:index:AzureSite", "outputs": site}}
+    for key, each in graph.items():
+        if key.split()[0] in ("ResourceGroup", "VirtualMachine", "VirtualMachineScaleSet"):
+            name = each.inputs.get("vmName") or each.inputs.get("vmScaleSetName") or "Our-Group"
+            state[key] = {"type": each.request.type, "outputs": {"name": name, "location": each.inputs["location"]}}
+    return state
+
+
+def build(azure=None, state=None, **sections):
     read = settings(azure, **sections).require()
-    return mocks.declare(lambda: stack.build(read), doubles=AzureMocks())
+    return mocks.declare(lambda: stack.build(read), doubles=AzureMocks(state))
 
 
 def custom_data(profile):

@@ -22,6 +22,8 @@ from tests.support.simulated_health import Health
 WITHOUT_EFFECT = (
     "adopt",
     "adopted",
+    "azure-keys",
+    "azure-mounts",
     "can-restore",
     "check-storage",
     "copies",

@@ -11,7 +11,7 @@ from slipway.components.machines.azure.security import SecurityGroup
 from slipway.components.machines.azure.site import AzureSite
 from slipway.components.machines.azure.vm import VirtualMachine
 from slipway.components.machines.machine import Machine
-from slipway.settings.azure import Disk, VmOptions
+from slipway.settings.azure import machines
 
 
 class AzureBastion(pulumi.ComponentResource):
@@ -41,14 +41,14 @@ class AzureBastion(pulumi.ComponentResource):
         super().__init__("slipway:index:AzureBastion", name, None, opts)
         settings, child = site.settings.bastion, pulumi.ResourceOptions(parent=self)
         address = PublicAddress(name, site=site, label="bastion", opts=child)
+        vm = machines.bastion(site.settings)
         self.machine = VirtualMachine(
             name,
             site=site,
-            hostname="bastion",
+            hostname=vm.name,
             role=None,
-            size=settings.size,
-            # Nothing that is meant for the nodes may replace it.
-            options=VmOptions(image=settings.image, os_disk=Disk(size=64)),
+            size=vm.size,
+            options=vm.options,
             subnet=network.control_plane,
             security_group=SecurityGroup(name, site=site, network=network, listed_ports=[22], opts=child),
             public_address=address,

@@ -27,13 +27,26 @@ class Daemon:
     containers: Sequence[core.ContainerArgs]
     cluster_role_rules: Sequence[Rule]
     role_rules: Sequence[Rule] = ()
+    leases: Sequence[str] = ()
+    """The Leases that its leader holds once it has started."""
     volumes: Sequence[core.VolumeArgs] = field(default_factory=list)
     on_control_planes: bool = False
     """Whether it runs only on control planes, which have the managed identity. Its pods elect a leader."""
 
 
+def liveness(port: int, *, scheme: str = "HTTP", period: int, timeout: int, failures: int) -> core.ProbeArgs:
+    """A probe of a port on the node's loopback interface."""
+    return core.ProbeArgs(
+        http_get=core.HTTPGetActionArgs(host="127.0.0.1", port=port, path="/healthz", scheme=scheme),
+        initial_delay_seconds=30,
+        period_seconds=period,
+        timeout_seconds=timeout,
+        failure_threshold=failures,
+    )
+
+
 def container(name: str, image: str, args: Sequence[str], cluster: ClusterHandle, **more: Any) -> core.ContainerArgs:
-    """Returns an unprivileged container. `$(NODE_NAME)` in `args` is its node's name."""
+    """Returns an unprivileged container. `$(KUBE_NODE_NAME)` in `args` is its node's name."""
     own_node = core.EnvVarSourceArgs(field_ref=core.ObjectFieldSelectorArgs(field_path="spec.nodeName"))
     unprivileged = core.SecurityContextArgs(
         allow_privilege_escalation=False, capabilities=core.CapabilitiesArgs(drop=["ALL"])
@@ -42,7 +55,7 @@ def container(name: str, image: str, args: Sequence[str], cluster: ClusterHandle
         name=name,
         image=image,
         args=list(args),
-        env=[core.EnvVarArgs(name="NODE_NAME", value_from=own_node), *workloads.direct_api(cluster.endpoint)],
+        env=[core.EnvVarArgs(name="KUBE_NODE_NAME", value_from=own_node), *workloads.direct_api(cluster.endpoint)],
         resources=core.ResourceRequirementsArgs(requests={"cpu": "10m", "memory": "32Mi"}),
         **{"security_context": unprivileged, **more},
     )
@@ -55,7 +68,7 @@ def declare(
     after: Sequence[pulumi.Resource],
     annotations: Mapping[str, pulumi.Input[str]] | None = None,
 ) -> pulumi.Resource:
-    options = provider.options(cluster, parent)
+    options = provider.options(cluster, parent, after)
     rbac = workloads.account(
         daemon.name, cluster_role_rules=daemon.cluster_role_rules, role_rules=daemon.role_rules, opts=options
     )

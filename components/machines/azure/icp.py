@@ -7,7 +7,7 @@ import pulumi
 from pulumi_azure_native import network as sdk
 
 from slipway.components.icp.platform import Infrastructure, Platform, Share
-from slipway.components.machines.azure import icp_provider
+from slipway.components.machines.azure import icp_provider, setup
 from slipway.components.machines.azure.address import PublicAddress
 from slipway.components.machines.azure.balancer import LoadBalancer, Port
 from slipway.components.machines.azure.identity import ManagedIdentity, Role
@@ -15,35 +15,23 @@ from slipway.components.machines.azure.network import AzureNetwork
 from slipway.components.machines.azure.security import SecurityGroup
 from slipway.components.machines.azure.site import AzureSite
 from slipway.components.machines.azure.storage import FileShare
-from slipway.components.machines.azure.vm import VirtualMachine, shape
+from slipway.components.machines.azure.vm import VirtualMachine, planned_shape
 from slipway.components.machines.machine import Machine
-from slipway.settings.azure import Azure, Disk, VmOptions
+from slipway.settings.azure import Azure, machines
 from slipway.settings.icp import HostGroup, Icp
 from slipway.settings.icp import groups as icp_groups
-from slipway.settings.nodes import Node
 from slipway.settings.stack import Settings
-
-IMAGE = "Canonical:UbuntuServer:16.04-LTS:latest"
-_SIZES: dict[HostGroup, str] = {
-    "master": "Standard_D16s_v5",
-    "management": "Standard_D8s_v5",
-    "worker": "Standard_D4s_v5",
-    "proxy": "Standard_D2s_v5",
-    "boot": "Standard_D2s_v5",
-}
-"""A node in several groups gets the size, the disks and the availability set of the first."""
 
 
 def provision(settings: Settings) -> Infrastructure:
     assert settings.azure
     assert settings.icp
     cluster = _Cluster(settings.azure, settings.icp)
-    groups = icp_groups.filled(icp_groups.listed(settings.nodes))
-    boot = groups["boot"][0]
+    vms, groups = machines.nodes(settings, cluster.site.history), machines.host_groups(settings)
+    boot = icp_groups.filled(icp_groups.listed(settings.nodes))["boot"][0]
 
     def machine(name: str, bastion: Machine | None) -> Machine:
-        own = [group for group in _SIZES if name in groups[group]]
-        return cluster.machine(name, settings.nodes[name], own, bastion)
+        return cluster.machine(vms[name], groups[name], bastion)
 
     bastion = machine(boot, None)
     outputs = {"resource_group": cluster.site.group_name, "icp_boot_node": bastion.address}
@@ -51,19 +39,14 @@ def provision(settings: Settings) -> Infrastructure:
     if host:
         after_the_vm = pulumi.Output.from_input(bastion.address).apply(lambda _: host)
         bastion = dataclasses.replace(bastion, address=after_the_vm, port=int(port or 22))
-    others = [machine(name, bastion) for name in sorted(settings.nodes) if name != boot]
+    made = [bastion, *(machine(name, bastion) for name in sorted(settings.nodes) if name != boot)]
     return Infrastructure(
-        machines=[bastion, *others], platform=cluster.platform(), parts=cluster.parts, outputs=outputs
+        machines=[setup.set_up(cluster.site, each, vms[each.name].options, cluster.vms[each.name]) for each in made],
+        platform=cluster.platform(),
+        parts=cluster.parts,
+        outputs=outputs,
+        finish=lambda after: cluster.site.guard_volumes("stack", after),
     )
-
-
-def _defaults(role: HostGroup) -> VmOptions:
-    is_busy = role in ("master", "boot")
-    disks = {"/var/lib/docker": Disk(size=100, type="StandardSSD_LRS" if is_busy else "Standard_LRS")}
-    if role == "master":
-        disks |= dict.fromkeys(["/var/lib/etcd", "/var/lib/etcd-wal"], Disk(size=10))
-    os_disk = Disk(size=100 if is_busy else 64, type="Standard_LRS")
-    return VmOptions(image=IMAGE, os_disk=os_disk, data_disks=disks, accelerated_networking=role == "master")
 
 
 class _Cluster:
@@ -78,6 +61,7 @@ class _Cluster:
         self._share = FileShare("registry", site=site, share="icpregistry")
         self._security: dict[str, SecurityGroup] = {}
         self._shapes: dict[str, str] = {}
+        self.vms: dict[str, VirtualMachine] = {}
 
         # Each machine has one identity, which Azure then uses without being told which.
         self._nodes = self._masters = ManagedIdentity("nodes", site=site)
@@ -108,23 +92,21 @@ class _Cluster:
             self.parts.append(security_group)
         return self._security[name]
 
-    def machine(self, name: str, node: Node, groups: list[HostGroup], bastion: Machine | None) -> Machine:
-        role, address = groups[0], None
+    def machine(self, planned: machines.Vm, groups: list[HostGroup], bastion: Machine | None) -> Machine:
+        name, role, address = planned.name, groups[0], None
         if "boot" in groups:
             address = PublicAddress("boot", site=self.site, label=f"{self._icp.name}-bootnode")
             self.parts.append(address)
-        size = node.size or (self._azure.size if "size" in self._azure.model_fields_set else _SIZES[role])
-        options = self._azure.vm(node.cloud_options(VmOptions), _defaults(role))
-        self._shapes[name] = shape(self.site, name, size, options)
-        vm = VirtualMachine(
+        self._shapes[name] = planned_shape(self.site, planned)
+        self.vms[name] = vm = VirtualMachine(
             name,
             site=self.site,
             hostname=name,
-            role=None if role == "boot" else role,
+            role=planned.availability_set,
             subnet=self._network.machines if role in ("worker", "proxy") else self._network.control_plane,
             security_group=self._security_group(groups),
-            size=size,
-            options=options,
+            size=planned.size,
+            options=planned.options,
             pools=[self._balancer.pool(pool) for pool in ("master", "proxy") if pool in groups],
             identities=[self._masters if role == "master" else self._nodes],
             public_address=address,

@@ -1,6 +1,7 @@
 """Creates a user-assigned identity, and grants it roles."""
 
 import enum
+from collections.abc import Sequence
 
 import pulumi
 from pulumi_azure_native import authorization, managedidentity
@@ -19,7 +20,24 @@ class Role(enum.StrEnum):
     SECRETS_OFFICER = "b86a8fe4-44ce-4948-aee5-eccb2c155cd7"
     SECRETS_USER = "4633458b-17de-408a-b874-0445c86b69e6"
     STORAGE_ACCOUNT_CONTRIBUTOR = "17d1049b-9a84-46fb-8f53-869881c3d3ab"
-    VM_CONTRIBUTOR = "9980e02c-c2be-4d73-94e8-173b1dc7cf3c"
+
+
+_COMPUTE_ACTIONS = [
+    f"Microsoft.Compute/{action}"
+    for action in (
+        "*/read",
+        "disks/write",
+        "disks/delete",
+        "virtualMachines/write",
+        "virtualMachines/attachDetachDataDisks/action",
+        "virtualMachineScaleSets/write",
+        "virtualMachineScaleSets/delete/action",
+        "virtualMachineScaleSets/manualUpgrade/action",
+        "virtualMachineScaleSets/virtualMachines/write",
+        "virtualMachineScaleSets/virtualMachines/attachDetachDataDisks/action",
+    )
+]
+"""What the controllers do to machines. The built-in role for that also runs commands on VMs, and deletes them."""
 
 
 class ManagedIdentity(pulumi.ComponentResource):
@@ -53,6 +71,22 @@ class ManagedIdentity(pulumi.ComponentResource):
         self.register_outputs({})
 
     def grant(self, label: str, role: Role, scope: pulumi.Input[str]) -> None:
+        self._assign(label, role.value, scope)
+
+    def grant_actions(self, label: str, actions: Sequence[str], scope: pulumi.Input[str]) -> None:
+        """Defines a role with just these actions, and grants it."""
+        definition = authorization.RoleDefinition(
+            f"{self.name}-{label}",
+            # The name must be unique in the tenant.
+            role_name=pulumi.Output.concat(f"Slipway {self.name} {label} ", self._site.suffix),
+            scope=scope,
+            assignable_scopes=[scope],
+            permissions=[authorization.PermissionArgs(actions=list(actions))],
+            opts=pulumi.ResourceOptions(parent=self),
+        )
+        self._assign(label, definition.name, scope)
+
+    def _assign(self, label: str, role_id: pulumi.Input[str], scope: pulumi.Input[str]) -> None:
         assignment = authorization.RoleAssignment(
             f"{self.name}-{label}",
             principal_id=self.principal_id,
@@ -61,7 +95,7 @@ class ManagedIdentity(pulumi.ComponentResource):
             role_definition_id=pulumi.Output.format(
                 "/subscriptions/{}/providers/Microsoft.Authorization/roleDefinitions/{}",
                 self._site.subscription_id,
-                role.value,
+                role_id,
             ),
             scope=scope,
             # Its scope may lie outside the group, so it is deleted by itself.
@@ -69,15 +103,22 @@ class ManagedIdentity(pulumi.ComponentResource):
         )
         self.grants.append(assignment)
 
-    def control(self, network: AzureNetwork) -> None:
+    def control(self, network: AzureNetwork, *, file_shares: bool = True) -> None:
         """Grants the roles that Kubernetes needs to manage disks, scale sets, load balancers, routes and
         file shares.
         """
         group = self._site.group_id
-        self.grant("machines", Role.VM_CONTRIBUTOR, group)
+        self.grant_actions(
+            "compute", [*_COMPUTE_ACTIONS, "Microsoft.Resources/subscriptions/resourceGroups/read"], group
+        )
         self.grant("network", Role.NETWORK_CONTRIBUTOR, group)
-        self.grant("storage", Role.STORAGE_ACCOUNT_CONTRIBUTOR, group)
+        if file_shares:
+            self.grant("storage", Role.STORAGE_ACCOUNT_CONTRIBUTOR, group)
         # Whoever rewrites a machine, as to attach a disk, must be allowed to assign its identity.
         self.grant("identities", Role.IDENTITY_OPERATOR, group)
         for label, scope in network.foreign.items():
             self.grant(f"network-{label}", Role.NETWORK_CONTRIBUTOR, scope)
+        if network.foreign_network:
+            # A backend pool that lists addresses names their virtual network.
+            actions = [f"Microsoft.Network/virtualNetworks/{each}" for each in ("read", "joinLoadBalancer/action")]
+            self.grant_actions("balancers", actions, network.foreign_network)

@@ -8,11 +8,6 @@ from slipway.components.machines.azure.identity import ManagedIdentity
 from slipway.host import shell
 
 
-def url(vault_name: pulumi.Input[str]) -> pulumi.Output[str]:
-    """The control planes write this secret, so Pulumi does not declare it."""
-    return pulumi.Output.format("https://{}.vault.azure.net/secrets/token", vault_name)
-
-
 def with_token_read(
     script: pulumi.Input[str], token_url: pulumi.Input[str], reader: ManagedIdentity
 ) -> pulumi.Output[str]:

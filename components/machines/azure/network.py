@@ -42,6 +42,8 @@ class AzureNetwork(pulumi.ComponentResource):
     """The source address of the machines' outbound connections. It is None for an existing network."""
     foreign: dict[str, str]
     """The ids of the resources outside the site's resource group that Kubernetes uses, by a label."""
+    foreign_network: str | None = None
+    """The id of the virtual network, if it existed."""
 
     def __init__(
         self,
@@ -57,7 +59,7 @@ class AzureNetwork(pulumi.ComponentResource):
         settings = site.settings.network
         fixed = settings.model_dump() | {"subnet": settings.machines}
         named = {f"azure.network.{key}": value for key, value in fixed.items()} | {"The pods' subnet": pod_cidr}
-        self._last = site.permanent(f"{name}-network", self, named)
+        self._last = site.permanent(f"{name}-network", self, named, unlocked=list(named) if site.is_moving else [])
         if settings.exists:
             self._find()
         else:
@@ -72,7 +74,9 @@ class AzureNetwork(pulumi.ComponentResource):
         settings = self._site.settings.network
         _, self.group_name, self.name, _ = subnet_parts(settings.machines)
         self.machines = self.control_plane = self._existing("machines", settings.machines)
-        if settings.control_plane_subnet:
+        self.foreign_network = settings.machines.rsplit("/", 2)[0]
+        # Azure refuses a second assignment of one role on one subnet.
+        if settings.control_plane_subnet and settings.control_plane_subnet.lower() != settings.machines.lower():
             self.control_plane = self._existing("control-plane", settings.control_plane_subnet)
         if settings.pod_subnet:
             self.pods = self._existing("pods", settings.pod_subnet)
@@ -114,6 +118,12 @@ class AzureNetwork(pulumi.ComponentResource):
             pulumi.log.warn(
                 f"The subnet {name} has no NAT gateway and no route table, and Azure gives a VM behind a load balancer "
                 "no default way out. Attach a NAT gateway, unless a gateway or a hub gives it a default route.",
+                self,
+            )
+        if has_machines and subnet.network_security_group:
+            pulumi.log.warn(
+                f"The subnet {name} has a security group, which Kubernetes does not edit. Allow the ports of your "
+                "LoadBalancer Services there yourself.",
                 self,
             )
         return prefix

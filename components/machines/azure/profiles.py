@@ -20,8 +20,14 @@ def image(options: VmOptions) -> compute.ImageReferenceArgs:
     return compute.ImageReferenceArgs(publisher=publisher, offer=offer, sku=sku, version=version)
 
 
-def linux(site: AzureSite) -> compute.LinuxConfigurationArgs:
-    keys: list[pulumi.Input[str]] = [site.public_key, *site.settings.ssh_public_keys]
+def plan(options: VmOptions) -> compute.PlanArgs | None:
+    if not options.plan:
+        return None
+    publisher, product, name = options.plan.split(":")
+    return compute.PlanArgs(publisher=publisher, product=product, name=name)
+
+
+def linux(site: AzureSite, keys: Sequence[pulumi.Input[str]]) -> compute.LinuxConfigurationArgs:
     path = f"/home/{site.user}/.ssh/authorized_keys"
     return compute.LinuxConfigurationArgs(
         disable_password_authentication=True,
@@ -57,7 +63,7 @@ def shape(options: VmOptions) -> dict[str, str]:
         "image": str(options.image),
         "osDisk": f"{options.os_disk.size} GiB {options.os_disk.type}",
         "dataDisks": ", ".join(disks) or "none",
-    }
+    } | ({"plan": options.plan} if options.plan else {})
 
 
 def storage(options: VmOptions) -> compute.StorageProfileArgs:

@@ -7,13 +7,16 @@ from typing import Any
 
 import pulumi
 import pulumi_tls as tls
+from pulumi.runtime import config as runtime_config
 from pulumi_azure_native import authorization, compute, resources
 
-from slipway.components import plugin
+from slipway.components import own_stack, plugin
+from slipway.components.machines.azure.resources import VolumeGuard
 from slipway.components.plugin import Args
 from slipway.components.resources import ImmutableGuard
+from slipway.contract.azure import PLUGIN, Account, VolumeGuardSpec
 from slipway.contract.guards import ImmutableGuardSpec
-from slipway.settings.azure import Azure
+from slipway.settings.azure import Azure, history
 
 _PERMANENT = "Azure cannot change this under running machines. Put it back, or move your workloads to a new stack."
 
@@ -50,6 +53,10 @@ class AzureSite(pulumi.ComponentResource):
     """Eight hex digits, for names that must be unique beyond the group."""
     private_key: pulumi.Output[str]
     public_key: pulumi.Output[str]
+    history: history.History
+    """Which machines the stack's state has."""
+    is_moving: bool
+    """Whether this run moves the site to another region, which it can while no node has a VM."""
 
     def __init__(self, name: str, *, settings: Azure, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__("slipway:index:AzureSite", name, None, opts)
@@ -58,6 +65,10 @@ class AzureSite(pulumi.ComponentResource):
         self._sets: dict[str, compute.AvailabilitySet] = {}
         client = authorization.get_client_config_output(opts=pulumi.InvokeOptions(parent=self))
         self.tenant_id, self.subscription_id = client.tenant_id, client.subscription_id
+        state = own_stack.resources() if own_stack.outputs() or own_stack.has_state() else {}
+        self.history = history.History.read([{"urn": urn, **each} for urn, each in state.items()])
+        is_empty = not self.history.has_nodes
+        self.is_moving = is_empty and bool(self.history.locations - {settings.location})
         fixed = {
             "The subscription that you are logged in to": self.subscription_id,
             "azure.location": settings.location,
@@ -65,7 +76,9 @@ class AzureSite(pulumi.ComponentResource):
             "azure.zones": ", ".join(settings.zones) or None,
             "azure.adminUsername": settings.admin_username,
         }
-        guard = self.permanent(name, self, fixed)
+        # A move replaces the group, and with it everything that has zones.
+        unlocked = [*(["azure.location"] if is_empty else []), *(["azure.zones"] if self.is_moving else [])]
+        guard = self.permanent(name, self, fixed, unlocked=unlocked)
         self._group = resources.ResourceGroup(
             name,
             resource_group_name=settings.resource_group or f"slipway-{pulumi.get_stack()}"[:90].rstrip("."),
@@ -80,7 +93,29 @@ class AzureSite(pulumi.ComponentResource):
         key = tls.PrivateKey(name, algorithm="RSA", rsa_bits=3072, opts=pulumi.ResourceOptions(parent=self))
         self.private_key = pulumi.Output.secret(key.private_key_pem)
         self.public_key = key.public_key_openssh.apply(str.strip)
-        self.register_outputs({})
+        # A stack declares a second guard last. This one still holds if no run has got that far.
+        self.guard_volumes("group", after=[])
+        self.register_outputs({history.OUTPUT: sorted(self.history.earlier)})
+
+    @property
+    def authorized_keys(self) -> list[pulumi.Input[str]]:
+        return [self.public_key, *self.settings.ssh_public_keys]
+
+    @property
+    def account(self) -> Args[Account]:
+        """The inputs with which a resource of Slipway's plugin logs in to Azure."""
+        entries, prefix = runtime_config.get_config_env() | runtime_config.CONFIG.get(), f"{PLUGIN}:"
+        own = {key.removeprefix(prefix): value for key, value in entries.items() if key.startswith(prefix)}
+        return Args(Account, provider_config=pulumi.Output.secret(own) if own else None)
+
+    def guard_volumes(self, label: str, after: Sequence[pulumi.Resource]) -> pulumi.Resource:
+        """Declares a guard that stops a destroy before it deletes `after`, if the group holds volumes."""
+        args = Args(
+            VolumeGuardSpec, **self.account, group_id=self.group_id, delete_volumes=self.settings.delete_volumes
+        )
+        # It has no parent, since `after` may hold the site, and with it all of its children.
+        options = pulumi.ResourceOptions(provider=self._own_provider, depends_on=list(after))
+        return VolumeGuard(f"{self._name}-{label}", args, options)
 
     def options(self, parent: pulumi.Resource, *, ignore: Sequence[str] = (), **more: Any) -> pulumi.ResourceOptions:
         """Returns the options for a resource in the resource group.
@@ -92,10 +127,16 @@ class AzureSite(pulumi.ComponentResource):
         return pulumi.ResourceOptions(parent=parent, deleted_with=self._group, ignore_changes=["tags", *ignore], **more)
 
     def permanent(
-        self, name: str, parent: pulumi.Resource, settings: Mapping[str, Any], reason: str = _PERMANENT
+        self,
+        name: str,
+        parent: pulumi.Resource,
+        settings: Mapping[str, Any],
+        reason: str = _PERMANENT,
+        *,
+        unlocked: Sequence[str] = (),
     ) -> pulumi.Resource:
         """Declares a guard that refuses any change of `settings`, before the resources that depend on it see one."""
-        args = Args(ImmutableGuardSpec, settings=settings, secrets={}, reason=reason)
+        args = Args(ImmutableGuardSpec, settings=settings, secrets={}, reason=reason, unlocked=list(unlocked) or None)
         return ImmutableGuard(name, args, self.plugin_options(parent))
 
     def plugin_options(self, parent: pulumi.Resource) -> pulumi.ResourceOptions:

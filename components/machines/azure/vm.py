@@ -15,6 +15,7 @@ from slipway.components.machines.azure.security import SecurityGroup
 from slipway.components.machines.azure.site import AzureSite, digest, inputs_but
 from slipway.components.machines.machine import Machine
 from slipway.settings.azure import VmOptions
+from slipway.settings.azure.machines import Vm
 
 # An update rewrites the whole VM or interface, without the disks and the pools that Kubernetes has added. So neither
 # is ever updated, and neither is replaced for what someone did on Azure. Only whole inputs are ignored, since the
@@ -31,6 +32,12 @@ def shape(site: AzureSite, hostname: str, size: str | None, options: VmOptions) 
     return "; ".join([*parts, "accelerated"] if filled.accelerated_networking else parts)
 
 
+def planned_shape(site: AzureSite, vm: Vm) -> str:
+    """As `shape`, for a guard. The availability set is left out where release 0.1.0 left it out."""
+    is_own_set = vm.availability_set and not (vm.zone or vm.keeps_defaults)
+    return shape(site, vm.name, vm.size, vm.options) + (f"; set {vm.availability_set}" if is_own_set else "")
+
+
 METADATA_SERVICE = ("169.254.169.254:80", "168.63.129.16:80", "168.63.129.16:32526")
 """The first issues tokens of a VM's identity, and the others give its agent its configuration. DNS stays open."""
 
@@ -42,7 +49,7 @@ class VirtualMachine(pulumi.ComponentResource):
         name: The Pulumi name of the component.
         site: The resource group and its settings.
         hostname: The hostname, which is also the VM's name on Azure. The cloud provider needs the two to be equal.
-        role: The availability set, which VMs of one role share. With None, or in a site with zones, the VM is in none.
+        role: The name of its availability set. Give each size its own. With None, or with zones, the VM is in none.
         subnet: The subnet of its network interface.
         security_group: The security group of its network interface.
         size: The VM size. The default is `azure.size`.
@@ -121,10 +128,11 @@ class VirtualMachine(pulumi.ComponentResource):
             availability_set=compute.SubResourceArgs(id=spread.id) if spread else None,
             hardware_profile=compute.HardwareProfileArgs(vm_size=size or settings.size),
             storage_profile=profiles.storage(options),
+            plan=profiles.plan(options),
             os_profile=compute.OSProfileArgs(
                 computer_name=hostname,
                 admin_username=site.user,
-                linux_configuration=profiles.linux(site),
+                linux_configuration=profiles.linux(site, site.authorized_keys),
                 custom_data=profiles.encoded(profiles.mounting(options)),
             ),
             # Nothing runs this. It stands for those parts of the ignored inputs that must replace the VM.

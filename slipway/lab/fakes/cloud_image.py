@@ -18,6 +18,8 @@ class CloudImage:
     scripts: Mapping[str, bytes]
     """By their path in the image."""
     entrypoint: Sequence[str] = ()
+    programs: Sequence[str] = ()
+    """More of Debian's programs, by their path."""
 
     @property
     def _own(self) -> dict[str, bytes]:
@@ -26,7 +28,7 @@ class CloudImage:
 
     @property
     def name(self) -> str:
-        recipe = pathlib.Path(__file__).read_bytes() + repr((self._own, self.entrypoint)).encode()
+        recipe = pathlib.Path(__file__).read_bytes() + repr((self._own, self.entrypoint, self.programs)).encode()
         return f"docker.io/slipway-lab/{self.cloud}:{hashlib.sha256(recipe).hexdigest()[:10]}"
 
     @property
@@ -44,7 +46,7 @@ class CloudImage:
         with system.locked(system.cache() / f"{self.cloud}-images.lock"):
             if self._tag.exists():
                 return
-            root, programs = artifacts / "root", ["usr/bin/curl", "usr/bin/jq"]
+            root, programs = artifacts / "root", ["usr/bin/curl", "usr/bin/jq", *self.programs]
             needed = system.run("chroot", root, "ldd", *(f"/{program}" for program in programs))
             libraries = {f"usr/{path.removeprefix('usr/')}" for path in re.findall(r"=> /(\S+)", needed)}
             files = {path: root / path for path in sorted([*programs, *libraries])}

@@ -43,6 +43,9 @@ async def _verdicts(api: kube.Kube, spec: WaitSpec) -> AsyncIterator[tuple[str, 
     for each in spec.workloads:
         live = await api.get(f"/apis/apps/v1/namespaces/{each.namespace}/{each.kind.lower()}s/{each.name}")
         yield f"the {each.kind} {each.namespace}/{each.name}", readiness.rollout(live)
+    for lease in spec.leases:
+        live = await api.get(f"/apis/coordination.k8s.io/v1/namespaces/{lease.replace('/', '/leases/')}")
+        yield f"the Lease {lease}", None if lookup(live or {}, "spec.holderIdentity") else "has no holder"
     for sample in spec.admits:
         yield f"the kind {sample['kind']}", await _admission(api, sample)
     if wanted := spec.nodes:
@@ -57,7 +60,17 @@ class Wait(Handler[WaitSpec, PropertyModel]):
     spec, state = WaitSpec, PropertyModel
 
     def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
-        watched = ("clusterId", "crds", "apiServices", "workloads", "admits", "nodes", "nodeGroups", "triggers")
+        watched = (
+            "clusterId",
+            "crds",
+            "apiServices",
+            "workloads",
+            "admits",
+            "nodes",
+            "nodeGroups",
+            "leases",
+            "triggers",
+        )
         # Fewer nodes are nothing to wait for, and a node's removal should preview as that alone.
         before, after = (lookup(each, "nodes.names") for each in (olds, news))
         if isinstance(before, list) and isinstance(after, list) and {*after} <= {*before}:

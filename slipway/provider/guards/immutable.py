@@ -17,7 +17,7 @@ class ImmutableGuard(Handler[ImmutableGuardSpec, PropertyModel]):
         for change in properties.changes(olds, news, ["settings", "secrets"]) if olds else ():
             group, name = change.path[:2]
             old, new = (each[group].get(name, "unset") for each in (olds, news))
-            if new != UNKNOWN:
+            if new != UNKNOWN and name not in news.get("unlocked", ()):
                 lines.append(f"{name} cannot change" + (f" (from {old} to {new})." if group == "settings" else "."))
         if lines:
             raise SlipwayError("\n".join(lines), news["reason"])

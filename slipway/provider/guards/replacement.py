@@ -26,6 +26,7 @@ class ReplacementGuard(Handler[ReplacementGuardSpec, PropertyModel]):
     def check(self, op: Operation, olds: Properties, news: Properties) -> None:
         if olds and not op.session.restoring:
             before, after = _identities(olds), _identities(news)
+            before |= {name: after[name] for name in news.get("missing", ()) if name in before}
             update_validation.check_control_planes(before, after)
             workers = sum(not identity.control_plane for identity in before.values())
             update_validation.check_workers(before, after, batch_size(news["maxUnavailable"], workers))

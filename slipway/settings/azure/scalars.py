@@ -119,6 +119,12 @@ def _image(value: str) -> str:
     return value if value.count(":") == 3 else f"{value}:latest"
 
 
+def _plan(value: str) -> str:
+    if not re.fullmatch(r"[\w.-]+(:[\w.-]+){2}", value, re.ASCII):
+        raise ValueError(f"{value!r} is not `publisher:product:name`; `slipway check` prints the image's plan")
+    return value
+
+
 def _user(value: str) -> str:
     if not re.fullmatch(r"[a-z_][a-z0-9_-]{0,31}", value):
         raise ValueError(f"{value!r} is not a user's name; use up to 32 lower-case letters, digits, `_` or `-`")
@@ -170,6 +176,7 @@ SubnetId = Annotated[Word, AfterValidator(_subnet_id)]
 RouteTableId = Annotated[Word, AfterValidator(_route_table_id)]
 VmSize = Annotated[Word, AfterValidator(_size)]
 VmImage = Annotated[Word, AfterValidator(_image)]
+Plan = Annotated[Word, AfterValidator(_plan)]
 UserName = Annotated[Word, AfterValidator(_user)]
 PublicKey = Annotated[Word, AfterValidator(_public_key)]
 MountPoint = Annotated[Word, AfterValidator(_mount_point)]

@@ -4,9 +4,10 @@ import contextlib
 from collections.abc import Iterator
 from ipaddress import IPv4Network
 
-from slipway.settings.azure import UBUNTU, Azure, AzureNetwork, VmOptions
+from slipway.settings.azure import UBUNTU, Azure, AzureNetwork, VmOptions, machines
 from slipway.settings.azure import scalars as azure_scalars
 from slipway.settings.azure import tags as azure_tags
+from slipway.settings.azure.history import History
 from slipway.settings.cilium import values as cilium_values
 from slipway.settings.cluster import Cluster
 from slipway.settings.combinations import POD_NETWORKS
@@ -22,6 +23,7 @@ _PRIVATE = [IPv4Network(cidr) for cidr in ("10.0.0.0/8", "172.16.0.0/12", "192.1
 _RESERVED_IN_SUBNET = 5
 _SMALLEST_SYSTEM_DISK = 30
 _LARGEST_SCALE_SET = 1000
+_NO_PLAN = "the default image has no purchase plan; set `image` too, or remove this"
 _NO_BGP = "Azure's networks have no routers that speak BGP with a VM, and pass on no ARP"
 
 
@@ -49,6 +51,8 @@ def validate(settings: Settings) -> Iterator[ValidationIssue]:
             yield from _room(settings, azure.network)
             yield from _pod_network(settings)
             yield from _scale_sets(settings, azure)
+        elif azure.file_shares:
+            yield ValidationIssue((*_PATH, "fileShares"), "is not for ICP, which has its own driver; remove it")
 
 
 def _entries(settings: Settings) -> Iterator[tuple[Path, str | None, VmOptions]]:
@@ -109,9 +113,13 @@ def _machines(settings: Settings, azure: Azure) -> Iterator[ValidationIssue]:
             yield ValidationIssue(path, "is the name of the bastion's VM; rename it")
         if size and (size_error := azure_scalars.size_error(size)):
             yield ValidationIssue((*path, "size"), size_error)
+        if options.plan and not (options.image or azure.image):
+            yield ValidationIssue((*path, "azure", "plan"), _NO_PLAN)
         if options.zone and options.zone not in azure.zones:
             message = f"{options.zone} is not among azure.zones; add it there, or remove this"
             yield ValidationIssue((*path, "azure", "zone"), message, ((*_PATH, "zones", "*"),))
+    if azure.plan and not azure.image:
+        yield ValidationIssue((*_PATH, "plan"), _NO_PLAN)
     for path, disk in disks.items():
         if disk and disk.size < _SMALLEST_SYSTEM_DISK:
             yield ValidationIssue(
@@ -146,9 +154,12 @@ def _cluster(settings: Settings, azure: Azure, cluster: Cluster) -> Iterator[Val
     }
     yield from (ValidationIssue(path, "is only for ICP; remove it") for path, given in for_icp.items() if given)
     for name, node in settings.listed_nodes.items():
-        if node.role == "control-plane" and node.schedulable:
-            message = "pods there can use the control plane's identity, and get no traffic from load balancers"
-            yield ValidationIssue(("nodes", name, "schedulable"), f"{message}; prefer workers", warning=True)
+        if node.role == "control-plane" and node.schedulable and not azure.allow_schedulable_control_planes:
+            message = (
+                "a pod there with `hostNetwork` could use the control plane's identity, which may change VMs and "
+                "disks; add a worker instead, or set azure.allowSchedulableControlPlanes to true"
+            )
+            yield ValidationIssue(("nodes", name, "schedulable"), message)
 
 
 def _spread(settings: Settings, azure: Azure) -> Iterator[ValidationIssue]:
@@ -224,7 +235,16 @@ def _scale_sets(settings: Settings, azure: Azure) -> Iterator[ValidationIssue]:
             yield ValidationIssue(
                 ("pools", name, "max"), f"a scale set holds {_LARGEST_SCALE_SET} instances; add another pool"
             )
-        if (count := len(azure.tags | azure_tags.node_template(name, pool))) > azure_scalars.MOST_TAGS:
+        parts = machines.scale_sets(azure, name, pool, History())
+        if pool.max and (empty := [part.zones[0] for part in parts if not part.max]):
+            message = f"is divided among the zones, which leaves none for zone {', '.join(empty)}; raise it"
+            yield ValidationIssue(("pools", name, "max"), message, warning=True)
+        for taken in sorted({part.name for part in parts} & settings.autoscaled_pools.keys() - {name}):
+            yield ValidationIssue(
+                ("pools", taken), f"is the name of a scale set of the pool {name}; rename one of them"
+            )
+        tags = azure_tags.node_template(name, pool, pool.size or azure.size)
+        if (count := len(azure.tags | tags)) > azure_scalars.MOST_TAGS:
             message = f"with its labels and taints, its scale set would have {count} tags; Azure takes 50, so drop some"
             yield ValidationIssue(("pools", name), message)
         if any(map(is_secret, [*pool.labels.values(), *pool.taints])):

@@ -11,7 +11,7 @@ from slipway.components.machines.azure.cloud import AzureCloud
 from slipway.errors import SlipwayError
 from slipway.provider.guards.immutable import ImmutableGuard
 from slipway.provider.guards.replacement import ReplacementGuard
-from tests.support.azure_mocks import GROUP, KEY, THEIRS, AzureMocks, build, custom_data, settings, unpacked
+from tests.support.azure_mocks import GROUP, KEY, THEIRS, AzureMocks, build, custom_data, settings, state_of, unpacked
 from tests.support.mocks import declare, in_the_clear, revealed
 
 PASSWORD = "planted-proxy-password"
@@ -36,12 +36,13 @@ def existing():
     """It has no zones and no workers either."""
     network = {"subnet": f"{THEIRS}/nodes", "controlPlaneSubnet": f"{THEIRS}/leaders"}
     nodes = {"cp-1": {"role": "control-plane", "schedulable": True}}
-    return build({"network": network, "bastion": {"externalAddress": "vpn.example.net:2222"}}, nodes=nodes)
+    more = {"bastion": {"externalAddress": "vpn.example.net:2222"}, "allowSchedulableControlPlanes": True}
+    return build({"network": network, **more}, nodes=nodes)
 
 
-def network_alone(azure):
+def network_alone(azure, state=None):
     section = settings(azure).require().azure
-    return declare(lambda: AzureNetwork("azure", site=AzureSite("azure", settings=section)), doubles=AzureMocks())
+    return declare(lambda: AzureNetwork("azure", site=AzureSite("azure", settings=section)), doubles=AzureMocks(state))
 
 
 def interface(graph, host):
@@ -72,10 +73,18 @@ def cloud_config(graph):
         ("Wait cluster-ready", "DaemonSet cloud-node-manager"),
         ("TokenRotation cluster", "RoleAssignment azure-control-plane-azure-pool-burst-vault"),
         ("Deployment autoscaler", "TokenRotation cluster"),
-        ("VirtualMachineScaleSet azure-pool-burst", "Secret azure-pool-burst"),
-        ("VirtualMachineScaleSet azure-pool-burst", "RoleAssignment azure-pool-burst-vault"),
+        ("VirtualMachineScaleSet azure-pool-burst-z1", "Secret azure-pool-burst"),
+        ("VirtualMachineScaleSet azure-pool-burst-z1", "RoleAssignment azure-pool-burst-vault"),
         ("Secret azure-pool-burst", "Permanent azure-pool-burst"),
-        ("NodePool autoscaler-burst", "VirtualMachineScaleSet azure-pool-burst"),
+        ("NodePool autoscaler-burst", "VirtualMachineScaleSet azure-pool-burst-z3"),
+        ("Secret azure-pool-burst", "Vault azure-pool-burst"),
+        ("Host cluster-db-1", "VmSetup db-1"),
+        ("VmSetup bastion", "VirtualMachine azure-bastion"),
+        ("InstanceKeys azure", "Secret azure-pool-burst"),
+        ("VolumeGuard azure-stack", "Node cluster-db-1"),
+        ("VolumeGuard azure-stack", "Deployment autoscaler"),
+        ("VolumeGuard azure-group", "ResourceGroup azure"),
+        ("Wait cluster-ready", "Wait azure"),
         ("Deployment autoscaler", "DaemonSet cloud-controller-manager"),
     ],
 )
@@ -110,7 +119,7 @@ def test_ssh_and_the_api_are_open_only_to_listed_networks_and_the_cluster(whole)
         name.removeprefix("azure-"): (
             rule["access"],
             rule.get("sourceAddressPrefixes") or rule["sourceAddressPrefix"],
-            rule["destinationPortRanges"],
+            rule.get("destinationPortRanges", "*"),
         )
         for name, rule in sorted(whole.of("SecurityRule").items(), key=lambda each: each[1]["priority"])
     }
@@ -119,10 +128,13 @@ def test_ssh_and_the_api_are_open_only_to_listed_networks_and_the_cluster(whole)
         ("control-plane-probes", "Allow", "AzureLoadBalancer", ["22", "6443"]),
         ("control-plane-listed", "Allow", ["203.0.113.0/24"], ["6443"]),
         ("control-plane-others", "Deny", "*", ["22", "6443"]),
+        ("control-plane-subnets", "Allow", ["10.0.0.0/20"], "*"),
+        ("control-plane-all-probes", "Allow", "AzureLoadBalancer", "*"),
+        ("control-plane-outside", "Deny", "*", "*"),
     ]
     assert rules["bastion-listed"] == ("Allow", ["203.0.113.0/24"], ["22"])
     assert ("worker-listed" in rules, rules["worker-others"]) == (False, ("Deny", "*", ["22"]))
-    assert max(rule["priority"] for rule in whole.of("SecurityRule").values()) < 500
+    assert [rule for rule in whole.of("SecurityRule").values() if 500 <= rule["priority"] < 4096] == []
     public = [name for name, nic in whole.of("NetworkInterface").items() if "publicIPAddress" in str(nic)]
     assert [name.split("-")[0] for name in public] == ["bastion"]
 
@@ -143,15 +155,15 @@ def test_only_control_planes_may_change_things_and_a_pool_reads_only_its_vault(w
     assert cloud_config(whole)["userAssignedIdentityID"] == "client-azure-control-plane"
 
 
-def test_zones_are_taken_in_turn_and_without_them_a_role_has_an_availability_set(whole, existing):
+def test_zones_are_taken_in_turn_and_without_them_a_vm_has_an_availability_set(whole, existing):
     zones = {vm["vmName"]: vm["zones"] for vm in whole.of("VirtualMachine").values() if vm["vmName"] != "bastion"}
     assert zones == {"cp-1": ["1"], "cp-2": ["2"], "cp-3": ["3"], "db-1": ["1"], "db-2": ["2"]}
     assert whole.of("AvailabilitySet") == {}
     addresses = {name: address.get("zones") for name, address in whole.of("PublicIPAddress").items()}
     assert addresses == {"azure-outbound": None, "azure-api": ["1", "2", "3"], "azure-bastion": ["1", "2", "3"]}
 
-    assert list(existing.of("AvailabilitySet")) == ["azure-control-plane"]
-    assert existing["VirtualMachine azure-cp-1"].inputs["availabilitySet"]["id"].endswith("/azure-control-plane")
+    assert list(existing.of("AvailabilitySet")) == ["azure-control-plane-d2s_v5"]
+    assert existing["VirtualMachine azure-cp-1"].inputs["availabilitySet"]["id"].endswith("/azure-control-plane-d2s_v5")
     assert [key for key, each in existing.items() if "'zones'" in str(each.inputs)] == []
 
 
@@ -162,7 +174,7 @@ def test_a_network_that_exists_is_used_and_never_declared(existing):
     members = existing["SecurityRule azure-worker-members"].inputs["sourceAddressPrefixes"]
     assert members == ["172.20.0.0/22", "172.20.8.0/28"]
     scopes = {grant["scope"] for grant in existing.of("RoleAssignment").values()}
-    assert scopes == {GROUP, f"{THEIRS}/nodes", f"{THEIRS}/leaders"}
+    assert scopes == {GROUP, f"{THEIRS}/nodes", f"{THEIRS}/leaders", THEIRS.removesuffix("/subnets")}
     config = cloud_config(existing)
     assert [config[key] for key in ("vnetResourceGroup", "vnetName", "subnetName")] == ["hub", "shared", "nodes"]
 
@@ -220,7 +232,8 @@ def test_data_disks_are_mounted_by_lun_and_end_with_their_vm(whole):
 
 def test_the_autoscaler_knows_an_empty_scale_set(whole):
     prefix = "k8s.io_cluster-autoscaler_node-template"
-    assert whole["VirtualMachineScaleSet azure-pool-burst"].inputs["tags"] == {
+    assert whole["VirtualMachineScaleSet azure-pool-burst-z1"].inputs["tags"] == {
+        f"{prefix}_label_kubernetes.io_arch": "amd64",
         "team": "a",
         f"{prefix}_label_example.net_a~2b": "c",
         f"{prefix}_label_slipway_autoscaled": "true",
@@ -228,7 +241,7 @@ def test_the_autoscaler_knows_an_empty_scale_set(whole):
         f"{prefix}_taint_gpu": ":NoSchedule",
     }
     command = revealed(whole["Deployment autoscaler"].inputs)["spec"]["template"]["spec"]["containers"][0]["command"]
-    assert {"--cloud-provider=azure", "--nodes=0:3:burst"} <= set(command)
+    assert {"--cloud-provider=azure", "--nodes=0:1:burst-z1"} <= set(command)
 
 
 def test_lists_that_kubernetes_writes_to_are_left_out_or_ignored(whole):
@@ -237,7 +250,7 @@ def test_lists_that_kubernetes_writes_to_are_left_out_or_ignored(whole):
     ignored = {
         "VirtualMachine azure-db-1": {"storageProfile"},
         interface(whole, "db-1"): {"ipConfigurations"},
-        "VirtualMachineScaleSet azure-pool-burst": {"sku", "virtualMachineProfile"},
+        "VirtualMachineScaleSet azure-pool-burst-z1": {"sku", "virtualMachineProfile"},
         "LoadBalancer azure-api-internal": {"backendAddressPools"},
     }
     for key, paths in ignored.items():
@@ -248,7 +261,7 @@ def test_nothing_that_a_refresh_finds_updates_or_replaces_a_machine(whole):
     cases = {
         "VirtualMachine azure-cp-1": ({"licenseType", "securityProfile"}, {"vmName", "userData"}),
         interface(whole, "cp-1"): ({"dnsSettings"}, set()),
-        "VirtualMachineScaleSet azure-pool-burst": ({"scaleInPolicy"}, {"vmScaleSetName"}),
+        "VirtualMachineScaleSet azure-pool-burst-z1": ({"scaleInPolicy"}, {"vmScaleSetName"}),
     }
     for key, (added, heeded) in cases.items():
         left = (whole[key].inputs.keys() | added) - set(whole[key].request.ignoreChanges)
@@ -261,7 +274,8 @@ def test_a_destroy_deletes_the_group_as_a_whole(whole):
         for key, each in whole.items()
         if "azure-native" in each.request.type and not each.request.deletedWith
     }
-    assert alone == {"ResourceGroup", "RoleAssignment"}
+    assert alone == {"ResourceGroup", "RoleAssignment", "RoleDefinition", "Secret"}
+    assert whole["Secret azure-pool-burst"].request.retainOnDelete
 
 
 def outcome(before, after):
@@ -271,7 +285,7 @@ def outcome(before, after):
         old, new, request = before[key].inputs, after[key].inputs, after[key].request
         changed = {name for name in old.keys() | new.keys() if old.get(name) != new.get(name)}
         changed -= set(request.ignoreChanges)
-        if changed and key.startswith("Permanent"):
+        if changed - {"unlocked"} and key.startswith("Permanent"):
             with pytest.raises(SlipwayError) as refusal:
                 ImmutableGuard().check(None, old, new)
             done[key] = [line.split()[0] for line in refusal.value.cause.splitlines()]
@@ -300,7 +314,9 @@ def test_what_azure_cannot_do_in_place_replaces_or_is_refused(whole):
         "db": {"count": 2, "exclude": "db-2", "azure": {"dataDisks": {"/srv/db": 200}, "acceleratedNetworking": True}},
         "burst": BURST | {"size": "Standard_D16s_v5", "labels": {}},
     }
-    after = build(**WHOLE | {"nodes": {name: NODES[name] | own[name] for name in NODES}, "pools": pools})
+    after = build(
+        state=state_of(whole), **WHOLE | {"nodes": {name: NODES[name] | own[name] for name in NODES}, "pools": pools}
+    )
     replaced = [f"VirtualMachine azure-{name}" for name in (*NODES, "db-1")]
     assert [interface(whole, name) == interface(after, name) for name in ("cp-1", "db-1")] == [True, False]
     assert outcome(whole, after) == dict.fromkeys(replaced, "replace") | {
@@ -315,7 +331,7 @@ def test_what_azure_cannot_do_in_place_replaces_or_is_refused(whole):
 
 
 def test_no_node_leaves_in_the_run_that_replaces_the_bastion(whole):
-    old, op = whole["Fleet azure"].inputs, SimpleNamespace(session=SimpleNamespace(restoring=None))
+    old, op = whole["Fleet azure"].inputs | {"missing": []}, SimpleNamespace(session=SimpleNamespace(restoring=None))
     assert old["bastion"].startswith("Standard_B2ls_v2; Canonical:")
     new, staying = old | {"bastion": "larger"}, {name: each for name, each in old["machines"].items() if name != "db-2"}
     ReplacementGuard().check(op, old, new | {"machines": old["machines"] | {"db-3": staying["db-1"]}})
@@ -327,6 +343,6 @@ def test_no_node_leaves_in_the_run_that_replaces_the_bastion(whole):
 
 def test_what_the_machines_stand_on_is_permanent(whole):
     moved = {"location": "northeurope", "zones": [1], "adminUsername": "ops", "network": {"cidr": "10.8.0.0/16"}}
-    refusals = outcome(whole, network_alone(moved))
+    refusals = outcome(whole, network_alone(moved, state_of(whole)))
     assert refusals["Permanent azure"] == ["azure.adminUsername", "azure.location", "azure.zones"]
     assert refusals["Permanent azure-network"] == ["azure.network.cidr", "azure.network.subnet"]

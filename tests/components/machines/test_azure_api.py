@@ -11,10 +11,12 @@ PROGRAM = """
 import os
 from slipway.components import AzureCloudController, ClusterAutoscaler, ClusterHandle
 from slipway.components.autoscaler import NodeGroup, NodeGroups
+from slipway.settings.azure import FileShares
 
 config, version = os.environ["CONFIG"], os.environ["VERSION"]
 cluster = ClusterHandle(kubeconfig=os.environ["CLUSTER"], identity="id", endpoint="10.0.0.4:6443")
-controller = AzureCloudController("azure", cluster=cluster, version=version, config=config)
+shares = FileShares(secret_namespaces=os.environ["SHARES"].split()) if "SHARES" in os.environ else None
+controller = AzureCloudController("azure", cluster=cluster, version=version, config=config, file_shares=shares)
 groups = {"burst": NodeGroup(id="burst", min=0, max=3, owner=controller)}
 cloud = NodeGroups(provider="azure", groups=groups, cloud_config=config)
 ClusterAutoscaler("autoscaler", cluster=cluster, version=version, cloud=cloud, after=[controller])
@@ -28,7 +30,16 @@ RIGHTS = [
     ("csi-azuredisk-controller", "patch volumeattachments --subresource=status", True),
     ("csi-azuredisk-node", "get secrets/azure-cloud-provider --namespace=kube-system", True),
     ("csi-azuredisk-node", "get secrets/other --namespace=kube-system", False),
-    ("csi-azurefile-controller", "create secrets --namespace=default", True),
+    ("csi-azuredisk-node", "watch volumeattachments", True),
+    ("csi-azurefile-controller", "create secrets --namespace=azure-file", True),
+    ("csi-azurefile-controller", "create secrets --namespace=kube-system", False),
+    ("csi-azurefile-node", "get secrets/any --namespace=azure-file", True),
+    ("csi-azurefile-node", "get secrets/any --namespace=default", False),
+]
+LEASES = [
+    "cloud-controller-manager",
+    *(f"{prefix}{kind}-csi-azure-com" for kind in ("disk", "file") for prefix in ("", "external-resizer-")),
+    "external-attacher-leader-disk-csi-azure-com",
 ]
 
 
@@ -41,6 +52,10 @@ def test_the_objects_are_accepted_and_placed_and_follow_an_upgrade(project, tmp_
         api.add_node("w-1", "192.0.2.11")
         # Only the node manager lifts this, so its own pod must tolerate it.
         api.kubectl("taint", "nodes", "--all", "node.cloudprovider.kubernetes.io/uninitialized=true:NoSchedule")
+        project.env["SHARES"] = ""
+        for name in LEASES:
+            lease = {"metadata": {"name": name, "namespace": "kube-system"}, "spec": {"holderIdentity": "cp-1"}}
+            api.apply({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", **lease})
         with status_reports(api, {"burst": (0, 3)}):
             project.up()
         project.assert_settled()
@@ -70,3 +85,14 @@ def test_the_objects_are_accepted_and_placed_and_follow_an_upgrade(project, tmp_
             "~ NodePool autoscaler-burst",
             "~ Wait autoscaler",
         }
+
+        share = {
+            "driver": "file.csi.azure.com",
+            "volumeHandle": "a",
+            "volumeAttributes": {"secretNamespace": "default"},
+        }
+        volume = {"accessModes": ["ReadWriteMany"], "capacity": {"storage": "1Gi"}, "csi": share}
+        api.apply({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "old"}, "spec": volume})
+        del project.env["SHARES"]
+        assert "Set azure.fileShares to {secretNamespaces: [default]}" in project.up(ok=False)
+        assert len(api.get("csidrivers")) == 2

@@ -15,6 +15,7 @@ from tests.support.rehearsal import Rehearsal
 
 pytestmark = [pytest.mark.lab, pytest.mark.slow]
 THEIRS = "/subscriptions/3f2d8c1e-5b7a-4c9d-8e6f-0a1b2c3d4e5f/resourceGroups/hub"
+OLD_KEY, NEW_KEY = "ssh-ed25519 AAAAC3NzaOld", "ssh-ed25519 AAAAC3NzaNew"
 
 
 class OnAzure(Rehearsal):
@@ -32,7 +33,7 @@ class OnAzure(Rehearsal):
 
     def scale(self, capacity):
         """As the autoscaler would. Returns the newest instance's Node, once it takes pods."""
-        (scale_set,) = self.records("VirtualMachineScaleSet")
+        (scale_set,) = (each for each in self.records("VirtualMachineScaleSet") if each["zones"] == ["1"])
         self.site.subscription.scale(scale_set["id"], capacity)
         self.site.reconcile()
         name = self.records("instances")[-1]["osProfile"]["computerName"]
@@ -75,7 +76,7 @@ def takes_an_instance_that_reads_the_vault(rehearsal):
     assert node["metadata"]["labels"]["workload"] == "batch"
     assert token["token-secret"] not in base64.b64decode(instance["osProfile"]["customData"]).decode()
     asked = [line for line in site.lab.unit("azure").log.read_text().splitlines() if "GET /secrets/join" in line]
-    assert [(line.split()[0], line.split()[-2]) for line in asked] == [(site.machine("burst-000000").address, "200")]
+    assert [(line.split()[0], line.split()[-2]) for line in asked] == [(site.machine("burst-z1-000000").address, "200")]
 
 
 def keeps_pods_from_the_machines_identity(rehearsal):
@@ -98,10 +99,24 @@ def keeps_its_capacity_through_a_new_token(rehearsal):
     (instance,), (token,) = rehearsal.records("instances"), rehearsal.bootstrap_tokens()
     rehearsal.config["autoscaler"] = {"tokenRevision": 2}
     rehearsal.config["pools"]["burst"]["max"] = 6
+    rehearsal.config["azure"]["sshPublicKeys"] = NEW_KEY
     assert [change for change in rehearsal.run().changes if change.startswith("+-")] == []
     assert rehearsal.records("instances") == [instance]
     assert [each["token-id"] == token["token-id"] for each in rehearsal.bootstrap_tokens()] == [False]
-    assert rehearsal.scale(2)["metadata"]["name"] == "burst-000001"
+    assert rehearsal.scale(2)["metadata"]["name"] == "burst-z1-000001"
+
+
+def has_a_disk_for_etcd_and_only_the_new_key(rehearsal):
+    rehearsal.site.machine("cp-1").run("mountpoint", "/var/lib/etcd")
+    for name in ("bastion", "cp-1", "general-1", "burst-z1-000000", "burst-z1-000001"):
+        keys = rehearsal.site.machine(name).run("cat", "/home/slipway/.ssh/authorized_keys")
+        assert keys.splitlines()[1:] == [NEW_KEY]
+
+
+def answers_every_probe(rehearsal):
+    pods = rehearsal.get("pods", "--namespace=kube-system")["items"]
+    ours = [pod for pod in pods if pod["metadata"]["name"].startswith(("csi-", "cloud-"))]
+    assert {each["restartCount"] for pod in ours for each in pod["status"].get("containerStatuses", [])} == {0}
 
 
 def shows_no_secret(rehearsal):
@@ -117,10 +132,12 @@ def leaves_nothing(rehearsal):
 
 
 def test_the_example_runs_scales_and_leaves_nothing(rehearsal):
+    rehearsal.config["azure"]["sshPublicKeys"] = OLD_KEY
     assert "Slipway's own `azure-native` plugin" in rehearsal.run()
     steps = [settles, is_behind_the_balancers_and_the_bastion, takes_an_instance_that_reads_the_vault, settles]
     steps += [keeps_pods_from_the_machines_identity]
-    steps += [keeps_its_capacity_through_a_new_token, shows_no_secret, leaves_nothing]
+    steps += [keeps_its_capacity_through_a_new_token, has_a_disk_for_etcd_and_only_the_new_key, answers_every_probe]
+    steps += [shows_no_secret, leaves_nothing]
     # A cluster takes minutes to build, so one failure does not hide the next.
     failures = []
     for step in steps:

@@ -74,10 +74,11 @@ class StandInAzure(Subscription):
             "NetworkInterface", name, ipConfigurations=[{"name": "a", "subnet": subnet, **dict(place)}], **more
         )
 
-    def add_vm(self, name, script="", key=None, disk=(), data=(), **more):
+    def add_vm(self, name, script="", key=None, disk=(), data=(), image=None, **more):
         """On the interface of its name, which is made if it is not there."""
         card = self.get(key_of("NetworkInterface", name)) or self.add_card(name)
         storage = {"osDisk": {"createOption": "FromImage", **dict(disk)}, "dataDisks": list(data)}
+        storage |= {"imageReference": image} if image else {}
         system = {"computerName": name, **_system(script, key)}
         network = {"networkInterfaces": [ref(card)]}
         return self.add(

@@ -1,19 +1,15 @@
 # shellcheck shell=bash
 # Prints facts as key=value lines, and changes nothing.
 . lib/base.sh
+. lib/cloud-init.sh
 . lib/network/firewall.sh
 . lib/runtime-facts.sh
 . lib/inventory-facts.sh
 : "${settle?}"
 
 if $settle; then
-  # cloud-init may still be installing packages, and a script of an interrupted run may still be at work.
-  if [[ -d /run/cloud-init && ! -e /run/cloud-init/result.json ]] && command -v cloud-init >/dev/null; then
-    waiting "for cloud-init to finish"
-    timeout "$(scaled 600)" cloud-init status --wait >/dev/null 2>&1 || (($? != 124)) ||
-      fail "cloud-init has not finished after $(scaled 600) s" "See /var/log/cloud-init-output.log on the host."
-    waited
-  fi
+  await_cloud_init
+  # A script of an interrupted run may still be at work.
   [[ ! -e /run/slipway/lock ]] || await_lock /run/slipway/lock true
 fi
 

@@ -7,7 +7,7 @@ import re
 import string
 import uuid
 
-from slipway.lab.fakes.azure import networking
+from slipway.lab.fakes.azure import networking, offer
 from slipway.lab.fakes.azure.records import TENANT, Record, Records, RefusedError, ids
 from slipway.maps import lookup
 
@@ -31,6 +31,19 @@ def _check_system(profile: Record) -> None:
             raise RefusedError("InvalidParameter", "An SSH key's path must be the admin's authorized_keys.")
 
 
+def _check_plan(machine: Record, profile: Record) -> None:
+    if (needed := offer.plan_of(lookup(profile, "storageProfile.imageReference") or {})) != machine.get("plan"):
+        code = "VMMarketplaceInvalidInput" if needed else "ResourcePurchaseValidationFailed"
+        raise RefusedError(code, f"The plan of {machine['name']} is not that of its image.")
+
+
+def _check_hardware(records: Records, new: Record) -> None:
+    """A real availability set lies on one cluster of hardware, which has some families. Here it has only one."""
+    members = [each for key in ids(new, "availabilitySet") for each in records.users_of(key)]
+    if len({offer.family(lookup(each, "hardwareProfile.vmSize") or "") for each in members}) > 1:
+        raise RefusedError("AllocationFailed", f"The hardware of its availability set lacks the size of {new['name']}.")
+
+
 def _identify(new: Record, old: Record) -> None:
     if "SystemAssigned" in (lookup(new, "identity.type") or ""):
         new["identity"] |= {"principalId": lookup(old, "identity.principalId") or str(uuid.uuid4()), "tenantId": TENANT}
@@ -46,6 +59,8 @@ def _disks(machine: Record) -> list[Record]:
 
 def _machine(records: Records, new: Record, old: Record) -> None:
     _check_system(new["osProfile"])
+    _check_plan(new, new)
+    _check_hardware(records, new)
     _identify(new, old)
     new["vmId"] = old.get("vmId") or str(uuid.uuid4())
     if new.get("zones") and new.get("availabilitySet"):
@@ -101,6 +116,7 @@ def _disk(records: Records, new: Record, old: Record) -> None:
 
 def _scale_set(records: Records, new: Record, old: Record) -> None:
     _check_system(new["virtualMachineProfile"]["osProfile"])
+    _check_plan(new, new["virtualMachineProfile"])
     if new.get("orchestrationMode", "Uniform") == "Uniform" and "upgradePolicy" not in new:
         raise RefusedError("InvalidParameter", "Required parameter 'upgradePolicy' is missing.")
     _identify(new, old)

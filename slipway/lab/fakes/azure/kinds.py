@@ -94,7 +94,7 @@ _ALL = (
         "compute:VirtualMachine",
         _COMPUTE + "/virtualMachines/{vmName}",
         fixed=(
-            *("availabilitySet", "zones", "priority", "securityProfile", "networkProfile.networkInterfaces"),
+            *("availabilitySet", "zones", "plan", "priority", "securityProfile", "networkProfile.networkInterfaces"),
             *(f"osProfile.{key}" for key in ("adminUsername", "computerName", "customData", "linuxConfiguration.ssh")),
             *(f"storageProfile.osDisk.{key}" for key in ("name", "diskSizeGB", "managedDisk.storageAccountType")),
             "storageProfile.imageReference",
@@ -125,8 +125,8 @@ _ALL = (
         fixed=("roleDefinitionId",),
         names=_UUID,
     ),
-    Kind("keyvault:Vault", _VAULT, names=r"(?!.*--)[A-Za-z][A-Za-z0-9-]{1,22}[A-Za-z0-9]"),
-    Kind("keyvault:Secret", _VAULT + "/secrets/{secretName}", names=r"[A-Za-z0-9-]{1,127}"),
+    Kind("keyvault/v20260201:Vault", _VAULT, names=r"(?!.*--)[A-Za-z][A-Za-z0-9-]{1,22}[A-Za-z0-9]"),
+    Kind("keyvault/v20260201:Secret", _VAULT + "/secrets/{secretName}", names=r"[A-Za-z0-9-]{1,127}"),
     Kind("storage:StorageAccount", _ACCOUNT, ("isHnsEnabled", "location"), ("kind",), names=r"[a-z0-9]{3,24}"),
     Kind(
         "storage:FileShare",

@@ -11,7 +11,7 @@ provider_id() {
 }
 
 while true; do
-  if node=$(nodes "/$NODE_NAME"); then
+  if node=$(nodes "/$KUBE_NODE_NAME"); then
     [ -n "$(printf %s "$node" | uninitialised)" ] || break
     id=$(provider_id) && initialise "$node" "$id"
   fi

@@ -20,7 +20,7 @@ class RefusedError(SlipwayError):
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(f'Code="{code}" Message="{message}"')
-        self.code = code
+        self.code, self.message = code, message
 
 
 def is_within(inner: str, outer: str) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 from slipway.lab.core import system
 from slipway.lab.fakes.azure import access, compute, networking
 from slipway.lab.fakes.azure.kinds import CHILDREN, KINDS, Kind
+from slipway.lab.fakes.azure.offer import Offer
 from slipway.lab.fakes.azure.records import (
     KIND,
     SUBSCRIPTION,
@@ -31,6 +32,15 @@ _COMPLETERS = access.COMPLETERS | compute.COMPLETERS | networking.COMPLETERS
 class Subscription:
     def __init__(self, folder: pathlib.Path) -> None:
         self.state_file, self._changes = folder / "azure.json", folder / "azure-changes.log"
+        self._offer = folder / "azure-offer.json"
+
+    @property
+    def offer(self) -> Offer:
+        return Offer.model_validate_json(self._offer.read_text()) if self._offer.exists() else Offer()
+
+    def change_offer(self, **changes: Any) -> None:
+        self._offer.parent.mkdir(parents=True, exist_ok=True)
+        self._offer.write_text(self.offer.model_copy(update=changes).model_dump_json())
 
     @property
     def records(self) -> Records:
@@ -69,8 +79,12 @@ class Subscription:
         """Creates or overwrites."""
         with self._changing(f"PUT {key}") as records:
             old = copy.deepcopy(records.get(key.lower(), {}))
+            if kind != "ResourceGroup":
+                self.offer.require_open(body.get("location"))
             _admit(records, KINDS[kind], key, body, old)
             _write(records, kind, key, json.loads(json.dumps(body).replace('"$self/', f'"{key}/')))
+            if kind == "VirtualMachine":
+                self.offer.require_quota(records, body["location"])
             return _shown(records, records.find(key))
 
     def delete(self, key: str) -> None:

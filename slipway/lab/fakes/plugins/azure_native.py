@@ -13,7 +13,7 @@ from pulumi.runtime.proto import provider_pb2 as pb
 from slipway.contract import properties
 from slipway.contract.properties import UNKNOWN, Change, Properties
 from slipway.errors import SlipwayError
-from slipway.lab.fakes.azure import site
+from slipway.lab.fakes.azure import resource_manager, schema, site
 from slipway.lab.fakes.azure.kinds import KINDS, Kind
 from slipway.lab.fakes.azure.records import CALLER, TENANT, RefusedError
 from slipway.lab.fakes.azure.subscription import FOLDER_VARIABLE, Subscription
@@ -133,12 +133,23 @@ class Part(Handler[Values, Values]):
         raise RefusedError("ResourceNotFound", f"{self.key(arguments)} was not found.")
 
 
-_PARTS = {f"azure-native:{kind.token}": Part(kind) for kind in KINDS.values()}
+# A type without a version has the SDK's default. `schema.check` refuses that where Azure does.
+_PARTS = {
+    f"azure-native:{token}": Part(kind)
+    for kind in KINDS.values()
+    for token in (kind.token, re.sub(r"/v\d+", "", kind.token))
+}
 HANDLERS: Handlers = _PARTS
 
 
 async def _client_config(arguments: Properties) -> Properties:
     return {"clientId": CALLER, "objectId": CALLER, "subscriptionId": _subscription_id(), "tenantId": TENANT}
+
+
+async def _client_token(arguments: Properties) -> Properties:
+    """Unlike the real plugin it names an endpoint, on loopback, so that Slipway's own calls never reach Azure."""
+    token = secrets.token_urlsafe()
+    return {"token": token, "endpoint": resource_manager.Server(Subscription(_folder()), token).url}
 
 
 async def _account_keys(arguments: Properties) -> Properties:
@@ -151,6 +162,7 @@ class Servicer(FakeCloudPlugin):
     echoes = False
     functions = {
         "getClientConfig": _client_config,
+        "getClientToken": _client_token,
         "listStorageAccountKeys": _account_keys,
         **{f"get{part.kind.name}": part.get for part in _PARTS.values()},
     }
@@ -159,6 +171,7 @@ class Servicer(FakeCloudPlugin):
         async with self._operation(request.urn, context) as (part, _):
             assert isinstance(part, Part)
             olds, news = self._decode(request.olds), self._decode(request.news)
+            schema.check(request.urn.split("::")[2].rpartition("$")[2], news)
             return pb.CheckResponse(inputs=wire.encode(news | part.defaults(request.urn.split("::")[-1], olds, news)))
 
     async def Diff(self, request: pb.DiffRequest, context: Any) -> pb.DiffResponse:  # noqa: N802

@@ -16,6 +16,10 @@ mkdir -p /dev/disk/azure/scsi1
 shopt -s nullglob
 for disk in "$given"/lun-*; do
   ln --symbolic "$disk" "/dev/disk/azure/scsi1/lun${disk##*-}"
+  # At a later boot, systemd in a container skips the disks of /etc/fstab.
+  if [[ -s $disk ]] && folder=$(awk -v disk="UUID=$(<"$disk")" '$1 == disk { print $2 }' /etc/fstab | grep .); then
+    mount --bind "$folder" "$folder"
+  fi
 done
 
 # The disk driver's pods mount this folder, which a computer without SCSI lacks.

@@ -1,0 +1,59 @@
+"""What a stack's state says about its machines on Azure: which exist, and which keep the defaults of release 0.1.0.
+
+A default that would replace a machine applies only to machines that are created with it. The site's output
+`earlierDefaults` lists the others. A site without that output was last deployed by 0.1.0, which made all of them.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+SITE = "slipway:index:AzureSite"
+OUTPUT = "earlierDefaults"
+VM, SCALE_SET = "VirtualMachine", "VirtualMachineScaleSet"
+BASTION = "bastion"
+
+
+@dataclass(frozen=True)
+class History:
+    """Machines are named by kind and name, such as `VirtualMachine/cp-1`."""
+
+    existing: frozenset[str] = frozenset()
+    earlier: frozenset[str] = frozenset()
+    locations: frozenset[str] = frozenset()
+    """The regions of the resource groups."""
+    earlier_vaults: frozenset[str] = frozenset()
+    """The Pulumi names of the vaults that still have the type which 0.1.0 gave them."""
+
+    @classmethod
+    def read(cls, resources: Sequence[Mapping[str, Any]]) -> Self:
+        """Takes the `urn`, `type` and `outputs` of each resource in state."""
+        by_type: dict[str, list[Mapping[str, Any]]] = {}
+        for resource in resources:
+            by_type.setdefault(resource["type"], []).append(resource.get("outputs") or {})
+        existing = frozenset(
+            f"{kind}/{outputs.get('name')}"
+            for kind in (VM, SCALE_SET)
+            for outputs in by_type.get(f"azure-native:compute:{kind}", [])
+        )
+        recorded = [site[OUTPUT] for site in by_type.get(SITE, []) if OUTPUT in site]
+        groups = by_type.get("azure-native:resources:ResourceGroup", [])
+        return cls(
+            existing=existing,
+            earlier=existing & frozenset().union(*recorded) if recorded else existing,
+            locations=frozenset(group["location"] for group in groups if "location" in group),
+            earlier_vaults=frozenset(
+                each["urn"].split("::", 3)[3] for each in resources if each["type"] == "azure-native:keyvault:Vault"
+            ),
+        )
+
+    def has(self, kind: str, name: str) -> bool:
+        return f"{kind}/{name}" in self.existing
+
+    def is_earlier(self, kind: str, name: str) -> bool:
+        return f"{kind}/{name}" in self.earlier
+
+    @property
+    def has_nodes(self) -> bool:
+        """The bastion does not count, since it stores nothing."""
+        return bool(self.existing - {f"{VM}/{BASTION}"})
