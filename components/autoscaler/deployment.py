@@ -117,6 +117,7 @@ class ClusterAutoscaler(pulumi.ComponentResource):
             ),
             opts=provider.options(cluster, self, [*after, *first]),
         )
+        program = {"command": pulumi.Output.json_dumps([main.image, main.command])}
         # Its pod is ready at once, even if the cloud refuses every request.
         waits.Wait(
             name,
@@ -128,7 +129,7 @@ class ClusterAutoscaler(pulumi.ComponentResource):
                 Args(ReportedGroup, id=group.id, min=group.min, max=group.max)
                 for _, group in sorted(cloud.groups.items())
             ],
-            triggers=[main.image, main.command, digest, settings.token_revision],
+            triggers=[workloads.restarting(program), digest, settings.token_revision],
             timeout=settings.timeout,
             hint=f"See `kubectl --namespace {NAMESPACE} logs deployment/{_NAME}`.",
         )
