@@ -17,6 +17,7 @@ from slipway.host.remote import BEGIN
 from slipway.provider.kubeadm.decide.network_check import NAME as NETWORK_CHECK
 from slipway.provider.kubeadm.decide.object_drift import ADD_ONS, DIGEST, OBJECTS, REQUEST, by_key
 from tests.support import archives
+from tests.support.fakes import autoscaler
 from tests.support.simulated_health import Health
 
 WITHOUT_EFFECT = (
@@ -398,6 +399,8 @@ class Host(Health):
                 world.tokens |= {f"{token['token-id']}.{token['token-secret']}" for token in tokens}
             case ["delete", "secret", *names]:
                 world.tokens = {token for token in world.tokens if f"bootstrap-token-{token[:6]}" not in names}
+            case ["get" | "delete", "secrets"] if "slipway/join-token" in str(arguments):
+                return json.dumps({"items": autoscaler.token_secrets()})
             case other:
                 raise AssertionError(other)
         return None

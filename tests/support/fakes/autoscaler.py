@@ -1,5 +1,6 @@
-"""The status that the cluster autoscaler writes, for an API server on which no pod really runs."""
+"""What the cluster autoscaler and its token's rotation write, for clusters in which neither really runs."""
 
+import base64
 import contextlib
 import threading
 from datetime import UTC, datetime
@@ -18,6 +19,14 @@ def status(groups, phase="Running", written=None):
     metadata = {"name": "cluster-autoscaler-status", "namespace": "kube-system"}
     metadata["annotations"] = {"cluster-autoscaler.kubernetes.io/last-updated": time}
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"status": text}}
+
+
+def token_secrets():
+    """A join token that is published and far from its expiry."""
+    ours = {"labels": {"slipway/join-token": "abcdef"}, "annotations": {"slipway/published": "abcdef-0"}}
+    data = {"expiration": base64.b64encode(b"2999-01-01T00:00:00Z").decode()}
+    names = ("cluster-autoscaler-join-token", "bootstrap-token-abcdef")
+    return [{"metadata": {"name": name, **ours}, "data": data} for name in names]
 
 
 @contextlib.contextmanager
