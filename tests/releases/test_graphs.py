@@ -37,7 +37,7 @@ HOLDS_SCRIPTS = {
 NEW_VALUES = {("kubernetes:helm.sh/v3:Release cilium", f"values.{key}") for key in ("tls", "hubble.tls")}
 API_VARIABLES = ("KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT")
 # An update that only stores this output, and encrypts the snapshots on the hosts.
-NEW_OUTPUTS = {("slipway:index:Cluster cluster", "snapshotKey")}
+NEW_OUTPUTS = {("slipway:index:Cluster cluster", name) for name in ("snapshotKey", "inventory")}
 # Calico takes these in place, and keeps its sessions with the routers.
 CALICO_ROUTES = re.compile(
     r"kubernetes:\S+:BGPFilter calico-bgp-slipway-no-pod-routes: spec.(ex|im)portV4"

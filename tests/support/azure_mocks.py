@@ -13,7 +13,7 @@ from tests.support.mocks import revealed
 SUBSCRIPTION = "3f2d8c1e-5b7a-4c9d-8e6f-0a1b2c3d4e5f"
 GROUP = f"/subscriptions/{SUBSCRIPTION}/resourceGroups/Our-Group"
 THEIRS = f"/subscriptions/{SUBSCRIPTION}/resourceGroups/hub/providers/Microsoft.Network/virtualNetworks/shared/subnets"
-KEY, TOKEN = "planted-private-key", "abcdef.planted0join0key"
+KEY = "planted-private-key"
 _NAMES = ("vmName", "vmScaleSetName", "vaultName", "networkSecurityGroupName", "virtualNetworkName")
 
 
@@ -36,7 +36,6 @@ class AzureMocks(pulumi.runtime.Mocks):
             "Identity": {"clusterId": "id"},
             "Cluster": {"endpoint": "10.0.0.100:6443", "authorityHash": "sha256:abc", "kubeconfig": "{}"},
             "Node": {"certificatesExpire": "2099"},
-            "JoinToken": dict(zip(("tokenId", "tokenSecret"), TOKEN.split("."), strict=True)),
         }.get(kind, {})
         if kind == "ResourceGroup":
             return GROUP, {"name": "Our-Group"}

@@ -9,19 +9,15 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import ec
-
 from slipway.errors import SlipwayError
 from slipway.lab.core import system, units
 from slipway.lab.core.machine import Machine
 from slipway.lab.core.network import Lab
-from slipway.lab.fakes import guest
+from slipway.lab.fakes import guest, server_certificate
 from slipway.lab.fakes.azure import fabric, topology
 from slipway.lab.fakes.azure.networking import PUBLIC
 from slipway.lab.fakes.azure.subscription import Subscription
 from slipway.lab.fakes.azure.topology import Server
-from slipway.lab.fakes.plugins import certificates
 from slipway.maps import lookup
 
 _GUEST_FILES = pathlib.Path(__file__).parent / "guest_files"
@@ -91,7 +87,7 @@ class Site:
         own = [f"address replace {address}/32 dev lo" for address in (fabric.VISITOR, fabric.PROBER)]
         lab.ip("net", *own, f"route replace {PUBLIC} dev lab0 src {fabric.VISITOR}")
         if not self.certificate.exists():
-            self._certify()
+            server_certificate.write(self.certificate, ["*.vault.azure.net"])
         lab.serve("azure", "The fake Azure", ready=self.wired, inside=True)
         (lab.folder / "azure-doors.json").write_text(json.dumps(dataclasses.asdict(self._publish_ports())))
         for machine in guest.machines(lab).values():
@@ -99,16 +95,6 @@ class Site:
                 machine.boot()
         self.reconcile()
         return self.loopback_ports
-
-    def _certify(self) -> None:
-        key, pem = ec.generate_private_key(ec.SECP256R1()), serialization.Encoding.PEM
-        text = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()).decode()
-        spec = certificates.RequestSpec(
-            private_key_pem=text, subject={"commonName": "Slipway's lab"}, dns_names=["*.vault.azure.net"]
-        )
-        terms = certificates.Terms(allowed_uses=["server_auth"], validity_period_hours=87600)
-        self.certificate.with_suffix(".key").write_text(text)
-        self.certificate.write_bytes(certificates.sign(certificates.request(spec), terms, key).public_bytes(pem))
 
     def _publish_ports(self) -> LoopbackPorts:
         records, earlier, port = self.subscription.records, self.loopback_ports, self.plan.api_port
