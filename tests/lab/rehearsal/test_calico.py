@@ -5,10 +5,12 @@ release, for its charts, manifest and BIRD template. Lab machines share this com
 built without Calico's eBPF programs and mounts.
 """
 
+import contextlib
 import json
 import os
 import pathlib
 import sys
+import threading
 import time
 
 import pytest
@@ -61,6 +63,27 @@ def succeeds(function, *arguments):
         return None
 
 
+@contextlib.contextmanager
+def rehearsing(project):
+    """calico-node needs the folder /sys/fs/bpf. Each machine gets an empty one after every boot, and no bpffs."""
+    script, done = "[ -d /sys/fs/bpf ] || { mount -o remount,rw /sys && mkdir /sys/fs/bpf; }", threading.Event()
+
+    def add_folders():
+        while not done.wait(5):
+            with contextlib.suppress(OSError, ValueError):  # Pulumi is writing its state
+                for lab in rehearsal.workspace.labs:
+                    for folder in lab.folder.glob("machines/*"):
+                        succeeds(Machine(lab, folder.name).run, "sh", "-c", script)
+
+    with Rehearsal(project) as rehearsal:
+        (thread := threading.Thread(target=add_folders)).start()
+        try:
+            yield rehearsal
+        finally:
+            done.set()
+            thread.join()
+
+
 def extend(router, config):
     router.run(router._file("conf").read_text() + config, router.enter())
 
@@ -105,6 +128,12 @@ class Traffic:
         script = f"timeout 4 wget -qO- http://{address} || echo blocked"
         return {"hello": True, "blocked": False}[self._kubectl("exec", "caller", "--", "sh", "-c", script).strip()]
 
+    def _next_hops(self, address):
+        """Those of the most specific route in the first router."""
+        ask = [*Router(self._rehearsal.lab, self._routers[0]).enter(), "ip", "-json", "route", "get", "fibmatch"]
+        (route,) = json.loads(succeeds(system.run, *ask, address) or "[{}]")
+        return {hop.get("gateway") for hop in route.get("nexthops", [route])}
+
     def _sessions(self):
         """Each node's BGP sessions with their states."""
         pods = self._rehearsal.get("pods", f"--namespace={self._namespace}", "--selector=k8s-app=calico-node")
@@ -120,11 +149,11 @@ class Traffic:
         eventually(lambda: succeeds(self._sessions) == wanted, PATIENCE, 3)
 
     def assert_all_is_answered(self, announcers):
-        lab, rehearsal = self._rehearsal.lab, self._rehearsal
+        lab = self._rehearsal.lab
         eventually(lambda: succeeds(self._pods_talk), PATIENCE, 2)
         for service, nodes in {"cluster": announcers, "local": [self._server]}.items():
             address, hops = self._address(service), {Machine(lab, node).address for node in nodes}
-            eventually(lambda: rehearsal.next_hops(self._routers[0], address) == hops, PATIENCE)  # noqa: B023
+            eventually(lambda: self._next_hops(address) == hops, PATIENCE)  # noqa: B023
             for router, client in zip(self._routers, self._clients, strict=True):
                 request = [*client, sys.executable, "-I", "-c", _REQUESTS, f"http://{address}"]
                 eventually(lambda: int(system.run(*request, 1)), PATIENCE)  # noqa: B023
@@ -152,7 +181,7 @@ def cold_start(lab, nodes):
 
 
 def test_the_operators_calico_answers_every_connection_also_after_a_cold_start(project, images, source):
-    with Rehearsal(project) as rehearsal:
+    with rehearsing(project) as rehearsal:
         rehearsal.load("calico.yaml")
         rehearsal.config["calico"] |= {
             "chart": str(source / "charts/tigera-operator"),
@@ -192,7 +221,7 @@ def test_the_loopback_mode_answers_every_connection_also_after_a_cold_start(proj
     peers["gateway-1"]["address"] = "10.80.0.1"  # the lab has one /24, and no /31 for each node
     gateways, workers = {peer["address"]: peer["asn"] for peer in peers.values()}, ["worker-1", "worker-2"]
 
-    with Rehearsal(project) as rehearsal:
+    with rehearsing(project) as rehearsal:
         rehearsal.config = {
             "cluster": {"version": "1.34.3", "network": "none", "podCidr": stack.config["kubeconfig"]["podCidr"]},
             "nodes": {
