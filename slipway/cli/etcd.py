@@ -75,7 +75,7 @@ def _configured_quota(stack: str | None) -> int:
         section = Component.model_validate(lookup(configured_sections(stack)[0], "cluster.etcd") or {})
         return int(section.extra_args.get("quota-backend-bytes", 0))
     except ValueError:
-        raise SlipwayError("The stack's `cluster.etcd` section is faulty.", "`slipway validate` says how.") from None
+        raise SlipwayError("The stack's `cluster.etcd` section has an error.", "`slipway validate` says how.") from None
 
 
 @app.command()

@@ -130,8 +130,12 @@ class Remote:
             raise ConnectionLostError("the SSH connection was lost", "Run this again.", host=self.label)
         self._check(result)
 
+    async def start(self, command: str) -> asyncssh.SSHClientProcess[bytes]:
+        """Starts a command as root, and leaves its input and output to the caller."""
+        return await self._start(await self.connect(), command, None)
+
     async def _start(
-        self, link: SshConnection, command: str, source: bytes | pathlib.Path
+        self, link: SshConnection, command: str, source: bytes | pathlib.Path | None
     ) -> asyncssh.SSHClientProcess[bytes]:
         """Starts a command as root, with `source` as its standard input."""
         connection, password = link.connection, link.login.sudo_password
@@ -147,7 +151,8 @@ class Remote:
             return await connection.create_process(command, input=preface + source, encoding=None)
         process: asyncssh.SSHClientProcess[bytes] = await connection.create_process(command, encoding=None)
         process.stdin.write(preface)
-        await process.redirect_stdin(source)
+        if source:
+            await process.redirect_stdin(source)
         return process
 
     async def _execute(

@@ -51,7 +51,7 @@ class Stack:
         self.resources = [{"urn": PROVIDER, "type": "pulumi:providers:slipway", "inputs": {"ssh": ssh}}]
         for name, settings in NODES.items():
             self.hosts[name] = machine = bash_host.Host(folder / name)
-            machine.program("sudo", '[[ $1 != -n ]] || shift; exec "$@"')
+            machine.program("sudo", 'if [[ $1 == -n ]]; then shift; else shift 4; fi; exec "$@"')
             machine.program("journalctl", "cat journal 2>/dev/null || true")
             world[name].handle = lambda process, machine=machine: self._run(machine, process)
             world.power_off(name)
@@ -169,10 +169,21 @@ def test_logs_reads_slipways_own_log_a_unit_and_a_static_pod_across_restarts(sta
     assert host.calls("journalctl")[-1].endswith("--lines 200 --follow --unit=kubelet")
 
 
-def test_ssh_passes_on_input_output_and_the_exit_status(stack, tmp_path):
+@pytest.mark.parametrize("password", [None, "for sudo"])
+def test_ssh_passes_on_input_output_and_the_exit_status(stack, tmp_path, password):
+    stack.resources[0]["inputs"]["ssh"]["sudoPassword"] = password
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     run = stack.start(tmp_path, "ssh", "w-1", "--", "tr a-z A-Z; echo oops >&2; exit 5", **pipes)
     assert (*run.communicate(b"hello", timeout=60), run.returncode) == (b"HELLO", b"oops\n", 5)
+
+
+def test_ssh_with_a_sudo_password_does_not_wait_for_the_keyboard(stack, tmp_path):
+    stack.resources[0]["inputs"]["ssh"]["sudoPassword"] = "for sudo"
+    ours, theirs = pty.openpty()
+    run = stack.start(tmp_path, "ssh", "w-1", "echo done", stdin=theirs, stdout=subprocess.PIPE)
+    assert run.communicate(timeout=60)[0] == b"done\n"
+    os.close(ours)
+    os.close(theirs)
 
 
 def test_ssh_hands_over_the_terminal_and_restores_it(stack, tmp_path):

@@ -3,6 +3,21 @@
 import re
 
 
+def test_a_run_that_repairs_a_node_does_not_end_on_a_warning_alone(simulated, world):
+    project = simulated("cp-1", "w-1", up=False)
+    project.config["nodes"]["w-1"]["labels"] = {"rack": "a"}
+    assert "To use kubectl, run `slipway kubeconfig --merge`" in project.up()
+    del world.nodes["w-1"]["metadata"]["labels"]["rack"]
+    assert "repairs it. Repaired: the label rack is missing." in project.up("--refresh")
+
+    host, observe = world["w-1"], world["w-1"].do_observe
+    host.do_observe = lambda **values: observe(**values).replace("active=containerd", "")
+    world.nodes["w-1"]["status"]["conditions"][0] |= {"status": "False", "message": "container runtime is down"}
+    run = project.refresh()
+    assert "containerd is not running" in run
+    assert "is not Ready" not in run
+
+
 def test_the_log_says_what_a_host_waits_for_and_a_bad_scale_is_refused_at_preview(simulated, world):
     project = simulated("cp-1", up=False)
     assert "SLIPWAY_TIMEOUT_SCALE is '3x'" in project.preview(ok=False, env={"SLIPWAY_TIMEOUT_SCALE": "3x"})

@@ -26,10 +26,22 @@ from slipway.host.remote import Remote
 _CHUNK = 1 << 16
 
 
-def _as_root(command: str | None) -> str:
-    """Unlike for scripts, sudo may ask for a password here."""
-    script = f"{shell.path_of('lib/terminal.sh').read_text()}\ncd\n{command or 'exec bash'}"
-    return shlex.join(["sh", "-c", '[ "$(id -u)" = 0 ] || set -- sudo; exec "$@" bash -c "$0"', script])
+async def _start(
+    remote: Remote, command: str | None, *, as_root: bool, is_terminal: bool
+) -> asyncssh.SSHClientProcess[bytes]:
+    if as_root:
+        script = f"{shell.path_of('lib/terminal.sh').read_text()}\ncd\n{command or 'exec bash'}"
+        if not is_terminal:
+            return await remote.start(shlex.join(["bash", "-c", script]))
+        # A terminal would show a password that is sent to it, so sudo asks for it.
+        command = shlex.join(["sh", "-c", '[ "$(id -u)" = 0 ] || set -- sudo; exec "$@" bash -c "$0"', script])
+    return await (await remote.connect()).connection.create_process(
+        command,
+        encoding=None,
+        request_pty="force" if is_terminal else False,
+        term_type=os.environ.get("TERM", "xterm"),
+        term_size=tuple(os.get_terminal_size()) if is_terminal else None,
+    )
 
 
 def _send_input(process: asyncssh.SSHClientProcess[bytes], loop: asyncio.AbstractEventLoop) -> None:
@@ -67,20 +79,17 @@ def _raw_terminal(process: asyncssh.SSHClientProcess[bytes]) -> Iterator[None]:
         loop.remove_signal_handler(signal.SIGWINCH)
 
 
-async def _session(remote: Remote, command: str | None) -> int:
+async def _session(remote: Remote, command: str | None, *, as_root: bool) -> int:
     """Connects this terminal to a command or the login shell, and returns its exit status."""
-    link, is_terminal = await remote.connect(), sys.stdin.isatty() and sys.stdout.isatty()
-    status = None
+    is_terminal, status = sys.stdin.isatty() and sys.stdout.isatty(), None
     with contextlib.suppress(asyncssh.Error, ConnectionError):
-        process = await link.connection.create_process(
-            command,
-            encoding=None,
-            request_pty="force" if is_terminal else False,
-            term_type=os.environ.get("TERM", "xterm"),
-            term_size=tuple(os.get_terminal_size()) if is_terminal else None,
-        )
+        process = await _start(remote, command, as_root=as_root, is_terminal=is_terminal)
         with _raw_terminal(process) if is_terminal else contextlib.nullcontext():
-            threading.Thread(target=_send_input, args=(process, asyncio.get_running_loop()), daemon=True).start()
+            # What hands sudo its password ends only with its input, which a keyboard would never close.
+            if as_root and not is_terminal and sys.stdin.isatty() and (await remote.connect()).login.sudo_password:
+                process.stdin.write_eof()
+            else:
+                threading.Thread(target=_send_input, args=(process, asyncio.get_running_loop()), daemon=True).start()
             await asyncio.gather(_show(process.stdout, sys.stdout), _show(process.stderr, sys.stderr))
             status = (await process.wait()).returncode
     if status is None:
@@ -99,5 +108,5 @@ def ssh(
     """Open a root shell on a node, or run one command there, with the stack's keys and bastion."""
     deployed = Deployed.load(stack)
     target, line = selection.named(deployed, node), command_line(command) if command else None
-    status = deployed.run(lambda op: _session(op.remote(node, target.access), line if no_sudo else _as_root(line)))
+    status = deployed.run(lambda op: _session(op.remote(node, target.access), line, as_root=not no_sudo))
     raise typer.Exit(status)

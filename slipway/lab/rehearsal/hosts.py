@@ -6,6 +6,7 @@ from pydantic import SecretStr
 
 from slipway.lab.rehearsal.config import RehearsalConfig
 from slipway.lab.vm import relay
+from slipway.maps import merged
 from slipway.text import read_text
 
 _NEEDS_CONSENT = "root on a lab machine is as good as root on this computer; --run-scripts allows it"
@@ -45,9 +46,10 @@ def adapt(rehearsal: RehearsalConfig, *, run_scripts: bool) -> None:
 
 
 def _for_virtual_machine(rehearsal: RehearsalConfig, name: str) -> dict[str, Any]:
-    """The settings that a container cannot take and this node can, with those of the cluster beneath them."""
+    """The settings that a container cannot take and this node can, with its pool's and the cluster's."""
     keys = ["kernelModules", "sysctls", *(["packages"] if relay.is_wanted(rehearsal.vms[name]) else [])]
-    own = {key: (rehearsal.get("cluster", key) or {}) | (rehearsal.get("nodes", name, key) or {}) for key in keys}
+    places = [("cluster",), ("pools", rehearsal.get("nodes", name, "pool") or ""), ("nodes", name)]
+    own = {key: merged(*(rehearsal.get(*place, key) or {} for place in places)) for key in keys}
     return {key: entries for key, entries in own.items() if entries}
 
 

@@ -159,8 +159,12 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
                 return pb.UpdateResponse(properties=request.olds)
             spec = handler.spec.model_validate(self._decode(request.news) | self._unstored.get(request.urn, {}))
             old = handler.spec.model_validate(self._decode(request.old_inputs))
-            state = await handler.update(op, spec, handler.state.model_validate(self._decode(request.olds)), old)
-            return pb.UpdateResponse(properties=self._outputs(state.model_dump(), request.news))
+            before = self._decode(request.olds)
+            outputs = (await handler.update(op, spec, handler.state.model_validate(before), old)).model_dump()
+            # Pulumi repeats a refresh's warning at the end of the run, where it would seem to be true still.
+            if before.get("drift") and not outputs.get("drift") and not getattr(spec, "in_maintenance", False):
+                await op.log("info", f"Repaired: {before['drift']}.")
+            return pb.UpdateResponse(properties=self._outputs(outputs, request.news))
 
     async def Delete(self, request: pb.DeleteRequest, context: Any) -> empty_pb2.Empty:
         async with self._operation(request.urn, context) as (handler, op):

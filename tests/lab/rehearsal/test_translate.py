@@ -325,3 +325,12 @@ def test_containerds_settings_run_as_far_as_they_can_and_no_login_is_kept(rehear
     assert rewritten.get("cluster", "containerd") == {}
     assert rewritten.get("nodes", "w", "containerd", "runtimes") == {"nvidia": {"binary": runtimes["nvidia"]["binary"]}}
     assert rehearsed(stack, run_scripts=True).get("cluster", "containerd") == {"config": {"debug": {"level": "warn"}}}
+
+
+def test_a_pool_of_servers_loses_its_login_and_its_hooks_need_consent(rehearsed):
+    pool = {"ssh": {"user": "ops"}, "labels": {"a": "b"}, "hooks": {"beforeDrain": "true"}, "kernelModules": ["nbd"]}
+    sections = OWN | {"pools": {"alike": pool, "unused": {}}, "nodes": NODES | {"w": NODES["w"] | {"pool": "alike"}}}
+    node = rehearsed(sections).settings.nodes["w"]
+    assert (node.labels, node.ssh.user, node.hooks.given, node.kernel_modules) == ({"a": "b"}, None, {}, {})
+    node = rehearsed(sections, run_scripts=True, virtual=["w"]).settings.nodes["w"]
+    assert (list(node.hooks.given), node.kernel_modules) == (["beforeDrain"], {"nbd": True})

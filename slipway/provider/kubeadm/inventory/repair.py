@@ -109,7 +109,7 @@ async def _held_back(op: Operation, remote: Remote, found: Sequence[Drift]) -> s
 @contextlib.asynccontextmanager
 async def _one_at_a_time(op: Operation, remote: Remote, found: Sequence[Drift]) -> AsyncIterator[None]:
     """Holds the only rollout slot while something that runs is restarted, and stops the rollout if that breaks it."""
-    await op.step("waiting for its turn")
+    await op.step("waiting for other nodes to finish")
     async with op.session.rollout.slot(remote.name):
         if _indispensable(found, earlier := await hosts.problems(remote)):
             raise remote.error(f"it is not repaired, because {Problem.ETCD_PEER_UNHEALTHY}", "Run `pulumi up` again.")

@@ -8,7 +8,7 @@ from slipway.contract.kubeadm import Access, HostSpec, HostState
 from slipway.contract.properties import Change, Properties, is_known
 from slipway.errors import SlipwayError, UnreachableError
 from slipway.host.facts import HostFacts
-from slipway.host.remote import LOG, Remote
+from slipway.host.remote import Remote
 from slipway.maps import lookup
 from slipway.provider.kubeadm.act import dead_hosts, firewall, host_settings, hosts, ipv6, leave, preflight, prepare
 from slipway.provider.kubeadm.adoption import adopt
@@ -110,7 +110,7 @@ class Host(Handler[HostSpec, HostState]):
         # To fail would keep the Cluster and the Nodes from an edit or a removal that may be the cure.
         left = host_drift.find(await _observe(remote), spec.settings)
         for each in left:
-            remedy = each.remedy or f"See {LOG} and the journal on the host, and fix the cause."
+            remedy = each.remedy or f"Look for the cause with `slipway logs {spec.name}` and `slipway ssh {spec.name}`."
             await op.warn(f"Slipway cannot repair {spec.name}: {each.text}. {remedy}")
         return _with_drift(state, left)
 

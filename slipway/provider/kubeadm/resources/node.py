@@ -188,7 +188,8 @@ class Node(Handler[NodeSpec, NodeState]):
         drift = "; ".join(plan.drift(spec, observed))
         if drift:
             await op.warn(f"{spec.name} has drifted: {drift}. The next `pulumi up` repairs it.")
-        if observed.node and not observed.node.alive:
+        # Its Host reports a stopped service, and the repair of that makes the node Ready.
+        if observed.node and not observed.node.alive and {"containerd", "kubelet"} <= observed.host.active:
             await op.warn(f"{spec.name} is not Ready: {observed.node.reason}")
         return NodeState(
             version=str(observed.host.kubelet or state.version) if state.version else "",
