@@ -17,7 +17,7 @@ from slipway.errors import SlipwayError
 from slipway.provider.kubeadm.act import api as apis
 from slipway.provider.runtime.handler import Operation, Session
 from slipway.settings.backup import Backup
-from slipway.settings.core.stackfile import NAMESPACE
+from slipway.settings.core.stackfile import NAMESPACE, parse_section
 from slipway.settings.ssh import Ssh
 
 Result = TypeVar("Result")
@@ -125,7 +125,7 @@ def configured_sections(stack: str | None) -> tuple[dict[str, Any], list[str]]:
     """Slipway's sections as they are in the stack's configuration now, decrypted, and those that hold a secret."""
     entries = pulumi_json(stack, "config", "--json", "--show-secrets")
     own = {key.removeprefix(NAMESPACE): entry for key, entry in entries.items() if key.startswith(NAMESPACE)}
-    sections = {name: entry.get("objectValue", entry.get("value")) for name, entry in own.items()}
+    sections = {name: entry.get("objectValue", parse_section(entry.get("value"))) for name, entry in own.items()}
     return sections, [name for name, entry in own.items() if entry.get("secret")]
 
 

@@ -55,23 +55,18 @@ def as_root(command: str, *, with_password: bool = False) -> str:
 
     `with_password` expects `password_lines` at the start of standard input, so that no command line has the password.
     """
-    if not with_password:
-        return "sh -c " + shlex.quote(f'{_IS_ROOT} || set -- sudo -n; exec "$@" {command}')
-    # sudo reads the password only if it needs one, so the command starts after the empty line in any case.
-    skip = shlex.quote(f'while IFS= read -r line && [ -n "$line" ]; do :; done; unset line; exec {command}')
-    # A wrong password is found first, with nothing after it. sudo would take the next lines for further attempts.
-    steps = [
-        f"{_IS_ROOT} && exec sh -c {skip}",
-        "IFS= read -r word",
-        """give() { printf '%s\\n' "$word"; }""",
-        "give | sudo -k -S -p '' true || exit",
-        f"{{ give; cat; }} | sudo -k -S -p '' sh -c {skip}",
-    ]
-    return f"sh -c {shlex.quote('; '.join(steps))}"
+    inner = f'{_IS_ROOT} || set -- sudo -n; exec "$@" {command}'
+    if with_password:
+        # sudo gets the password and nothing else: it would take more lines for more attempts, and sudo-rs reads ahead.
+        # The command gets the rest from this shell's own standard input.
+        with_input = shlex.quote('exec "$@" <"/proc/$0/fd/0"')
+        sudo = f"printf '%s\\n' \"$word\" | sudo -k -S -p '' sh -c {with_input} $$"
+        inner = f'IFS= read -r word; set -- {command}; {_IS_ROOT} && exec "$@"; {sudo} "$@"'
+    return f"sh -c {shlex.quote(inner)}"
 
 
 def password_lines(password: str) -> str:
-    return f"{password}\n\n"
+    return f"{password}\n"
 
 
 def compose(script: str, values: Mapping[str, Value]) -> str:

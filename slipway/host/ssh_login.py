@@ -50,7 +50,11 @@ class _Client(asyncssh.SSHClient):
         return self._trust.accepts_unexpected(key)
 
     async def public_key_auth_requested(self) -> asyncssh.SSHKeyPair | None:
-        return await anext(self._offers, None)
+        pair = await anext(self._offers, None)
+        # sshd refuses the name for SHA-1, and asyncssh would try this one only if more keys were waiting.
+        if pair and pair.algorithm == b"ssh-rsa-cert-v01@openssh.com":
+            pair.algorithm, pair.sig_algorithms = b"rsa-sha2-256-cert-v01@openssh.com", (b"rsa-sha2-256",)
+        return pair
 
 
 async def log_in(

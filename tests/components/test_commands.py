@@ -66,6 +66,18 @@ def test_a_remote_command_masks_more_secrets_without_running_again():
     assert more["triggers"] == inputs([])["triggers"]
 
 
+def test_a_remote_command_gets_the_sudo_password_on_standard_input_without_running_again():
+    def inputs(**more):
+        route = [Hop(host="h", port=22, user="u", host_key="k")]
+        return revealed(
+            declare(lambda: remote_script("step", "icp/hook", {}, route=route, **more))["Command step"].inputs
+        )
+
+    given, plain = inputs(sudo_password="planted"), inputs()
+    assert given["stdin"] == f"planted\n{plain['stdin']}"
+    assert (given["create"], given["triggers"]) == (shell.as_root("bash -s", with_password=True), plain["triggers"])
+
+
 STORED = {
     "commands": f"{NASTY}\nhook=b\n",
     "hook": "a",

@@ -10,6 +10,7 @@ import pytest
 
 from slipway.contract.kubeadm import Access
 from slipway.errors import BastionError, ConnectionLostError, HostKeyError, LocalError, SlipwayError, UnreachableError
+from slipway.host import ssh_login
 from slipway.host.host_keys import public_text
 from slipway.host.redact import Redactor
 from slipway.host.remote import Remote
@@ -188,3 +189,13 @@ def test_openssh_is_needed_only_for_its_configuration(world, log_in, dot_ssh, mo
     (dot_ssh / "config").touch()
     with pytest.raises(LocalError, match="Install OpenSSH's client"):
         log_in({})
+
+
+def test_an_rsa_certificate_is_offered_under_its_name_for_sha_2():
+    key = asyncssh.generate_private_key("ssh-rsa")
+
+    async def offers():
+        yield asyncssh.load_keypairs([(key, key.generate_user_certificate(key, "id"))])[0]
+
+    offered = asyncio.run(ssh_login._Client(None, offers()).public_key_auth_requested())
+    assert offered.algorithm == b"rsa-sha2-256-cert-v01@openssh.com"

@@ -1,4 +1,4 @@
-"""The sudo password, through a real SSH connection and shell. A fake `sudo` reads the password as the real one does."""
+"""The sudo password, through a real SSH connection and shell. A fake `sudo` reads ahead, as sudo-rs does."""
 
 import asyncio
 import contextlib
@@ -10,6 +10,7 @@ import pytest
 
 from slipway.contract.kubeadm import Access
 from slipway.errors import SlipwayError
+from slipway.host import shell
 from slipway.host.redact import Redactor
 from slipway.host.remote import Remote
 from slipway.host.ssh import Connections
@@ -25,7 +26,7 @@ shift 4
 [[ -e passwordless ]] && exec "$@"
 for _ in 1 2 3; do
   IFS= read -r word || break
-  [[ $word == "$(cat password)" ]] && exec "$@"
+  [[ $word == "$(cat password)" ]] && cat >/dev/null && exec env -i "PATH=$PATH" "$@"
   echo >>failures
 done
 echo 'sudo: incorrect password' >&2
@@ -92,3 +93,12 @@ def test_a_wrong_password_is_tried_once(on_host, tmp_path):
 def test_a_password_is_one_line(password):
     with pytest.raises(ValueError, match="one line that is not empty"):
         Ssh.model_validate({"sudoPassword": password})
+
+
+def test_the_login_shell_fills_in_a_commands_variables(on_host, tmp_path):
+    command = shell.as_root('echo "$SSH_CONNECTION"', with_password=True)
+    environment = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "SSH_CONNECTION": "a b"}
+    printed = subprocess.check_output(
+        command, shell=True, cwd=tmp_path, env=environment, input=f"{PASSWORD}\n".encode()
+    )
+    assert printed == b"a b\n"
