@@ -55,6 +55,7 @@ def _configured_hosts(settings: Settings, cluster_id: str, deployed: dict[str, S
             cluster_id=cluster_id,
             name=name,
             role=node.role,
+            in_maintenance=node.in_maintenance,
             login=Login.model_validate(dict(node.ssh) | {"address": node.address}),
             private_address=earlier.spec.private_address if earlier else address,
             private_address_ipv6=node.private_address_ipv6,
@@ -145,6 +146,7 @@ def check(
     of_cloud = _cloud_problems(deployed, stack, _settings(stack, sections, secret)) if cloud else []
     only_cloud = cloud and features.ICP.section in sections
     subjects, ssh = ([], None) if only_cloud else _subjects(deployed, stack, sections, secret)
+    subjects = [subject for subject in subjects if not subject.spec.in_maintenance]
     of_hosts = deployed.run(lambda op: preflight.check_all(op, subjects), ssh) if subjects else []
     names, findings = sorted(subject.spec.name for subject in subjects), [*of_cloud, *of_hosts]
     if as_json:

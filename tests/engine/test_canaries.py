@@ -53,6 +53,7 @@ def test_a_node_in_maintenance_may_be_off_and_catches_up_when_it_returns(simulat
     assert "unreachable" not in run
     assert versions(world) == {"cp-1": "1.34.3", "w-1": "1.33.4", "w-2": "1.34.3", "w-3": "1.34.3"}
     assert world.cordoned == ["w-1"]
+    assert "Hosts with no error: 3 of 3." in project.slipway("check")
 
     world.power_on("w-1")
     world["w-1"].do_reboot()
