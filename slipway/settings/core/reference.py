@@ -21,7 +21,7 @@ Each section is a key `slipway:<section>` under `config:` in `Pulumi.<stack>.yam
 
 - Unknown keys are errors. Maps are keyed by name, so their order never matters.
 - Durations have units: `90s`, `10m`, `1h30m`, `30d`. Where a list belongs, a lone value will do.
-- Quote a value that YAML would rewrite as a number, such as `1.30` or `010`.
+- Quote a key or a value that [Pulumi would rewrite](file-formats.md#stack-files), such as `1.30`, `010` or a date.
 - Store a secret with `pulumi config set --secret --path 'slipway:ssh.privateKey' < key`. Most other texts may be
   stored that way too, such as a flag in `extraArgs`, and stay encrypted. [Secrets](secrets.md) lists the others.
 - "Permanent" settings are refused at preview once the cluster exists.
