@@ -19,7 +19,7 @@ def name_for_routers(calico: Calico) -> str:
 
 def for_routers(calico: Calico, pods: Sequence[str], pools: Sequence[str], *, loopback: bool, ipv6: bool) -> Spec:
     """Returns the filter of the routers' sessions, given the networks of `pods` and of LoadBalancer addresses."""
-    spec = {}
+    spec: Spec = {}
     for family, everything in {"V4": "0.0.0.0/0", **({"V6": "::/0"} if ipv6 else {})}.items():
         own_pods, own_pools, wanted = (
             [cidr for cidr in cidrs if is_ipv6(cidr) == is_ipv6(everything)]

@@ -197,11 +197,11 @@ def test_the_operators_calico_answers_every_connection_also_after_a_cold_start(p
         traffic.assert_all_is_answered(workers)
         assert all(FOREIGN in Router(rehearsal.lab, rack).ask("show route") for rack in racks)
         traffic.assert_a_policy_blocks()
-        assert rehearsal.run("--images", images, "--preview").changes == set()
 
         cold_start(rehearsal.lab, sessions)
         traffic.assert_sessions(sessions)
         traffic.assert_all_is_answered(workers)
+        assert rehearsal.run("--images", images, "--preview").changes == set()
 
 
 def test_the_loopback_mode_answers_every_connection_also_after_a_cold_start(project, images, source, tmp_path):

@@ -56,6 +56,7 @@ def test_the_operator_installs_and_calico_announces(api, stack, data, tmp_path):
         "nodeAddressAutodetection": {"cidrs": "192.0.2.0/24"},
         "bgp": {"perNode": True, "peers": {"tor-a": {"reachableBy": "192.0.2.254"}}},
     }
+    assert "+ DaemonSet calico-bgp-routes" in stack.preview().changes  # with no calico-node to read yet
     with ThreadPoolExecutor(1) as background:
         up = background.submit(stack.up)
         # The test is the operator, and a slow one.
