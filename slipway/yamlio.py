@@ -7,6 +7,7 @@ Stack files are read in `settings/core/stackfile.py`, and values files and manif
 import contextlib
 import io
 import re
+import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -31,7 +32,8 @@ def _loading(source: str | bytes) -> Iterator[None]:
     """Checks the limits first. Drops the library's cause, because that of a repeated key or a date quotes the value."""
     yaml_nodes.compose(source)
     try:
-        yield
+        with warnings.catch_warnings(action="ignore"):  # they quote the source too
+            yield
     except (YAMLError, ValueError, TypeError, KeyError, AssertionError) as error:
         cause = "look for a repeated key, a wrong date or a wrong tag"
         raise YamlSyntaxError(cause, getattr(error, "problem_mark", None)) from None

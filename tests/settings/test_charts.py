@@ -230,3 +230,23 @@ def test_non_breaking_spaces_in_a_sentence_or_in_quotes_are_text(read):
 
 def test_the_marks_of_variables_are_text_in_a_file(read):
     assert read("a: \ue0007\ue001\nb: $B", B="b") == {"a": "\ue0007\ue001", "b": "b"}
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        f"--timeout {'9' * 400}s",
+        f"--timeout {'1' * 100_000}",
+        f"--history-max {'9' * 400}",
+        f"--set {'a.' * 2000}b=1",
+        f"--set a{'[9999]' * 2000}=1",
+        f"--set-json a={'[' * 100_000}",
+        "--set-json a=NaN",
+        "--set-json a=1e999",
+        "--set-json {}{}",
+        "--set-literal =a",
+    ],
+    ids=range(10),
+)
+def test_extreme_arguments_are_one_fault(arguments):
+    assert len(validate(helmArgs=arguments)) == 1

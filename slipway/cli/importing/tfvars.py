@@ -18,9 +18,14 @@ from slipway.text import decode, read_bytes
 # Terraform 0.11 lets a map go without `=`. The first three alternatives skip what may only look like one.
 _PIECES = re.compile(
     r"""(?:\#|//)[^\n]* | /\*.*?\*/ | <<-?([\w.-]+)[ \t]*\n(?:.*?\n)??[^\S\n]*\1[^\S\n]*\n
-    | (?: "(?:[^"\\\n]|\\.)*" | [\w-]+ ) (?P<brace>\s*\{)? | (?P<open>") """,
+    | (?: "(?:[^"\\\n]|\\.)*" | [\w-]+ ) (?P<brace>\s*\{)? | (?P<open>"|/\*|<<) """,
     re.VERBOSE | re.DOTALL,
 )
+_UNCLOSED = {
+    '"': ("a quote", "For several lines, use a heredoc."),
+    "/*": ("a comment", "End it with */."),
+    "<<": ("a heredoc", "End it with its name, on a line of its own."),
+}
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|.)|\$(\$\{)|%(%\{)")
 _LETTERS = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\"}
 _REFERENCE = re.compile(r"(?<!\$)\$\{\s*(var|local|module|data|path)\.")
@@ -55,6 +60,9 @@ def _once(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 def _json(text: str) -> dict[str, Any]:
     try:
         values = json.loads(text, parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=_once)
+        json.dumps(values, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise SlipwayError("an escape is only half of a character.", "Write the character itself.") from None
     except json.JSONDecodeError as error:
         raise SlipwayError(f"line {error.lineno}, column {error.colno} is not valid JSON: {error.msg}.") from None
     if not isinstance(values, dict):
@@ -67,7 +75,8 @@ def _hcl(text: str) -> dict[str, Any]:
     def tidied(piece: re.Match[str]) -> str:
         if piece["open"]:
             line = text.count("\n", 0, piece.start()) + 1
-            raise SlipwayError(f"line {line} opens a quote and does not close it.", "For several lines, use a heredoc.")
+            what, remedy = _UNCLOSED[piece["open"]]
+            raise SlipwayError(f"line {line} opens {what} and does not close it.", remedy)
         if piece[1]:  # a heredoc, perhaps with spaces that an editor left after its opening
             return re.sub(r"[ \t]*\n", "\n", piece[0], count=1)
         brace = piece["brace"]

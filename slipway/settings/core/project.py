@@ -36,7 +36,7 @@ def _merged(node: Node) -> Node:
     if node.kind != "map":
         yaml_scalars.value_of(node, yaml_scalars.YAML_1_2)  # Pulumi fails on a wrong tag in any namespace
         return Node("seq", node.line, "", [_merged(item) for item in node.items]) if node.items else node
-    own = [(key, _merged(value)) for key, value in node.pairs if not key.is_merge_key]
+    own = [(_merged(key), _merged(value)) for key, value in node.pairs if not key.is_merge_key]
     merges = [(key, value) for key, value in node.pairs if key.is_merge_key]
     if len(merges) > 1:
         raise YamlSyntaxError("found a second `<<`; list the maps after one, as in [*a, *b]", line=merges[1][0].line)

@@ -117,13 +117,13 @@ def _take(result: Arguments, flag: str, value: str) -> None:
             raise ValueError(f"{flag} takes true, false or no value")
         result.options[_SWITCHES[flag]] = value.lower() != "false"
     elif flag == "--timeout":
-        part = r"([0-9]+(?:\.[0-9]+)?)(ms|h|m|s)"
+        part = r"([0-9]{1,9}(?:\.[0-9]{1,9})?)(ms|h|m|s)"
         total = sum(float(count) * _UNITS[unit] for count, unit in re.findall(part, value))
         if not re.fullmatch(f"({part})+", value) or not total:
             raise ValueError("--timeout takes a duration with a unit, as in 90s or 10m")
         result.options["timeout"] = math.ceil(total)
     elif flag == "--history-max":
-        if not re.fullmatch(r"[0-9]+", value):
+        if not re.fullmatch(r"[0-9]{1,9}", value):
             raise ValueError("--history-max takes a whole number")
         result.options["max_history"] = int(value)
     elif flag in _OPTIONS:

@@ -53,7 +53,11 @@ def test_json_keeps_numbers_as_written_and_has_no_templates(read):
         ('a = "${var.planted}"', "line 1 has an expression"),
         ('a = file("planted")', "line 1 has an expression"),
         ("a = <<E\n${var.planted}\nE", "line 1 has an expression"),
-        ("a = <<E\nplanted", "open quote, bracket or heredoc"),
+        ("a = <<E\nplanted", "line 1 opens a heredoc"),
+        ("a = <<E\nplanted" + "\n" * 200_000, "line 1 opens a heredoc"),
+        ("a = 1\n" + "/* planted " * 50_000, "line 2 opens a comment"),
+        ("a = [planted", "open quote, bracket or heredoc"),
+        ('{"a": "planted\\ud800"}', "half of a character"),
         (r'a = "C:\planted"', "For a backslash, write two"),
         ('a = "planted"\na = "planted"', "a is set twice"),
         ('{"a": "planted", "a": 1}', "a is set twice"),
@@ -63,7 +67,7 @@ def test_json_keeps_numbers_as_written_and_has_no_templates(read):
         ('a = "planted"'.encode("utf-16"), "Save it as UTF-8"),
         ("a = " + "[" * 2000 + "]" * 2000, "nested too deeply"),
     ],
-    ids=range(15),
+    ids=range(19),
 )
 def test_a_fault_is_located_and_no_value_is_quoted(read, content, message):
     with pytest.raises(SlipwayError, match=message) as error:
