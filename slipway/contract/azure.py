@@ -25,6 +25,8 @@ class Account(PropertyModel):
 class VolumeGuardSpec(Account):
     group_id: str
     delete_volumes: bool = False
+    is_late: bool = False
+    """Whether a destroy reaches it only after the other resources have left the state."""
 
 
 class RegistrationSpec(Account):

@@ -28,6 +28,7 @@ if "WITH_CLUSTER" in os.environ:
     KubeadmCluster("cluster", settings=supply.cluster, **{key: getattr(supply, key) for key in taken})
 cluster = types.SimpleNamespace(authority_hash="sha256:" + "0" * 64, endpoint=supply.endpoint.apply("{}:6443".format))
 cloud.node_groups(cluster)
+cloud.parts[0].guard_volumes("stack", cloud.parts)
 """
 
 
@@ -116,7 +117,7 @@ def test_harmless_edits_keep_what_kubernetes_wrote_and_a_destroy_leaves_nothing(
     assert "would delete these volumes: the disk pvc-1 " in project.destroy(ok=False)
     assert intact()
     project.config["azure"]["deleteVolumes"] = True
-    assert project.up().changes >= {"~ VolumeGuard azure-group"}
+    assert project.up().changes == {"~ VolumeGuard azure-group", "~ VolumeGuard azure-stack"}
     project.destroy()
     assert azure.records == {}
 

@@ -111,7 +111,11 @@ class AzureSite(pulumi.ComponentResource):
     def guard_volumes(self, label: str, after: Sequence[pulumi.Resource]) -> pulumi.Resource:
         """Declares a guard that stops a destroy before it deletes `after`, if the group holds volumes."""
         args = Args(
-            VolumeGuardSpec, **self.account, group_id=self.group_id, delete_volumes=self.settings.delete_volumes
+            VolumeGuardSpec,
+            **self.account,
+            group_id=self.group_id,
+            delete_volumes=self.settings.delete_volumes,
+            is_late=not after,
         )
         # It has no parent, since `after` may hold the site, and with it all of its children.
         options = pulumi.ResourceOptions(provider=self._own_provider, depends_on=list(after))

@@ -19,6 +19,14 @@ from slipway.provider.runtime.handler import Handler, Operation
 _MOST_SHOWN = 20
 _NAMED_BY_AZURE = re.compile(r".+_[0-9a-f]{32}")
 _OWN_ACCOUNT = re.compile(r"slipway[0-9a-f]{16}")
+_REMEDY = (
+    "Move those that you want to keep to another resource group, and delete the others. "
+    "To delete them all with the group, set azure.deleteVolumes to true, and run `pulumi up` first."
+)
+_LATE_REMEDY = (
+    "The group's resources still exist, but have left the stack's state. Delete its VMs, and move the volumes that you "
+    "want to keep to another group. Then run `az group delete`, and `pulumi destroy` again."
+)
 
 
 def _listed(names: list[str]) -> str:
@@ -65,8 +73,7 @@ class VolumeGuard(Handler[VolumeGuardSpec, PropertyModel]):
             raise SlipwayError(
                 f"Deleting the resource group {spec.group_id.rpartition('/')[2]} would delete these volumes:"
                 + _listed(volumes),
-                "Move those that you want to keep to another resource group, and delete the others. "
-                "To delete them all with the group, set azure.deleteVolumes to true, and run `pulumi up` first.",
+                _LATE_REMEDY if spec.is_late else _REMEDY,
             )
 
 

@@ -75,6 +75,8 @@ def test_a_destroy_passes_what_the_stack_made_and_stops_at_any_volume(azure):
         f"the share kubernetes-dynamic-pvc-2 in the storage account {OURS}",
         "the share data in the storage account theirs",
     ]
+    with pytest.raises(SlipwayError, match="az group delete"):
+        destroy(is_late=True)
     destroy(delete_volumes=True)
 
 
