@@ -79,7 +79,7 @@ BREAKAGES = [
         _flag("kube-controller-manager", "--terminated-pod-gc-threshold=7"),
         in_sample=False,
     ),
-    _gone("admin-kubeconfig-gone", CP, "/etc/kubernetes/admin.conf"),
+    _gone("admin-kubeconfig-gone", CP, "/etc/kubernetes/admin.conf", in_sample=False),
     _file("certificate-damaged", CP, f"{_PKI}/apiserver.crt", "echo oops >FILE", "is damaged", in_sample=False),
     _file("ca-key-readable", CP, f"{_PKI}/ca.key", "chmod 644 FILE", "has another owner or mode"),
     _gone("etcdctl-gone", CP, "/opt/slipway/bin/etcdctl", in_sample=False),
@@ -100,12 +100,12 @@ BREAKAGES = [
     _unit(WORKER, "kubelet", "stop", "is not running"),
     _unit(WORKER, "kubelet", "disable", "would not start at boot"),
     _unit(WORKER, "containerd", "stop", "is not running"),
-    _file(
+    Breakage(
         "cgroup-driver",
         WORKER,
-        _CONTAINERD,
-        "sed -i 's/SystemdCgroup = true/SystemdCgroup = false/' FILE",
-        "no longer has Slipway's SystemdCgroup",
+        f"sed -i 's/SystemdCgroup = true/SystemdCgroup = false/' {_CONTAINERD}",
+        f"{_CONTAINERD} no longer has Slipway's SystemdCgroup",
+        f"sort {_CONTAINERD}",
     ),
     _file("containerd-config-damaged", WORKER, _CONTAINERD, "echo '[oops' >>FILE", "is damaged"),
     # The pod network and the kernel.
@@ -176,11 +176,11 @@ BREAKAGES = [
     Breakage(
         "etcd-data-gone",
         CP,
-        "mv /var/lib/etcd/member /var/lib/etcd/elsewhere",
+        f"mv {_MANIFESTS}/etcd.yaml /root && while pidof etcd; do sleep 1; done && mv /var/lib/etcd/member /root",
         "etcd's data in /var/lib/etcd is missing",
         "ls /var/lib/etcd",
         advice="Otherwise run `slipway restore`",
-        undo="mv /var/lib/etcd/elsewhere /var/lib/etcd/member",
+        undo=f"mv -T /root/member /var/lib/etcd/member && mv /root/etcd.yaml {_MANIFESTS}",
         in_sample=False,
     ),
 ]
@@ -214,7 +214,7 @@ def check(stack, breakage):
     else:
         assert "Slipway cannot repair" not in run
     eventually(lambda: probe() == healthy, seconds=30)
-    stack.slipway("status", "--wait")
+    stack.slipway("status", "--wait", "--timeout", "2m")
 
 
 def unlisted_files(host):

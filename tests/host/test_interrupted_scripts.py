@@ -31,14 +31,14 @@ def host(tmp_path):
 
 def test_a_program_restarts_its_unit_for_new_values_and_not_for_new_code(host):
     def restarts(text):
-        bundle = host_files.FileSet("node", [host_files.File("/etc/program", text)], "unit")
+        bundle = host_files.FileSet("node", [host_files.File("/opt/slipway/bin/announce", text)], "unit")
         host.run("files", bundle.values)
         return host.calls("systemctl").count("systemctl restart unit")
 
     program = shell.compose("announce", {"address": "192.0.2.1"})
     assert restarts(program) == 1
     assert restarts(program.replace("set -euo", "set -ueo")) == 1
-    assert "set -ueo" in (host / "etc/program").read_text()
+    assert "set -ueo" in (host / "opt/slipway/bin/announce").read_text()
     assert restarts(program.replace("192.0.2.1", "192.0.2.2")) == 2
 
 

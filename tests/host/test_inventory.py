@@ -1,17 +1,19 @@
 """The inventory lists all that is written, and a host keeps, compares and restores it in a real bash."""
 
 import re
+from datetime import timedelta
 
 import pytest
 
 from slipway.host import files as host_files
 from slipway.host import inventory, shell
-from slipway.host.facts import Interface
+from slipway.host.facts import HostFacts, Interface
 from slipway.host.files import File, FileSet, ipv6
 from slipway.host.files import containerd as containerd_files
 from slipway.settings.cluster import Cluster
 from tests.provider.cases import node_spec
 from tests.support.bash_host import Host
+from tests.support.simulated_host import certificate
 
 CLUSTER = Cluster(version="1.34.3")
 MANIFEST, BIRD = "/etc/kubernetes/manifests/kube-scheduler.yaml", "/etc/bird/bird.conf"
@@ -198,3 +200,20 @@ def test_a_reset_leaves_no_copy_of_the_clusters_keys(host):
     (host / KEYS[1:]).unlink()
     host.bash("\n".join([shell._source("lib/base.sh"), shell._source("lib/reset.sh"), "exclusive", "reset_node"]))
     assert not [path for path in (host / "var/lib/slipway").rglob("*") if path.name == "config.json"]
+
+
+def test_a_damaged_certificate_is_drift_and_hides_no_other_fact(host):
+    path = "/etc/kubernetes/pki/apiserver.crt"
+    host.write("etc/os-release", "ID=debian")
+    host.write("etc/kubernetes/manifests/kube-apiserver.yaml", "  image: kube-apiserver:v1.34.3")
+    host.write("var/lib/slipway/stamp/phase", "joined")
+    host.write(path[1:], certificate(timedelta(days=1)))
+    take(host)
+
+    def observed():
+        return HostFacts.parse(host.run("observe", {"settle": False}), 0)
+
+    host.write(path[1:], certificate(timedelta(days=2)))
+    assert not observed().inventory.files
+    host.write(path[1:], "oops")
+    assert (observed().inventory.files, str(observed().control_plane)) == ({path: "damaged"}, "1.34.3")

@@ -70,6 +70,7 @@ end_recording() {
 # remove_listed SCOPE: removes the files that go by their names, and the copies, among which are the cluster's keys.
 remove_listed() {
   local watch scope writer path
+  [[ -d $inventory ]] || return 0
   rows_below "$copies" | while read -r watch scope writer path; do
     [[ $scope == "$1" ]] || continue
     [[ $writer != slipway || $watch != content ]] || rm -f "$path"

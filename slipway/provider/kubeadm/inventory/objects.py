@@ -105,10 +105,13 @@ async def restore(op: Operation, api: Api, spec: ClusterSpec, state: ClusterStat
                 flags = ("--server-side", "--field-manager=kubeadm", "--validate=false")
                 await api.kubectl("apply", *flags, "--filename=-", stdin=json.dumps(wanted))
     subjects = {each.subject for each in found}
+    workloads = subjects & {object_drift.KUBE_PROXY, object_drift.COREDNS}
     if object_drift.KUBE_PROXY_CONFIG in subjects and object_drift.KUBE_PROXY in live:
         await api.kubectl("rollout", "restart", "daemonset/kube-proxy", "--namespace=kube-system")
-    await _record(api, {OBJECTS[key].phase for key in subjects}, subjects)
-    for workload in sorted(subjects & {object_drift.KUBE_PROXY, object_drift.COREDNS}):
+        workloads.add(object_drift.KUBE_PROXY)
+    # Its phase rewrites kubeadm-config even if only another object had drifted.
+    await _record(api, {OBJECTS[key].phase for key in subjects}, {*subjects, object_drift.KUBEADM_CONFIG})
+    for workload in sorted(workloads):
         await _await_pods(op, api, workload)
 
 
