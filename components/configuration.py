@@ -39,8 +39,8 @@ def load_settings() -> Settings:
     for key, text in (runtime_config.get_config_env() | runtime_config.CONFIG.get()).items():
         if key.startswith(NAMESPACE):
             sections[key.removeprefix(NAMESPACE)] = text
-        elif warning := stray_key_warning(key, pulumi.get_project()):
-            pulumi.log.warn(warning)
+        elif stray := stray_key_warning(key, pulumi.get_project()):
+            pulumi.log.warn(stray)
     try:
         # Pulumi hands over neither which leaf was encrypted nor how a number was written. The file has both.
         file = StackFile.find(pulumi.get_stack(), command_line.config_file())

@@ -44,7 +44,7 @@ def value_of(node: Node, words: Mapping[str, Any]) -> Any:
         return words[text] if text in words else _number(text) if text[0] in _STARTS_A_NUMBER else text
     if kind in _TAGGED:
         value = value_of(Node("plain", node.line, text), words)
-        if not isinstance(value, _TAGGED[kind]) or isinstance(value, bool) != (kind == "bool"):  # type: ignore[arg-type]
+        if not isinstance(value, _TAGGED[kind]) or isinstance(value, bool) != (kind == "bool"):
             raise YamlSyntaxError(f"a value does not fit its tag !!{kind}", line=node.line)
         return value
     if kind == "binary":

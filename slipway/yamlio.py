@@ -34,7 +34,7 @@ def _loading(source: str | bytes) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):  # they quote the source too
             yield
-    except (YAMLError, ValueError, TypeError, KeyError, AssertionError) as error:
+    except (YAMLError, ValueError, TypeError, LookupError, AssertionError) as error:
         cause = "look for a repeated key, a wrong date or a wrong tag"
         raise YamlSyntaxError(cause, getattr(error, "problem_mark", None)) from None
 

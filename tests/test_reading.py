@@ -57,3 +57,9 @@ def test_maps_merge_by_key_and_leave_their_layers_alone():
 def test_a_path_through_something_else_than_a_map_finds_nothing():
     assert lookup({"a": [1]}, "a.b") is None
     assert lookup({"a.b": 1}, ("a.b",)) == 1
+
+
+@pytest.mark.parametrize("load", [yamlio.load, yamlio.load_round_trip, yamlio.load_ansible])
+def test_a_tag_without_its_value_is_an_error(load):
+    with pytest.raises(yamlio.YamlSyntaxError):
+        load("a: !!int ''")

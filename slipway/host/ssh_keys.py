@@ -97,7 +97,7 @@ class LoginKeys:
             if pair.public_data in listed or not self._config.is_on("identitiesonly"):
                 yield pair
         for path, public in files.items():
-            if public not in (pair.public_data for pair in held) and (key := self._opened(path)):
+            if all(pair.public_data != public for pair in held) and (key := self._opened(path)):
                 yield _pair(key)
                 public = files[path] = key.public_data
             for certificate in (each for each in beside if each.key.public_data == public):

@@ -24,7 +24,7 @@ class Proxy:
         self._socket, theirs = socket.socketpair()
         with theirs:
             shell = [os.environ.get("SHELL") or "/bin/sh", "-c", f"exec {config.expanded(command)}"]
-            self._process = subprocess.Popen(shell, stdin=theirs, stdout=theirs, stderr=self._errors)
+            self._process = subprocess.Popen(shell, stdin=theirs.fileno(), stdout=theirs.fileno(), stderr=self._errors)
 
     async def socket(self) -> socket.socket:
         if not self._passes_socket:

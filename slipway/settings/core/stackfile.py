@@ -182,11 +182,8 @@ class StackFile:
         given = declared.get(word) or declared.get("value") if node.kind == "map" else node
         if given is None:
             self._refuse((name,), f"is in the project's file, where Pulumi wants it under `{word}:`")
-            return
-        before = set(self.encrypted)
-        self.sections[name] = self._section(given, name)
-        for path in self.encrypted - before:
-            self._refuse(path, "is in the project's file, where Pulumi decrypts nothing; move it to the stack's file")
+        else:
+            self.sections[name] = self._section(given, name)
 
     def _section(self, node: Node, name: str) -> Any:
         if node.kind != "str":
