@@ -106,7 +106,7 @@ class AzureCloud(Cloud):
             ReplacementGuardSpec,
             machines=planned,
             bastion="; ".join(filter(None, [bastion.size, bastion.image, bastion.plan])),
-            missing=[name for name in planned if not site.history.has(history.VM, name)] or None,
+            missing=[name for name in planned if site.history.lacks(history.VM, name)] or None,
             max_unavailable=cluster.upgrade.max_unavailable,
         )
         return resources.ReplacementGuard("azure", args, site.plugin_options(site))

@@ -67,7 +67,7 @@ class AzureSite(pulumi.ComponentResource):
         self.tenant_id, self.subscription_id = client.tenant_id, client.subscription_id
         state = own_stack.resources() if own_stack.outputs() or own_stack.has_state() else {}
         self.history = history.History.read([{"urn": urn, **each} for urn, each in state.items()])
-        is_empty = not self.history.has_nodes
+        is_empty = self.history.lacks_nodes
         self.is_moving = is_empty and bool(self.history.locations - {settings.location})
         fixed = {
             "The subscription that you are logged in to": self.subscription_id,

@@ -110,7 +110,7 @@ class _Checks:
         listed = self._api.all_of("locations", **{"api-version": "2022-12-01"})
         if self._location not in {each["name"] for each in listed}:
             return Problem(_ALL, "region", f"the subscription has no region {self._location}", remedy)
-        if self._location not in self._history.locations or not self._history.has_nodes:
+        if self._location not in self._history.locations or self._history.lacks_nodes:
             for detail in self._validate_a_deployment():
                 if detail.get("code", "").startswith("RequestDisallowed"):
                     cause = f"Azure would refuse resources in {self._location}: {detail.get('message')}"

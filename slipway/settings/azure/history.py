@@ -18,6 +18,8 @@ BASTION = "bastion"
 class History:
     """Machines are named by kind and name, such as `VirtualMachine/cp-1`."""
 
+    has_site: bool = False
+    """Without a site in state, nothing is known about machines, and no guard is relaxed."""
     existing: frozenset[str] = frozenset()
     earlier: frozenset[str] = frozenset()
     locations: frozenset[str] = frozenset()
@@ -39,6 +41,7 @@ class History:
         recorded = [site[OUTPUT] for site in by_type.get(SITE, []) if OUTPUT in site]
         groups = by_type.get("azure-native:resources:ResourceGroup", [])
         return cls(
+            has_site=SITE in by_type,
             existing=existing,
             earlier=existing & frozenset().union(*recorded) if recorded else existing,
             locations=frozenset(group["location"] for group in groups if "location" in group),
@@ -47,13 +50,13 @@ class History:
             ),
         )
 
-    def has(self, kind: str, name: str) -> bool:
-        return f"{kind}/{name}" in self.existing
+    def lacks(self, kind: str, name: str) -> bool:
+        return self.has_site and f"{kind}/{name}" not in self.existing
 
     def is_earlier(self, kind: str, name: str) -> bool:
         return f"{kind}/{name}" in self.earlier
 
     @property
-    def has_nodes(self) -> bool:
+    def lacks_nodes(self) -> bool:
         """The bastion does not count, since it stores nothing."""
-        return bool(self.existing - {f"{VM}/{BASTION}"})
+        return self.has_site and self.existing <= {f"{VM}/{BASTION}"}

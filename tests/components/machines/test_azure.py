@@ -331,7 +331,7 @@ def test_what_azure_cannot_do_in_place_replaces_or_is_refused(whole):
 
 
 def test_no_node_leaves_in_the_run_that_replaces_the_bastion(whole):
-    old, op = whole["Fleet azure"].inputs | {"missing": []}, SimpleNamespace(session=SimpleNamespace(restoring=None))
+    old, op = whole["Fleet azure"].inputs, SimpleNamespace(session=SimpleNamespace(restoring=None))
     assert old["bastion"].startswith("Standard_B2ls_v2; Canonical:")
     new, staying = old | {"bastion": "larger"}, {name: each for name, each in old["machines"].items() if name != "db-2"}
     ReplacementGuard().check(op, old, new | {"machines": old["machines"] | {"db-3": staying["db-1"]}})

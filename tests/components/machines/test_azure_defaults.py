@@ -274,8 +274,9 @@ def test_region_zones_and_sizes_can_change_until_a_node_has_a_vm(zonal):
     started = {key: each for key, each in running.items() if "Machine" not in key or key.endswith("bastion")}
     moved = {"location": "northeurope", "size": "Standard_D4s_v5", "network": {"cidr": "10.8.0.0/16"}}
     check(started, moved)
-    with pytest.raises(SlipwayError, match=r"azure\.location cannot change"):
-        check(running, moved)
+    for state in (running, None):  # without state, nothing says that there is no VM
+        with pytest.raises(SlipwayError, match=r"azure\.location cannot change"):
+            check(state, moved)
     # Azure cannot change the zones of a public address, and only a move replaces it.
     with pytest.raises(SlipwayError, match=r"azure\.zones cannot change"):
         check(started, {"zones": [1]})

@@ -133,3 +133,10 @@ def test_a_vm_is_replaced_only_after_its_member_has_gone(usual):
         assert any(urn.endswith(f"VirtualMachine::{node}") for urn in request.propertyDependencies["machineId"].urns)
         assert request.deletedWith.endswith(":Installation::icp")
         assert usual.graph.follows(f"Member icp-{node}", "Command icp/workers")
+
+
+def test_a_step_whose_output_is_hidden_gets_no_secret(usual):
+    """When a step fails, pulumi-command quotes all of its output, whatever `logging` says."""
+    hidden = [name for name, inputs in usual.graph.of("Command").items() if "logging" in inputs]
+    assert sorted(hidden) == ["icp/authority", "icp/skeleton"]
+    assert {key for name in hidden for key in usual.values(name)} <= {"script", "image", "machine", "masks"}

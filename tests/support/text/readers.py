@@ -63,6 +63,8 @@ def _unit(text):
 
 def _opened(text):
     """What the program that gets this text makes of it. None if it has no format that we know."""
+    if (start := text.find("#!/bin/bash\n{\nscript=plain-user-data\n")) > 0:
+        return [text[:start], text[start:]]  # on Azure, scripts for SSH keys and the join token come first
     if _COMPOSED.fullmatch(text):
         return _bash(text)
     if "\nExecStart=" in text:
