@@ -2,7 +2,6 @@
 
 import http.server
 import json
-import socket
 import socketserver
 import ssl
 import sys
@@ -13,6 +12,7 @@ from typing import Any
 
 from slipway.lab.core import debian, system
 from slipway.lab.core.network import Lab
+from slipway.lab.fakes import dns
 from slipway.lab.fakes.azure import fabric, services, topology
 from slipway.lab.fakes.azure.probes import Probes
 from slipway.lab.fakes.azure.records import Records
@@ -44,14 +44,6 @@ def _http(
     return socketserver.ThreadingTCPServer((lab.gateway, port), Handler)
 
 
-class _Resolver(socketserver.BaseRequestHandler):
-    request: tuple[bytes, socket.socket]
-
-    def handle(self) -> None:
-        names = topology.names(site.subscription.records, lab.gateway)
-        self.request[1].sendto(services.resolve(self.request[0], names), self.client_address)
-
-
 def _keep_wired(probes: Probes) -> None:
     restore = ["chroot", debian.artifacts(print) / "image-base", "/usr/sbin/iptables-restore"]
     seen: Any = None
@@ -78,7 +70,7 @@ if __name__ == "__main__":
     servers = [
         vaults,
         _http(fabric.METADATA_PORT, doubles.metadata),
-        socketserver.UDPServer((lab.gateway, 53), _Resolver),
+        dns.server(lab.gateway, lambda: topology.names(site.subscription.records, lab.gateway)),
     ]
     for work in (probes.run_forever, *(server.serve_forever for server in servers)):
         threading.Thread(target=work, daemon=True).start()

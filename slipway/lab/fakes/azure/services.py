@@ -1,8 +1,7 @@
-"""Fakes of the services that a VM uses: DNS, the instance metadata service and Key Vault."""
+"""Fakes of the services that a VM uses: the instance metadata service and Key Vault."""
 
 import json
 import secrets
-import socket
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -15,17 +14,6 @@ from slipway.maps import lookup
 
 Answer = tuple[int, Any]
 _VAULTS = "https://vault.azure.net"
-
-
-def resolve(question: bytes, names: Mapping[str, str]) -> bytes:
-    labels, end = [], 12
-    while length := question[end]:
-        labels.append(question[end + 1 : (end := end + 1 + length)].decode(errors="replace"))
-    address = names.get(".".join(labels).lower())
-    answers = address is not None and question[end + 1 : end + 3] == b"\0\1"  # it asks for an A record
-    head = question[:2] + bytes([0x81, 0x80 if address else 0x83, 0, 1, 0, answers, 0, 0, 0, 0])
-    record = b"\xc0\x0c\0\1\0\1\0\0\0\5\0\4" + socket.inet_aton(address) if address and answers else b""
-    return head + question[12 : end + 5] + record
 
 
 def _refusal(status: int, code: str, message: str) -> Answer:

@@ -21,7 +21,7 @@ from slipway.provider.runtime.handler import Handler, Operation, UnfinishedError
 from slipway.settings.autoscaler import TOKEN_LIFETIME
 
 _OURS = ("secrets", "--namespace=kube-system", f"--selector={join_token.LABEL}")
-_SEE = f"See `journalctl -u slipway-{join_token.SCRIPT}` on a control plane."
+_SEE = f"See `slipway logs NODE slipway-{join_token.SCRIPT}` for a control plane."
 
 
 async def _on_control_planes(

@@ -2,6 +2,7 @@
 
 import pytest
 
+from slipway.lab.fakes import dns
 from slipway.lab.fakes.azure import services, topology
 from tests.support.fakes.azure import CONTRIBUTOR, GROUP, SECRETS_USER, key_of
 
@@ -69,7 +70,7 @@ def test_dns_knows_the_subscriptions_names_and_no_other(azure, identity):
     def ask(name, kind=1):
         labels = b"".join(bytes([len(label)]) + label.encode() for label in name.split("."))
         question = b"id\1\0\0\1\0\0\0\0\0\0" + labels + bytes([0, 0, kind, 0, 1])
-        answer = services.resolve(question, topology.names(azure.records, "10.0.255.254"))
+        answer = dns.resolve(question, topology.names(azure.records, "10.0.255.254"))
         return answer[3] & 15, ".".join(map(str, answer[len(question) + 12 :]))
 
     assert ask("Keys.vault.azure.net") == (0, "10.0.255.254")
