@@ -68,7 +68,8 @@ def test_a_node_is_off_for_maintenance_while_the_stack_changes(stack, servers):
     servers["worker-2"].power_off()
     del stack.config["cluster"]["upgrade"]
     stack.config["cluster"]["files"] = {"/etc/motd": "changed meanwhile\n"}
-    assert stack.up("--refresh").changes == {"~ Host cluster-cp-1", "~ Host cluster-worker-1"}
+    assert "unreachable" not in stack.refresh()
+    assert stack.up().changes == {"~ Host cluster-cp-1", "~ Host cluster-worker-1"}
 
 
 def test_logs_and_the_support_archive_have_no_secret(stack, servers):
