@@ -49,6 +49,7 @@ with socket.create_connection((sys.argv[1], int(sys.argv[2]))) as connection:
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     """Servers that take the keys `a` and `b`, and the certificate of `signed`. The agent has `refused` and `b`."""
+    openssh.install()
     with contextlib.ExitStack() as stack:
         made = stack.enter_context(contextlib.closing(openssh.Site()))
         made.home = tmp_path_factory.mktemp("home")

@@ -24,11 +24,12 @@ def pulumi(tmp_path_factory):
     runtime = "runtime: {name: python, options: {virtualenv: .venv}}\n"
 
     def hand_over(config, shared="", name="own", command="preview"):
-        (project.folder / "Pulumi.yaml").write_text(f"name: {name}\n{runtime}{shared}")
         if name not in headers:
+            (project.folder / "Pulumi.yaml").write_text(f"name: {name}\n{runtime}")
             project.file.unlink(missing_ok=True)
             project.run("pulumi", "stack", "init", project.stack)
             headers[name] = project.file.read_text()
+        (project.folder / "Pulumi.yaml").write_text(f"name: {name}\n{runtime}{shared}")
         project.file.write_text(f"{headers[name]}config:\n{config}")
         if project.run("pulumi", command, "--stack", project.stack, ok=None).code:
             return None, project.file

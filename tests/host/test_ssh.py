@@ -1,7 +1,6 @@
 """Logging in, against real SSH servers on loopback."""
 
 import asyncio
-import shutil
 import subprocess
 import tempfile
 
@@ -16,6 +15,7 @@ from slipway.host.redact import Redactor
 from slipway.host.remote import Remote
 from slipway.host.ssh import Connections, LoginRefusedError
 from slipway.settings.ssh import Ssh
+from tests.support import openssh
 from tests.support.project import eventually
 
 OTHER_KEY = public_text(asyncssh.generate_private_key("ssh-ed25519"))
@@ -23,6 +23,7 @@ OTHER_KEY = public_text(asyncssh.generate_private_key("ssh-ed25519"))
 
 @pytest.fixture(autouse=True)
 def dot_ssh(tmp_path, monkeypatch):
+    openssh.install()
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
     (tmp_path / ".ssh").mkdir()
@@ -108,7 +109,6 @@ def test_a_key_file_with_a_passphrase(world, log_in, dot_ssh, newline):
         log_in({"privateKeyFile": "~/.ssh/locked"})
 
 
-@pytest.mark.skipif(not shutil.which("ssh-agent"), reason="OpenSSH's ssh-agent is not installed")
 def test_the_agent_serves_when_no_key_is_given(world, log_in, monkeypatch):
     with tempfile.TemporaryDirectory() as folder, subprocess.Popen(["ssh-agent", "-D", "-a", f"{folder}/s"]) as agent:
         try:

@@ -8,7 +8,12 @@ import threading
 
 import asyncssh
 
+from slipway.lab.core import system
 from tests.support.project import eventually
+
+
+def install():
+    system.apt_install(print, {"ssh": "openssh-client"}, {})
 
 
 @contextlib.contextmanager

@@ -90,7 +90,7 @@ def _hcl(text: str) -> dict[str, Any]:
         hint = "Look there, and before it, for an open quote, bracket or heredoc."
         if "\xa0" in text or re.search("[\u201c\u201d]", text):
             hint = "The file has non-breaking spaces or curly quotes, as pasted text may. Replace them."
-        elif re.search(r'^\s*(variable|module|resource|provider)\s+"', text, re.MULTILINE):
+        elif re.search(r'^[ \t]*(variable|module|resource|provider)\s+"', text, re.MULTILINE):
             hint = "This is a configuration. Put the variables' values into a .tfvars file, as `name = value`."
         line = min(max(error.line, 1), text.count("\n") + 1)
         raise SlipwayError(f"line {line} is not Terraform's `name = value`.", hint) from None

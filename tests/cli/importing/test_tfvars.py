@@ -1,5 +1,6 @@
 import json
 import random
+import time
 
 import pytest
 
@@ -88,3 +89,10 @@ def test_any_text_survives_quoting_and_any_damage_is_read_or_refused(read):
         except SlipwayError:
             refused += 1
     assert refused > 100
+
+
+def test_an_error_before_many_empty_lines_is_found_quickly(read):
+    start = time.process_time()
+    with pytest.raises(SlipwayError, match="line 1 is not Terraform's"):
+        read("a = = 1" + "\n" * 100_000)
+    assert time.process_time() - start < 5
