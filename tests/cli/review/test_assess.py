@@ -74,7 +74,7 @@ CASES = {
     "the end of RIPng": (
         [node("update", "w", ["ipv6Protocol"], outputs={"ipv6Protocol": "ripng"})],
         "Updates the protocols by which IPv6 routes reach w.",
-        None,
+        "changes",
     ),
     "a repair by a reset": (
         [node("update", "w", ["drift"], outputs={"drift": "its Node was deleted", "needsReset": True})],
