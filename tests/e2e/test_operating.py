@@ -11,7 +11,7 @@ from tests.support.servers import own_servers
 pytestmark = pytest.mark.slow
 NAMES = ["cp-1", "worker-1", "worker-2"]
 SECRET = "planted-hook-secret"
-RECORD = """
+RECORD = """\
 echo "$SLIPWAY_REASON $SLIPWAY_NODE $(basename "$0") cordoned=$(kubectl get node "$SLIPWAY_NODE" \\
   --output 'jsonpath={.spec.unschedulable}')" >>/root/hooks
 """
@@ -92,7 +92,7 @@ def test_logs_and_the_support_archive_have_no_secret(stack, servers):
 
 def test_the_node_comes_back_with_all_that_it_missed(stack, servers):
     servers["worker-2"].boot()
-    eventually(lambda: not stack.slipway("ssh", "worker-2", "true", ok=None).code)
+    eventually(lambda: not stack.slipway("ssh", "worker-2", "true", ok=None).code, seconds=60)
     del stack.config["nodes"]["worker-2"]["inMaintenance"]
     stack.up()
     assert (set(versions(stack).values()), cordoned(stack)) == ({"v1.34.3"}, [])
