@@ -104,6 +104,9 @@ class Cluster:
             self.sh(node, f"ip route add 198.18.0.0/16 via {gateway}; ip route delete default")
         other = "ip link add public up type veth peer name void; ip link set void up"
         self.sh("a1", f"{other}; ip address add 100.64.0.2/24 dev public; ip route add default via 100.64.0.1")
+        self.restart_kube_vip()
+
+    def restart_kube_vip(self):
         self.rehearsal.kubectl("delete", "pods", "-n", "kube-system", "-l", "app.kubernetes.io/name=kube-vip")
 
 
@@ -144,6 +147,8 @@ def by_layer_2(cluster):
     cluster.assert_carries(clients, address)
 
     cluster.policy("Local")
+    # In 1.2.3, nodes can drop out of a Service's election when its policy changes.
+    cluster.restart_kube_vip()
     for node in ("a1", "a2"):
         cluster.pods_on(node)
         cluster.wait_for_one_holder(address, [node])
