@@ -12,6 +12,9 @@ if [[ ! -e $given/done ]]; then
   touch $given/done
 fi
 
+# Slipway waits for cloud-init only where this folder shows that it runs.
+mkdir -p /run/cloud-init
+
 mkdir -p /dev/disk/azure/scsi1
 shopt -s nullglob
 for disk in "$given"/lun-*; do
