@@ -6,7 +6,7 @@
 . lib/node.sh
 : "${mode?}" "${lifetime?}" "${group?}" "${current?}" "${label?}" "${restart?}" "${publish?}"
 
-kube() { admin --namespace kube-system --request-timeout 20s "$@"; }
+kube() { admin --namespace kube-system --request-timeout "$(scaled 20)s" "$@"; }
 
 # store NAME TYPE ENTRIES. A token never appears on a command line.
 store() {

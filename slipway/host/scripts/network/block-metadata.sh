@@ -15,7 +15,7 @@ resolve() {
   local endpoint host address
   for endpoint in "${endpoints[@]}"; do
     host=${endpoint%:*}
-    [[ $host != *[a-z]* ]] || host=$(timeout 5 getent ahostsv4 "$host" | cut -d ' ' -f 1) || true
+    [[ $host != *[a-z]* ]] || host=$(timeout 5 getent ahostsv4 "$host" | cut -d ' ' -f 1) || true # not scaled: a unit runs it
     for address in $host; do blocked["-d $address/32 -p tcp -m tcp --dport ${endpoint##*:}"]=1; done
   done
 }

@@ -3,7 +3,7 @@
 
 # field NAME, from JSON on standard input. No value has a character that JSON escapes.
 field() { grep --only-matching --extended-regexp "\"$1\" *: *\"[^\"]+\"" | cut --delimiter '"' --fields 4; }
-ask() { curl --fail --silent --show-error --max-time 30 --noproxy '*' "$@"; }
+ask() { curl --fail --silent --show-error --max-time 30 --noproxy '*' "$@"; } # not scaled: it runs at boot too
 
 # vault URL [VALUE] prints a secret's value, after it has written VALUE if there is one.
 vault() {
@@ -18,7 +18,7 @@ vault() {
 
 # The same, with patience: a new role can take ten minutes to reach the vault.
 vault_within_12_minutes() {
-  local deadline=$((SECONDS + 720))
+  local deadline=$((SECONDS + 720)) # not scaled: Azure sets this time
   until vault "$@"; do
     ((SECONDS < deadline)) || return 1
     sleep 5
