@@ -63,6 +63,8 @@ def _rewrite(config_map, edit):
     return f"k get configmap {config_map} --output=yaml | sed '{edit}' | k replace --filename=-"
 
 
+_ETCD_LOGIN = f"--cacert {_PKI}/etcd/ca.crt --cert {_PKI}/etcd/peer.crt --key {_PKI}/etcd/peer.key"
+_ETCDCTL = f"etcdctl --endpoints https://127.0.0.1:2379 {_ETCD_LOGIN}"
 _CONTAINERD = "/etc/containerd/config.toml"
 _KUBELET_CERTIFICATE = "/var/lib/kubelet/pki/kubelet-client-current.pem"
 _IMAGE = "spec.template.spec.containers[0].image"
@@ -163,7 +165,29 @@ BREAKAGES = [
         "data",
     ),
     _object("rotation-binding-deleted", "ClusterRoleBinding", "kubeadm:node-autoapprove-certificate-rotation"),
-    # What a person must decide.
+    # What a person must decide. test_status.py has the faults that need several control planes, or that only it sees.
+    Breakage(
+        "etcd-alarm",
+        CP,
+        f"""curl {_ETCD_LOGIN} https://127.0.0.1:2379/v3/maintenance/alarm \
+            --data '{{"action": "ACTIVATE", "alarm": "NOSPACE", "memberID": 1}}'""",
+        "etcd is full",
+        f"{_ETCDCTL} alarm list",
+        advice="Run `slipway etcd recover`",
+        undo=f"{_ETCDCTL} alarm disarm",
+        in_sample=False,
+    ),
+    Breakage(
+        "clock-ahead",
+        CP,
+        # Lab machines share this computer's clock.
+        """printf '#!/bin/sh\\nexec /bin/date -d "+1 day" "$@"' | install /dev/stdin /usr/local/bin/date""",
+        "its clock is 24 hours ahead",
+        "command -v date",
+        advice="Set the clock that is wrong",
+        undo="rm /usr/local/bin/date",
+        in_sample=False,
+    ),
     Breakage(
         "admins-revoked",
         CP,

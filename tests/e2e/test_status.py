@@ -37,13 +37,6 @@ FAULTS = {
         *(f"ip address {verb} {VIRTUAL_IP}/32 dev eth0 noprefixroute" for verb in ("add", "delete")),
         f"the virtual IP {VIRTUAL_IP} is on several hosts",
     ),
-    "a wrong clock": (
-        ["worker-1"],
-        # Lab machines share this computer's clock.
-        """printf '#!/bin/sh\\nexec /bin/date -d "+1 day" "$@"' | install /dev/stdin /usr/local/bin/date""",
-        "rm /usr/local/bin/date",
-        "worker-1: its clock is 24 hours ahead",
-    ),
     "a full disk": (
         ["worker-1"],
         "mount -t tmpfs -o size=4m full /var/log && fallocate -l 4m /var/log/filler",
