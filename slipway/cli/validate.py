@@ -7,7 +7,6 @@ import typer
 
 from slipway.cli import stacks
 from slipway.cli.stacks import StackOption
-from slipway.settings.core import limits
 from slipway.settings.core.base import ValidationIssue
 from slipway.settings.core.stackfile import StackFile
 
@@ -27,13 +26,7 @@ def validate(
     # Pulumi fails on these before the program starts, and advises to overwrite their whole section.
     message = "is a placeholder, which Pulumi cannot decrypt; store it with `pulumi config set --secret --path`"
     early = [ValidationIssue(path, message, warning=True) for path in stack.unstored]
-    errors = list(result.errors)
-    if stack.handed_over > limits.CONFIG:
-        message = (
-            f"the settings come to {stack.handed_over // 1024} KiB, and above {limits.CONFIG // 1024} KiB Pulumi "
-            "fails on Linux with `argument list too long`; move long texts into files, and host keys into known_hosts"
-        )
-        errors.append(ValidationIssue((), message))
+    errors = [*result.errors, *stack.size_errors]
     for issue in [*errors, *result.warnings, *early]:
         print(f"{'warning' if issue.warning else 'error'}: {issue}")
     if result.settings is None or errors:

@@ -12,12 +12,21 @@ def import_(
     output: Annotated[
         pathlib.Path, typer.Option("--output", "-o", metavar="STACK_FILE", help="Such as Pulumi.prod.yaml.")
     ],
-    file: Annotated[pathlib.Path | None, typer.Argument(help="A .tfvars or .tfvars.json file.")] = None,
+    file: Annotated[
+        pathlib.Path | None,
+        typer.Argument(
+            metavar="PATH", help="A Kubespray inventory, a k0sctl.yaml, a KubeOne manifest, or a .tfvars file."
+        ),
+    ] = None,
     more: Annotated[
-        list[pathlib.Path] | None, typer.Argument(help="Further such files, whose values win.", show_default=False)
+        list[pathlib.Path] | None,
+        typer.Argument(help="Further such files, whose values win, or KubeOne's Terraform output.", show_default=False),
     ] = None,
     module: Annotated[
-        str | None, typer.Option(metavar="NAME", help="calico, cilium, icp or metal; by default the variables tell.")
+        str | None,
+        typer.Option(
+            metavar="NAME", help="kubespray, k0sctl, kubeone, calico, cilium, icp or metal; by default the files tell."
+        ),
     ] = None,
     stack: Annotated[
         str | None,
@@ -34,7 +43,7 @@ def import_(
     bastion: Annotated[str | None, typer.Option(metavar="USER@HOST", help="With --from-cluster: a jump host.")] = None,
     ssh_key: Annotated[str | None, typer.Option(metavar="FILE", help="With --from-cluster: the key to use.")] = None,
 ) -> None:
-    """Write a stack file from Terraform's variables or a live cluster. Exits with 1 if the file needs fixing."""
+    """Write a stack file from another tool's files or a live cluster. Exits with 1 if the file needs fixing."""
     from slipway.cli.importing import writer
 
     writer.check_output(output, force=force)
@@ -44,15 +53,14 @@ def import_(
         from slipway.cli.importing import live
 
         imported = live.read(from_cluster, bastion=bastion, key_file=ssh_key)
-        raise typer.Exit(
-            0 if writer.write(imported, output, stack=stack, force=force, skip_secrets=skip_secrets) else 1
-        )
-    if file is None:
-        raise SlipwayError(
-            "There is nothing to import.", "Name a .tfvars or .tfvars.json file, or give --from-cluster."
-        )
-    from slipway.cli.importing import terraform
+    elif file:
+        from slipway.cli.importing import terraform, tools
 
-    imported = terraform.read([file, *(more or [])], writer.project_of(output), module)
-    valid = writer.write(imported, output, stack=stack, force=force, skip_secrets=skip_secrets)
-    raise typer.Exit(0 if valid else 1)
+        files, project = [file, *(more or [])], writer.project_of(output)
+        imported = tools.read(files, project, module) or terraform.read(files, project, module)
+    else:
+        raise SlipwayError(
+            "There is nothing to import.",
+            "Name a file of Kubespray, k0sctl, KubeOne or Terraform, or give --from-cluster.",
+        )
+    raise typer.Exit(0 if writer.write(imported, output, stack=stack, force=force, skip_secrets=skip_secrets) else 1)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from slipway.settings.core.base import Path
+
 
 @dataclass
 class Imported:
@@ -17,3 +19,7 @@ class Imported:
     """What was not carried over, and why."""
     notes: list[str] = field(default_factory=list)
     """What the user should know before `pulumi up`."""
+    comments: dict[Path, str] = field(default_factory=dict)
+    """Where each setting came from. With these, the file also gets the report as comments."""
+    verdict: str = ""
+    """Whether the running cluster can be adopted."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from slipway.cli.importing import calico, cilium, icp, metal, tfvars
 from slipway.cli.importing.result import Imported
+from slipway.cli.importing.tools import TOOLS
 from slipway.cli.importing.variables import Module, Variables
 from slipway.errors import SlipwayError
 
@@ -38,7 +39,7 @@ def _unread(files: Sequence[pathlib.Path]) -> list[str]:
 
 def _named(name: str) -> Module:
     if name.lower() not in MODULES:
-        raise SlipwayError(f"There is no module {name}.", f"Give --module one of {', '.join(MODULES)}.")
+        raise SlipwayError(f"There is no module {name}.", f"Give --module one of {', '.join([*MODULES, *TOOLS])}.")
     return MODULES[name.lower()]
 
 

@@ -11,7 +11,7 @@ from pydantic import SecretStr
 
 from slipway import yamlio
 from slipway.cli import private_files
-from slipway.cli.importing import secrets
+from slipway.cli.importing import comments, secrets
 from slipway.cli.importing.result import Imported
 from slipway.cli.project.examples import SCHEMA, SCHEMA_LINE
 from slipway.errors import SlipwayError
@@ -20,7 +20,7 @@ from slipway.settings.core.base import ENCRYPTED, Path, dotted
 from slipway.settings.core.leaves import rewritten
 from slipway.settings.core.project import Project
 from slipway.settings.core.secret_marks import Marked
-from slipway.settings.core.stackfile import NAMESPACE, PLACEHOLDER
+from slipway.settings.core.stackfile import NAMESPACE, PLACEHOLDER, StackFile
 
 _KEY_FIELDS = {"encryptionsalt", "secretsprovider", "encryptedkey"}
 
@@ -77,10 +77,6 @@ def _secrets(sections: dict[str, Any]) -> dict[Path, str]:
     return by_path
 
 
-def _text(origin: str, document: dict[str, Any]) -> str:
-    return f"# Imported from {''.join(filter(str.isprintable, origin))}.\n{yamlio.dump_pulumi(document)}"
-
-
 def _setting(path: Path) -> str:
     """As `pulumi config set --path` takes it."""
     parts = (f".{part}" if re.fullmatch(r"[A-Za-z][\w-]*", str(part)) else f"[{json.dumps(part)}]" for part in path[1:])
@@ -124,8 +120,13 @@ def write(
     sections = rewritten(imported.sections, ({path: {"secure": PLACEHOLDER} for path in secret_values} | stored).get)
     document["config"] = {NAMESPACE + name: section for name, section in sections.items()} | others
     for_editors = SCHEMA_LINE if (output.parent / SCHEMA).is_file() else ""
+    notes = [_without(str(each), plain) for each in [*imported.notes, *checked.warnings]]
     with private_files.replacing(output) as temporary:
-        temporary.write_text(for_editors + _text(imported.origin, document), encoding="utf-8")
+        temporary.write_text(text := yamlio.dump_pulumi(document), encoding="utf-8")
+        as_read = StackFile.load(temporary)  # only this shows what Pulumi would change
+        issues = [*checked.errors, *(issue for issue in as_read.issues if not issue.warning), *as_read.size_errors]
+        errors = [(issue.path, _without(str(issue), plain)) for issue in issues]
+        temporary.write_text(for_editors + comments.added(text, imported, notes, errors), encoding="utf-8")
         temporary.chmod(0o644)
 
     print(f"Wrote {output} from {imported.origin}" + (f": {checked.settings.summary}." if checked.settings else "."))
@@ -136,9 +137,11 @@ def write(
     commands = [f"{store} --path {_setting(path)}" for path in secret_values if path not in stored]
     _list(f"Secrets that are not stored, since {why}. Store each with:", commands)
     _list("Not carried over:", [f"{name}: {why}" for name, why in imported.left_out.items()])
-    _list("Before `pulumi up`:", [_without(str(each), plain) for each in [*imported.notes, *checked.warnings]])
-    _list("To fix in the file:", [_without(str(issue), plain) for issue in checked.errors])
-    return checked.settings is not None
+    _list("Before `pulumi up`:", notes)
+    _list("To fix in the file:", [error for _, error in errors])
+    if imported.verdict:
+        print(f"\n{imported.verdict}")
+    return not errors
 
 
 def _without(text: str, plain: dict[Path, str]) -> str:

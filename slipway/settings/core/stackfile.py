@@ -14,7 +14,7 @@ from pydantic import SecretStr
 
 from slipway import yaml_nodes, yaml_scalars, yamlio
 from slipway.settings.cluster import access
-from slipway.settings.core import introspection, loader, project, secret_rules
+from slipway.settings.core import introspection, limits, loader, project, secret_rules
 from slipway.settings.core.base import ENCRYPTED, Path, ValidationIssue
 from slipway.settings.core.project import Project
 from slipway.settings.core.secret_marks import Marked
@@ -139,6 +139,16 @@ class StackFile:
         """The bytes that Pulumi hands to the program, but for secrets' values: each section as JSON, inside JSON."""
         sections = {NAMESPACE + name: _as_go_writes(value) for name, value in self.sections.items()}
         return len(f"PULUMI_CONFIG={_as_go_writes(sections)}\0".encode())
+
+    @property
+    def size_errors(self) -> list[ValidationIssue]:
+        if (size := self.handed_over) <= limits.CONFIG:
+            return []
+        message = (
+            f"the settings come to {size // 1024} KiB, and above {limits.CONFIG // 1024} KiB Pulumi "
+            "fails on Linux with `argument list too long`; move long texts into files, and host keys into known_hosts"
+        )
+        return [ValidationIssue((), message)]
 
     def _refuse(self, path: Path, message: str) -> None:
         self.issues.append(ValidationIssue(path, message))

@@ -1,0 +1,3 @@
+replicas: 1
+auth:
+  password: example-database-password

@@ -1,0 +1,70 @@
+"""Kubespray's add-ons, as `loadBalancer` and `charts`."""
+
+from slipway.cli.importing.tools import kubernetes
+from slipway.cli.importing.tools.draft import Draft
+from slipway.cli.importing.tools.kubernetes import number
+from slipway.cli.importing.tools.kubespray.variables import Variables
+from slipway.cli.importing.tools.setting import MISSING
+from slipway.settings.helm import ChartDefaults
+
+# The versions are those that Kubespray installs.
+_CERT_MANAGER = ChartDefaults("cert-manager", "https://charts.jetstack.io", "v1.15.3", "cert-manager", "cert-manager")
+_FEATURE_DISCOVERY = ChartDefaults(
+    "node-feature-discovery",
+    "https://kubernetes-sigs.github.io/node-feature-discovery/charts",
+    "0.16.4",
+    "node-feature-discovery",
+    "node-feature-discovery",
+)
+_CSR_APPROVER = ChartDefaults(
+    "kubelet-csr-approver",
+    "https://postfinance.github.io/kubelet-csr-approver",
+    "1.1.0",
+    "kubelet-csr-approver",
+    "kube-system",
+)
+
+
+def convert(draft: Draft, given: Variables) -> None:
+    if given["metallb_enabled"].on:
+        _metallb(draft, given)
+    if (rotate := given["kubelet_rotate_server_certificates"]).on:
+        draft.put("cluster.kubelet.config.serverTLSBootstrap", True, rotate)
+        if not (approver := given["kubelet_csr_approver_enabled"]).off:
+            path = kubernetes.add_on(draft, _CSR_APPROVER, {}, rotate, approver)
+            draft.copy((*path, "values"), given["kubelet_csr_approver_values"])
+    if given["metrics_server_enabled"].on:
+        insecure = given["metrics_server_kubelet_insecure_tls"]
+        signed = insecure.off and rotate.on
+        kubernetes.metrics_server(
+            draft, given["metrics_server_enabled"], insecure if signed or insecure.on else MISSING, signed=signed
+        )
+    for name, chart, values in (
+        ("cert_manager", _CERT_MANAGER, {"crds": {"enabled": True}}),
+        ("node_feature_discovery", _FEATURE_DISCOVERY, {}),
+    ):
+        if given[f"{name}_enabled"].on:
+            path = kubernetes.add_on(draft, chart, values, given[f"{name}_enabled"])
+            draft.convert((*path, "namespace"), given[f"{name}_namespace"])
+
+
+def _metallb(draft: Draft, given: Variables) -> None:
+    config = given["metallb_config"]
+    draft.put("loadBalancer.speaker", "metallb", given["metallb_enabled"])
+    draft.copy("loadBalancer.addresses", given["metallb_ip_range"])
+    for pool in config["address_pools"].entries:
+        path = ("loadBalancer", "pools", pool.key)
+        draft.copy((*path, "addresses"), pool["ip_range"])
+        draft.copy((*path, "autoAssign"), pool["auto_assign"])
+        draft.copy((*path, "avoidBuggyIPs"), pool["avoid_buggy_ips"])
+    peers = config["layer3.metallb_peers"].entries
+    for peer in peers:
+        draft.copy(("bgp", "peers", peer.key, "address"), peer["peer_address"])
+        draft.convert(("bgp", "peers", peer.key, "asn"), peer["peer_asn"], number)
+        draft.convert(("bgp", "peers", peer.key, "password"), peer["password"])
+        draft.convert("bgp.asn", peer["my_asn"], number)
+    if peers:
+        draft.skip(config["layer2"], "Slipway announces all pools in one way, which here is BGP")
+    else:
+        pools = [pool.key for pool in config["address_pools"].entries]
+        draft.put("loadBalancer.mode", "layer2", *(each for each in config["layer2"].items if each.text in pools))
