@@ -71,7 +71,13 @@ def test_each_value_shapes_the_file_or_is_listed(edited, tmp_path):
     for path, value in found:
         if not isinstance(value, dict | list):
             before = tools.read([edit(path, value)], tmp_path)
-            others = [not value] if isinstance(value, bool) else [value + 7, value - 7] if isinstance(value, int) else ["planted"]
+            others = (
+                [not value]
+                if isinstance(value, bool)
+                else [value + 7, value - 7]
+                if isinstance(value, int)
+                else ["planted"]
+            )
             afters = (tools.read([edit(path, other)], tmp_path) for other in others)
             assert any(after.sections != before.sections or is_listed(after, path) for after in afters), path
 
