@@ -26,7 +26,7 @@ class Tool:
 TOOLS = {
     "k0sctl": Tool(k0sctl.convert, r"apiVersion\W+k0sctl\.k0sproject\.io/", r"apiVersion\W+k0s\.k0sproject\.io/"),
     "kubeone": Tool(kubeone.convert, r"kind\W+KubeOneCluster\b", r'"kubeone_hosts"\s*:'),
-    "kubespray": Tool(kubespray.convert, r"(?m)(^\s*\[?|[\"{ ])kube[_-](control[_-]plane|master)[\"']?\s*[]:]"),
+    "kubespray": Tool(kubespray.convert, r"(?<![\w.-])kube[_-](control[_-]plane|master)[\"']?\s*[]:]"),
 }
 _TERRAFORM = (".tfvars", ".tfvars.json")
 _NOT_TERRAFORM = (".yaml", ".yml", ".ini")

@@ -53,6 +53,8 @@ def test_a_manifest_without_its_terraform_output_says_how_to_get_it(imported):
     assert "terraform output -json" in result.report
     with pytest.raises(SlipwayError, match="Name its k0sctl.yaml or KubeOne manifest too"):
         imported(EXAMPLE / "tf.json")
+    with pytest.raises(SlipwayError, match="terraform output -json"):
+        imported({"kubeone.yaml": HEAD, "empty.json": ""}, "empty.json")
 
 
 def test_hosts_with_only_private_addresses_canal_and_the_newer_api(imported):

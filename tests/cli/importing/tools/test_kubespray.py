@@ -196,3 +196,9 @@ def test_references_cannot_multiply_without_end(with_variables):
     lines = [f"v{index}: x" + f"{{{{ v{index + 1} }}}}" * 10 for index in range(12)]
     result = with_variables("\n".join([*lines, "v12: x", 'cluster_name: "{{ v0 }}"']))
     assert "template" in result.why("cluster_name")
+
+
+@pytest.mark.parametrize(("ending", "encoding"), [("\r\n", "utf-8-sig"), ("\r", "utf-8"), ("\r\n", "utf-16")])
+def test_line_ends_and_encodings_make_no_difference(imported, tmp_path, ending, encoding):
+    (tmp_path / "saved.ini").write_bytes(f"# hosts\n{ONE}".replace("\n", ending).encode(encoding))
+    assert imported("saved.ini")["nodes"] == imported({"clean.ini": ONE})["nodes"]

@@ -39,7 +39,7 @@ def convert(files: Sequence[pathlib.Path], project: pathlib.Path) -> Draft:
     parts = [(file, Setting(file.name, (), each)) for file in files for each in documents(str(file), read_text(file))]
     manifests = [(file, each) for file, each in parts if each["kind"].text == "KubeOneCluster"]
     outputs = [each for _, each in parts if any(entry.key.startswith("kubeone_") for entry in each.entries)]
-    if len(manifests) != 1 or len(outputs) > 1 or len(parts) > 1 + len(outputs):
+    if len(manifests) != 1 or len(outputs) > 1 or max(len(parts), len(files)) > 1 + len(outputs):
         raise SlipwayError(
             "KubeOne's import takes one KubeOneCluster, and may take one file of Terraform's output.",
             "Write that file with `terraform output -json > tf.json`, and name nothing else.",

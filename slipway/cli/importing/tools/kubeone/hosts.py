@@ -123,7 +123,7 @@ def _node(draft: Draft, host: Host, role: str) -> None:
 def _kubelet(draft: Draft, holder: Path, given: Setting) -> None:
     for each in given.entries:
         if (field := _KUBELET.get(each.key.replace("_", "").lower())) and each:
-            value = each.value
+            value = kubernetes.number(each.text) if each.text else each.value
             if field in ("systemReserved", "kubeReserved", "evictionHard") and each.text:
                 value = kubernetes.pairs(re.sub("<", "=", word, count=1) for word in each.words)
             draft.put((*holder, "kubelet", "config", field), value, each)
