@@ -142,3 +142,7 @@ def test_a_patch_release_has_the_checksum_of_the_last_change_in_its_minor():
     assert checksum("v3.30.0") == checksum("3.30.1") != checksum("v3.30.2") == checksum("v3.30.99")
     assert checksum("v3.30.2", bird_template="https://example.net/a") is None
     assert checksum("v3.30.2", bird_template_sha256="a" * 64) == "a" * 64
+
+
+def test_every_route_of_either_family_can_be_imported():
+    assert Calico.model_validate({"bgp": {"importRoutes": ["0.0.0.0/0", "::/0"]}}).bgp.import_routes[1] == "::/0"

@@ -11,6 +11,7 @@ from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.network import provider
 from slipway.components.network.load_balancer.kube_vip_groups import Group, groups
 from slipway.components.network.peering import AddressPool, Peering
+from slipway.components.workloads import direct_api
 from slipway.settings import load_balancer
 from slipway.settings.core.ip_families import is_ipv6
 from slipway.settings.core.scalars import seconds
@@ -164,7 +165,8 @@ class KubeVip(pulumi.ComponentResource):
             "image": self._settings.image,
             # Without a metrics port, a node that changes groups can run two pods for a moment.
             "args": ["manager", "--prometheusHTTPServer="],
-            "env": [_field("vip_nodename", "spec.nodeName"), *shared, *variables, *self._api_address()],
+            # A host without a default route cannot reach the API's Service.
+            "env": [_field("vip_nodename", "spec.nodeName"), *shared, *variables, *direct_api(self._cluster.endpoint)],
             "security_context": {"capabilities": {"add": ["NET_ADMIN", "NET_RAW"], "drop": ["ALL"]}},
         }
         pod = {
@@ -179,18 +181,6 @@ class KubeVip(pulumi.ComponentResource):
             pod["affinity"] = {"node_affinity": {"required_during_scheduling_ignored_during_execution": terms}}
         spec = _workload("kube-vip", name, pod)
         k8s.apps.v1.DaemonSet(name, metadata=self._metadata(name), spec=spec, opts=self._pods_options("image", rbac))
-
-    def _api_address(self) -> list[Any]:
-        """Returns the variables that lead to the API, whose Service a host without a default route cannot reach."""
-        if self._cluster.endpoint is None:
-            return []
-        endpoint = pulumi.Output.from_input(self._cluster.endpoint)
-        return _variables(
-            {
-                "KUBERNETES_SERVICE_HOST": endpoint.apply(lambda it: it.rpartition(":")[0]),
-                "KUBERNETES_SERVICE_PORT": endpoint.apply(lambda it: it.rpartition(":")[2]),
-            }
-        )
 
     def _allocator(self, pools: Mapping[str, AddressPool]) -> None:
         """Declares kube-vip's cloud provider, which has one list of addresses for all namespaces.

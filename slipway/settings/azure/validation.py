@@ -129,6 +129,9 @@ def _machines(settings: Settings, azure: Azure) -> Iterator[ValidationIssue]:
         yield ValidationIssue(
             (*_PATH, "allowedNetworks"), "opens SSH and the API to everyone; list your networks", warning=True
         )
+    if "0.0.0.0/0" in azure.trusted_networks:
+        message = "opens the kubelets and etcd to every peered network, and the bastion to everyone; list your networks"
+        yield ValidationIssue((*_PATH, "trustedNetworks"), message, warning=True)
     if all(any(map(IPv4Network(each).subnet_of, _PRIVATE)) for each in azure.allowed_networks):
         message = "has only private addresses, and the API's is public; add the address that the internet sees you at"
         yield ValidationIssue((*_PATH, "allowedNetworks"), message, warning=True)
@@ -153,13 +156,21 @@ def _cluster(settings: Settings, azure: Azure, cluster: Cluster) -> Iterator[Val
         (*_NETWORK, "routeTable"): azure.network.route_table,
     }
     yield from (ValidationIssue(path, "is only for ICP; remove it") for path, given in for_icp.items() if given)
-    for name, node in settings.listed_nodes.items():
-        if node.role == "control-plane" and node.schedulable and not azure.allow_schedulable_control_planes:
-            message = (
-                "a pod there with `hostNetwork` could use the control plane's identity, which may change VMs and "
-                "disks; add a worker instead, or set azure.allowSchedulableControlPlanes to true"
-            )
-            yield ValidationIssue(("nodes", name, "schedulable"), message)
+    if not azure.allow_schedulable_control_planes:
+        yield from _schedulable(settings)
+
+
+def _schedulable(settings: Settings) -> Iterator[ValidationIssue]:
+    message = (
+        "a pod there with `hostNetwork` could use the control plane's identity, which may change VMs and "
+        "disks; add a worker instead, or set azure.allowSchedulableControlPlanes to true"
+    )
+    places = set()
+    for name in settings.control_planes:
+        node, listed = settings.nodes[name], settings.listed_nodes.get(name)
+        if node.schedulable:
+            places.add(("nodes", name) if listed and listed.schedulable else ("pools", str(node.pool)))
+    yield from (ValidationIssue((*place, "schedulable"), message) for place in sorted(places))
 
 
 def _spread(settings: Settings, azure: Azure) -> Iterator[ValidationIssue]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
+from slipway.settings.core import ip_families
 from slipway.settings.core.base import Model
 from slipway.settings.core.ip_families import AnyCidr, AnyIp, is_ipv6
 from slipway.settings.core.scalars import Count, DnsName, Listed, Sha256, Word, short_for, spelled
@@ -19,6 +20,14 @@ Encapsulation = Annotated[
 ]
 SourceAddress = Annotated[Literal["UseNodeIP", "None"], spelled("UseNodeIP", "None")]
 ApiVersion = Literal["projectcalico.org/v3", "crd.projectcalico.org/v1"]
+
+
+def _routes(text: str) -> str:
+    """`::/0` covers reserved addresses, which no other network in the settings may."""
+    return text if text == "::/0" else ip_families.network(text)
+
+
+_Routes = Annotated[Word, AfterValidator(_routes)]
 
 
 def _secret_key(key: str) -> str:
@@ -77,7 +86,7 @@ class CalicoBgp(Model):
         "By default, for peers with a `nodeSelector` on a cluster that Slipway builds.",
     )
     announce_pods: bool = Field(False, description="Lets the routers learn pod routes, which a filter else keeps back.")
-    import_routes: Annotated[list[AnyCidr], Listed] = Field(
+    import_routes: Annotated[list[_Routes], Listed] = Field(
         [], description="Nodes accept the routers' routes inside these networks, besides those of `announcePods`."
     )
     peers: dict[Word, PeerOptions] = Field({}, description="Calico's own options for the `bgp.peers` of these names.")

@@ -286,6 +286,13 @@ def test_region_zones_and_sizes_can_change_until_a_node_has_a_vm(zonal):
     ("azure", "sections", "message", "is_error"),
     [
         ({}, {"nodes": {"cp": {"role": "control-plane", "schedulable": True}}}, "allowSchedulableControlPlanes", True),
+        (
+            {},
+            {"nodes": {}, "pools": {"cp": {"role": "control-plane", "count": 3, "schedulable": True}}},
+            "pools.cp.schedulable: a pod there",
+            True,
+        ),
+        ({"trustedNetworks": "0.0.0.0/0"}, {}, "opens the kubelets and etcd", False),
         ({"plan": "a:b:c"}, {}, "the default image has no purchase plan", True),
         ({"image": "a:b:c", "plan": "c"}, {}, "is not `publisher:product:name`", True),
         ({"zones": [1, 2, 3]}, {"pools": {"a": {"max": 2}}, "autoscaler": {}}, "leaves none for zone 3", False),
