@@ -150,6 +150,8 @@ def test_no_node_of_a_removed_pool_is_left_for_the_autoscaler_to_fail_on(api, op
     api.add_node("cp-1", control_plane=True)
     add("burst-a", "burst", **{"slipway/metadata-blocked": "true"})
     add("old-a", "old")
+    add("worker-1", "old")
+    api.kubectl("annotate", "node", "worker-1", 'slipway/owned={"labels": ["slipway/node-pool"]}')
     assert (roster("burst"), op.warnings) == (["old-a"], [])
     assert roster("burst", "old") == []
     assert [text.partition(" can ")[0] for text in op.warnings] == ["Pods on old-a"]
@@ -160,4 +162,4 @@ def test_no_node_of_a_removed_pool_is_left_for_the_autoscaler_to_fail_on(api, op
 
     op.step = join_late
     asyncio.run(NodePool().delete(op, NodePoolSpec(**access, name="old", version="1.34.3"), None))
-    assert [node["metadata"]["name"] for node in api.get("nodes")] == ["burst-a", "cp-1"]
+    assert [node["metadata"]["name"] for node in api.get("nodes")] == ["burst-a", "cp-1", "worker-1"]

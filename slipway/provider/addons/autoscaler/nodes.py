@@ -1,14 +1,16 @@
 """Lists autoscaled Nodes, and marks those whose pool is being removed."""
 
 from slipway.provider.addons import kube
+from slipway.provider.kubeadm.decide.labels_taints import OWNED
 from slipway.provider.kubeadm.observe.cluster_facts import NodeFacts
 
 REMOVED = "slipway/pool-removed"
 
 
 async def select(api: kube.Kube, selector: str) -> list[NodeFacts]:
+    """Leaves out fixed nodes, to which a stack may give a pool's label so that one selector fits both."""
     listed = await api.request("GET", "/api/v1/nodes", labelSelector=selector)
-    return [NodeFacts.parse(node) for node in listed["items"]]
+    return [node for node in map(NodeFacts.parse, listed["items"]) if OWNED not in node.annotations]
 
 
 async def retire(api: kube.Kube, node: NodeFacts, ignore_label: str | None) -> None:
