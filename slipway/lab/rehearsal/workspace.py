@@ -143,8 +143,10 @@ class Workspace:
             folder.mkdir(parents=True, exist_ok=True)
         link.unlink(missing_ok=True)
         link.symlink_to(shared)
+        # The fake plugins are on the PATH too, so that not even a command in another folder finds a real cloud's.
+        path = [self.programs, self.folder / "plugins", pulumi.parent, f"{sys.prefix}/bin", os.environ["PATH"]]
         variables = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)} | {
-            "PATH": os.pathsep.join([str(self.programs), str(pulumi.parent), f"{sys.prefix}/bin", os.environ["PATH"]]),
+            "PATH": os.pathsep.join(map(str, path)),
             "HOME": str(home),
             "KUBECONFIG": str(self.kubeconfig),
             "SLIPWAY_CACHE": str(system.cache().absolute()),

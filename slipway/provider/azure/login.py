@@ -12,23 +12,36 @@ import grpc
 from pulumi.runtime.proto import provider_pb2 as pb
 from pulumi.runtime.proto import provider_pb2_grpc
 
+from slipway import yamlio
 from slipway.contract.azure import PLUGIN
 from slipway.errors import SlipwayError
 from slipway.provider.azure.api import ResourceManager
 from slipway.provider.runtime import wire
+from slipway.settings.core.project import Project
 
 _PUBLIC_CLOUD = "https://management.azure.com"
 _SECONDS = 120
 
 
+def _folders_of_project() -> list[str]:
+    if not (project := Project.around(pathlib.Path.cwd())) or "plugins" not in project.keys:
+        return []
+    listed = (yamlio.value_of(project.keys["plugins"]) or {}).get("providers") or []
+    return [str(project.file.parent / each["path"]) for each in listed if each["name"] == PLUGIN]
+
+
 def _program() -> str:
-    """Looks where Pulumi does: on the PATH, and then in its own folder."""
+    """Looks where Pulumi does: where the project's file says, on the PATH, and then in Pulumi's own folder."""
     try:
         version = importlib.metadata.version(f"pulumi-{PLUGIN}")
     except importlib.metadata.PackageNotFoundError:
         raise SlipwayError("Azure's SDK is not installed.", "Install the extra `slipway[azure]`.") from None
     home = pathlib.Path(os.environ.get("PULUMI_HOME") or "~/.pulumi").expanduser()
-    folders = [os.environ.get("PATH", ""), str(home / "plugins" / f"resource-{PLUGIN}-v{version}")]
+    folders = [
+        *_folders_of_project(),
+        os.environ.get("PATH", ""),
+        str(home / "plugins" / f"resource-{PLUGIN}-v{version}"),
+    ]
     if program := shutil.which(f"pulumi-resource-{PLUGIN}", path=os.pathsep.join(folders)):
         return program
     raise SlipwayError(

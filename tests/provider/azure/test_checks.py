@@ -1,7 +1,6 @@
 """What `slipway check` learns from Azure, against the fake on loopback."""
 
 import dataclasses
-import os
 
 import pytest
 
@@ -92,8 +91,11 @@ def test_the_login_is_the_plugins_and_follows_its_settings(tmp_path, monkeypatch
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(SlipwayError, match="is not installed"), login.logged_in({}):
         pass
-    plugins.provide(tmp_path)
-    monkeypatch.setenv("PATH", os.pathsep.join([str(tmp_path), os.defpath]))
+    # As in a rehearsal, the project's file names the plugin, and that wins over one on the PATH.
+    plugins.provide(tmp_path / "named")
+    plugins.write_launcher(tmp_path, "azure-native", "/bin/false")
+    (tmp_path / "Pulumi.yaml").write_text("plugins: {providers: [{name: azure-native, path: named}]}")
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path))
     with login.logged_in({"subscriptionId": "chosen"}) as api:
         assert (api.endpoint.rpartition(":")[0], api.subscription) == ("http://127.0.0.1", "chosen")
