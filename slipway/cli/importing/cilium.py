@@ -1,11 +1,11 @@
 """The variables of the module that installs Cilium on a cluster that exists."""
 
 import contextlib
-import re
 from typing import Any
 
 from pydantic import SecretStr, ValidationError
 
+from slipway.cli.importing import secret_patterns
 from slipway.cli.importing.variables import Module, Variables
 from slipway.settings.cilium import Cilium
 from slipway.settings.cilium import values as cilium_values
@@ -15,14 +15,6 @@ from slipway.settings.helm import values as helm_values
 from slipway.settings.helm.files import Values
 
 _CHARTS_POOL = "10.0.0.0/8"
-_SECRET_NAME = r"(pass(word|wd|phrase)?|pwd|secret|token|credentials?|key|psk|auth|webhook|(?<![a-z])(pat|pw))"
-_HOLDS_SECRET = re.compile(
-    rf"""{_SECRET_NAME}s?["']?[=:]\s*["']?[^\s$"']|--(password|token)\s+["']?[^\s$"']|://[^\s/]+:[^\s/]+@"""
-    r"|(Bearer|Basic)\s+[^\s$]|PRIVATE KEY|[?&]sig=|://hooks\.|/webhooks/|\b(gh[opsu]_|glpat-|xox[abp]-)"
-    r"""|\s(-u|--user)[\s=]*["']?[^\s:]+:[^\s$"']|\b(login|sshpass)\b.*\s-p\s*["']?[^\s$"']"""
-    r"|(?<![a-z0-9])(?<!sha256:)(?=[a-z]*[0-9])(?=[0-9]*[a-z])[a-z0-9]{20}",  # drawn at random, and no image's digest
-    re.IGNORECASE,
-)
 
 
 def _convert(variables: Variables) -> dict[str, Any]:
@@ -86,7 +78,7 @@ def _chart(variables: Variables) -> str | None:
 
 
 def _guarded(text: str | None) -> str | SecretStr | None:
-    return SecretStr(text) if text and _HOLDS_SECRET.search(text) else text
+    return SecretStr(text) if text and secret_patterns.in_text(text) else text
 
 
 def _plain_text(section: dict[str, Any]) -> list[str]:
@@ -102,7 +94,7 @@ def _environment(variables: Variables) -> dict[str, Any]:
         "the module's own value wins, as Slipway's does", *(f"{name}.{key}" for key in given if key in built_in)
     )
     return {
-        key: SecretStr(value) if value and re.search(rf"{_SECRET_NAME}S?(_|$)", key, re.I) else _guarded(value)
+        key: SecretStr(value) if value and secret_patterns.in_name(key) else _guarded(value)
         for key, value in given.items()
         if key not in built_in
     }

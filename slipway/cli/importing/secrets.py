@@ -55,7 +55,8 @@ def encrypt(
     assert stack
     folder = output.parent
     known = [each["name"] for each in json.loads(_pulumi(folder, "stack", "ls", "--json"))]
-    if "/" not in stack and stack not in known:
+    organization, name = stack.partition("/")[0], stack.rpartition("/")[2]
+    if {name, f"{organization}/{name}", stack}.isdisjoint(known):  # Pulumi lists each by its shortest name
         _pulumi(folder, "stack", "init", "--no-select", stack)
         print(f"Created the stack {stack}.")
     with tempfile.TemporaryDirectory() as scratch:

@@ -39,6 +39,8 @@ class Draft:
         self.nodes: list[Path] = []
         self.notes: list[str] = []
         self.secret_texts: set[str] = set()
+        self.environment_texts: set[str] = set()
+        """What the source takes from the environment, where people keep secrets under any name."""
         self.obstacles = adoption.Obstacles()
         self._roots: dict[Path, Setting] = {}
         self._parsed: dict[Path, Setting] = {}
@@ -190,7 +192,8 @@ class Draft:
             name += f" of {setting.origin}" if setting.path and len(origins[setting.name]) > 1 else ""
             by_reason.setdefault(reason, []).append(name)
         order = [field.alias for field in Settings.model_fields.values()]
-        sections = credentials.marked({key: sections[key] for key in order if key in sections}, self.secret_texts)
+        sections = {key: sections[key] for key in order if key in sections}
+        sections = credentials.marked(sections, self.secret_texts, self.environment_texts)
         return Imported(
             origin=f"{files}, for {self.tool}",
             sections=sections,

@@ -92,7 +92,8 @@ def test_no_value_of_a_wrong_type_gives_a_traceback_or_an_error_that_is_not_anno
 
 
 def test_secrets_are_encrypted_and_pulumi_reads_the_commented_file(project):
-    result = project.run("slipway", "import", EXAMPLES / "k0sctl.yaml", "--output", "Pulumi.new.yaml")
+    stack = f"organization/{yamlio.load((project.folder / 'Pulumi.yaml').read_text())['name']}/new"
+    result = project.run("slipway", "import", EXAMPLES / "k0sctl.yaml", "--output", "Pulumi.new.yaml", "--stack", stack)
     assert "Stored as Pulumi secrets: charts.database.password charts.database.values.auth.password" in result
     written = (project.folder / "Pulumi.new.yaml").read_text()
     assert "-password" not in written + result.text + project.stored_text()
@@ -135,3 +136,17 @@ def test_terraforms_files_are_left_to_its_import_and_module_chooses_a_tool(impor
         imported({"values.yaml": "a: 1"})
     with pytest.raises(SlipwayError, match="takes one KubeOneCluster"):
         imported("values.yaml", module="KubeOne")
+
+
+def test_a_login_in_a_url_moves_to_its_own_keys(imported):
+    url = "https://me:plan%74ed@example.net"
+    mirrors = {"containerd_registries_mirrors": [{"prefix": "docker.io", "mirrors": [{"host": url}]}]}
+    kubespray = imported({"hosts.ini": "[kube_control_plane]\na", "group_vars/all.yml": json.dumps(mirrors)})
+    mirror = kubespray["cluster"]["mirrors"]["registries"]["docker.io"]
+    releases = [{"chart": "app", "repoURL": url, "version": "1.0.0"}]
+    kubeone = imported({"kubeone.yaml": json.dumps({"kind": "KubeOneCluster", "helmReleases": releases})})
+    chart = kubeone["charts"]["app"]
+    assert mirror["url"] == chart["repository"] == "https://example.net"
+    assert (mirror["username"], mirror["password"]) == (chart["username"], chart["password"])
+    assert (chart["username"], chart["password"]) == ("me", {"secure": "replace-me"})
+    assert kubeone.imported.sections["charts"]["app"]["password"] == "planted"

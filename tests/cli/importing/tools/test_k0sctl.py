@@ -1,7 +1,9 @@
 """What a k0sctl.yaml becomes."""
 
 import json
+import re
 
+import pytest
 from pydantic import SecretStr
 
 from slipway.settings.core.stackfile import StackFile
@@ -139,7 +141,7 @@ def test_variables_are_filled_in_as_k0sctl_does(imported, monkeypatch):
     assert (result["nodes"]["cp-1"]["address"], result["ssh"]["user"]) == ("192.0.2.7", "ops")
     values = result.imported.sections["charts"]["app"]["values"]
     assert values == {"a": "$HOME", "b": SecretStr("xplanted"), "c": "x", "d": "set"}
-    assert "$UNSET is not set" in result.report
+    assert "The variable after a $ in line 1 is not set" in result.report
 
 
 def test_further_documents_files_and_hooks(imported):
@@ -170,3 +172,33 @@ def test_further_documents_files_and_hooks(imported):
     assert all(result.why(f"spec.hosts[0].files[{index}]") for index in (2, 3, 4))
     assert "names k0s" in result.why("spec.hosts[0].hooks.apply.after[0]")
     assert "postJoinScript" not in result.file.read_text()
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        "adminPassword: pa$planted",
+        "slack: {api_url: 'https://hooks.slack.com/services/T/B/planted'}",
+        "env: {SECRET_KEY_BASE: planted, DB_PASSWORD_ROOT: planted, passwordHash: planted}",
+        "script: pro attach $SUBSCRIPTION",
+        "script: curl -u me:planted https://example.net",
+        "script: tailscale up --auth-key planted",
+        "tls: {tls.key: planted, ca: {key: planted}}",
+        "repo: https://ghp_planted@example.net/a.git",
+        "headers: {Authorization: planted}",
+        "auths: {example.net: {auth: planted}}",
+        "storage: AccountName=a;AccountKey=planted",
+        "args: [--password, planted]",
+        "token: 987654",
+    ],
+)
+def test_secrets_in_the_forms_that_charts_take_them(imported, monkeypatch, values):
+    monkeypatch.setenv("SUBSCRIPTION", "planted")
+    result = imported(with_chart("app", values))
+    assert result.errors == []
+    assert not re.search("planted|987654", result.file.read_text() + result.report)
+
+
+def test_keys_of_labels_and_names_of_secrets_stay_readable(imported):
+    values = {"tolerations": [{"key": "a", "operator": "Exists"}], "secretName": "b", "tokenFile": "/c"}
+    assert imported(with_chart("app", json.dumps(values)))["charts"]["app"]["values"] == values

@@ -5,7 +5,8 @@ import pathlib
 import re
 from collections.abc import Sequence
 
-from slipway.cli.importing.tools import credentials, kubernetes
+from slipway.cli.importing import secret_patterns
+from slipway.cli.importing.tools import kubernetes
 from slipway.cli.importing.tools.draft import Draft
 from slipway.cli.importing.tools.k0sctl import cluster, hosts
 from slipway.cli.importing.tools.setting import Setting, documents, read_text
@@ -82,9 +83,14 @@ def _substituted(text: str, draft: Draft) -> str:
         if operator and not is_set:
             return word
         if found is None:
-            draft.note(f"${name} is not set, so it is empty, as for k0sctl. If it matters, set it and import again.")
-        elif found and credentials.NAME.search(name):
+            # What follows the dollar sign in a password must not be repeated.
+            line = text.count("\n", 0, match.start()) + 1
+            subject = f"${name}" if braced else f"The variable after a $ in line {line}"
+            draft.note(f"{subject} is not set, so it is empty, as for k0sctl. If it matters, set it and import again.")
+        elif found and secret_patterns.in_name(name) and not found.startswith(("/", "~/", "./")):
             draft.secret_texts.add(found)
+        elif len(found) > 5:
+            draft.environment_texts.add(found)
         return found or ""
 
     return _VARIABLE.sub(value, text)

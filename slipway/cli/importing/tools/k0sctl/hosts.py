@@ -5,7 +5,8 @@ import posixpath
 import re
 import shlex
 
-from slipway.cli.importing.tools import credentials, kubernetes
+from slipway.cli.importing import secret_patterns
+from slipway.cli.importing.tools import kubernetes
 from slipway.cli.importing.tools.draft import Draft
 from slipway.cli.importing.tools.setting import Setting, read_text
 from slipway.errors import SlipwayError
@@ -117,7 +118,7 @@ def _place(draft: Draft, node: Path, entry: Setting, target: str, local: str) ->
         file["owner"] = f"{entry['user'].text or 'root'}:{entry['group'].text}".removesuffix(":")
     if local:
         file.setdefault("mode", f"{(draft.folder / local).stat().st_mode & 0o777:04o}")
-    if str(file.get("mode")).endswith("0") or (local and credentials.in_text(read_text(draft.folder / local))):
+    if str(file.get("mode")).endswith("0") or (local and secret_patterns.in_text(read_text(draft.folder / local))):
         if local:
             file["secret"] = True
         elif entry["data"].text:
