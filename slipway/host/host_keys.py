@@ -53,17 +53,14 @@ class HostKeyVerifier:
 
 def _known(config: HostConfig, *, takes_new: bool) -> tuple[list[asyncssh.SSHKey], ...]:
     """The host's keys, the CAs' keys and the revoked keys. OpenSSH looks a host up by name, and not by address."""
-    contents = []
+    contents = [config.more_known_hosts]
     for path in config.known_hosts_files:
         with contextlib.suppress(OSError):
             contents.append(read_bytes(path) if path.is_file() else b"")
     known, alias = _known_hosts(b"\n".join(contents)), config.get("hostkeyalias")
-    name = alias or config.hostname
-    keys, ca_keys, revoked, *_ = known.match(
-        name if alias or config.port == 22 else f"[{name}]:{config.port}", "", None
-    )
+    keys, ca_keys, revoked, *_ = known.match(config.known_as, "", None)
     if not (keys or ca_keys or alias or config.port == 22):
-        keys, ca_keys, also_revoked, *_ = known.match(name, "", None)
+        keys, ca_keys, also_revoked, *_ = known.match(config.hostname, "", None)
         keys, revoked = [] if takes_new else keys, [*revoked, *also_revoked]
     return list(keys), list(ca_keys), list(revoked)
 

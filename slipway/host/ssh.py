@@ -142,7 +142,7 @@ class Connections:
                         LoginKeys(login, config),
                         HostKeyVerifier(login.host_key, seen.get(hop_id), config),
                         tunnel=through.connection if through else None,
-                        seconds=max(retry.scaled(self.connect_seconds), 5),
+                        seconds=max(retry.scaled(self.connect_seconds), 5, int(config.get("connecttimeout") or 0)),
                         who=f"{'' if hop_id == 'host' else 'the bastion '}{config.user}@{login.address}",
                     )
                 except LoginRefusedError as error:

@@ -5,14 +5,15 @@ import hashlib
 import os
 import pathlib
 import re
+import shlex
 import shutil
 import socket
 import subprocess
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from slipway.errors import LocalError
-from slipway.text import user_path
+from slipway.text import read_bytes, user_path
 
 _SYSTEM_FILE = "/etc/ssh/ssh_config"
 _UNSET = "slipway-no-user-is-set"
@@ -31,6 +32,8 @@ class HostConfig:
     alias: str
     """The name that was asked for."""
     options: Mapping[str, Sequence[str]]
+    more_known_hosts: bytes = b""
+    """What `KnownHostsCommand` and `RevokedHostKeys` say, as lines of known_hosts."""
 
     def get(self, name: str) -> str | None:
         return next((value for value in self.options.get(name, ()) if value != "none"), None)
@@ -50,7 +53,12 @@ class HostConfig:
     def user(self) -> str:
         return self.options["user"][0]
 
-    def expanded(self, text: str) -> str:
+    @property
+    def known_as(self) -> str:
+        """The host's name in known_hosts."""
+        return self.get("hostkeyalias") or (self.hostname if self.port == 22 else f"[{self.hostname}]:{self.port}")
+
+    def expanded(self, text: str, **more: str) -> str:
         """Fills in the tokens of ssh_config(5), which `ssh -G` leaves in some options."""
         local, jump = socket.gethostname(), self.get("proxyjump") or ""
         connection = f"{local}{self.hostname}{self.port}{self.user}"
@@ -68,11 +76,12 @@ class HostConfig:
             "p": self.port,
             "r": self.user,
             "u": local_user(),
+            **more,
         }
         return re.sub("%(.)", lambda token: str(tokens.get(token[1], token[0])), text)
 
     def key_files(self, name: str) -> list[pathlib.Path]:
-        """The paths of `identityfile` or `certificatefile`."""
+        """The paths of an option such as `identityfile`."""
         names = (re.sub(r"\$\{\w+}", lambda it: os.path.expandvars(it[0]), each) for each in self.options.get(name, ()))
         return [user_path(self.expanded(each)) for each in names if each != "none"]
 
@@ -113,7 +122,27 @@ def read(address: str, user: str | None, port: int | None, jumps: str | None = N
         given = {"hostname": [address], "user": [user or local_user()], "port": [str(port or 22)]}
         return HostConfig(address, _WITHOUT_OPENSSH | given)
     file = None if own.parent == _account_folder() else own if own.exists() else os.devnull
-    return HostConfig(address, _ask(address, {"-F": file, "-l": user, "-p": port, "-J": jumps}))
+    config = HostConfig(address, _ask(address, {"-F": file, "-l": user, "-p": port, "-J": jumps}))
+    try:
+        return replace(config, more_known_hosts=_more_known_hosts(config))
+    except (OSError, ValueError, subprocess.SubprocessError) as error:
+        raise LocalError(
+            f"cannot use `KnownHostsCommand` or `RevokedHostKeys` of ~/.ssh/config: {error}",
+            f"Fix that, so that `ssh {address}` works.",
+        ) from None
+
+
+def _more_known_hosts(config: HostConfig) -> bytes:
+    lines = []
+    if command := config.get("knownhostscommand"):
+        # OpenSSH asks in this way before the host has shown a key.
+        tokens = {"H": config.known_as, "I": "ORDER", "f": "NONE", "K": "NONE", "t": "NONE"}
+        words = [config.expanded(word, **tokens) for word in shlex.split(command)]
+        done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=_SECONDS)
+        lines.append(done.stdout)
+    for file in config.key_files("revokedhostkeys"):
+        lines += [b"@revoked * " + line for line in read_bytes(file).splitlines()]
+    return b"\n".join(lines)
 
 
 def names_a_user(config: HostConfig) -> bool:

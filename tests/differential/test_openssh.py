@@ -15,7 +15,7 @@ import pytest
 
 from slipway.contract.kubeadm import Access
 from slipway.errors import HostKeyError, SlipwayError
-from slipway.host import ssh_config
+from slipway.host import retry, ssh_config, ssh_login
 from slipway.host.host_keys import public_text
 from slipway.host.ssh import Connections
 from tests.differential import generated
@@ -197,6 +197,11 @@ CA = "HostKeyAlias trusted.test\nPort {certified}\n"
         (STRICT + CA, "@cert-authority *.test {ca_key}\n", True),
         (STRICT + CA, "@cert-authority *.test {other_key}\n", False),
         ("", "@cert-authority * {ca_key}\n", True),
+        (STRICT + "KnownHostsCommand /bin/echo %H {node_key}\n", "", True),
+        (STRICT + "KnownHostsCommand /bin/echo %H {other_key}\n", "", False),
+        ("KnownHostsCommand /bin/false\n", KNOWN, False),
+        ("RevokedHostKeys {ssh}/known_hosts\n", "{node_key}\n", False),
+        ("RevokedHostKeys {ssh}/known_hosts\n", "{other_key}\n", True),
     ],
 )
 def test_known_hosts(logins, config, known, reached):
@@ -209,6 +214,15 @@ def test_the_recorded_key_holds_even_where_ssh_checks_none(logins, site):
     logins(A + OPS + "StrictHostKeyChecking no")
     with pytest.raises(HostKeyError, match="recorded at first contact"):
         slipway(seen={"host": site.words["other_key"]})
+
+
+@pytest.mark.parametrize(("line", "seconds"), [("ConnectTimeout 10m", 600), ("ConnectTimeout 1", 15), ("", 15)])
+def test_a_slow_host_gets_the_time_that_the_configuration_gives_it(logins, monkeypatch, line, seconds):
+    given, real = [], ssh_login.log_in
+    monkeypatch.setattr(retry, "scaled", lambda seconds: seconds)
+    monkeypatch.setattr(ssh_login, "log_in", lambda *each, **more: given.append(more["seconds"]) or real(*each, **more))
+    assert all(logins(A + OPS + line))
+    assert given == [seconds]
 
 
 def test_generated_configurations(logins):
