@@ -201,3 +201,46 @@ def test_a_helper_runs_again_only_when_its_token_has_expired_or_is_refused(site,
             except RefusedError:
                 assert status["token"] == "stale"
     assert (site.folder / "login.runs").read_text() == "\n" * runs
+
+
+def expired_oidc(site, more):
+    config = "client-id: a, idp-issuer-url: 'https://127.0.0.1:@issuer', id-token: e30.eyJleHAiOiAxfQ.b2xk"
+    more = more.replace("CA", f"idp-certificate-authority: {site.folder}/server.crt")
+    write(site, DIRECT, f"auth-provider: {{name: oidc, config: {{{config}, {more}}}}}")
+    site.renewals.clear()
+
+
+@pytest.mark.parametrize("secret", ["", ", client-secret: s+t"])
+def test_an_expired_oidc_token_is_renewed_alike_and_once(site, secret):
+    expired_oidc(site, f"CA, refresh-token: good{secret}")
+    ours = slipway(site)
+    assert slipway(site) == ours
+    asked = site.renewals.copy()
+    site.renewals.clear()
+    assert (ours, asked) == (kubectl(site), site.renewals)
+
+
+@pytest.mark.parametrize(
+    ("more", "words"),
+    [("refresh-token: good", "certificate"), ("CA, refresh-token: used", "400"), ("CA", "refresh-token")],
+)
+def test_neither_renews_with_an_unknown_issuer_or_without_a_valid_refresh_token(site, more, words):
+    expired_oidc(site, more)
+    with pytest.raises(SlipwayError, match=words):
+        slipway(site)
+    assert isinstance(kubectl(site), str)
+
+
+def test_a_helper_that_hangs_is_ended_and_its_words_show(site, monkeypatch):
+    monkeypatch.setattr(kube_credentials, "_HELPER_SECONDS", 1)
+    write(site, DIRECT, f"exec: {{apiVersion: {V1}, command: sh, args: [-c, 'echo open the page >&2; exec sleep 9']}}")
+    with pytest.raises(SlipwayError, match="did not finish in 1 s: open the page"):
+        slipway(site)
+
+
+def test_a_program_that_a_helper_leaves_running_is_not_waited_for(site, monkeypatch):
+    monkeypatch.setattr(kube_credentials, "_HELPER_SECONDS", 4)
+    (site.folder / "opener").write_text(HELPER + "sleep 6 >/dev/null &\n")
+    (site.folder / "opener").chmod(0o755)
+    write(site, DIRECT, helper({"token": "issued"}).replace("./login", "./opener"))
+    assert slipway(site)[0]["headers"] == [["authorization", "Bearer issued"]]

@@ -5,11 +5,12 @@ import json
 import math
 import os
 import subprocess
+import tempfile
 import threading
 import time
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import IO, Any
 
 from slipway.errors import SlipwayError
 from slipway.maps import lookup
@@ -31,6 +32,7 @@ class Credentials:
     certificate: bytes = b""
     """With its key, in PEM."""
     expires: float = math.inf
+    refresh_token: str | None = None
 
     @property
     def has_expired(self) -> bool:
@@ -54,14 +56,15 @@ def of(user: Entry, cluster: Entry) -> Credentials:
         own.authorization = (
             "Basic " + base64.b64encode(f"{user['username']}:{user.get('password', '')}".encode()).decode()
         )
-    if user.get("auth-provider"):
-        own.authorization = own.authorization or _from_auth_provider(user["auth-provider"])
-    if own.authorization or own.certificate or not user.get("exec"):
+    if own.authorization or not (user.get("auth-provider") or (user.get("exec") and not own.certificate)):
         return own
     with _ISSUING:
         key = json.dumps([user, cluster])
         if key not in _issued or _issued[key].has_expired:
-            _issued[key] = _from_helper(user["exec"], cluster)
+            if provider := user.get("auth-provider"):
+                _issued[key] = _from_auth_provider(provider, own.certificate, _issued.get(key))
+            else:
+                _issued[key] = _from_helper(user["exec"], cluster)
         return _issued[key]
 
 
@@ -71,21 +74,16 @@ def forget(refused: Credentials) -> None:
         refused.expires = 0
 
 
-def _from_auth_provider(provider: Entry) -> str:
-    """The client library renews an OIDC token."""
-    from kubernetes import client, config  # slow to import
+def _from_auth_provider(provider: Entry, certificate: bytes, earlier: Credentials | None) -> Credentials:
+    from slipway.provider.addons import kube_oidc  # slow to import
 
-    named = {"context": {"cluster": "it", "user": "it"}, "cluster": {}, "user": {"auth-provider": provider}}
-    document = {f"{kind}s": [{"name": "it", kind: entry}] for kind, entry in named.items()}
-    settings = client.Configuration()
-    try:
-        config.load_kube_config_from_dict(  # type: ignore[no-untyped-call]
-            document, "it", client_configuration=settings, persist_config=False
-        )
-        return str(settings.api_key["BearerToken"])
-    except Exception as error:  # the library lets those of its OAuth and HTTP clients through
-        cause = f"The kubeconfig's auth provider {provider.get('name')} gave no token ({type(error).__name__})."
-        raise SlipwayError(cause, "Log in again, or use an `exec` helper such as kubelogin.") from None
+    if provider["name"] != "oidc":
+        raise SlipwayError(f"kubectl no longer has the auth provider {provider['name']}.", "Use an `exec` helper.")
+    config = provider["config"]
+    token, refresh_token = config.get("id-token"), earlier.refresh_token if earlier else config.get("refresh-token")
+    if kube_oidc.expiry(token) <= time.time():
+        token, refresh_token = kube_oidc.renew(config, refresh_token, content(config, "idp-certificate-authority"))
+    return Credentials(f"Bearer {token}", certificate, kube_oidc.expiry(token), refresh_token)
 
 
 def _from_helper(helper: Entry, cluster: Entry) -> Credentials:
@@ -101,31 +99,35 @@ def _from_helper(helper: Entry, cluster: Entry) -> Credentials:
         spec["cluster"]["config"] = extensions.get("client.authentication.k8s.io/exec")
     request = {"kind": "ExecCredential", "apiVersion": helper["apiVersion"], "spec": spec}
     variables = {each["name"]: each["value"] for each in helper.get("env") or ()}
-    try:
-        done = subprocess.run(
-            [helper["command"], *(helper.get("args") or ())],
-            env={**os.environ, **variables, "KUBERNETES_EXEC_INFO": json.dumps(request)},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_HELPER_SECONDS,
-        )
-    except OSError as error:
-        remedy = helper.get("installHint") or "Install it, so that it is on the PATH."
-        raise SlipwayError(f"{name} cannot be run: {error.strerror}.", remedy) from None
-    except subprocess.TimeoutExpired as error:
-        raise SlipwayError(f"{name} did not finish in {_HELPER_SECONDS} s{_words(error.stderr)}", REMEDY) from None
-    if done.returncode:
-        raise SlipwayError(f"{name} failed with exit status {done.returncode}{_words(done.stderr)}", REMEDY)
-    try:
-        return _read_answer(json.loads(done.stdout), helper["apiVersion"])
-    except (ValueError, TypeError, KeyError):
-        # Its output is not quoted, since it may hold a token.
-        cause = f"{name} printed no ExecCredential of {helper['apiVersion']}{_words(done.stderr)}"
-        raise SlipwayError(cause, REMEDY) from None
+    # A browser that the helper starts may keep its error output open, so that cannot be a pipe.
+    with tempfile.TemporaryFile() as errors:
+        try:
+            done = subprocess.run(
+                [helper["command"], *(helper.get("args") or ())],
+                env={**os.environ, **variables, "KUBERNETES_EXEC_INFO": json.dumps(request)},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                timeout=_HELPER_SECONDS,
+            )
+        except OSError as error:
+            remedy = helper.get("installHint") or "Install it, so that it is on the PATH."
+            raise SlipwayError(f"{name} cannot be run: {error.strerror}.", remedy) from None
+        except subprocess.TimeoutExpired:
+            raise SlipwayError(f"{name} did not finish in {_HELPER_SECONDS} s{_words(errors)}", REMEDY) from None
+        if done.returncode:
+            raise SlipwayError(f"{name} failed with exit status {done.returncode}{_words(errors)}", REMEDY)
+        try:
+            return _read_answer(json.loads(done.stdout), helper["apiVersion"])
+        except (ValueError, TypeError, KeyError):
+            # Its output is not quoted, since it may hold a token.
+            cause = f"{name} printed no ExecCredential of {helper['apiVersion']}{_words(errors)}"
+            raise SlipwayError(cause, REMEDY) from None
 
 
-def _words(stderr: bytes | None) -> str:
-    return f": {text[-1500:]}" if (text := (stderr or b"").decode(errors="replace").strip()) else "."
+def _words(errors: IO[bytes]) -> str:
+    errors.seek(0)
+    return f": {text[-1500:]}" if (text := errors.read().decode(errors="replace").strip()) else "."
 
 
 def _read_answer(answer: Any, api_version: str) -> Credentials:

@@ -1,4 +1,4 @@
-"""A fake API server that answers with what a request showed, and HTTP and SOCKS proxies that lead only to it."""
+"""A fake API server that answers with what a request showed, a fake OIDC issuer, and proxies that lead to the API."""
 
 import contextlib
 import http.server
@@ -10,6 +10,7 @@ import ssl
 import threading
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
+from urllib.parse import parse_qsl
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -43,6 +44,27 @@ class _Api(http.server.BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+class _Issuer(_Api):
+    """It takes the refresh token `good`, and the client's login only in the form."""
+
+    def _answer(self, status, body):
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+    def do_GET(self):
+        self._answer(200, {"token_endpoint": f"https://127.0.0.1:{self.server.server_port}/token"})
+
+    def do_POST(self):
+        form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
+        self.server.site.renewals.append((self.headers.get("Authorization"), form))
+        if form["refresh_token"] == "good" and "client_id" in form:
+            self._answer(200, {"access_token": "a", "id_token": "e30.eyJleHAiOiA5OTk5OTk5OTk5fQ.bmV3"})
+        else:
+            self._answer(400, {"error": "invalid_grant"})
 
 
 def _relay(client, port):
@@ -81,11 +103,11 @@ class _SocksProxy(socketserver.StreamRequestHandler):
 
 
 class EchoSite(contextlib.ExitStack):
-    """`ports` has those of the servers, and `proxied` what the proxies were asked for."""
+    """`ports` has those of the servers, `proxied` what the proxies were asked for, and `renewals` the issuer."""
 
     def __init__(self, folder):
         super().__init__()
-        self.folder, self.ports, self.proxied = folder, {}, []
+        self.folder, self.ports, self.proxied, self.renewals = folder, {}, [], []
         issue(folder, "server", "127.0.0.1", "api.invalid")
         issue(folder, "client")
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -93,10 +115,10 @@ class EchoSite(contextlib.ExitStack):
         tls.load_verify_locations(folder / "client.crt")
         tls.verify_mode = ssl.CERT_OPTIONAL
         handlers = {"api": _Api, "plain": _Api, "http": _HttpProxy, "https": _HttpProxy, "socks": _SocksProxy}
-        for name, handler in handlers.items():
+        for name, handler in (handlers | {"issuer": _Issuer}).items():
             server = self.enter_context(http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler))
             server.site, self.ports[name] = self, server.server_port
-            if name in ("api", "https"):
+            if name in ("api", "https", "issuer"):
                 server.socket = tls.wrap_socket(server.socket, server_side=True)
             threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
             self.callback(server.shutdown)
