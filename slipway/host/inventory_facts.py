@@ -20,7 +20,10 @@ class InventoryFacts:
     """The differences that were observed on one host. It is empty if the inventory was not compared."""
 
     files: Mapping[str, str] = field(default_factory=dict)
-    """For each file that differs: `missing`, `edited`, `image` (a manifest with another one), `damaged` or `mode`."""
+    """For each file that differs: `missing`, `edited`, `image` (a manifest with another one), `damaged` or `mode`.
+
+    `rotated` stands for missing or damaged, if the copy is of a key pair that has been replaced by hand.
+    """
     copied: frozenset[str] = frozenset()
     """The files of which the host has a copy."""
     kubelet: Version | None = None

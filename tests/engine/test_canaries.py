@@ -97,6 +97,9 @@ def test_control_planes_as_canaries_and_in_maintenance_keep_skew_and_quorum(simu
     cluster, nodes = project.config["cluster"], project.config["nodes"]
     cluster |= {"version": "1.34.3", "upgrade": {"canaries": ["cp-2"]}}
     assert not any("kube-proxy" in line for line in review_of(project).disruptive)
+    world["cp-2"].control_plane = ""  # its API server has just failed, and its Node is still Ready
+    assert "the canary control plane does not answer" in project.up(ok=False)
+    world["cp-2"].control_plane = "1.33.4"
     project.up()
     assert [name for name, host in world.hosts.items() if host.control_plane == "1.34.3"] == ["cp-2"]
     cluster["upgrade"] = {"canaries": ["cp-2", "w-1"]}

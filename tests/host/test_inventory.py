@@ -108,7 +108,7 @@ def repair(host, **values):
     host.program(
         "ctr", "if [[ $* == *tasks* ]]; then echo new 1 RUNNING; else [[ -e once ]] && echo new; touch once; fi"
     )
-    nothing = dict.fromkeys(("files", "modes", "programs", "readers", "units"), ())
+    nothing = dict.fromkeys(("files", "modes", "programs", "readers", "units", "held"), ())
     return host.run("repair", nothing | {"kernel": False, "prepares": False} | values)
 
 
@@ -173,6 +173,28 @@ def test_new_keys_and_tighter_modes_stay(host):
     host.write(KEYS[1:], "key-2")
     (host / MANIFEST[1:]).chmod(0o600)
     assert not host.inventory().files
+
+
+def test_a_restart_that_is_held_back_stays_owed(host):
+    take(host)
+    for reader in ("etcd", "bird"):
+        host.write(f"var/lib/slipway/inventory/owed/{reader}")
+    repair(host, held=["etcd"])
+    assert host.inventory().owed == ("etcd",)
+    assert "systemctl reload-or-restart bird" in host.calls("systemctl")
+    assert not host.calls("ctr")
+
+
+@pytest.mark.parametrize(("pair", "expected"), [("ca", "rotated"), ("etcd/ca", "rotated"), ("apiserver", "missing")])
+def test_the_copy_of_an_authority_is_outdated_after_a_rotation_by_hand(host, pair, expected):
+    crt, key = (f"/etc/kubernetes/pki/{pair}.{kind}" for kind in ("crt", "key"))
+    host.write(crt[1:], certificate(timedelta(days=1)))
+    host.write(key[1:], "key")
+    take(host)
+    (host / key[1:]).unlink()
+    assert host.inventory().files == {key: "missing"}
+    host.write(crt[1:], certificate(timedelta(days=2)))
+    assert host.inventory().files == {key: expected}
 
 
 def test_kernel_settings_packages_and_units_are_compared(host):

@@ -40,10 +40,10 @@ class FakeRemote:
     def error(self, cause, remedy):
         return SlipwayError(cause, remedy)
 
-    async def run(self, script, files=(), units=(), **_):
+    async def run(self, script, files=(), units=(), held=(), **_):
         cluster = self.cluster
         if script == "repair":
-            cluster.repairs.append((self.name, [*files, *units]))
+            cluster.repairs.append((self.name, [*files, *units, *(f"not {each}" for each in held)]))
             cluster.broken = cluster.broken - {self.name} | {self.name} & set(cluster.fragile)
             return ""
         if self.name in cluster.broken:
@@ -65,7 +65,7 @@ def test_a_broken_member_is_repaired_before_a_working_one_restarts():
 def test_beside_a_member_that_stays_broken_only_the_rest_is_repaired_and_the_run_goes_on():
     cluster = FakeControlPlanes(broken={"b"})
     assert cluster.repair(a=[ETCD, BIRD]) == [None]
-    assert cluster.repairs == [("a", ["bird"])]
+    assert cluster.repairs == [("a", ["bird", "not etcd"])]
     assert "a does not restart etcd while another member of etcd is unhealthy" in cluster.warnings[0]
 
 

@@ -42,6 +42,16 @@ change_of() {
   fi
 }
 
+# Whether the file is half of a certificate authority, or of the ServiceAccounts' key, that was since replaced by hand.
+was_rotated() {
+  local other
+  [[ $1 == "$pki"/@(*ca|sa).* ]] || return 1
+  for other in "${1%.*}".{crt,key,pub}; do
+    [[ -e $copies$other ]] && ! cmp --silent "$other" "$copies$other" && is_sound "$other" && return
+  done
+  return 1
+}
+
 # Whether a script that is at work, or that a power cut has ended, has written or removed the file.
 is_being_written() {
   [[ -e $inventory/before && $(awk -v path="$1" '$2 == path' "$inventory/before") != "$(versions_of <<<"$1")" ]]
@@ -64,6 +74,7 @@ file_facts() {
     echo "inventory.copied=$path"
     [[ ${sums[$path]:-none} != "${sums[$copies$path]:-}" ]] || continue
     change_of "$watch" "$path"
+    [[ $change != @(missing|damaged) ]] || ! was_rotated "$path" || change=rotated
     [[ -z $change ]] || is_being_written "$path" || echo "inventory.file=$change $path"
   done <<<"$rows"
   echo "inventory.kubelet=$(readlink "$copies/usr/local/bin/kubelet" || true)"

@@ -3,11 +3,12 @@
 #
 # `files` and `modes` come back from their copies, and `programs` are removed for the host's next preparation to fetch.
 # `readers` restart, and `units` are enabled and started. With `prepares`, both wait for a run after that preparation.
+# What is `held` does not restart, even if an interrupted repair owes that.
 . lib/base.sh
 . lib/node.sh
 . lib/containers.sh
 . lib/inventory.sh
-: "${files[*]-}" "${modes[*]-}" "${programs[*]-}" "${readers[*]-}" "${units[*]-}" "${kernel?}" "${prepares?}"
+: "${files[*]-}" "${modes[*]-}" "${programs[*]-}" "${readers[*]-}" "${units[*]-}" "${held[*]-}" "${kernel?}" "${prepares?}"
 exclusive
 
 manifests=/etc/kubernetes/manifests
@@ -68,8 +69,8 @@ for unit in "${units[@]}"; do
   [[ -e $inventory/owed/$unit ]] || start "$unit" start
 done
 for mark in "$inventory"/owed/*; do
-  [[ -e $mark ]] || continue
   reader=${mark##*/}
+  [[ -e $mark && " ${held[*]-} " != *" $reader "* ]] || continue
   if [[ $reader != @(etcd|kube-*) ]]; then
     start "$reader" reload-or-restart
   elif [[ ! -v earlier[$reader] ]]; then
@@ -77,8 +78,8 @@ for mark in "$inventory"/owed/*; do
     # A kubelet that has just started does not wait out the back-off of a component that kept crashing.
     if [[ -n ${earlier[$reader]} ]]; then ctr --namespace k8s.io tasks kill "${earlier[$reader]}" || true; else start kubelet restart; fi
   fi
+  rm "$mark"
 done
-rm -rf "$inventory/owed"
 
 for component in "${!earlier[@]}"; do
   waiting "for $component to start"

@@ -14,7 +14,7 @@ from slipway.provider.kubeadm.act import api as apis
 from slipway.provider.kubeadm.act import canary, dead_hosts, hosts, join, leave, preflight, rolling_update
 from slipway.provider.kubeadm.act.api import Api
 from slipway.provider.kubeadm.backup import snapshots
-from slipway.provider.kubeadm.decide import labels_taints, quorum, update_validation
+from slipway.provider.kubeadm.decide import holds, labels_taints, quorum, update_validation
 from slipway.provider.runtime.handler import Operation, gather_all
 from slipway.settings.versions import Version
 
@@ -129,6 +129,11 @@ async def prepare_upgrade(op: Operation, spec: ClusterSpec, state: ClusterState,
 async def update(op: Operation, spec: ClusterSpec, api: Api) -> None:
     api = await _canary_api(op, spec, api)
     running, wanted = await api.version(), Version.parse(spec.version)
+    if running != wanted and spec.roster[api.remote.name].held_back:
+        raise SlipwayError(
+            f"the canary control plane does not answer, and {api.remote.name} is held back from {wanted}",
+            f"See `slipway status` and repair the canary, or add {api.remote.name} to {holds.CANARIES}.",
+        )
     await op.step("storing the settings in the cluster")
     remote, config = api.remote, configuration(spec, api.remote.name)
     kube_proxy = {True: "install", False: "leave", None: "update"}[spec.settings.kube_proxy]

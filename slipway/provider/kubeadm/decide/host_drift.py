@@ -19,6 +19,7 @@ _WORDS = {
     "edited": "was edited",
     "image": "was edited",
     "damaged": "is damaged",
+    "rotated": "is missing or damaged",
     "mode": "has another owner or mode",
 }
 _REJOIN = (
@@ -81,6 +82,12 @@ def _file(facts: HostFacts, entry: Entry, path: str, change: str) -> Drift:
     text = f"{path} {_WORDS[change]}"
     if change == "mode":
         return Drift(text, Fix.RESTORE_MODE, path)
+    if change == "rotated":
+        return Drift(
+            text,
+            remedy="The host's copy is from before a rotation by hand, and would undo it. "
+            "Copy the file from another control plane, or from a backup.",
+        )
     if change == "image" and entry.reader == "etcd":
         return Drift(
             f"{path} names another image",

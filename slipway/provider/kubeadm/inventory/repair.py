@@ -66,6 +66,7 @@ async def restore(op: Operation, remote: Remote, spec: HostSpec, facts: HostFact
             programs=subjects(Fix.FETCH_PROGRAM),
             readers=readers,
             units=subjects(Fix.START_UNIT),
+            held=sorted(held),
             kernel=bool(subjects(Fix.LOAD_KERNEL_SETTINGS)),
             prepares=prepares,
         )

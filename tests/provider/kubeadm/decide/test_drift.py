@@ -48,6 +48,7 @@ CASES = {
     "an edited one does": (host(files={API: "edited"}), [(Fix.RESTORE_FILE, "kube-apiserver")]),
     "a mistyped image": (host(files={SCHEDULER: "image"}), [(Fix.RESTORE_FILE, "kube-scheduler")]),
     "etcd never goes back to another image": (host(files={ETCD: "image"}), [(Fix.BY_HAND, "")]),
+    "nor does a rotated key": (host(files={"/etc/kubernetes/pki/sa.pub": "rotated"}), [(Fix.BY_HAND, "")]),
     "an upgrade by hand stays": (host(files=dict.fromkeys((ETCD, API, MANAGER, SCHEDULER), "image")), []),
     "so does that of a kubelet": (host(files={CONFIG: "edited"}, kubelet=Version(1, 33, 4)), []),
     "a stopped kubelet is not interrupted": (
