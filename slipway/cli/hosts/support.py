@@ -22,12 +22,12 @@ from slipway.cli.hosts import scrubbing, selection
 from slipway.cli.hosts.selection import Labels, Names, Pools, Roles, Target
 from slipway.contract import tokens
 from slipway.errors import SlipwayError
+from slipway.host.inventory import COMPONENTS
 from slipway.provider.runtime.handler import Operation
 from slipway.settings.core.base import InvalidSettingsError
 from slipway.settings.core.stackfile import StackFile
 
 _LOGS = ("slipway", "kubelet", "containerd", "kernel", "bird", "keepalived", "slipway-*")
-_STATIC_PODS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 _LISTINGS = {
     "nodes": ["get", "nodes", "--output=wide"],
     "pods": ["get", "pods", "--all-namespaces", "--output=wide"],
@@ -109,7 +109,7 @@ async def _collect(op: Operation, deployed: Deployed, archive: _Archive, targets
                 archive.note_missing(folder, error)
                 return
             work = {"facts.txt": remote.run("support-facts", limit=120)}
-            for unit in (*_LOGS, *(_STATIC_PODS if target.role == "control-plane" else ())):
+            for unit in (*_LOGS, *(COMPONENTS if target.role == "control-plane" else ())):
                 name = f"{unit.replace('*', 'services')}.log"
                 work[name] = remote.run("logs", limit=60, unit=unit, lines=lines, follow=False)
             await asyncio.gather(*(archive.collect(f"{folder}/{name}", each) for name, each in work.items()))
