@@ -16,10 +16,10 @@ from slipway.host.remote import Remote, ScriptError
 from slipway.provider.kubeadm.act import hosts
 from slipway.provider.kubeadm.act.api import Api
 from slipway.provider.kubeadm.decide import kubelet, plan
+from slipway.provider.kubeadm.decide.object_drift import WITHDRAWN
 from slipway.provider.runtime.handler import Operation
 
 _CONFIG_MAP = ("configmap/kubelet-config", "--namespace=kube-system")
-_WITHDRAWN = "slipway/withdrawn"
 _LIMIT = 1500
 
 
@@ -28,7 +28,7 @@ class RolledBackError(ScriptError):
 
 
 def _patch(live: str, withdrawn: str | None) -> str:
-    return json.dumps({"metadata": {"annotations": {_WITHDRAWN: withdrawn}}, "data": {"kubelet": live}})
+    return json.dumps({"metadata": {"annotations": {WITHDRAWN: withdrawn}}, "data": {"kubelet": live}})
 
 
 async def _apply(api: Api, patch: str) -> None:
@@ -39,7 +39,7 @@ async def _stored(api: Api) -> tuple[str, str | None]:
     """Returns the kubelet configuration that a joining node would get, and the withdrawn one, if any."""
     text = await api.requests.run(api.kind("kubelet-config"), lambda: api.kubectl("get", *_CONFIG_MAP, "--output=json"))
     config_map = json.loads(text)
-    return config_map["data"]["kubelet"], config_map["metadata"].get("annotations", {}).get(_WITHDRAWN)
+    return config_map["data"]["kubelet"], config_map["metadata"].get("annotations", {}).get(WITHDRAWN)
 
 
 def _check_not_withdrawn(op: Operation) -> None:

@@ -22,7 +22,7 @@ from slipway.settings.cluster import Cluster
 Object = dict[str, Any]
 Field = tuple[str | int, ...]
 DIGEST = "slipway/digest"
-_WITHDRAWN = "slipway/withdrawn"
+WITHDRAWN = "slipway/withdrawn"
 _RBAC = "rbac.authorization.k8s.io/v1"
 _POD: Field = ("spec", "template", "spec")
 _PROGRAM = tuple((*_POD, "containers", 0, key) for key in ("image", "command", "args"))
@@ -147,7 +147,7 @@ def to_record(live: Mapping[str, Object], rewritten: Collection[str] = ()) -> li
     return [
         {**OBJECTS[key].reference, "metadata": {**OBJECTS[key].reference["metadata"], "annotations": {DIGEST: digest}}}
         for key, each in live.items()
-        if OBJECTS[key].fields and _WITHDRAWN not in _annotations(each)
+        if OBJECTS[key].fields and WITHDRAWN not in _annotations(each)
         if (digest := _digest(key, each)) != (recorded := _annotations(each).get(DIGEST))
         if recorded is None or key in rewritten
     ]
@@ -187,7 +187,7 @@ def _differences(entry: Entry, live: Object | None, settings: Cluster) -> Iterat
         yield Drift(f"{what} is missing", Fix.CREATE_OBJECT, key, restarts if key == KUBE_PROXY_CONFIG else "")
         return
     is_edited = _annotations(live).get(DIGEST) not in (None, _digest(key, live))
-    if is_edited and _WITHDRAWN not in _annotations(live) and not _is_another_controllers(live):
+    if is_edited and WITHDRAWN not in _annotations(live) and not _is_another_controllers(live):
         yield Drift(f"{what} was edited", Fix.RESTORE_OBJECT, key, restarts)
     if key == COREDNS and live["spec"].get("replicas") == 0:
         yield Drift(f"{what} is scaled to zero", Fix.SCALE_UP, key)

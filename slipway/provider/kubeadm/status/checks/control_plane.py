@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from slipway.maps import lookup
-from slipway.provider.kubeadm.decide import admin_access
+from slipway.provider.kubeadm.decide import admin_access, object_drift
 from slipway.provider.kubeadm.status import api_facts
 from slipway.provider.kubeadm.status.checks.finding import Finding, because, logs, problem, some
 from slipway.provider.kubeadm.status.expected import Expected
@@ -13,7 +13,7 @@ from slipway.provider.kubeadm.status.host_facts import Answer
 
 COMPONENTS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
 _ELECTION_SECONDS = 30
-_WITHDRAWN = ("metadata", "annotations", "slipway/withdrawn")
+_WITHDRAWN = ("metadata", "annotations", object_drift.WITHDRAWN)
 
 
 def api(expected: Expected, observed: Observed) -> Iterator[Finding]:
