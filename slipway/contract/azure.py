@@ -40,6 +40,8 @@ class VmSetupSpec(PropertyModel):
     keys: list[str]
     """The public keys that may log in as the login's user."""
     mounts: list[str] = []
+    metadata_service: list[str] = []
+    """Each `host:port` that pods must not reach."""
 
 
 class VmSetupState(PropertyModel):

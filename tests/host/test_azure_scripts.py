@@ -1,14 +1,19 @@
 """The scripts in Azure's custom data, in real bash. Functions stand in for curl and for what touches disks."""
 
+import asyncio
 import base64
 import getpass
 import gzip
 import json
 import shlex
 import subprocess
+from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 from slipway.components.machines.azure import scale_set
+from slipway.contract.azure import VmSetupSpec
 from slipway.host import shell, user_data
+from slipway.provider.azure.machines import VmSetup
 from slipway.settings.cluster import Cluster
 from tests.support.bash_host import Host
 
@@ -147,3 +152,19 @@ def test_a_key_that_is_no_longer_listed_goes_and_the_installers_stays(tmp_path):
     assert (done.stdout, done.stderr) == ("joins\n", "")
     assert file.read_text() == "ssh-rsa OURS\nssh-ed25519 NEW\nssh-rsa ICP slipway-icp\n"
     assert file.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_vm_of_icp_gets_the_unit_that_blocks_the_metadata_service(tmp_path):
+    host = Host(tmp_path)
+    host.program("iptables", "")
+
+    async def run_there(script, limit=0, **values):
+        return "" if script == "azure-keys" else host.run(script, values)
+
+    remote = SimpleNamespace(run=run_there, connect=AsyncMock(return_value=SimpleNamespace(host_keys={})))
+    op = SimpleNamespace(step=AsyncMock(), remote=lambda *_: remote)
+    spec = VmSetupSpec(name="a", login={"address": "a"}, machine_id="a", keys=[], metadata_service=["192.0.2.1:80"])
+    asyncio.run(VmSetup().create(op, spec))
+    assert "endpoints=( 192.0.2.1:80 )" in (host / "opt/slipway/bin/block-metadata").read_text()
+    assert (host / "etc/systemd/system/slipway-block-metadata.service").exists()
+    assert host.calls("systemctl")[1:] == [f"systemctl {verb} slipway-block-metadata" for verb in ("enable", "restart")]

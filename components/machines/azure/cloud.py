@@ -119,7 +119,9 @@ class AzureCloud(Cloud):
         if azure.file_shares:
             args = Args(RegistrationSpec, **site.account, namespace="Microsoft.Storage")
             ProviderRegistration("azure-storage", args, site.plugin_options(site))
-        options = [vm.options for vm in self._vms.values()]
+        # One count holds for every node, so a control plane's disks count only if it runs workloads.
+        nodes = self._settings.nodes.items()
+        options = [self._vms[name].options for name, node in nodes if node.role == "worker" or node.schedulable]
         options += [pool.cloud_options(VmOptions) for pool in self._settings.autoscaled_pools.values()]
         return AzureCloudController(
             "azure",
@@ -128,7 +130,7 @@ class AzureCloud(Cloud):
             config=self._config,
             images=azure.images,
             file_shares=azure.file_shares,
-            reserved_disk_slots=max(len(each.data_disks or {}) for each in options),
+            reserved_disk_slots=max((len(each.data_disks or {}) for each in options), default=0),
         )
 
     def finish(self, cluster: ClusterHandle, after: Sequence[pulumi.Resource]) -> None:

@@ -41,7 +41,10 @@ def provision(settings: Settings) -> Infrastructure:
         bastion = dataclasses.replace(bastion, address=after_the_vm, port=int(port or 22))
     made = [bastion, *(machine(name, bastion) for name in sorted(settings.nodes) if name != boot)]
     return Infrastructure(
-        machines=[setup.set_up(cluster.site, each, vms[each.name].options, cluster.vms[each.name]) for each in made],
+        machines=[
+            setup.set_up(cluster.site, each, vms[each.name].options, cluster.vms[each.name], block_metadata=True)
+            for each in made
+        ],
         platform=cluster.platform(),
         parts=cluster.parts,
         outputs=outputs,

@@ -15,8 +15,13 @@ from slipway.contract.azure import InstanceKeysSpec, VmSetupSpec
 from slipway.settings.azure import VmOptions
 
 
-def set_up(site: AzureSite, machine: Machine, options: VmOptions, parent: pulumi.Resource) -> Machine:
-    """Checks a VM's data disks and keeps its SSH keys current. Whatever logs in to the result waits for that."""
+def set_up(
+    site: AzureSite, machine: Machine, options: VmOptions, parent: pulumi.Resource, *, block_metadata: bool = False
+) -> Machine:
+    """Checks a VM's data disks and keeps its SSH keys current. Whatever logs in to the result waits for that.
+
+    With `block_metadata`, it also keeps pods from the metadata service. A kubeadm cluster does that itself.
+    """
     args = Args(
         VmSetupSpec,
         name=machine.name,
@@ -24,6 +29,7 @@ def set_up(site: AzureSite, machine: Machine, options: VmOptions, parent: pulumi
         machine_id=machine.id,
         keys=site.authorized_keys,
         mounts=sorted(options.data_disks or {}),
+        metadata_service=list(machine.metadata_service) if block_metadata else None,
     )
     done = resources.VmSetup(machine.name, args, site.plugin_options(parent))
     return replace(machine, address=pulumi.Output.all(machine.address, done.urn).apply(lambda known: str(known[0])))

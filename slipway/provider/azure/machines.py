@@ -6,6 +6,7 @@ from slipway.contract.base import PropertyModel
 from slipway.contract.kubeadm import Access
 from slipway.contract.properties import Change, Properties
 from slipway.errors import UnreachableError
+from slipway.host import files
 from slipway.provider.addons import kube
 from slipway.provider.runtime.handler import Handler, Operation, gather_all
 from slipway.settings.pools import AUTOSCALED
@@ -15,7 +16,8 @@ class VmSetup(Handler[VmSetupSpec, VmSetupState]):
     spec, state = VmSetupSpec, VmSetupState
 
     def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
-        return properties.changes(olds, news, ["machineId"], replaces=True) + properties.changes(olds, news, ["keys"])
+        replaced = properties.changes(olds, news, ["machineId"], replaces=True)
+        return replaced + properties.changes(olds, news, ["keys", "metadataService"])
 
     async def create(self, op: Operation, spec: VmSetupSpec) -> VmSetupState:
         await op.step("connecting")
@@ -33,6 +35,10 @@ class VmSetup(Handler[VmSetupSpec, VmSetupState]):
         remote = op.remote(spec.name, Access(login=spec.login, host_keys=state.host_keys))
         link = await remote.connect(wait=20)
         await remote.run("azure-keys", user=str(spec.login.user), keys=spec.keys)
+        if spec.metadata_service:
+            await op.step("blocking the metadata service for pods")
+            unit = files.metadata_block(spec.metadata_service).values
+            await remote.run("icp/metadata", limit=900, **unit)
         return VmSetupState(host_keys=link.host_keys)
 
 

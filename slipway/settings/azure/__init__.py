@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 from slipway.settings.azure import scalars as values
 from slipway.settings.core.base import Model
 from slipway.settings.core.scalars import Cidr, Count, Endpoint, Listed, Secret, Word, spelled
-from slipway.settings.core.short_forms import ShortForm
+from slipway.settings.core.short_forms import ShortForm, Switch
 from slipway.settings.helm import Namespace
 from slipway.settings.load_balancer import Image
 
@@ -146,8 +146,9 @@ class Azure(Model):
     )
     bastion: AzureBastion = Field(default_factory=AzureBastion, description="The jump host.")
     images: AzureImages = Field(default_factory=AzureImages, description="What a kubeadm cluster runs for Azure.")
-    file_shares: FileShares | None = Field(
-        None, description="Installs the CSI driver for Azure Files, and the StorageClass `azure-file`."
+    file_shares: Annotated[FileShares | None, Switch] = Field(
+        None,
+        description="Installs the CSI driver for Azure Files, and the StorageClass `azure-file`. `true` is enough.",
     )
     allow_schedulable_control_planes: bool = Field(
         False, description="Allows `schedulable`, although a pod in a control plane's own network gets its identity."

@@ -7,6 +7,9 @@ _CALICO = {"encapsulation": "VXLAN", "mtu": 1350}
 
 
 def apply(sections: dict[str, Any]) -> dict[str, Any]:
+    # Like a bare section, a bare `fileShares:` turns its feature on.
+    if isinstance(azure := sections["azure"], dict) and azure.get("fileShares", False) is None:
+        sections = {**sections, "azure": azure | {"fileShares": {}}}
     if sections.get("calico") is None:
         return sections
     calico = sections["calico"] or {}

@@ -22,7 +22,7 @@ from slipway.settings.core.scalars import (
     short_for,
     spelled,
 )
-from slipway.settings.core.short_forms import ShortForm
+from slipway.settings.core.short_forms import ShortForm, Switch, switched
 from slipway.settings.helm import Blank, Chart, ChartDefaults, Namespace
 from slipway.text import normalize
 
@@ -64,20 +64,14 @@ def _script(text: str) -> str:
     return normalize(text)
 
 
-def _switch(value: Any) -> Any:
-    """`true` is the section with its defaults, and `false` is none. `pulumi config set` may write either as text."""
-    return {"true": {}, "false": None}.get(str(value).lower(), value) if isinstance(value, bool | str) else value
-
-
 def _count_alone(value: Any) -> Any:
     return {"count": value} if type(value) is int or (isinstance(value, str) and value.isdecimal()) else value
 
 
 def _no_encryption(value: Any) -> Any:
-    return None if isinstance(value, str) and value.strip().lower() in ("none", "off") else _switch(value)
+    return None if isinstance(value, str) and value.strip().lower() in ("none", "off") else switched(value)
 
 
-Switch = ShortForm(_switch, "boolean")
 Script = Annotated[Annotated[Text, AfterValidator(_script)] | None, Blank]
 
 

@@ -48,6 +48,14 @@ class ShortForm:
         return {"anyOf": [*forms, *({"type": name} for name in self._types)]}
 
 
+def switched(value: Any) -> Any:
+    """`true` is the section with its defaults, and `false` is none. `pulumi config set` may write either as text."""
+    return {"true": {}, "false": None}.get(str(value).lower(), value) if isinstance(value, bool | str) else value
+
+
+Switch = ShortForm(switched, "boolean")
+
+
 def alternatives(schema: JsonSchemaValue) -> list[JsonSchemaValue]:
     """The choices of an `anyOf`, or else the schema alone."""
     return list(schema["anyOf"]) if set(schema) == {"anyOf"} else [schema]

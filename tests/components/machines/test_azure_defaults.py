@@ -146,6 +146,15 @@ def test_icp_waits_for_its_disks_and_guards_its_volumes(with_icp):
     assert with_icp.follows("VolumeGuard azure-stack", "Command icp/install")
 
 
+def test_icps_pods_are_kept_from_the_metadata_service(with_icp):
+    assert {each["metadataService"][0] for each in with_icp.of("VmSetup").values()} == {"169.254.169.254:80"}
+
+
+@pytest.mark.parametrize(("value", "is_on"), [(None, True), ("", True), (True, True), ({}, True), (False, False)])
+def test_file_shares_are_on_however_they_are_asked_for(value, is_on):
+    assert (settings({"fileShares": value}).require().azure.file_shares is not None) == is_on
+
+
 def test_a_plan_goes_with_its_image(varied):
     machines = varied.of("VirtualMachine") | varied.of("VirtualMachineScaleSet")
     assert [name for name, each in machines.items() if "plan" not in each] == ["azure-bastion", "azure-pool-arm"]
@@ -155,7 +164,9 @@ def test_a_plan_goes_with_its_image(varied):
 
 
 def test_the_disk_driver_reserves_the_slots_of_the_data_disks(zonal, varied):
-    for graph, count in ((zonal, 1), (varied, 3)):
+    nodes = {"cp": {"role": "control-plane", "schedulable": True}}
+    alone = build({"allowSchedulableControlPlanes": True}, nodes=nodes)
+    for graph, count in ((zonal, 0), (varied, 3), (alone, 1)):
         assert f"--reserved-data-disk-slot-num={count}" in pod(graph, "csi-azuredisk-node")["containers"][0]["args"]
 
 

@@ -73,6 +73,7 @@ def test_the_example_installs_and_its_cloudctl_output_logs_in(project):
         assert record["login"]["-p"] not in stored
         rehearsal.inside("pulumi", "preview", "--expect-no-changes")
         assert "This stack has IBM Cloud Private" in rehearsal.inside("slipway", "status", ok=False)
+        assert on(rehearsal, "master-1", "systemctl is-enabled slipway-block-metadata").strip() == "enabled"
         assert "needs of the cloud: 0." in rehearsal.inside("slipway", "check")
         rehearsal.inside("pulumi", "destroy", "--yes", "--skip-preview")  # its guard asks the fake for volumes
 
