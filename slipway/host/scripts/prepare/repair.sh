@@ -81,6 +81,19 @@ for mark in "$inventory"/owed/*; do
   rm "$mark"
 done
 
+# Without etcd, each call of the kubelet to its API server hangs, and it never gets to etcd's manifest.
+etcd_runs_or_end_api_server() {
+  local server
+  [[ -z $(running etcd) ]] || return 0
+  server=$(running kube-apiserver)
+  [[ -z $server ]] || ctr --namespace k8s.io tasks kill --signal SIGKILL "$server" || true
+  return 1
+}
+if [[ -v earlier[etcd] && -z ${earlier[etcd]} ]] && ! api_ready; then
+  waiting "for etcd to start"
+  within 90 etcd_runs_or_end_api_server || true
+  start kubelet restart # it ends the API server's back-off
+fi
 for component in "${!earlier[@]}"; do
   waiting "for $component to start"
   # An edit that meant nothing to the kubelet, such as a comment, restarts nothing.
