@@ -302,6 +302,7 @@ def test_certificates_renew_on_the_host_and_a_run_renews_the_kubeconfig(stack):
     assert host.run("pidof", "kube-scheduler") != scheduler
     assert "364d" not in host.run("kubeadm", "certs", "check-expiration")
     assert "drifted" not in stack.up("--refresh")
+    stack.assert_no_drift()
     assert int(stack.outputs()["certificatesExpire"][:4]) > int(published[:4])
     assert kube.uids() == uids
     kube.prove()

@@ -94,6 +94,13 @@ def _file(facts: HostFacts, entry: Entry, path: str, change: str) -> Drift:
             remedy="An older etcd may not read what a newer one wrote. Put the earlier image back by hand, "
             "or name this one in cluster.kubeadmPatches.clusterConfiguration.etcd.local.",
         )
+    running, earlier = facts.control_plane, facts.inventory.kubelet
+    if change == "image" and entry.reader == "kube-apiserver" and running and earlier and running.minor > earlier.minor:
+        return Drift(
+            f"{path} names version {running}",
+            remedy="An API server cannot go back a minor version. Finish that upgrade with `kubeadm upgrade`, "
+            "and set cluster.version. If it never ran, put the earlier image back by hand.",
+        )
     fix = Fix.FETCH_PROGRAM if entry.watch in (Watch.PROGRAM, Watch.PLUGIN) else Fix.RESTORE_FILE
     return Drift(text, fix, path, _if_running(facts, entry.reader))
 

@@ -23,6 +23,9 @@ Object = dict[str, Any]
 Field = tuple[str | int, ...]
 DIGEST = "slipway/digest"
 WITHDRAWN = "slipway/withdrawn"
+_OWN_MANAGERS = ("kubeadm", "kube-controller-manager", "slipway")
+# The field managers of tools with which people edit. Lens calls through node-fetch, and web pages as Mozilla.
+_EDITORS = ("kubectl", "k9s", "headlamp", "dashboard", "node-fetch", "mozilla")
 _RBAC = "rbac.authorization.k8s.io/v1"
 _POD: Field = ("spec", "template", "spec")
 _PROGRAM = tuple((*_POD, "containers", 0, key) for key in ("image", "command", "args"))
@@ -154,9 +157,9 @@ def to_record(live: Mapping[str, Object], rewritten: Collection[str] = ()) -> li
 
 
 def _is_another_controllers(live: Object) -> bool:
-    """Whether a program, and not a person with kubectl, has changed more than the status or the replicas."""
+    """Whether a program, and not a person, has changed more than the status or the replicas."""
     managers = (each["manager"] for each in live["metadata"].get("managedFields", ()) if not each.get("subresource"))
-    return not all(name.startswith(("kubeadm", "kubectl", "kube-controller-manager", "slipway")) for name in managers)
+    return not all(name.lower().startswith((*_OWN_MANAGERS, *_EDITORS)) for name in managers)
 
 
 def _is_wanted(phase: Phase, settings: Cluster, live: Mapping[str, Object]) -> bool:

@@ -17,6 +17,7 @@ from slipway.provider.kubeadm.decide import admin_access, object_drift
 from slipway.provider.kubeadm.decide.drift import Drift
 from slipway.provider.kubeadm.decide.object_drift import OBJECTS, Object, Phase
 from slipway.provider.runtime.handler import Operation
+from slipway.settings.versions import Version
 
 _GET = ("get", "--filename=-", "--ignore-not-found", "--show-managed-fields", "--output=json")
 
@@ -88,10 +89,13 @@ async def restore(op: Operation, api: Api, spec: ClusterSpec, state: ClusterStat
         if each.remedy:
             raise SlipwayError(each.text, each.remedy)
     live = await _read(api)
-    documents = kubeadm_config.as_file(*config.init(state.version))
+    # kube-proxy may not be newer than an API server that a canary upgrade holds back.
+    servers = (node.version for node in (await api.nodes()).values() if node.is_control_plane and node.version)
+    versions = {Phase.KUBE_PROXY: str(min([Version.parse(state.version), *servers]))}
     for phase in Phase:
         if not (keys := {each.subject for each in found if OBJECTS[each.subject].phase == phase}):
             continue
+        documents = kubeadm_config.as_file(*config.init(versions.get(phase, state.version)))
         output = await api.remote.run("init-phase", phase=phase, config=documents)
         # The phase itself would also undo what the user has tuned, such as CoreDNS's resources.
         for key, wanted in object_drift.by_key(

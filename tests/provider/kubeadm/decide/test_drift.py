@@ -50,6 +50,10 @@ CASES = {
     "etcd never goes back to another image": (host(files={ETCD: "image"}), [(Fix.BY_HAND, "")]),
     "nor does a rotated key": (host(files={"/etc/kubernetes/pki/sa.pub": "rotated"}), [(Fix.BY_HAND, "")]),
     "an upgrade by hand stays": (host(files=dict.fromkeys((ETCD, API, MANAGER, SCHEDULER), "image")), []),
+    "so does one that was interrupted": (
+        dataclasses.replace(host(files={API: "image"}, kubelet=Version(1, 33, 4)), kubelet=Version(1, 33, 4)),
+        [(Fix.BY_HAND, "")],
+    ),
     "so does that of a kubelet": (host(files={CONFIG: "edited"}, kubelet=Version(1, 33, 4)), []),
     "a stopped kubelet is not interrupted": (
         host(files={CONFIG: "edited"}, units={"kubelet": Unit(running=False)}),
@@ -121,7 +125,7 @@ def test_an_edit_is_drift_unless_it_is_the_users_to_make_or_kubeadms_or_another_
     live = recorded()
     container = live[COREDNS]["spec"]["template"]["spec"]["containers"][0]
     live[COREDNS]["spec"]["replicas"], container["resources"], live["ConfigMap/coredns"]["data"] = 7, {"a": 1}, {}
-    live[COREDNS]["metadata"]["managedFields"] = [{"manager": "kubectl-set"}, {"manager": "x", "subresource": "scale"}]
+    live[COREDNS]["metadata"]["managedFields"] = [{"manager": "k9s"}, {"manager": "x", "subresource": "scale"}]
     assert found(live) == []
     container["image"] = "b"
     assert found(live) == ["the Deployment coredns was edited"]
