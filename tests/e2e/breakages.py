@@ -181,7 +181,8 @@ BREAKAGES = [
         "clock-ahead",
         CP,
         # Lab machines share this computer's clock.
-        """printf '#!/bin/sh\\nexec /bin/date -d "+1 day" "$@"' | install /dev/stdin /usr/local/bin/date""",
+        """printf '%s\\n' '#!/bin/sh' '[ "$*" != +%s ] || set -- -d "+1 day" +%s' 'exec /bin/date "$@"' |
+            install /dev/stdin /usr/local/bin/date""",
         "its clock is 24 hours ahead",
         "command -v date",
         advice="Set the clock that is wrong",

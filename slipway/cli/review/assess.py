@@ -12,6 +12,7 @@ from slipway.cli.review.steps import Message, Preview, Step
 from slipway.contract import tokens
 
 _OF_NODES = (tokens.CLUSTER, tokens.NODE, tokens.HOST)
+_NEW_OUTPUTS = {"inventory", "snapshotKey"}
 _REFUSED = re.compile(r"(\S+: )?The settings have |This edit is refused")  # a component puts its name first
 _AFTERMATH = re.compile(r"preview failed|Resource monitor has terminated, shutting down|.*: [Pp]rogram exited with .*")
 _NOTES: dict[Action, str] = {
@@ -62,7 +63,9 @@ def _drift(preview: Preview) -> Iterator[str]:
     for text, alike in words.grouped(known, lambda step: words.line(str(step.outputs["drift"]))).items():
         where = words.listed(dict.fromkeys(step.input("name") or step.name for step in alike), 10)
         yield f"In the cluster, {text}." if alike[0].type == tokens.CLUSTER else f"On {where}, {text}."
-    told = {step.urn for step in known}
+    # A refresh also shows the outputs that an earlier release did not store.
+    unstored = (step for step in preview.drifted if step.type == tokens.CLUSTER and set(step.paths) <= _NEW_OUTPUTS)
+    told = {step.urn for step in (*known, *(step for step in unstored if step.paths))}
     others = [step for step in preview.drifted if step.urn not in told and not kinds.is_bookkeeping(step)]
     groups = words.grouped(others, lambda step: (kinds.noun(step), step.action, words.listed(step.paths)))
     for (noun, action, paths), alike in sorted(groups.items()):

@@ -291,6 +291,8 @@ def test_a_preview_that_did_not_end_well_passes_no_gate_and_lists_no_changes():
 def test_a_refresh_reports_what_was_deleted_changed_or_out_of_reach():
     host, done = f"{CLUSTER}$slipway:index:Host", {"event": "resOutputsEvent"}
     review = reviewed(
+        step("refresh", f"{CLUSTER}$slipway:index:Cluster", "old", {}, {}),
+        step("refresh", f"{CLUSTER}$slipway:index:Cluster", "old", {}, {}, ["inventory", "snapshotKey"], **done),
         step("refresh", DEVICE, "gone", {}, {}),
         step("refresh", PEER, "edited", {}, {}),
         step("refresh", PEER, "sound", {}, {}),
