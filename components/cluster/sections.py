@@ -13,8 +13,8 @@ from slipway.settings.stack import Settings
 
 
 class _Section(NamedTuple):
-    output: str
-    """An output that only a stack with this section has."""
+    outputs: set[str]
+    """Outputs that only a stack with this section has all of."""
     resource: str
     """The type that shows the same in a stack whose runs have all failed, and which therefore has no outputs."""
     removal: str = ""
@@ -22,15 +22,15 @@ class _Section(NamedTuple):
 
 
 _SECTIONS = {
-    "cluster": _Section("certificatesExpire", tokens.CLUSTER, "reset every node and erase the cluster"),
-    "icp": _Section("icp_boot_node", tokens.ICP_UNINSTALLER, "uninstall IBM Cloud Private from every node"),
-    "load_balancer": _Section("loadBalancerAddresses", tokens.POD_NETWORK),
+    "cluster": _Section({"certificatesExpire", "nodes"}, tokens.CLUSTER, "reset every node and erase the cluster"),
+    "icp": _Section({"icp_boot_node"}, tokens.ICP_UNINSTALLER, "uninstall IBM Cloud Private from every node"),
+    "load_balancer": _Section({"loadBalancerAddresses"}, tokens.POD_NETWORK),
 }
 
 
 def _earlier() -> set[str]:
     if outputs := own_stack.outputs():
-        return {name for name, section in _SECTIONS.items() if section.output in outputs}
+        return {name for name, section in _SECTIONS.items() if section.outputs <= outputs.keys()}
     types = {each["type"] for each in own_stack.resources().values()} if own_stack.has_state() else set()
     return {name for name, section in _SECTIONS.items() if section.resource in types}
 

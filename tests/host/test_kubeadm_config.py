@@ -103,7 +103,9 @@ def test_a_kubelet_flag_stays_one_argument_for_systemd():
 
 def test_a_nodes_network_files_name_no_other_node():
     def files(**changes):
-        made = host_files.routed_network(node_spec(**changes), "10.244.1.0/24", Interface("eth0", 9000), "/bird.conf")
+        made = host_files.routed_network(
+            node_spec(**changes), "10.244.1.0/24", Interface("eth0", 9000), "/etc/bird/bird.conf"
+        )
         return {file.path: file.content for bundle in made for file in bundle.files}
 
     assert files(controlPlanes={"cp": {"login": {"address": "192.0.2.9"}}}) == files()

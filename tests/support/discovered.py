@@ -10,6 +10,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519
 
+from slipway.host.files.audit_oidc import BINDING_LABEL
+
 PKI = "/etc/kubernetes/pki"
 STORED = {
     "apiVersion": "kubeadm.k8s.io/v1beta4",
@@ -114,7 +116,7 @@ def _kubectl(host, usual, arguments, input):
             return json.dumps({"items": list(bindings.values())})
         case ["get", "clusterroles,namespaces"]:
             return json.dumps({"items": [{"kind": k, "metadata": {"name": n}} for k, n in host.world.known]})
-        case ["apply"] if "RoleBinding" in input:
+        case ["apply"] if BINDING_LABEL in input:
             bindings |= {each["metadata"]["name"]: each for each in json.loads(input)["items"]}
         case ["delete", "ClusterRoleBinding" | "RoleBinding", name]:
             del bindings[name]

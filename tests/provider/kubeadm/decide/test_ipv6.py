@@ -57,7 +57,9 @@ def test_kubeadm_bird_and_the_bridge_get_both_families():
     flags = {flag["name"]: flag["value"] for flag in cluster["controllerManager"]["extraArgs"]}
     assert flags == {"node-cidr-mask-size-ipv4": "24", "node-cidr-mask-size-ipv6": "64"}
 
-    _, bird, cni = host_files.routed_network(spec, "10.244.1.0/24", Interface("eth0", 1500), "/b", "fd00:10:244:1::/64")
+    _, bird, cni = host_files.routed_network(
+        spec, "10.244.1.0/24", Interface("eth0", 1500), "/etc/bird/bird.conf", "fd00:10:244:1::/64"
+    )
     assert bird.files[0].content.count("local 2001:db8::11 as 65000") == 2
     ranges = json.loads(cni.files[0].content)["plugins"][0]["ipam"]["ranges"]
     assert ranges == [[{"subnet": "10.244.1.0/24"}], [{"subnet": "fd00:10:244:1::/64"}]]
