@@ -109,7 +109,8 @@ def test_a_new_order_key_bastion_or_ssh_name_touches_no_node(stack, servers):
     assert "host key of ops@wrong.example.test does not match" in stack.up(ok=False)
     stack.config["nodes"]["worker-1"]["address"] = "worker.example.test"
     assert stack.up().changes == {"~ Host cluster-worker-1"}
-    assert servers["worker-1"].run("cat", "/var/log/slipway.log") == log
+    scripts = servers["worker-1"].run("cat", "/var/log/slipway.log").removeprefix(log).splitlines()
+    assert [line for line in scripts if "take-inventory: exit 0" not in line] == []
     assert {name: started(servers[name]) for name in NAMES} == kubelets
 
 

@@ -29,7 +29,13 @@ class Node:
     def run(self, *protocols, pods=None, bgp=None, edit=str):
         addresses = {"private_address": self.bird.address, "private_address_ipv6": f"fd00:250::{self.number}"}
         spec = SimpleNamespace(settings=SETTINGS, bgp=bgp, cluster_id="ours", **addresses)
-        arguments = (f"10.244.{self.number}.0/24", Interface("eth0", 1500), "/b", pods or self.pods, protocols)
+        arguments = (
+            f"10.244.{self.number}.0/24",
+            Interface("eth0", 1500),
+            "/etc/bird/bird.conf",
+            pods or self.pods,
+            protocols,
+        )
         self.bird.run(edit(host_files.routed_network(spec, *arguments)[1].files[0].content), self.bird.enter())
 
     def learnt(self, family="-6"):
