@@ -11,7 +11,7 @@ from slipway.errors import SlipwayError
 from slipway.lab.core.machine import Machine
 from tests.support.faults.steps import Gates
 from tests.support.kube import Kube
-from tests.support.project import Project, eventually
+from tests.support.project import Project
 from tests.support.servers import etcdctl, leftovers
 
 
@@ -73,9 +73,7 @@ class Site:
     def judge(self):
         project, version = self.project, f"v{self.version}"
         # A machine that has just rebooted may still be starting its pods.
-        with contextlib.suppress(AssertionError):
-            eventually(lambda: project.slipway("status", ok=None).code == 0, 90, pause=3)
-        project.slipway("status")
+        project.slipway("status", "--wait", "--timeout", "2m")
         kube = Kube(project)
         found = {
             name: (node["status"]["nodeInfo"]["kubeletVersion"], node["spec"].get("unschedulable", False))
