@@ -2,8 +2,11 @@
 
 import asyncio
 import json
+import re
+import shutil
 import subprocess
 import tarfile
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -14,6 +17,7 @@ from tests.support.apiserver import eventually, free_port
 from tests.support.bash_host import Host
 
 QUOTA = 4 * 2**20
+MANIFEST = "etc/kubernetes/manifests/etcd.yaml"
 STORAGE = {"endpoint": "http://s3.test", "bucket": "b", "prefix": "p", "region": "r", "cluster_id": "c"}
 STORAGE |= {"access_key": "a", "secret_key": "s", "proxy_http": "", "proxy_https": "", "proxy_bypass": ""}
 FAKE_BUCKET = """
@@ -34,7 +38,8 @@ class Member:
         self.host.program("etcdctl", f'{plain}exec {self.programs}/etcdctl "${{kept[@]}}"')
         bucket = f"if [[ $* == *s3.test* ]]; then {FAKE_BUCKET} exit; fi\n"
         self.host.program("curl", f'{bucket}{plain}exec /usr/bin/curl "${{kept[@]}}"')
-        self.host.program("age", "cat")
+        self.host.program("etcdutl", f'exec {self.programs}/etcdutl "$@"')
+        self.host.write(MANIFEST, "    - etcd\n    - --name=x\n    - --quota-backend-bytes=1\n")
         self.host.write("etc/kubernetes/manifests/kube-apiserver.yaml", " image: kube-apiserver:v1.34.3")
         keys = [f"{name}.{part}" for name in ("ca", "front-proxy-ca", "etcd/ca") for part in ("crt", "key")]
         for path in (*(f"pki/{key}" for key in (*keys, "sa.key", "sa.pub")), "encryption/config.json"):
@@ -73,7 +78,16 @@ class Member:
 
     async def run(self, script, limit=0, **values):
         self.scripts.append(f"{script} {self.name}")
-        return await asyncio.to_thread(self.host.run, script, values)
+        running = asyncio.to_thread(self.host.run, script, values)
+        if script == "etcd-quota":
+            return (await asyncio.gather(running, asyncio.to_thread(self._act_as_kubelet)))[0]
+        return await running
+
+    def _act_as_kubelet(self):
+        flag = r"    - etcd\n    - --quota-backend-bytes=(\d+)\n    - --name=x\n"
+        quota = eventually(lambda: re.fullmatch(flag, (self.host / MANIFEST).read_text()))[1]
+        self.stop()
+        self.start([self], quota)
 
 
 @pytest.fixture
@@ -121,12 +135,42 @@ def test_a_full_database_is_seen_backed_up_and_recovered_with_the_leader_last(me
     assert all(each.fullness < 0.5 and not each.alarms for each in asyncio.run(care(members).observe())[0].values())
 
 
+def test_a_restore_clears_the_alarm_that_its_archive_brings(tmp_path):
+    member = Member("cp-1", tmp_path, [])
+    host, data = member.host, tmp_path / "var/lib/etcd"
+    member.start([member])
+    try:
+        eventually(lambda: member.etcdctl("put", "kept", "yes").returncode == 0)
+        member.fill("history")
+        # The fake tar stores the archive, since the test reads a script's output as text.
+        host.program("tar", '[[ $1 != --create ]] || exec /bin/tar "$@" >archive.tar.gz\nexec /bin/tar "$@"')
+        host.run("archive", {"about": "{}"})
+        member.stop()
+        shutil.rmtree(data)
+        write = "etcdctl --endpoints https://127.0.0.1:2379 put a b"
+        host.program("kubeadm", f"touch began; for _ in {{1..60}}; do {write} && exit; sleep 0.5; done; false")
+        values = dict.fromkeys(["version", "config", "encryption", "restored"], "") | {
+            "name": "cp-1",
+            "address": "127.0.0.1",
+        }
+        values |= {"archive": str(host / "archive.tar.gz"), "endpoint": f"127.0.0.1:{free_port()}"}
+        with ThreadPoolExecutor() as threads:
+            restoring = threads.submit(host.run, "init", values)
+            eventually(lambda: restoring.done() or (host / "began").exists())
+            member.start([member])
+            restoring.result()
+        assert member.etcdctl("get", "kept", "--print-value-only").stdout == "yes\n"
+    finally:
+        member.stop()
+
+
 def own_id(member):
     (answer,) = json.loads(member.etcdctl("endpoint", "status", "--write-out=json").stdout)
     return f"{answer['Status']['header']['member_id']:x}"
 
 
-def test_live_data_keeps_the_alarm_and_a_dead_member_stops_a_defrag_but_not_a_recovery(members):
+@pytest.mark.slow
+def test_live_data_needs_a_larger_quota_and_a_dead_member_stops_only_a_defrag(members):
     first, _, last = members
     first.fill("/registry/events/default/{}")
     # Much of a file this small is free pages. With a third of the quota, the live data alone fills it.
@@ -140,12 +184,12 @@ def test_live_data_keeps_the_alarm_and_a_dead_member_stops_a_defrag_but_not_a_re
         asyncio.run(care(members).recover(lambda: 0))
     assert "NOSPACE" in first.etcdctl("alarm", "list").stdout
 
-    assert first.etcdctl("del", "--prefix", "/registry/events/").returncode == 0
     first.etcdctl("--endpoints", ",".join(each.url for each in members), "move-leader", own_id(first))
     last.stop()
     first.scripts.clear()
     with pytest.raises(SlipwayError, match="unhealthy or out of reach: cp-3"):
         asyncio.run(care(members).defragment())
     assert not any(each.startswith("etcd-defrag") for each in first.scripts)
-    asyncio.run(care(members).recover(lambda: 0))
+    assert asyncio.run(care(members).recover(lambda: 2 * QUOTA)) is True
+    assert [each for each in first.scripts if "quota" in each] == ["etcd-quota cp-2", "etcd-quota cp-1"]
     assert first.etcdctl("put", "new", "value").returncode == 0
