@@ -1,4 +1,4 @@
-"""Facts about a host's containerd and CNI plugins, parsed from the output of lib/runtime-facts.sh."""
+"""Facts about a host's containerd and CNI plugins, parsed from the output of lib/containerd/facts.sh."""
 
 import base64
 from collections.abc import Mapping, Sequence

@@ -1,6 +1,6 @@
 """The inventory of a host: every file that Slipway or its kubeadm writes there, and how each is watched.
 
-A host keeps this table, and a copy of each watched file as it was last written (lib/inventory.sh). The rest of the
+A host keeps this table, and a copy of each watched file as it was last written (lib/inventory/base.sh). The rest of the
 inventory follows from it: units are those that Slipway enabled, kernel settings and modules are what its files in
 sysctl.d and modules-load.d say, and packages are those of `software.packages_of`.
 """

@@ -1,4 +1,4 @@
-"""How a host differs from its inventory, parsed from the output of lib/inventory-facts.sh."""
+"""How a host differs from its inventory, parsed from the output of lib/inventory/facts.sh."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

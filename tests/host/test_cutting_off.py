@@ -44,7 +44,7 @@ with subprocess.Popen([sys.executable, "-c", CHILD], stdin=subprocess.PIPE, stdo
 @pytest.mark.skipif(os.geteuid() != 0, reason="a network namespace needs root")
 @pytest.mark.parametrize("host", ["127.0.0.1", "::1"])
 def test_only_the_kubelets_connections_to_its_api_server_are_cut(host):
-    library = pathlib.Path(shell.__file__).parent / "scripts/lib/kubelet-workarounds.sh"
+    library = pathlib.Path(shell.__file__).parent / "scripts/lib/kubelet/workarounds.sh"
     command = ["unshare", "--net", sys.executable, "-c", SCENE, library, host]
     found = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=30).stdout)
     assert found == {"kubelet": ["cut", "cut", "open"], "other": ["open"]}

@@ -60,7 +60,7 @@ class Host:
     def inventory(self):
         """How the host differs from its inventory."""
         (self / "var/lib/slipway/stamp").mkdir(parents=True, exist_ok=True)
-        code = "\n".join([shell._source("lib/base.sh"), shell._source("lib/inventory-facts.sh"), "inventory_facts"])
+        code = "\n".join([shell._source("lib/base.sh"), shell._source("lib/inventory/facts.sh"), "inventory_facts"])
         return InventoryFacts.parse([line.partition("=")[::2] for line in self.bash(code).splitlines()])
 
     def check(self):

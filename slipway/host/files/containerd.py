@@ -56,7 +56,7 @@ def registries(settings: Cluster) -> FileSet:
 
 
 def pull_logins(settings: Cluster, images: Iterable[str]) -> dict[str, shell.Value]:
-    """Returns the values of lib/registry.sh: parallel lists with an entry for each image and server with a login."""
+    """The values of lib/containerd/registry.sh: parallel lists, by image and by server with a login."""
     names = ("login_images", "login_registries", "login_hosts", "login_marks", "login_urls", "login_authorities")
     rows, logins = [], servers.logins(settings)
 

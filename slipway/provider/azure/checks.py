@@ -264,5 +264,5 @@ class _Checks:
         for name, pool in self._settings.autoscaled_pools.items():
             parts = (machines.scale_sets(self._azure, name, pool, history) for history in (self._history, History()))
             names += [name] if len(next(parts)) != len(next(parts)) else []
-        remedy = "See 'Stacks from 0.1.0' in docs/how-to/azure.md."
+        remedy = "See 'Stacks from 0.1.0' in docs/how-to/clouds/azure.md."
         yield from (Problem(name, "defaults", "it keeps the defaults of release 0.1.0", remedy, True) for name in names)

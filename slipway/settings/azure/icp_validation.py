@@ -55,7 +55,7 @@ def _subnets(section: Icp, network: AzureNetwork) -> Iterator[ValidationIssue]:
         else:
             message = (
                 "is not set, so the stack makes the table `routes` in its own resource group; "
-                "attach that to your subnets, as docs/how-to/icp.md shows, or pods reach only their own node"
+                "attach that to your subnets, as docs/how-to/clouds/icp.md shows, or pods reach only their own node"
             )
         yield ValidationIssue((*place, "routeTable"), message, warning=True)
         return

@@ -2,8 +2,8 @@
 # Writes containerd's files, and restarts it if any changed. Prints a line for each runtime whose program is missing.
 . lib/base.sh
 . lib/files.sh
-. lib/containerd.sh
-. lib/containerd-data.sh
+. lib/containerd/base.sh
+. lib/containerd/data.sh
 : "${paths[*]-}" "${modes[*]-}" "${contents[*]-}" "${old_root?}" "${new_root?}" "${written?}" "${settings?}" "${digest?}" "${has_logins?}"
 exclusive
 last_act=start_kubelet_again

@@ -4,7 +4,7 @@
 . lib/base.sh
 . lib/proxy.sh
 . lib/files.sh
-. lib/containerd.sh
+. lib/containerd/base.sh
 . lib/releases.sh
 : "${version?}" "${oldest?}" "${action?}" "${containerd_urls[*]-}" "${runc_urls[*]-}"
 exclusive

@@ -9,7 +9,7 @@
 . lib/network/network-managers.sh
 . lib/undo.sh
 . lib/hand-over.sh
-. lib/kubelet-watch.sh
+. lib/kubelet/watch.sh
 : "${version?}"
 exclusive
 

@@ -2,7 +2,7 @@
 # Restarts this host's API server with other keys for Secrets. If it does not come up, it gets the old ones back.
 . lib/base.sh
 . lib/node.sh
-. lib/containers.sh
+. lib/containerd/containers.sh
 : "${config?}"
 exclusive
 

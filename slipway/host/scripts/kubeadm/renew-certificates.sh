@@ -2,7 +2,7 @@
 # Installed on every node and run by a timer. The kubelet rotates its client certificate by itself.
 . lib/base.sh
 . lib/node.sh
-. lib/containers.sh
+. lib/containerd/containers.sh
 : "${renew_before?}"
 
 due() { ! openssl x509 -noout -checkend "$renew_before" "$@" >/dev/null; }

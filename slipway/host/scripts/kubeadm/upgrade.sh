@@ -5,7 +5,7 @@
 . lib/node.sh
 . lib/endpoint.sh
 . lib/files.sh
-. lib/kubelet-workarounds.sh
+. lib/kubelet/workarounds.sh
 . lib/rollback.sh
 . lib/undo.sh
 : "${version?}" "${action?}" "${config?}" "${certificate_config?}"

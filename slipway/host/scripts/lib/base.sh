@@ -57,7 +57,7 @@ exclusive() {
   record begin
 }
 
-# See lib/inventory.sh. An autoscaled machine has no inventory.
+# See lib/inventory/base.sh. An autoscaled machine has no inventory.
 record() { [[ ! -e $state/inventory/record ]] || bash "$state/inventory/record" "$1" >&2 || true; }
 
 # confirm PATH...: these are as they should be, even if the script found no need to write them.

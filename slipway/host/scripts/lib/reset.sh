@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 . lib/node.sh
 . lib/files.sh
-. lib/inventory.sh
+. lib/inventory/base.sh
 . lib/undo.sh
 . lib/swap.sh
 . lib/etcd-disk.sh

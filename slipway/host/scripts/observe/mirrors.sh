@@ -3,7 +3,7 @@
 # A URL with an entry in `images` is that image's manifest, and counts as found if the host has the image already.
 . lib/base.sh
 . lib/proxy.sh
-. lib/registry.sh
+. lib/containerd/registry.sh
 : "${urls[*]-}" "${images[*]-}" "${authorities[*]-}" "${logins[*]-}"
 
 command -v curl >/dev/null || exit 0

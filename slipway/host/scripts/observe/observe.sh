@@ -3,8 +3,8 @@
 . lib/base.sh
 . lib/cloud-init.sh
 . lib/network/firewall.sh
-. lib/runtime-facts.sh
-. lib/inventory-facts.sh
+. lib/containerd/facts.sh
+. lib/inventory/facts.sh
 : "${settle?}"
 
 if $settle; then

@@ -2,7 +2,7 @@
 # Pulls images, all at once. From etcd's it takes etcdctl, so that the tool always matches the server.
 . lib/base.sh
 . lib/proxy.sh
-. lib/registry.sh
+. lib/containerd/registry.sh
 : "${images[*]-}" "${etcd_image?}" "${patience?}"
 exclusive
 

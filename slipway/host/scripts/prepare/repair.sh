@@ -6,8 +6,8 @@
 # What is `held` does not restart, even if an interrupted repair owes that.
 . lib/base.sh
 . lib/node.sh
-. lib/containers.sh
-. lib/inventory.sh
+. lib/containerd/containers.sh
+. lib/inventory/base.sh
 : "${files[*]-}" "${modes[*]-}" "${programs[*]-}" "${readers[*]-}" "${units[*]-}" "${held[*]-}" "${kernel?}" "${prepares?}"
 exclusive
 

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # Gives the host the inventory's table, and records the files that it has no copy of yet, as they are.
 . lib/base.sh
-. lib/inventory.sh
+. lib/inventory/base.sh
 . lib/host-settings.sh
 : "${rows[*]-}" "${packages[*]-}"
 exclusive

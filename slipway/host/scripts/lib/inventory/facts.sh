@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # Compares the host with its inventory, and prints what inventory_facts.py reads. No file's content is printed.
-. lib/inventory.sh
+. lib/inventory/base.sh
 . lib/host-settings.sh
 
 # same_lines PATTERN FILE FILE
