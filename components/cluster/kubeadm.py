@@ -86,7 +86,8 @@ class KubeadmCluster(pulumi.ComponentResource):
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         super().__init__("slipway:index:KubeadmCluster", name, None, opts)
-        _validate_nodes(name, settings, machines, nodes)
+        autoscaled = list(autoscaled)
+        _validate_nodes(name, settings, machines, nodes, autoscales=bool(autoscaled))
         cluster_name = settings.name or pulumi.get_stack()
         self._inputs = inputs = ClusterInputs(
             name=cluster_name,
@@ -304,7 +305,9 @@ class KubeadmCluster(pulumi.ComponentResource):
         return summary | {"podCidr": node.pod_cidr, "version": node.version}
 
 
-def _validate_nodes(name: str, settings: Cluster, machines: Sequence[Machine], nodes: Mapping[str, Node]) -> None:
+def _validate_nodes(
+    name: str, settings: Cluster, machines: Sequence[Machine], nodes: Mapping[str, Node], *, autoscales: bool
+) -> None:
     if sorted(machine.name for machine in machines) != sorted(nodes):
         raise pulumi.RunError(f"{name}: `machines` and `nodes` must have the same names, each once")
     if too_many := limits.too_many_nodes(len(nodes)):
@@ -314,7 +317,8 @@ def _validate_nodes(name: str, settings: Cluster, machines: Sequence[Machine], n
     issues = passthrough.of_cluster(
         settings, {("nodes", key): node for key, node in nodes.items()}, masked=settings.network in (None, "routed")
     )
-    if errors := [issue for issue in (*issues, *rollout_validation.validate(settings, nodes)) if not issue.warning]:
+    rollout = rollout_validation.validate(settings, nodes, autoscales=autoscales)
+    if errors := [issue for issue in (*issues, *rollout) if not issue.warning]:
         raise pulumi.RunError(f"{name}: {InvalidSettingsError(errors)}")
 
 

@@ -43,7 +43,7 @@ def validate(settings: Settings) -> list[ValidationIssue]:
         issues += [*_roles(settings, cluster), *_pod_room(settings, cluster), *_logins(settings)]
         issues += [] if settings.cloud else _machines(settings)
         issues += [*_certificates(cluster), *patches.clashes(cluster)]
-        issues += rollout_validation.validate(cluster, settings.nodes)
+        issues += rollout_validation.validate(cluster, settings.nodes, autoscales=bool(settings.autoscaled_pools))
     elif settings.icp and not settings.kubeconfig:
         issues += [*_logins(settings), *([] if settings.cloud else _machines(settings))]
     issues += [issue for check in _CORE_CHECKS for issue in check(settings)]

@@ -11,7 +11,7 @@ _CANARIES: Path = ("cluster", "upgrade", "canaries")
 _ROLES: Path = ("nodes", "*", "role")
 
 
-def validate(cluster: Cluster, nodes: Mapping[str, Node]) -> Iterator[ValidationIssue]:
+def validate(cluster: Cluster, nodes: Mapping[str, Node], *, autoscales: bool) -> Iterator[ValidationIssue]:
     known = sorted({each for name, node in nodes.items() for each in node.selectors(name)})
     for entry in cluster.upgrade.canaries:
         if entry not in known:
@@ -27,6 +27,10 @@ def validate(cluster: Cluster, nodes: Mapping[str, Node]) -> Iterator[Validation
         ]:
             yield ValidationIssue(path, "must wait until the adoption is done; remove it for now")
     servers = [name for name, node in nodes.items() if node.role == "control-plane"]
+    held = [name for name in servers if nodes[name].selectors(name).isdisjoint(cluster.upgrade.canaries)]
+    if autoscales and 0 < len(held) < len(servers):
+        message = f"leaves out {held[0]}, so a new autoscaled node could be newer than its API server; "
+        yield ValidationIssue(_CANARIES, message + "name all control planes with `control-plane`, or none", (_ROLES,))
     for index, name in enumerate(name for name in away if name in servers):
         if len(servers) < 3:
             message = "etcd has no quorum without this control plane; grow to three first, or just shut it down, "
