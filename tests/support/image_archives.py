@@ -1,28 +1,13 @@
 """Writes archives of container images, in the formats that `lab.images` reads."""
 
 import hashlib
-import io
 import json
 import pathlib
-import tarfile
 
 from slipway.lab.core import images
+from slipway.lab.core.images import tar_of
 
 OCI = "application/vnd.oci.image"
-
-
-def tar_of(files, mode="w"):
-    """A tar of executable files, each given as bytes or as a path. A folder is added with all that it holds."""
-    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode=mode) as tar:
-        for name, source in files.items():
-            if isinstance(source, pathlib.Path) and source.is_dir():
-                tar.add(source, name or ".")
-                continue
-            content = source if isinstance(source, bytes) else source.read_bytes()
-            entry = tarfile.TarInfo(name)
-            entry.size, entry.mode = len(content), 0o755
-            tar.addfile(entry, io.BytesIO(content))
-    return buffer.getvalue()
 
 
 def digest_of(content):

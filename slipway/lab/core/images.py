@@ -10,7 +10,7 @@ import pathlib
 import platform
 import tarfile
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from slipway.lab.core import compiled, conda, system
 from slipway.settings.lab.facts import COMPILED_VERSION, ETCD_TAG, TOOLS_IMAGE
@@ -59,16 +59,7 @@ class Registry:
         pointer.write_text(digest)
 
     def _layer(self, files: Mapping[str, pathlib.Path | bytes]) -> dict[str, Any]:
-        with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w") as tar:
-            for name, source in files.items():
-                if isinstance(source, pathlib.Path) and source.is_dir():
-                    tar.add(source, name or ".")
-                    continue
-                content = source if isinstance(source, bytes) else source.read_bytes()
-                entry = tarfile.TarInfo(name)
-                entry.size, entry.mode = len(content), 0o755
-                tar.addfile(entry, io.BytesIO(content))
-        return self._blob(buffer.getvalue(), f"{_OCI}.layer.v1.tar")
+        return self._blob(tar_of(files), f"{_OCI}.layer.v1.tar")
 
     def _blob(self, content: bytes, media_type: str) -> dict[str, Any]:
         digest = f"sha256:{hashlib.sha256(content).hexdigest()}"
@@ -113,3 +104,17 @@ def release(version: str, debian: pathlib.Path, say: system.Say) -> pathlib.Path
 
     recipe = hashlib.sha256(pathlib.Path(__file__).read_bytes() + debian.name.encode()).hexdigest()[:10]
     return system.cached(f"release-{version}-{recipe}", build)
+
+
+def tar_of(files: Mapping[str, pathlib.Path | bytes], mode: Literal["w", "w:gz"] = "w") -> bytes:
+    """A tar of executable files, each given as bytes or as a path. A folder is added with all that it holds."""
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode=mode) as tar:
+        for name, source in files.items():
+            if isinstance(source, pathlib.Path) and source.is_dir():
+                tar.add(source, name or ".")
+                continue
+            content = source if isinstance(source, bytes) else source.read_bytes()
+            entry = tarfile.TarInfo(name)
+            entry.size, entry.mode = len(content), 0o755
+            tar.addfile(entry, io.BytesIO(content))
+    return buffer.getvalue()
