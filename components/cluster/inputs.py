@@ -65,8 +65,7 @@ class ClusterInputs:
         return self.nodes[name].role == "control-plane"
 
     def is_held_back(self, name: str) -> bool:
-        canaries = self.settings.upgrade.canaries
-        return bool(canaries) and self.nodes[name].selectors(name).isdisjoint(canaries)
+        return self.nodes[name].is_held_back(name, self.settings.upgrade.canaries)
 
     def ignored(self, name: str, table: EffectTable) -> list[str] | None:
         """The inputs of a Host or a Node whose changes must wait. They show in the preview once they may go ahead."""

@@ -172,3 +172,7 @@ class Node(CloudOptions, HostSettings, NodeOptions, Paired):
     def selectors(self, name: str) -> set[str]:
         """The entries of `cluster.upgrade.canaries` that would choose this node."""
         return {name, self.role, self.pool or name}
+
+    def is_held_back(self, name: str, canaries: list[str]) -> bool:
+        """Whether there are canaries, and this node is not one of them."""
+        return bool(canaries) and self.selectors(name).isdisjoint(canaries)

@@ -27,7 +27,7 @@ def validate(cluster: Cluster, nodes: Mapping[str, Node], *, autoscales: bool) -
         ]:
             yield ValidationIssue(path, "must wait until the adoption is done; remove it for now")
     servers = [name for name, node in nodes.items() if node.role == "control-plane"]
-    held = [name for name in servers if nodes[name].selectors(name).isdisjoint(cluster.upgrade.canaries)]
+    held = [name for name in servers if nodes[name].is_held_back(name, cluster.upgrade.canaries)]
     if autoscales and 0 < len(held) < len(servers):
         message = f"leaves out {held[0]}, so a new autoscaled node could be newer than its API server; "
         yield ValidationIssue(_CANARIES, message + "name all control planes with `control-plane`, or none", (_ROLES,))
