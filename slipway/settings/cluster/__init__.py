@@ -165,8 +165,13 @@ class Cluster(HostSettings, ip_families.PodAndServiceNetworks):
         default_factory=Component, description="kube-scheduler."
     )
     etcd: Annotated[Component, Effect.RESTART_CONTROL_PLANE] = Field(default_factory=Component, description="etcd.")
+    hardened: Annotated[bool | None, Effect.RESTART_CONTROL_PLANE, Effect.RESTART_KUBELET] = Field(
+        None,
+        description="The defaults of docs/reference/security.md, which are on unless this is false. "
+        "An adopted cluster gets them only with true.",
+    )
     audit: Annotated[Audit | None, Effect.RESTART_CONTROL_PLANE] = Field(
-        None, description="Turns the API's audit log on. `{}` gives Slipway's policy."
+        None, description="The API's audit log. Without `hardened` it is off, and `{}` turns it on."
     )
     oidc: Oidc | None = Field(None, description="Single sign-on through an OpenID Connect issuer.")
     containerd: Annotated[Containerd, Effect.PREPARE_HOST, Effect.RECONFIGURE_CONTAINERD] = Field(
