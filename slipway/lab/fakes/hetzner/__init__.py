@@ -1,0 +1,1 @@
+"""A fake Hetzner Cloud: its API, and in a lab also its servers, networks, firewalls and load balancers."""
