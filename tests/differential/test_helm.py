@@ -103,3 +103,25 @@ def test_generated_set_flags_give_the_same_values():
     assert values.keys() == theirs.keys()
     for key, value in values.items():
         assert typed(value) == typed(theirs[key]), [each for each in arguments if key in each]
+
+
+@pytest.mark.parametrize(
+    "written", ["0", "999999", "-999999", "9223372036854775808", "01000000", "1000000", "-1000000"]
+)
+def test_a_chart_prints_a_number_of_set_as_with_helm_or_it_is_refused(written):
+    """A values file stands for Pulumi's plugin, since both give the chart doubles."""
+    pathlib.Path("chart/templates/values.yaml").write_text('# {{ dict "text" (toString .Values.v) | toJson }}')
+    try:
+        values, refused = ours("--set", f"v={written}"), False
+    except InvalidSettingsError:
+        values, refused = {"v": int(written)}, True
+    pathlib.Path("passed").write_text(json.dumps(values))
+    assert (helm("-f", "passed") != helm("--set", f"v={written}")) == refused
+
+
+def test_an_empty_value_that_helm_drops_is_refused():
+    assert helm("--set", "a[0].b=")["values"] == {"a": []}
+    with pytest.raises(InvalidSettingsError, match="add a comma"):
+        ours("--set", "a[0].b=")
+    for pair in ("a[0].b=,", "a[0]=", "a.b="):
+        assert ours("--set", pair) == helm("--set", pair)["values"]

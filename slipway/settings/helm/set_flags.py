@@ -17,6 +17,7 @@ _KEY = re.compile(r"((?:\\.|[^\\=,])+)=", re.DOTALL)
 _LIST = re.compile(r"\{((?:\\.|[^\\}])*)\},?", re.DOTALL)
 _ITEM = re.compile(r"((?:\\.|[^\\,])*)\\?(?:,|\Z)", re.DOTALL)
 _STEP = re.compile(r"((?:\\.|[^\\.\[])+)((?:\[[0-9]{1,4}\])*)(?:\.(?!\Z)|\Z)", re.DOTALL)
+_PRINTED_WITH_EXPONENT = 10**6
 _MAX_STEPS = 31  # Helm's limit for the parts between dots
 
 
@@ -41,8 +42,11 @@ def assignments(flag: str, text: str) -> Iterator[tuple[Path, Any]]:
         key = _KEY.match(text)
         if not key:
             raise ValueError(f"{flag} takes `key=value`, with commas between pairs; write `\\,` for a comma in a value")
+        path = _path(flag, key[1])
+        if key.end() == len(text) and flag != "--set-json" and re.search(r"\]\.", key[1]):
+            raise ValueError(f"{flag} ends with an empty value in a list, which Helm may drop; add a comma to set it")
         value, text = _value(flag, key[1], text[key.end() :])
-        yield _path(flag, key[1]), value
+        yield path, value
 
 
 def assign(values: Values, path: Path, value: Any) -> Values:
@@ -121,5 +125,13 @@ def _scalar(flag: str, written: str) -> Any:
         return read_text(text)
     if flag == "--set" and text.lower() in ("true", "false", "null"):
         return json.loads(text.lower())
-    # Pulumi carries numbers as doubles, so a longer one keeps its digits only as text.
-    return int(text) if flag == "--set" and re.fullmatch(r"0|[1-9][0-9]{0,14}|[-+][0-9]{1,15}", text) else text
+    if flag != "--set" or not re.fullmatch(r"0|[1-9][0-9]{0,18}|[-+][0-9]{1,40}", text):
+        return text
+    if not -(2**63) <= (number := int(text)) < 2**63:
+        return text
+    if abs(number) >= _PRINTED_WITH_EXPONENT:
+        raise ValueError(
+            "--set has a number of more than 6 digits. Pulumi passes it as a double, which a chart prints as in 1e+06; "
+            "use --set-string for its digits, or --set-json for that double"
+        )
+    return number
