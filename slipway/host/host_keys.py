@@ -7,7 +7,7 @@ from typing import Any
 import asyncssh
 
 from slipway.errors import SlipwayError
-from slipway.host.ssh_config import HostConfig
+from slipway.host.ssh_config import HostConfig, is_revoked
 from slipway.text import decode, read_bytes
 
 _NO_CERTIFICATES = "-*-cert-v01@openssh.com"
@@ -37,6 +37,8 @@ class HostKeyVerifier:
             self.source, keys = "the key recorded at first contact", [*keys, _parse(recorded)]
         elif ca_keys and not takes_new:
             self.source = "known_hosts"
+        self._config = config
+        revoked += [key for key in (*keys, *ca_keys) if is_revoked(config, public_text(key))]
         self.options: dict[str, Any] = {
             "known_hosts": (keys, ca_keys, revoked),
             "host_key_alias": config.get("hostkeyalias"),
@@ -48,7 +50,7 @@ class HostKeyVerifier:
     def accepts_unexpected(self, key: asyncssh.SSHKey) -> bool:
         """Only on first contact."""
         self.offered = public_text(key)
-        return not self.source
+        return not (self.source or is_revoked(self._config, self.offered))
 
 
 def _known(config: HostConfig, *, takes_new: bool) -> tuple[list[asyncssh.SSHKey], ...]:

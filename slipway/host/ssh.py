@@ -1,6 +1,7 @@
 """SSH connections: one for each host and jump host, shared by every operation of a run."""
 
 import asyncio
+import contextlib
 import copy
 import time
 from collections import defaultdict
@@ -11,7 +12,7 @@ import asyncssh
 
 from slipway.contract.kubeadm import Access, Login
 from slipway.errors import BastionError, ConnectionLostError, HostKeyError, LocalError, SlipwayError, UnreachableError
-from slipway.host import retry, ssh_config, ssh_login
+from slipway.host import retry, shell, ssh_config, ssh_login, ssh_relay
 from slipway.host.host_keys import HostKeyVerifier, public_text
 from slipway.host.ssh_config import HostConfig
 from slipway.host.ssh_keys import LoginKeys
@@ -44,6 +45,8 @@ class SshConnection:
     jump_keys: dict[str, str]
     login: Login
     through: "SshConnection | None"
+    is_relayed: bool = False
+    """Whether the `ssh` program made the login."""
     sessions: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_SESSIONS))
     sudo_check: "asyncio.Future[asyncssh.SSHCompletedProcess] | None" = None
     """The one trial of the sudo password. Several wrong ones could lock the account."""
@@ -69,6 +72,8 @@ class Connections:
         self._connecting: defaultdict[Login, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._handshakes = asyncio.Semaphore(_MAX_HANDSHAKES)
         self._startups: defaultdict[object, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_STARTUPS))
+        self._asking = asyncio.Lock()
+        """Held while the `ssh` program logs in, so that a person gets one question at a time."""
         self._configs: dict[Login, list[HostConfig]] = {}
         self._reading: defaultdict[Login, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.has_reached_a_host = False
@@ -133,25 +138,38 @@ class Connections:
             except UnreachableError as error:
                 raise BastionError(error.cause, error.remedy) from None
             jump_keys = {**through.jump_keys, jump_id: through.key}
-        refusals = []
-        for config in await self._config_of(login):
+        tunnel, prefix = through.connection if through else None, "" if hop_id == "host" else "the bastion "
+        configs, refusals, found = await self._config_of(login), [], None
+        for config in configs:
             async with self._startups[config.hostname, config.port], self._handshakes:
                 try:
                     connection = await ssh_login.log_in(
                         config,
                         LoginKeys(login, config),
                         HostKeyVerifier(login.host_key, seen.get(hop_id), config),
-                        tunnel=through.connection if through else None,
+                        tunnel=tunnel,
                         seconds=max(retry.scaled(self.connect_seconds), 5, int(config.get("connecttimeout") or 0)),
-                        who=f"{'' if hop_id == 'host' else 'the bastion '}{config.user}@{login.address}",
+                        who=f"{prefix}{config.user}@{login.address}",
                     )
                 except LoginRefusedError as error:
                     refusals.append(error)
                     continue
+            if found:
+                found.connection.close()
             key = connection.get_server_host_key()
             assert key is not None
-            return SshConnection(connection, public_text(key), jump_keys, login, through)
-        raise refusals[0]
+            found = SshConnection(connection, public_text(key), jump_keys, login, through)
+            if config is configs[-1] or prefix or login.sudo_password or await _may_be_root(connection):
+                break
+        if found:
+            return found
+        config, host_key = configs[0], refusals[0].host_key
+        if login.private_key or login.private_key_file or not (host_key and ssh_relay.has_more_means(config)):
+            raise refusals[0]
+        async with self._asking:
+            who = f"{prefix}{config.user}@{login.address}"
+            connection = await ssh_relay.log_in(config, host_key, tunnel=tunnel, who=who)
+        return SshConnection(connection, host_key, jump_keys, login, through, is_relayed=True)
 
     async def _config_of(self, login: Login) -> list[HostConfig]:
         async with self._reading[login]:
@@ -182,13 +200,17 @@ class Connections:
         return _ProxyJump.model_validate(split_destination(last) | {"earlier": earlier or None})
 
 
-def _configs(login: Login) -> list[HostConfig]:
-    """OpenSSH's options for each user to try.
+async def _may_be_root(connection: asyncssh.SSHClientConnection) -> bool:
+    with contextlib.suppress(asyncssh.Error, OSError):
+        trial = connection.run(shell.as_root("true"), stdin=asyncssh.DEVNULL, encoding=None, timeout=_CONNECT_SECONDS)
+        return (await trial).returncode == 0
+    return False
 
-    If nothing names a user, that is root, and then the local user, who is OpenSSH's default.
-    """
+
+def _configs(login: Login) -> list[HostConfig]:
+    """OpenSSH's options for each user to try. If nothing names one, that is the local user as with `ssh`, then root."""
     is_jump = isinstance(login, _ProxyJump)
     own = ssh_config.read(login.address, login.user, login.port, getattr(login, "earlier", None))
     if login.user or is_jump or own.user == "root" or ssh_config.names_a_user(own):
         return [own]
-    return [ssh_config.read(login.address, "root", login.port), own]
+    return [own, ssh_config.read(login.address, "root", login.port)]

@@ -17,6 +17,7 @@ from slipway.text import read_bytes, user_path
 
 _SYSTEM_FILE = "/etc/ssh/ssh_config"
 _UNSET = "slipway-no-user-is-set"
+_KRL = b"SSHKRL\n"
 _SECONDS = 60  # `Match exec` may run a program that asks for a login
 _WITHOUT_OPENSSH = {
     "identityfile": [f"~/.ssh/id_{kind}" for kind in ("rsa", "ecdsa", "ed25519")],
@@ -52,6 +53,11 @@ class HostConfig:
     @property
     def user(self) -> str:
         return self.options["user"][0]
+
+    @property
+    def uses_keys(self) -> bool:
+        methods = (self.get("preferredauthentications") or "publickey").split(",")
+        return "publickey" in methods and self.get("pubkeyauthentication") not in ("no", "false")
 
     @property
     def known_as(self) -> str:
@@ -115,14 +121,18 @@ def _in_home(name: str) -> pathlib.Path:
     return user_path("~/.ssh") / path.relative_to(account) if path.is_relative_to(account) else path
 
 
+def own_file() -> pathlib.Path | str | None:
+    """What `ssh -F` must name, if OpenSSH would not find the file by itself."""
+    own = user_path("~/.ssh/config")
+    return None if own.parent == _account_folder() else own if own.exists() else os.devnull
+
+
 def read(address: str, user: str | None, port: int | None, jumps: str | None = None) -> HostConfig:
     """The options that `ssh -l USER -p PORT -J JUMPS ADDRESS` would use. Blocks."""
-    own = user_path("~/.ssh/config")
-    if not (shutil.which("ssh") or own.exists()):
+    if not (shutil.which("ssh") or user_path("~/.ssh/config").exists()):
         given = {"hostname": [address], "user": [user or local_user()], "port": [str(port or 22)]}
         return HostConfig(address, _WITHOUT_OPENSSH | given)
-    file = None if own.parent == _account_folder() else own if own.exists() else os.devnull
-    config = HostConfig(address, _ask(address, {"-F": file, "-l": user, "-p": port, "-J": jumps}))
+    config = HostConfig(address, _ask(address, {"-F": own_file(), "-l": user, "-p": port, "-J": jumps}))
     try:
         return replace(config, more_known_hosts=_more_known_hosts(config))
     except (OSError, ValueError, subprocess.SubprocessError) as error:
@@ -140,9 +150,18 @@ def _more_known_hosts(config: HostConfig) -> bytes:
         words = [config.expanded(word, **tokens) for word in shlex.split(command)]
         done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=_SECONDS)
         lines.append(done.stdout)
-    for file in config.key_files("revokedhostkeys"):
-        lines += [b"@revoked * " + line for line in read_bytes(file).splitlines()]
+    for content in map(read_bytes, config.key_files("revokedhostkeys")):
+        lines += [] if content.startswith(_KRL) else [b"@revoked * " + line for line in content.splitlines()]
     return b"\n".join(lines)
+
+
+def is_revoked(config: HostConfig, key: str) -> bool:
+    """Whether `RevokedHostKeys` is a binary key revocation list that has this public key. Blocks."""
+    return any(
+        subprocess.run(["ssh-keygen", "-Qf", file, "/dev/stdin"], input=key.encode(), capture_output=True).returncode
+        for file in config.key_files("revokedhostkeys")
+        if read_bytes(file).startswith(_KRL)
+    )
 
 
 def names_a_user(config: HostConfig) -> bool:

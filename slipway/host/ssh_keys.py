@@ -86,6 +86,8 @@ class LoginKeys:
                 yield _pair(given, certificate)
             yield _pair(given)
             return
+        if not self._config.uses_keys:
+            return
         agent = await self._agent(stack)
         held = await self._keys_of(agent)
         files = {path: _public_data(path) for path in self._files if path.exists()}

@@ -14,7 +14,7 @@ from asyncssh.kex import get_kex_algs
 from asyncssh.mac import get_mac_algs
 
 from slipway.errors import BastionError, ConnectionLostError, HostKeyError, LocalError, SlipwayError, UnreachableError
-from slipway.host.host_keys import HostKeyVerifier
+from slipway.host.host_keys import HostKeyVerifier, public_text
 from slipway.host.ssh_config import HostConfig
 from slipway.host.ssh_keys import LoginKeys
 from slipway.host.ssh_proxy import Proxy
@@ -25,7 +25,8 @@ _FAMILIES = {"inet": socket.AF_INET, "inet6": socket.AF_INET6}
 
 
 class LoginRefusedError(SlipwayError):
-    pass
+    host_key: str | None = None
+    """The key that the host showed before it refused, and that was accepted."""
 
 
 class _Client(asyncssh.SSHClient):
@@ -45,6 +46,11 @@ class _Client(asyncssh.SSHClient):
     def has_answered(self) -> bool:
         """Whether an SSH server has named its version."""
         return bool(self._connection and self._connection.get_extra_info("server_version"))
+
+    @property
+    def host_key(self) -> str | None:
+        key = self._connection.get_server_host_key() if self._connection else None
+        return public_text(key) if key else None
 
     def validate_host_public_key(self, host: str, addr: str, port: int, key: asyncssh.SSHKey) -> bool:
         return self._trust.accepts_unexpected(key)
@@ -136,9 +142,12 @@ def _explained(error: Exception, who: str, client: _Client, trust: HostKeyVerifi
         )
     if isinstance(error, asyncssh.PermissionDenied) or "too many authentication failures" in reason.lower():
         skipped = f"; these keys could not be used: {', '.join(dict.fromkeys(keys.skipped))}" if keys.skipped else ""
-        return LoginRefusedError(
-            f"{who} refused the login{skipped}", "Check `ssh.user`, and the key in `ssh` or in your agent."
+        refusal = LoginRefusedError(
+            f"{who} refused the login{skipped}",
+            "Check `ssh.user`, and the key in `ssh` or in your agent. For a password, set SSH_ASKPASS.",
         )
+        refusal.host_key = client.host_key
+        return refusal
     if not _is_network_error(error):
         subject = f"{file}: " if (file := getattr(error, "filename", None)) else ""
         return LocalError(

@@ -52,7 +52,7 @@ HostKey = Annotated[Word, AfterValidator(_host_key)]
 class Credentials(Model):
     user: Word | None = Field(
         None,
-        description="root, or anyone with sudo. By default from `~/.ssh/config`, else `root`, else your own name.",
+        description="root, or anyone with sudo. By default from `~/.ssh/config`, else your own name, else `root`.",
     )
     port: Port | None = Field(None, description="By default from `~/.ssh/config`, else 22.")
     private_key: Annotated[Secret, AfterValidator(_private_key)] | None = Field(

@@ -6,6 +6,7 @@ Every name leads to a server of the test on loopback. Paths are written in full,
 import asyncio
 import contextlib
 import random
+import shutil
 import subprocess
 import sys
 import time
@@ -15,7 +16,7 @@ import pytest
 
 from slipway.contract.kubeadm import Access
 from slipway.errors import HostKeyError, SlipwayError
-from slipway.host import retry, ssh_config, ssh_login
+from slipway.host import retry, ssh_config, ssh_login, ssh_relay
 from slipway.host.host_keys import public_text
 from slipway.host.ssh import Connections
 from tests.differential import generated
@@ -37,6 +38,7 @@ Host *
     GlobalKnownHostsFile /dev/null
     StrictHostKeyChecking accept-new
     UpdateHostKeys no
+    BatchMode yes
     IdentityFile {ssh}/absent
 """
 PASS_SOCKET = """\
@@ -44,6 +46,19 @@ import socket, sys
 with socket.create_connection((sys.argv[1], int(sys.argv[2]))) as connection:
     socket.send_fds(socket.socket(fileno=1), [b"0"], [connection.fileno()])
 """
+
+
+async def run_here(session):
+    """The server `shell` knows two commands. `cat` also writes to standard error, and `size` shows each window size."""
+    while session.command == "size":
+        session.stdout.write(b"%d %d\n" % session.term_size[:2])
+        with contextlib.suppress(asyncssh.TerminalSizeChanged):
+            session.stdout.write(await session.stdin.read(1))
+            break
+    else:
+        session.stdout.write(await session.stdin.read())
+        session.stderr.write(b"done")
+    session.exit(3)
 
 
 @pytest.fixture(scope="module")
@@ -68,13 +83,19 @@ def site(tmp_path_factory):
             "damaged": b"not a key\n",
             "more.conf": b"Host node\n  User included # a comment\n",
             "pass.py": PASS_SOCKET.encode(),
+            "askpass": f"#!/bin/sh\necho {openssh.PASSWORD}\n".encode(),
         }
         for name, content in files.items():
             (folder / name).write_bytes(content)
-            (folder / name).chmod(0o600)
+            (folder / name).chmod(0o700)
         for name in ("node", "jump", "outer"):
             made.serve(name)
         made.serve("certified", certified_as="trusted.test")
+        made.serve("shell", run=run_here)
+        made.serve("no_sudo", run=lambda process: process.exit(process.get_extra_info("username") != "root"))
+        for name, key in {"node": made.host_keys["node"], "ca": made.ca, "other": keys["refused"]}.items():
+            key.write_public_key(folder / "listed.pub")
+            subprocess.run(["ssh-keygen", "-qkf", folder / f"{name}.krl", folder / "listed.pub"], check=True)
         made.words = made.ports | {
             "ssh": folder,
             "agent": stack.enter_context(openssh.agent(folder / "refused", folder / "b")),
@@ -98,7 +119,7 @@ def logins(site, monkeypatch):
     monkeypatch.delenv("SSH_ASKPASS", raising=False)
 
     def both(config, known=""):
-        (file := site.home / ".ssh/config").write_text(f"BatchMode yes\n{config}\n{LAST}".format(**site.words))
+        (file := site.home / ".ssh/config").write_text(f"{config}\n{LAST}".format(**site.words))
         results = []
         for log_in in (lambda: subprocess.run(["ssh", "-F", file, "node", "true"]).check_returncode(), slipway):
             (site.home / ".ssh/known_hosts").write_bytes(known.format(**site.words).encode("latin-1"))
@@ -202,6 +223,10 @@ CA = "HostKeyAlias trusted.test\nPort {certified}\n"
         ("KnownHostsCommand /bin/false\n", KNOWN, False),
         ("RevokedHostKeys {ssh}/known_hosts\n", "{node_key}\n", False),
         ("RevokedHostKeys {ssh}/known_hosts\n", "{other_key}\n", True),
+        ("RevokedHostKeys {ssh}/node.krl\n", KNOWN, False),
+        ("RevokedHostKeys {ssh}/node.krl\n", "", False),
+        ("RevokedHostKeys {ssh}/other.krl\n", KNOWN, True),
+        (STRICT + CA + "RevokedHostKeys {ssh}/ca.krl\n", "@cert-authority *.test {ca_key}\n", False),
     ],
 )
 def test_known_hosts(logins, config, known, reached):
@@ -246,22 +271,103 @@ def test_generated_configurations(logins):
     assert reached > 20
 
 
+PASSWORDS = {
+    "no key fits": OPS,
+    "keys are off": OPS + A + "PubkeyAuthentication no",
+    "passwords first": OPS + A + "PreferredAuthentications password",
+    "behind a jump": OPS + "Host node\n  ProxyJump jump\nHost jump\n  " + A,
+    "on the jump": OPS + "Host node\n  ProxyJump jump\n  " + A,
+}
+
+
+@pytest.fixture
+def askpass(logins, site, monkeypatch):
+    monkeypatch.setenv("SSH_ASKPASS", str(site.home / ".ssh/askpass"))
+    monkeypatch.setenv("SSH_ASKPASS_REQUIRE", "force")
+
+
+@pytest.mark.parametrize("case", PASSWORDS)
+def test_a_password_comes_from_the_program_that_ssh_asks(logins, askpass, case):
+    theirs, ours = logins("BatchMode no\n" + PASSWORDS[case])
+    assert "password" in [key for _, _, key in theirs]
+    assert ours == theirs
+
+
+def test_keys_that_are_turned_off_are_not_offered(logins):
+    assert logins(OPS + A + "PubkeyAuthentication no") == [None, None]
+
+
+def test_a_login_by_ssh_takes_only_the_host_key_that_slipway_accepted(logins, askpass, site):
+    logins("BatchMode no\n" + OPS)
+    config = ssh_config.read("node", None, None)
+    with pytest.raises(SlipwayError, match="Host key verification failed"):
+        asyncio.run(ssh_relay.log_in(config, site.words["other_key"], tunnel=None, who="node"))
+
+
+def test_a_master_that_the_user_opened_carries_commands_and_terminals_and_stays_open(logins, site):
+    logins(OPS + "Port {shell}\nControlPath {ssh}/m-%r")
+    ssh = ["ssh", "-F", site.home / ".ssh/config", "node"]
+    subprocess.run([*ssh, "-MfN", "-i", site.home / ".ssh/a"], check=True)
+
+    async def main():
+        with contextlib.closing(Connections()) as connections:
+            link = await connections.link(Access(login={"address": "node"}))
+            assert link.key == public_text(site.host_keys["shell"])
+            content = random.Random(1).randbytes(3 << 20)
+            result = await link.connection.run("cat", input=content, encoding=None)
+            assert (result.stdout == content, result.stderr, result.returncode) == (True, b"done", 3)
+            process = await link.connection.create_process("size", request_pty="force", term_type="x", term_size=(9, 7))
+            assert await process.stdout.readline() == "9 7\n"
+            process.change_terminal_size(80, 24)
+            assert await process.stdout.readline() == "80 24\n"
+            process.stdin.write("\x03")
+            assert (await process.wait()).stdout == "\x03"
+        await link.connection.wait_closed()
+        with contextlib.closing(Connections()) as connections:
+            link = await connections.link(Access(login={"address": "node"}))
+            process = await link.connection.create_process("cat")
+            await asyncio.to_thread(subprocess.run, [*ssh, "-Oexit"], check=True)
+            await link.connection.wait_closed()
+            assert process.returncode is None
+
+    try:
+        asyncio.run(asyncio.wait_for(main(), 60))
+    finally:
+        subprocess.run([*ssh, "-Oexit"], capture_output=True)
+    assert site.logins == [("shell", "ops", "a")]
+
+
+@pytest.mark.parametrize(("ticket", "has_more"), [("true", True), ("false", False)])
+def test_ssh_is_tried_for_kerberos_only_with_a_ticket(logins, tmp_path, monkeypatch, ticket, has_more):
+    """`klist` is a fake."""
+    logins(A + OPS + "GSSAPIAuthentication yes")
+    (tmp_path / "klist").symlink_to(shutil.which(ticket))
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    assert ssh_relay.has_more_means(ssh_config.read("node", None, None)) == has_more
+
+
 @pytest.mark.parametrize(
-    ("config", "barred", "user"), [("", None, "root"), ("", "root", "mine"), ("User mine", None, "mine")]
+    ("config", "barred", "users"),
+    [
+        ("", None, ["mine"]),
+        ("", "mine", ["root"]),
+        ("Port {no_sudo}", None, ["mine", "root"]),
+        ("Port {no_sudo}\nUser mine", None, ["mine"]),
+    ],
 )
-def test_without_a_user_it_is_root_and_then_the_local_user(logins, site, monkeypatch, config, barred, user):
+def test_without_a_user_it_is_the_local_user_and_then_root(logins, site, monkeypatch, config, barred, users):
     """A stand-in for `ssh` gives the answers of an account named `mine`, since the tests may run as root."""
     real = ssh_config._ask
 
     def ask(address, flags, text=""):
         options = real(address, flags, text)
-        return options if flags.get("-l") or text or config else options | {"user": ["mine"]}
+        return options if flags.get("-l") or text or "User" in config else options | {"user": ["mine"]}
 
     monkeypatch.setattr(ssh_config, "_ask", ask)
     monkeypatch.setattr(ssh_config, "local_user", lambda: "mine")
     monkeypatch.setattr(ssh_config, "_SYSTEM_FILE", site.home / "none")
     monkeypatch.setattr(site, "barred", {barred})
-    assert logins(A + config)[1] == [("node", user, "a")]
+    assert logins(A + config)[1] == [("no_sudo" if config else "node", user, "a") for user in users]
 
 
 def test_each_host_costs_one_quick_call_of_ssh(logins, site, monkeypatch):

@@ -11,6 +11,8 @@ import asyncssh
 from slipway.lab.core import system
 from tests.support.project import eventually
 
+PASSWORD = "open sesame"
+
 
 def install():
     system.apt_install(print, {"ssh": "openssh-client"}, {})
@@ -47,6 +49,13 @@ class _Server(asyncssh.SSHServer):
     def validate_ca_key(self, username, key):
         self.key = "certificate"
         return key.public_data == self.site.ca.public_data
+
+    def password_auth_supported(self):
+        return True
+
+    def validate_password(self, username, password):
+        self.key = "password"
+        return password == PASSWORD
 
     def auth_completed(self):
         self.site.logins.append((self.name, self.connection.get_extra_info("username"), self.key))

@@ -115,6 +115,8 @@ def _links(link: SshConnection) -> list[SshConnection]:
     links = [link, *([link.through] if link.through else [])]
     if links[-1].through:
         raise SlipwayError("pulumi-command goes through one jump host at most", "Name one in `ssh.bastion`.")
+    if any(each.is_relayed for each in links):
+        raise SlipwayError("pulumi-command logs in only with a key", "Put a key that the hosts accept in your agent.")
     for login in (each.login for each in links):
         if not (login.private_key or login.private_key_file or os.environ.get("SSH_AUTH_SOCK")):
             raise SlipwayError(
