@@ -58,6 +58,7 @@ def build(settings: Settings) -> dict[str, Any]:
         added = [*context.parts, *context.ready]
         parts = [*(cloud.parts if cloud else ()), *base.parts, *added]
         if cloud:
+            parts += cloud.maintain(base.built, parts) if base.built else ()
             cloud.finish(base.handle, parts)
         if base.built:
             base.built.bind_groups(added)

@@ -14,11 +14,12 @@ from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.network import provider, waits
 from slipway.components.plugin import Args
 from slipway.components.workloads import CONTROL_PLANE, NAMESPACE
-from slipway.contract.autoscaler import TOKEN_SECRET, NodePoolSpec, PoolRosterSpec
+from slipway.contract.autoscaler import CONFIG_KEY, TOKEN_SECRET, NodePoolSpec, PoolRosterSpec
 from slipway.contract.cluster_api import ReportedGroup
 from slipway.settings.autoscaler import Autoscaler
 from slipway.settings.core.scalars import seconds
 
+CONFIG_FILE = f"/config/{CONFIG_KEY}"
 _NAME = "cluster-autoscaler"
 _CONFIG, _ENVIRONMENT = f"{_NAME}-cloud-config", f"{_NAME}-environment"
 
@@ -57,9 +58,9 @@ class ClusterAutoscaler(pulumi.ComponentResource):
         first = workloads.account(
             _NAME, cluster_role_rules=rbac.CLUSTER_ROLE_RULES, role_rules=rbac.ROLE_RULES, opts=options
         )
-        files = {} if cloud.cloud_config is None else {"cloud-config": cloud.cloud_config}
+        files = {} if cloud.cloud_config is None else {CONFIG_KEY: cloud.cloud_config}
         # The API stores no empty map, so a Secret without entries would differ in every preview.
-        secrets = {_CONFIG: files, _ENVIRONMENT: cloud.environment}
+        secrets = {_CONFIG: {} if cloud.token_in_config else files, _ENVIRONMENT: cloud.environment}
         first += [workloads.secret(secret, entries, options) for secret, entries in secrets.items() if entries]
         # When a pool is removed, the roster marks its Nodes, then the autoscaler restarts without it, then its Nodes
         # are drained, and then its machines are deleted.
@@ -84,7 +85,8 @@ class ClusterAutoscaler(pulumi.ComponentResource):
         )
         first.append(resources.PoolRoster(name, roster, api_resource.options(cluster, self, [*after, *first])))
 
-        config = core.VolumeArgs(name="config", secret=core.SecretVolumeSourceArgs(secret_name=_CONFIG))
+        source = core.SecretVolumeSourceArgs(secret_name=TOKEN_SECRET if cloud.token_in_config else _CONFIG)
+        config = core.VolumeArgs(name="config", secret=source)
         labels = {"app.kubernetes.io/name": _NAME}
         main, digest = _container(settings, version, cloud), workloads.restarting(files, cloud.environment)
         pod = core.PodTemplateSpecArgs(
@@ -158,7 +160,7 @@ def _container(settings: Autoscaler, version: str, cloud: NodeGroups) -> core.Co
     # Without enforce-node-group-min-size, `min` would only stop a pool from shrinking.
     flags = {"cloud-provider": cloud.provider, "enforce-node-group-min-size": "true"}
     flags |= dict(cloud.flags) | settings.flags | settings.extra_args
-    flags |= {} if cloud.cloud_config is None else {"cloud-config": "/config/cloud-config"}
+    flags |= {} if cloud.cloud_config is None else {"cloud-config": CONFIG_FILE}
     groups = [
         pulumi.Output.format("--nodes={}:{}:{}", group.min, group.max, group.id)
         for _, group in sorted(cloud.groups.items())

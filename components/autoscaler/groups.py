@@ -43,6 +43,8 @@ class NodeGroups:
     """Whether the user data sets `metadata_service`. The first run then warns of nodes that were made without it."""
     token_in_environment: bool = False
     """Whether the provider takes a rotated join token from BOOTSTRAP_TOKEN_ID and BOOTSTRAP_TOKEN_SECRET."""
+    token_in_config: bool = False
+    """Whether `cloud_config` has `TOKEN_PLACEHOLDER` for the join token, which the control planes then fill in."""
     publish_token: pulumi.Input[str] = ""
     """For any other provider: the `publish` script of `KubeadmCluster.rotate_join_token`."""
 

@@ -10,7 +10,10 @@ def build(context: AddOnContext) -> None:
         return
     groups = context.cloud.node_groups(context.cluster)
     rotation = context.built.rotate_join_token(
-        revision=section.token_revision, restart=groups.token_in_environment, publish=groups.publish_token
+        revision=section.token_revision,
+        restart=groups.token_in_environment or groups.token_in_config,
+        publish=groups.publish_token,
+        config=groups.cloud_config if groups.token_in_config else None,
     )
     autoscaler = ClusterAutoscaler(
         "autoscaler",

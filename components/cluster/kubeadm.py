@@ -179,7 +179,12 @@ class KubeadmCluster(pulumi.ComponentResource):
             resources.GroupBindings(self._name, args, options)
 
     def rotate_join_token(
-        self, *, revision: int = 1, restart: bool = False, publish: pulumi.Input[str] = ""
+        self,
+        *,
+        revision: int = 1,
+        restart: bool = False,
+        publish: pulumi.Input[str] = "",
+        config: pulumi.Input[str] | None = None,
     ) -> pulumi.Resource:
         """Has the control planes issue a join token for autoscaled nodes every 12 hours, which expires after 24.
 
@@ -190,6 +195,8 @@ class KubeadmCluster(pulumi.ComponentResource):
             restart: Whether each new token restarts the autoscaler, which reads it only when it starts.
             publish: A bash script that a control plane runs as root for each new token, which is in `$token`. It puts
                 the token where new machines read it, and runs again until it succeeds.
+            config: In place of `publish`: a text that the Secret also gets, as `cloud-config`, with each new token
+                where it says `slipway-current-join-token`.
         """
         joins = {name: self._nodes[name].join_id.apply(lambda it: it or "") for name in self._control_planes}
         args = Args(
@@ -200,8 +207,23 @@ class KubeadmCluster(pulumi.ComponentResource):
             revision=revision,
             restart=restart,
             publish=publish,
+            config=None if config is None else pulumi.Output.secret(config),
         )
         return resources.TokenRotation(self._name, args, self._options(deleted_with=self._cluster))
+
+    def disruption(
+        self, node: str, after: Sequence[pulumi.Resource] = ()
+    ) -> tuple[Args[specs.NodeSpec], pulumi.ResourceOptions]:
+        """Returns a node's inputs, and the options for a resource of Slipway's plugin that takes it out of service.
+
+        Such a resource follows every node, and takes turns with the others of its kind.
+
+        Args:
+            node: The node's name.
+            after: More resources to wait for.
+        """
+        options = self._options(depends_on=[*self._nodes.values(), *after], deleted_with=self._cluster)
+        return detached(self._node_inputs[node]), options
 
     def _options(self, **options: Any) -> pulumi.ResourceOptions:
         return pulumi.ResourceOptions(parent=self, provider=self._provider, **options)
@@ -230,9 +252,10 @@ class KubeadmCluster(pulumi.ComponentResource):
     def _declare_nodes(self) -> None:
         """No node depends on another of its role: the provider orders them, so any one can come or go alone."""
         access = detached(self._control_planes)
+        self._node_inputs: dict[str, Args[specs.NodeSpec]] = {}
 
         def declare(name: str, after: list[resources.Node]) -> resources.Node:
-            args = self._inputs.node(
+            args = self._node_inputs[name] = self._inputs.node(
                 name, self._hosts[name], self._cluster, cluster_id=self._identity.cluster_id, control_planes=access
             )
             # Without delete_before_replace, a replacement would join and then be reset by its predecessor's removal.

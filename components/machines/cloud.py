@@ -15,6 +15,7 @@ from slipway.settings.nodes import Node
 
 if TYPE_CHECKING:
     from slipway.components.autoscaler import NodeGroups
+    from slipway.components.cluster.kubeadm import KubeadmCluster
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +55,10 @@ class Cloud(ABC):
 
     @abstractmethod
     def node_groups(self, cluster: ClusterHandle) -> "NodeGroups": ...
+
+    def maintain(self, cluster: "KubeadmCluster", after: Sequence[pulumi.Resource]) -> Sequence[pulumi.Resource]:
+        """Declares work on the running cluster's machines. It follows the add-ons, and the destroy guard covers it."""
+        return ()
 
     def finish(self, cluster: ClusterHandle, after: Sequence[pulumi.Resource]) -> None:  # noqa: B027
         """Declares what must follow all other resources, and so is the first that a destroy deletes."""

@@ -1,6 +1,7 @@
 """The user data with which a blank machine joins by itself, built from the scripts that prepare other nodes."""
 
 import base64
+import gzip
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -153,3 +154,17 @@ def plain_script(bootstrap: NodeBootstrapConfig, *, token: str, endpoint: str) -
     """
     values, steps = _values(bootstrap, token, endpoint)
     return shell.compose("plain-user-data", {**values, "plain_steps": steps})
+
+
+def packed_script(bootstrap: NodeBootstrapConfig, *, token: str, endpoint: str, first: str = "") -> str:
+    """Returns the same user data as `plain_script`, compressed inside a script that unpacks it.
+
+    Args:
+        bootstrap: The settings of the cluster and of the new node.
+        token: The bootstrap token, or a placeholder for it. Nothing else is left as plain text.
+        endpoint: The API server's `host:port`.
+        first: A bash script that must succeed before anything else runs.
+    """
+    whole = f"bash -s <<<{shlex.quote(first)} || exit\n" + plain_script(bootstrap, token="", endpoint=endpoint)
+    packed = base64.b64encode(gzip.compress(whole.encode(), mtime=0)).decode()
+    return shell.compose("packed-user-data", {"token": token, "packed": packed})

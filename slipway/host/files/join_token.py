@@ -1,6 +1,6 @@
 """The job with which control planes rotate the join token of autoscaled nodes."""
 
-from slipway.contract.autoscaler import TOKEN_SECRET, TokenRotationSpec
+from slipway.contract.autoscaler import CONFIG_KEY, TOKEN_PLACEHOLDER, TOKEN_SECRET, TokenRotationSpec
 from slipway.host import files as host_files
 from slipway.host import shell
 from slipway.host.files.kubeadm_config import TOKEN_GROUP
@@ -12,6 +12,7 @@ LABEL = "slipway/join-token"
 
 
 def values(spec: TokenRotationSpec, mode: str) -> dict[str, shell.Value]:
+    storing = {"config": spec.config or "", "placeholder": TOKEN_PLACEHOLDER, "secret": TOKEN_SECRET, "key": CONFIG_KEY}
     return {
         "mode": mode,
         "lifetime": TOKEN_LIFETIME,
@@ -19,7 +20,7 @@ def values(spec: TokenRotationSpec, mode: str) -> dict[str, shell.Value]:
         "current": TOKEN_SECRET,
         "label": LABEL,
         "restart": spec.restart,
-        "publish": spec.publish,
+        "publish": shell.compose("publish-config", storing) if spec.config else spec.publish,
     }
 
 

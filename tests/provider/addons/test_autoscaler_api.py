@@ -7,7 +7,14 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from slipway.contract.autoscaler import NodePoolSpec, PoolRosterSpec, TokenRotationSpec, TokenRotationState
+from slipway.contract.autoscaler import (
+    TOKEN_PLACEHOLDER,
+    TOKEN_SECRET,
+    NodePoolSpec,
+    PoolRosterSpec,
+    TokenRotationSpec,
+    TokenRotationState,
+)
 from slipway.errors import SlipwayError, UnreachableError
 from slipway.host import shell
 from slipway.host.files import join_token
@@ -135,6 +142,33 @@ def test_a_token_is_issued_rotated_published_revoked_and_removed(api, op, tmp_pa
     assert (leader.timer, api.get("secrets"), drift()) == (None, [], "there is no join token")
 
 
+def test_a_configuration_gets_each_new_token_and_each_edit(api, op, monkeypatch):
+    leader, handler = ControlPlane(api, "cp-1"), TokenRotation()
+    monkeypatch.setattr(op, "remote", lambda name, access: leader)
+    monkeypatch.setattr(apis, "find", lambda *_, **__: asyncio.sleep(0, apis.Api(leader, "")))
+    # It is larger than one argument of a command may be.
+    config = json.dumps(dict.fromkeys("abcde", f"token={TOKEN_PLACEHOLDER} & '$HOME' \\ {'x' * 30000}"))
+    spec = TokenRotationSpec(
+        cluster_id="id", control_planes={"cp-1": {"login": {"address": "192.0.2.1"}}}, joins={}, config=config
+    )
+
+    def stored():
+        return decoded(api.get("secret", TOKEN_SECRET, "kube-system"))["cloud-config"]
+
+    asyncio.run(handler.create(op, spec))
+    first = current(api)
+    assert stored() == config.replace(TOKEN_PLACEHOLDER, first)
+    expire(api, first, hours=10)
+    leader.bash(leader.timer)
+    second = current(api)
+    assert stored() == config.replace(TOKEN_PLACEHOLDER, second) != config.replace(TOKEN_PLACEHOLDER, first)
+    edited = spec.model_copy(update={"config": f"now {TOKEN_PLACEHOLDER}"})
+    asyncio.run(handler.update(op, edited, TokenRotationState(), spec))
+    assert stored() == f"now {second}"
+    asyncio.run(handler.delete(op, edited, TokenRotationState()))
+    assert api.get("secrets") == []
+
+
 def test_no_node_of_a_removed_pool_is_left_for_the_autoscaler_to_fail_on(api, op):
     access = {"kubeconfig": api.kubectl("config", "view", "--flatten"), "cluster_id": "id", "ignore_label": "fixed"}
 
@@ -162,4 +196,8 @@ def test_no_node_of_a_removed_pool_is_left_for_the_autoscaler_to_fail_on(api, op
 
     op.step = join_late
     asyncio.run(NodePool().delete(op, NodePoolSpec(**access, name="old", version="1.34.3"), None))
+    assert [node["metadata"]["name"] for node in api.get("nodes")] == ["burst-a", "cp-1", "worker-1"]
+
+    add("burst-z2-a", "burst")
+    asyncio.run(NodePool().delete(op, NodePoolSpec(**access, name="burst", name_prefix="burst-z2-", version="1"), None))
     assert [node["metadata"]["name"] for node in api.get("nodes")] == ["burst-a", "cp-1", "worker-1"]

@@ -24,7 +24,7 @@ if command -v apt-get >/dev/null; then family=debian; fi
 # Without it, the cloud's controller finds the machine by its name.
 instance=$(cat /var/lib/cloud/data/instance-id 2>/dev/null || true)
 found[provider]=
-if [[ -n $provider_prefix && $instance =~ ^[0-9a-f-]{36}$ ]]; then found[provider]=$provider_prefix$instance; fi
+if [[ -n $provider_prefix && $instance =~ ^([0-9a-f-]{36}|[0-9]+)$ ]]; then found[provider]=$provider_prefix$instance; fi
 
 # step NAME. Nobody is there to run it again, so it has five tries.
 step() {

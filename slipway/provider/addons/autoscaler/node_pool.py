@@ -18,7 +18,8 @@ from slipway.settings.pools import POOL_LABEL
 
 
 async def _members(api: kube.Kube, spec: NodePoolSpec) -> list[NodeFacts]:
-    return await nodes.select(api, f"{POOL_LABEL}={spec.name}")
+    members = await nodes.select(api, f"{POOL_LABEL}={spec.name}")
+    return [node for node in members if node.name.startswith(spec.name_prefix)]
 
 
 async def _retire_members(api: kube.Kube, spec: NodePoolSpec) -> list[NodeFacts]:

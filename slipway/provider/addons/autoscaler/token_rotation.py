@@ -60,7 +60,7 @@ class TokenRotation(Handler[TokenRotationSpec, TokenRotationState]):
     spec, state = TokenRotationSpec, TokenRotationState
 
     def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
-        changes = properties.changes(olds, news, ["revision", "restart", "publish"])
+        changes = properties.changes(olds, news, ["revision", "restart", "publish", "config"])
         # A control plane that leaves takes its timer along, and its removal should preview as that alone.
         if not news["joins"].items() <= olds["joins"].items():
             changes += properties.changes(olds, news, ["joins"])

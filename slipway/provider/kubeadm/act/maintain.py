@@ -45,6 +45,11 @@ async def reboot(op: Operation, remote: Remote) -> str:
     await op.step("rebooting")
     earlier = (await hosts.observe(remote)).boot_id
     await remote.run("reboot")
+    return await await_boot(remote, earlier)
+
+
+async def await_boot(remote: Remote, earlier: str = "") -> str:
+    """Waits until the host answers with a boot id other than the `earlier` one, and returns it."""
     async for _ in retry.poll(_BOOT_SECONDS, pause=2):
         try:
             await remote.connect(wait=1)  # with a wait, an earlier failure to connect is not taken for the answer
