@@ -138,7 +138,7 @@ def node_name(address: str, role: str, draft: Draft) -> str:
 
 
 def version(draft: Draft, given: Setting) -> None:
-    draft.convert("cluster.version", given, lambda text: re.sub(r"^v|[+-]k0s.*", "", text.strip()))
+    draft.convert("cluster.version", given, lambda text: re.sub(r"^v|[+-]k[03]s.*", "", text.strip()))
     if not given.text:
         draft.note(f"The files name no version, so {draft.tool} chose one. Write what `kubectl version` shows.")
 
