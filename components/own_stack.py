@@ -42,3 +42,8 @@ def has_state() -> bool:
 def resources() -> dict[str, Any]:
     """The `type` and `outputs` of each resource. The engine crashes unless the stack `has_state`."""
     return _read("readStackResourceOutputs", "stackName")
+
+
+def state() -> list[dict[str, Any]]:
+    """The `urn`, `type` and `outputs` of each resource, or nothing before the first run."""
+    return [{"urn": urn, **each} for urn, each in resources().items()] if outputs() or has_state() else []

@@ -77,6 +77,8 @@ class Cloud(MachineSource):
     """Whether it gives several control planes one address."""
     supplies_load_balancers: bool = False
     """Its controller serves Services of type LoadBalancer, so its validator refuses `loadBalancer`."""
+    mtu: int | None = None
+    """That of the network between its nodes, if they also have an interface with a larger one."""
     has_routers: bool = False
     """It has BGP routers for LoadBalancer addresses, and reserves such addresses."""
     reserved_pools: Callable[..., Iterable[str]] = lambda settings: ()
@@ -188,6 +190,33 @@ CLOUDS = (
             "azure-native:network:PublicIPAddress": "public address",
             "slipway:azure:InstanceKeys": "set of SSH keys",
             "slipway:azure:VmSetup": "set of SSH keys",
+        },
+    ),
+    Cloud(
+        section="hetzner",
+        place="at Hetzner in {0.place}",
+        sdk="pulumi_hcloud",
+        defaults=Lazy("settings.hetzner.defaults:apply"),
+        validator=Lazy("settings.hetzner.validation:validate"),
+        builder=Lazy("components.machines.hetzner.cloud:HetznerCloud"),
+        node_options=Lazy("settings.hetzner:ServerOptions"),
+        rehearsal=Lazy("lab.rehearsal.hetzner:ADAPTER"),
+        supplies_load_balancers=True,
+        mtu=1450,
+        plain_text=("hetzner.(?!token|images)*", "(nodes|pools).*.hetzner"),
+        review_titles={
+            "HetznerApiBalancer": "the API's load balancer",
+            "HetznerCloudController": "the cloud controller",
+        },
+        review_nouns={
+            "hcloud:index/firewall:Firewall": "firewall",
+            "hcloud:index/network:Network": "private network",
+            "hcloud:index/networkRoute:NetworkRoute": "route",
+            "hcloud:index/networkSubnet:NetworkSubnet": "subnet",
+            "hcloud:index/placementGroup:PlacementGroup": "placement group",
+            "hcloud:index/primaryIp:PrimaryIp": "reserved address",
+            "hcloud:index/server:Server": "machine",
+            "hcloud:index/sshKey:SshKey": "SSH key",
         },
     ),
 )

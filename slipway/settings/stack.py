@@ -18,6 +18,7 @@ from slipway.settings.cilium import Cilium
 from slipway.settings.cluster import Cluster, Network
 from slipway.settings.core.base import Model, Path
 from slipway.settings.core.scalars import Text, short_for
+from slipway.settings.hetzner import Hetzner
 from slipway.settings.hosts.containerd import HostContainerd
 from slipway.settings.icp import Icp
 from slipway.settings.icp import groups as icp_groups
@@ -62,6 +63,7 @@ class Settings(Model):
     autoscaler: Autoscaler | None = Field(None, description="Grows and shrinks the pools that have a `max`.")
     metal: Metal | None = Field(None, description="Makes the machines on Equinix Metal.")
     azure: Azure | None = Field(None, description="Makes the machines on Azure.")
+    hetzner: Hetzner | None = Field(None, description="Makes the machines on Hetzner Cloud.")
     lab: Lab | None = Field(None, description="Makes the machines on this computer.")
 
     @model_validator(mode="before")

@@ -33,7 +33,7 @@ def test_an_example_is_valid_in_its_new_home(name, tmp_path, monkeypatch):
     init(".", "--example", name)
     file = StackFile.load(tmp_path / "Pulumi.prod.yaml")
     assert file.read().errors == []
-    extra = next((f"[{cloud}]" for cloud in ("azure", "lab", "metal") if cloud in file.sections), "")
+    extra = next((f"[{cloud}]" for cloud in ("azure", "hetzner", "lab", "metal") if cloud in file.sections), "")
     assert (tmp_path / "requirements.txt").read_text().startswith(f"slipway{extra} @ file://")
 
 

@@ -8,12 +8,14 @@ from pulumi_kubernetes.core import v1 as core
 from slipway.components import workloads
 from slipway.components.cluster import api_resource
 from slipway.components.cluster.handle import ClusterHandle
-from slipway.components.machines.azure import daemons, resources, volumes
-from slipway.components.machines.azure.daemons import CONFIG_KEY, CONFIG_SECRET, EVENTS, LEASES, Daemon
+from slipway.components.machines import daemons
+from slipway.components.machines.azure import resources, volumes
 from slipway.components.machines.azure.identity import ManagedIdentity
 from slipway.components.machines.azure.network import AzureNetwork
 from slipway.components.machines.azure.security import SecurityGroup
 from slipway.components.machines.azure.site import AzureSite
+from slipway.components.machines.azure.volumes import CONFIG_KEY, CONFIG_SECRET
+from slipway.components.machines.daemons import EVENTS, LEASES, Daemon
 from slipway.components.network import provider, waits
 from slipway.components.plugin import Args
 from slipway.components.workloads import NAMESPACE, READ, Rule

@@ -65,8 +65,7 @@ class AzureSite(pulumi.ComponentResource):
         self._sets: dict[str, compute.AvailabilitySet] = {}
         client = authorization.get_client_config_output(opts=pulumi.InvokeOptions(parent=self))
         self.tenant_id, self.subscription_id = client.tenant_id, client.subscription_id
-        state = own_stack.resources() if own_stack.outputs() or own_stack.has_state() else {}
-        self.history = history.History.read([{"urn": urn, **each} for urn, each in state.items()])
+        self.history = history.History.read(own_stack.state())
         is_empty = self.history.lacks_nodes
         self.is_moving = is_empty and bool(self.history.locations - {settings.location})
         fixed = {

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field
 
 from slipway.settings.azure import scalars as values
 from slipway.settings.core.base import Model
+from slipway.settings.core.cloud_scalars import Source, merged, spread_index
 from slipway.settings.core.scalars import Cidr, Count, Endpoint, Listed, Secret, Word, spelled
 from slipway.settings.core.short_forms import ShortForm, Switch
 from slipway.settings.helm import Namespace
@@ -106,13 +107,11 @@ class Azure(Model):
     location: values.Location = Field(
         description="The region. Permanent once a node has a VM.", examples=["swedencentral"]
     )
-    allowed_networks: Annotated[list[values.Source], Listed, Field(min_length=1), AfterValidator(values.merged)] = (
-        Field(
-            description="Who may reach SSH and the API. Pulumi must run from one of them.",
-            examples=[["203.0.113.0/24"]],
-        )
+    allowed_networks: Annotated[list[Source], Listed, Field(min_length=1), AfterValidator(merged)] = Field(
+        description="Who may reach SSH and the API. Pulumi must run from one of them.",
+        examples=[["203.0.113.0/24"]],
     )
-    trusted_networks: Annotated[list[values.Source], Listed, AfterValidator(values.merged)] = Field(
+    trusted_networks: Annotated[list[Source], Listed, AfterValidator(merged)] = Field(
         [], description="Networks besides the stack's subnets that may reach every port but SSH and the API."
     )
     resource_group: values.ResourceName | None = Field(
@@ -175,4 +174,4 @@ class Azure(Model):
         """A machine's zone. It depends only on the name, so adding or removing a machine moves no other."""
         if options.zone or not self.zones:
             return options.zone
-        return self.zones[values.spread_index(name) % len(self.zones)]
+        return self.zones[spread_index(name) % len(self.zones)]

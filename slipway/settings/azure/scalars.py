@@ -1,13 +1,11 @@
 """Scalar types for Azure's names, ids, sizes and images."""
 
-import ipaddress
 import re
-import zlib
 from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator
 
-from slipway.settings.core.scalars import Line, Word, as_ip, cidr
+from slipway.settings.core.scalars import Line, Word, cidr
 
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _GROUP = rf"/subscriptions/({_UUID})/resourceGroups/([^/\s]+)/providers"
@@ -37,12 +35,6 @@ def subnet_parts(subnet_id: str) -> SubnetParts:
     return SubnetParts(*match.groups())
 
 
-def spread_index(name: str) -> int:
-    """A stable index for spreading machines over zones: the name's number minus 1, or else a hash of the name."""
-    number = re.search(r"\d+$", name)
-    return int(number[0]) - 1 if number else zlib.crc32(name.encode())
-
-
 def _subnet_id(value: str) -> str:
     subnet_parts(value := value.rstrip("/"))
     return value
@@ -64,17 +56,6 @@ def _location(value: str) -> str:
     if code.startswith(("china", "usgov", "usdod")):
         raise ValueError(f"{code} is not in Azure's public cloud, the only one that is supported; choose another")
     return code
-
-
-def _source(value: str) -> str:
-    if value in ("*", "Internet"):
-        raise ValueError("must be a network; for everyone, write 0.0.0.0/0")
-    return f"{value}/32" if as_ip(value) else cidr(value)
-
-
-def merged(networks: list[str]) -> list[str]:
-    """Collapses overlapping networks, which Azure rejects in a security rule."""
-    return [str(network) for network in ipaddress.collapse_addresses(map(ipaddress.IPv4Network, networks))]
 
 
 def distinct(zones: list[str]) -> list[str]:
@@ -168,7 +149,6 @@ def tags(given: dict[str, str]) -> dict[str, str]:
 
 
 Location = Annotated[Word, AfterValidator(_location)]
-Source = Annotated[Word, AfterValidator(_source)]
 Zone = Annotated[Word, AfterValidator(_zone)]
 ResourceName = Annotated[Word, AfterValidator(_name)]
 Subnet = Annotated[Word, AfterValidator(_subnet)]

@@ -1,25 +1,21 @@
 """Validation of the `azure` section, alone and against the others."""
 
-import contextlib
 from collections.abc import Iterator
 from ipaddress import IPv4Network
 
+from slipway.settings import cloud_validation
 from slipway.settings.azure import UBUNTU, Azure, AzureNetwork, VmOptions, machines
 from slipway.settings.azure import scalars as azure_scalars
 from slipway.settings.azure import tags as azure_tags
 from slipway.settings.azure.history import History
-from slipway.settings.cilium import values as cilium_values
 from slipway.settings.cluster import Cluster
-from slipway.settings.combinations import POD_NETWORKS
-from slipway.settings.core.base import InvalidSettingsError, Path, ValidationIssue
-from slipway.settings.helm import values as helm_values
+from slipway.settings.core.base import Path, ValidationIssue
 from slipway.settings.hosts.validation import is_secret
 from slipway.settings.stack import Settings
 
 _PATH: Path = ("azure",)
 _NETWORK: Path = ("azure", "network")
 _SUBNETS = ((*_NETWORK, "cidr"), (*_NETWORK, "subnet"), (*_NETWORK, "controlPlaneSubnet"))
-_PRIVATE = [IPv4Network(cidr) for cidr in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10")]
 _RESERVED_IN_SUBNET = 5
 _SMALLEST_SYSTEM_DISK = 30
 _LARGEST_SCALE_SET = 1000
@@ -30,11 +26,7 @@ _NO_BGP = "Azure's networks have no routers that speak BGP with a VM, and pass o
 def validate(settings: Settings) -> Iterator[ValidationIssue]:
     azure = settings.azure
     if azure is None:
-        for path, _, options in _entries(settings) if not settings.kubeconfig else ():
-            if options.model_fields_set:
-                yield ValidationIssue(
-                    (*path, "azure"), "has no effect without the `azure` section; remove it", (_PATH,)
-                )
+        yield from cloud_validation.options_without_section(settings, "azure")
         return
     if settings.kubeconfig or settings.bootkube:
         other = "kubeconfig" if settings.kubeconfig else "bootkube"
@@ -97,13 +89,7 @@ def _network(network: AzureNetwork) -> Iterator[ValidationIssue]:
 
 
 def _machines(settings: Settings, azure: Azure) -> Iterator[ValidationIssue]:
-    for key in sorted(settings.ssh.model_dump(exclude_none=True)):
-        yield ValidationIssue(
-            ("ssh", key), "on Azure, Slipway logs in with a key and a bastion of its own; remove this"
-        )
-    for name, node in settings.listed_nodes.items():
-        for key in sorted(node.model_dump(exclude_defaults=True).keys() & {"address", "privateAddress", "ssh"}):
-            yield ValidationIssue(("nodes", name, key), "Azure makes this machine; remove this, or the `azure` section")
+    yield from cloud_validation.logins(settings, "azure", "Azure")
     disks = {(*_PATH, "osDisk"): azure.os_disk}
     for path, size, options in _entries(settings):
         name, disks[*path, "azure", "osDisk"] = str(path[1]), options.os_disk
@@ -125,30 +111,14 @@ def _machines(settings: Settings, azure: Azure) -> Iterator[ValidationIssue]:
             yield ValidationIssue(
                 path, f"is smaller than Azure's Linux images; use {_SMALLEST_SYSTEM_DISK} GiB or more"
             )
-    if "0.0.0.0/0" in azure.allowed_networks:
-        yield ValidationIssue(
-            (*_PATH, "allowedNetworks"), "opens SSH and the API to everyone; list your networks", warning=True
-        )
+    yield from cloud_validation.allowed_networks((*_PATH, "allowedNetworks"), azure.allowed_networks)
     if "0.0.0.0/0" in azure.trusted_networks:
         message = "opens the kubelets and etcd to every peered network, and the bastion to everyone; list your networks"
         yield ValidationIssue((*_PATH, "trustedNetworks"), message, warning=True)
-    if all(any(map(IPv4Network(each).subnet_of, _PRIVATE)) for each in azure.allowed_networks):
-        message = "has only private addresses, and the API's is public; add the address that the internet sees you at"
-        yield ValidationIssue((*_PATH, "allowedNetworks"), message, warning=True)
 
 
 def _cluster(settings: Settings, azure: Azure, cluster: Cluster) -> Iterator[ValidationIssue]:
-    for key, value in {"endpoint": cluster.endpoint, "virtualIp": cluster.virtual_ip}.items():
-        if value:
-            message = "on Azure a load balancer is the endpoint; remove this, and put a name in `externalEndpoint`"
-            yield ValidationIssue(("cluster", key), message)
-    for flag in sorted(cluster.kubelet.extra_args.keys() & {"cloud-provider", "provider-id"}):
-        yield ValidationIssue(("cluster", "kubelet", "extraArgs", flag), "Slipway sets this on Azure; remove it")
-    if settings.load_balancer:
-        message = f"{_NO_BGP}; remove this, and the cloud provider gives each Service an address on a load balancer"
-        yield ValidationIssue(("loadBalancer",), message)
-    if settings.bgp.peers:
-        yield ValidationIssue(("bgp", "peers"), f"{_NO_BGP}; remove these")
+    yield from cloud_validation.endpoint_and_routers(settings, cluster, "Azure", _NO_BGP)
     for_icp = {
         (*_PATH, "servicePrincipal"): azure.service_principal,
         (*_PATH, "storageAccountType"): "storage_account_type" in azure.model_fields_set,
@@ -224,20 +194,12 @@ def _room(settings: Settings, network: AzureNetwork) -> Iterator[ValidationIssue
 
 def _pod_network(settings: Settings) -> Iterator[ValidationIssue]:
     """Requires an encapsulating pod network. Azure delivers a packet only to the VM that has its address."""
-    if settings.network == "routed":
-        message = "Azure does not carry the routed network; add a `calico` or `cilium` section"
-        yield ValidationIssue(("cluster", "network"), message, POD_NETWORKS)
-    if calico := settings.calico:
-        pools = {("ipPools", name): pool.encapsulation for name, pool in calico.ip_pools.items()}
-        for path, kind in ({(): calico.encapsulation} | pools if not calico.attach else {}).items():
-            if kind not in (None, "VXLAN"):
-                message = "Azure drops IPIP, and pods' packets that are not wrapped; use VXLAN"
-                yield ValidationIssue(("calico", *path, "encapsulation"), message)
-    if cilium := settings.cilium:
-        with contextlib.suppress(InvalidSettingsError):  # Cilium's own checks report it
-            if helm_values.user_values(cilium, cilium_values.variables(cilium)).get("routingMode") == "native":
-                message = "Azure drops pods' packets that are not wrapped; use `tunnel`"
-                yield ValidationIssue(("cilium", "values", "routingMode"), message)
+    yield from cloud_validation.encapsulation(
+        settings,
+        routed="Azure does not carry the routed network; add a `calico` or `cilium` section",
+        calico="Azure drops IPIP, and pods' packets that are not wrapped; use VXLAN",
+        cilium="Azure drops pods' packets that are not wrapped; use `tunnel`",
+    )
 
 
 def _scale_sets(settings: Settings, azure: Azure) -> Iterator[ValidationIssue]:

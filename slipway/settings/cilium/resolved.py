@@ -19,6 +19,7 @@ def context_of(settings: Settings) -> CiliumContext:
         node_cidr_mask_size_ipv6=settings.cluster.ipv6_node_mask
         if settings.cluster and settings.pod_cidr_ipv6
         else None,
+        mtu=settings.cloud.mtu if settings.cloud else None,
     )
 
 

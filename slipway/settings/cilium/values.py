@@ -46,6 +46,7 @@ class CiliumContext:
         single_node: The cluster has only one node, so the operator gets one replica.
         pod_cidr_ipv6: The IPv6 pod network of a dual-stack cluster.
         node_cidr_mask_size_ipv6: The prefix length of each node's part of that network.
+        mtu: The MTU of the network between the nodes, where Cilium would find another interface's.
     """
 
     bgp: bool = False
@@ -54,6 +55,7 @@ class CiliumContext:
     single_node: bool = False
     pod_cidr_ipv6: str | None = None
     node_cidr_mask_size_ipv6: int | None = None
+    mtu: int | None = None
 
 
 def nested(dotted: Mapping[str, Any]) -> Values:
@@ -111,6 +113,9 @@ def defaults(pod_cidr: str | None, context: CiliumContext, theirs: Mapping[str, 
         # 1.19 it is a hook that cannot start while Helm waits for Hubble's relay.
         if lookup(theirs, f"{part}.tls.auto.method") in (None, "helm"):
             values |= {f"{each}.certValidityDuration": _CERTIFICATE_DAYS for each in ("tls.ca", f"{part}.tls.auto")}
+    if context.mtu:
+        # Cilium subtracts the headers of its tunnel and of encryption itself.
+        values["MTU"] = context.mtu
     if context.single_node:
         # Replicas of the operator refuse to share a node, so Helm would wait for the second in vain.
         values["operator.replicas"] = 1

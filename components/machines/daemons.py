@@ -1,4 +1,4 @@
-"""Declares the DaemonSets of Azure's cloud provider and CSI drivers."""
+"""Declares the DaemonSets of a cloud's controllers and CSI drivers."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,8 +13,6 @@ from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.network import provider
 from slipway.components.workloads import CONTROL_PLANE, NAMESPACE, READ, Rule
 
-CONFIG_SECRET, CONFIG_KEY = "azure-cloud-provider", "cloud-config"
-"""Where the CSI drivers look by default."""
 LEASES = Rule("coordination.k8s.io", ["leases"], [*READ, "create", "update", "patch"])
 EVENTS = Rule("", ["events"], ["list", "watch", "create", "update", "patch"])
 
@@ -31,7 +29,7 @@ class Daemon:
     """The Leases that its leader holds once it has started."""
     volumes: Sequence[core.VolumeArgs] = field(default_factory=list)
     on_control_planes: bool = False
-    """Whether it runs only on control planes, which have the managed identity. Its pods elect a leader."""
+    """Whether it runs only on control planes, which hold the cloud's credentials. Its pods elect a leader."""
 
 
 def liveness(port: int, *, scheme: str = "HTTP", period: int, timeout: int, failures: int) -> core.ProbeArgs:
@@ -45,7 +43,9 @@ def liveness(port: int, *, scheme: str = "HTTP", period: int, timeout: int, fail
     )
 
 
-def container(name: str, image: str, args: Sequence[str], cluster: ClusterHandle, **more: Any) -> core.ContainerArgs:
+def container(
+    name: str, image: str, args: Sequence[str], cluster: ClusterHandle, env: Sequence[core.EnvVarArgs] = (), **more: Any
+) -> core.ContainerArgs:
     """Returns an unprivileged container. `$(KUBE_NODE_NAME)` in `args` is its node's name."""
     own_node = core.EnvVarSourceArgs(field_ref=core.ObjectFieldSelectorArgs(field_path="spec.nodeName"))
     unprivileged = core.SecurityContextArgs(
@@ -55,7 +55,11 @@ def container(name: str, image: str, args: Sequence[str], cluster: ClusterHandle
         name=name,
         image=image,
         args=list(args),
-        env=[core.EnvVarArgs(name="KUBE_NODE_NAME", value_from=own_node), *workloads.direct_api(cluster.endpoint)],
+        env=[
+            core.EnvVarArgs(name="KUBE_NODE_NAME", value_from=own_node),
+            *workloads.direct_api(cluster.endpoint),
+            *env,
+        ],
         resources=core.ResourceRequirementsArgs(requests={"cpu": "10m", "memory": "32Mi"}),
         **{"security_context": unprivileged, **more},
     )
