@@ -15,7 +15,7 @@ def import_(
     file: Annotated[
         pathlib.Path | None,
         typer.Argument(
-            metavar="PATH", help="A Kubespray inventory, a k0sctl.yaml, a KubeOne manifest, or a .tfvars file."
+            metavar="PATH", help="A Kubespray inventory, or a file of k0sctl, KubeOne, hetzner-k3s or Terraform."
         ),
     ] = None,
     more: Annotated[
@@ -25,7 +25,8 @@ def import_(
     module: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="kubespray, k0sctl, kubeone, calico, cilium, icp or metal; by default the files tell."
+            metavar="NAME",
+            help="kubespray, k0sctl, kubeone, hetzner-k3s, calico, cilium, icp or metal; by default the files tell.",
         ),
     ] = None,
     stack: Annotated[
@@ -61,6 +62,6 @@ def import_(
     else:
         raise SlipwayError(
             "There is nothing to import.",
-            "Name a file of Kubespray, k0sctl, KubeOne or Terraform, or give --from-cluster.",
+            "Name a file of Kubespray, k0sctl, KubeOne, hetzner-k3s or Terraform, or give --from-cluster.",
         )
     raise typer.Exit(0 if writer.write(imported, output, stack=stack, force=force, skip_secrets=skip_secrets) else 1)

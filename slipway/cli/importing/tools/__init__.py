@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from slipway.cli.importing.result import Imported
-from slipway.cli.importing.tools import k0sctl, kubeone, kubespray
+from slipway.cli.importing.tools import hetzner_k3s, k0sctl, kubeone, kubespray
 from slipway.cli.importing.tools.draft import Draft
 from slipway.cli.importing.tools.setting import read_text
 from slipway.errors import SlipwayError
@@ -24,6 +24,7 @@ class Tool:
 
 
 TOOLS = {
+    "hetzner-k3s": Tool(hetzner_k3s.convert, r"(?<![\w.-])masters_pool[\"']?\s*:"),
     "k0sctl": Tool(k0sctl.convert, r"apiVersion\W+k0sctl\.k0sproject\.io/", r"apiVersion\W+k0s\.k0sproject\.io/"),
     "kubeone": Tool(kubeone.convert, r"kind\W+KubeOneCluster\b", r'"kubeone_hosts"\s*:'),
     "kubespray": Tool(kubespray.convert, r"(?<![\w.-])kube[_-](control[_-]plane|master)[\"']?\s*[]:]"),
@@ -31,7 +32,10 @@ TOOLS = {
 _TERRAFORM = (".tfvars", ".tfvars.json")
 _NOT_TERRAFORM = (".yaml", ".yml", ".ini")
 _DYNAMIC = re.compile(r"\A#!|^plugin:", re.MULTILINE)
-_KINDS = "a Kubespray inventory with the group kube_control_plane, a k0sctl.yaml, a KubeOne manifest or a .tfvars file"
+_KINDS = (
+    "a Kubespray inventory with the group kube_control_plane, a k0sctl.yaml, a KubeOne manifest, "
+    "the file of hetzner-k3s or a .tfvars file"
+)
 
 
 def _text(file: pathlib.Path) -> str:

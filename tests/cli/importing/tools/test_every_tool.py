@@ -21,6 +21,7 @@ FILES = {
     "kubespray/group_vars/k8s_cluster/cluster.yml": "kubespray",
     "kubespray/host_vars/gpu-1.yml": "kubespray",
     "k0sctl.yaml": "k0sctl.yaml",
+    "hetzner-k3s.yaml": "hetzner-k3s.yaml",
     "kubeone/kubeone.yaml": "kubeone",
     "kubeone/tf.json": "kubeone",
 }
