@@ -38,6 +38,10 @@ class Feature:
     """What the review calls everything inside a component, by the last part of the component's type."""
     review_nouns: Mapping[str, str] = field(default_factory=dict)
     """What the review calls a resource, by its type. The review counts each `machine` as a node's machine."""
+    review_records: tuple[str, ...] = ()
+    """Types of its resources that stand for nothing outside Pulumi's state, and so are not in the review's verdict."""
+    reviewer: Lazy | None = None
+    """Takes a preview's steps of those types, and yields the review's findings on them."""
     handlers: Lazy | None = None
     """The provider's handlers for the feature's own resources, by type. Each type starts with `slipway:SECTION:`."""
 
@@ -73,6 +77,8 @@ class Cloud(MachineSource):
     """Takes the `icp` section and its own, and yields the issues of the two together."""
     checker: Lazy | None = None
     """For `slipway check`. Takes the settings, the stack's configuration and its resources, and returns problems."""
+    pricer: Lazy | None = None
+    """Takes the steps of its `review_records` and a function that reads the settings. Yields sentences on the cost."""
     supplies_endpoint: Callable[..., bool] = lambda settings: True
     """Whether it gives several control planes one address."""
     supplies_load_balancers: bool = False
@@ -201,6 +207,13 @@ CLOUDS = (
         builder=Lazy("components.machines.hetzner.cloud:HetznerCloud"),
         node_options=Lazy("settings.hetzner:ServerOptions"),
         rehearsal=Lazy("lab.rehearsal.hetzner:ADAPTER"),
+        handlers=Lazy("provider.hetzner.resources:HANDLERS"),
+        checker=Lazy("provider.hetzner.checks:check"),
+        pricer=Lazy("cli.review.hetzner:cost"),
+        reviewer=Lazy("cli.review.hetzner:findings"),
+        review_records=tuple(
+            f"slipway:hetzner:{kind}" for kind in ("Cleanup", "CleanupMarks", "ProjectCheck", "ServerType")
+        ),
         supplies_load_balancers=True,
         mtu=1450,
         plain_text=("hetzner.(?!token|images)*", "(nodes|pools).*.hetzner"),
@@ -217,6 +230,7 @@ CLOUDS = (
             "hcloud:index/primaryIp:PrimaryIp": "reserved address",
             "hcloud:index/server:Server": "machine",
             "hcloud:index/sshKey:SshKey": "SSH key",
+            "slipway:hetzner:AutoscaledServers": "group of autoscaled machines",
         },
     ),
 )

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from slipway import features
-from slipway.cli.deployed import Deployed, StackOption, configured_sections, pulumi_json, selected_stack
+from slipway.cli.deployed import Deployed, StackOption, configured_sections, pulumi_json, settings_of
 from slipway.contract import host_inputs, tokens
 from slipway.contract.kubeadm import HostSpec, HostState, Login
 from slipway.errors import SlipwayError
@@ -21,7 +21,6 @@ from slipway.provider.kubeadm.decide.preflight import problems
 from slipway.provider.kubeadm.decide.preflight.problems import Problem
 from slipway.settings import resolved
 from slipway.settings.core.scalars import as_ip
-from slipway.settings.core.stackfile import StackFile
 from slipway.settings.load_balancer import resolved as load_balancer_resolved
 from slipway.settings.ssh import Ssh
 from slipway.settings.stack import Settings
@@ -70,10 +69,6 @@ def _configured_hosts(settings: Settings, cluster_id: str, deployed: dict[str, S
     return hosts
 
 
-def _settings(stack: str | None, sections: dict[str, Any], secret: list[str]) -> Settings:
-    return StackFile.find(stack or selected_stack()).read_decrypted(sections, secret).require()
-
-
 def _cloud_problems(deployed: Deployed, stack: str | None, settings: Settings) -> list[Problem]:
     assert settings.cloud
     assert settings.cloud.checker
@@ -94,7 +89,7 @@ def _subjects(
     hosts = _deployed_hosts(deployed)
     if any(host.spec.machine_id for host in hosts.values()) or (hosts and "nodes" not in sections):
         return list(hosts.values()), deployed.ssh
-    settings = _settings(stack, sections, secret)
+    settings = settings_of(stack, sections, secret)
     if not settings.cluster:
         raise SlipwayError("This stack has no `cluster` section, and this command checks the hosts of such a cluster.")
     if not all(node.address for node in settings.nodes.values()):
@@ -143,7 +138,7 @@ def check(
     deployed = Deployed.load(stack)
     sections, secret = configured_sections(stack)
     cloud = next((row for row in features.CLOUDS if row.checker and row.section in sections), None)
-    of_cloud = _cloud_problems(deployed, stack, _settings(stack, sections, secret)) if cloud else []
+    of_cloud = _cloud_problems(deployed, stack, settings_of(stack, sections, secret)) if cloud else []
     only_cloud = cloud and features.ICP.section in sections
     subjects, ssh = ([], None) if only_cloud else _subjects(deployed, stack, sections, secret)
     subjects = [subject for subject in subjects if not subject.spec.in_maintenance]

@@ -17,8 +17,9 @@ from slipway.errors import SlipwayError
 from slipway.provider.kubeadm.act import api as apis
 from slipway.provider.runtime.handler import Operation, Session
 from slipway.settings.backup import Backup
-from slipway.settings.core.stackfile import NAMESPACE, parse_section
+from slipway.settings.core.stackfile import NAMESPACE, StackFile, parse_section
 from slipway.settings.ssh import Ssh
+from slipway.settings.stack import Settings
 
 Result = TypeVar("Result")
 _WHY_PULUMI_FAILS = (
@@ -127,6 +128,11 @@ def configured_sections(stack: str | None) -> tuple[dict[str, Any], list[str]]:
     own = {key.removeprefix(NAMESPACE): entry for key, entry in entries.items() if key.startswith(NAMESPACE)}
     sections = {name: entry.get("objectValue", parse_section(entry.get("value"))) for name, entry in own.items()}
     return sections, [name for name, entry in own.items() if entry.get("secret")]
+
+
+def settings_of(stack: str | None, sections: dict[str, Any], secret: list[str]) -> Settings:
+    """The settings in what `configured_sections` returns."""
+    return StackFile.find(stack or selected_stack()).read_decrypted(sections, secret).require()
 
 
 def configured_backup(stack: str | None) -> Backup | None:

@@ -6,9 +6,7 @@ import pulumi
 import pulumi_hcloud as hcloud
 
 from slipway.components.machines.hetzner.site import HetznerSite, number
-from slipway.settings.hetzner import labels
-
-API_BALANCER_TYPE = "lb11"
+from slipway.settings.hetzner import API_BALANCER_TYPE, labels
 
 
 class HetznerNetwork(pulumi.ComponentResource):

@@ -39,6 +39,7 @@ class HetznerServer(pulumi.ComponentResource):
     machine: Machine
     id: pulumi.Output[str]
     name: pulumi.Output[str]
+    server_urn: pulumi.Output[str]
     reserved_address: pulumi.Output[str] | None = None
 
     def __init__(
@@ -93,7 +94,7 @@ class HetznerServer(pulumi.ComponentResource):
                 additional_secret_outputs=["userData"],
             ),
         )
-        self.id, self.name = server.id, server.name
+        self.id, self.name, self.server_urn = server.id, server.name, server.urn
         private = server.networks.apply(lambda attached: _private_address(hostname, attached))
         self.machine = Machine(
             name=hostname,

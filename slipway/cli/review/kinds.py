@@ -80,6 +80,7 @@ def noun(step: Step) -> str:
 def is_bookkeeping(step: Step) -> bool:
     """Whether the resource represents nothing outside Pulumi's state."""
     record = step.type.startswith("slipway:") and step.kind in _RECORDS
+    record = record or any(step.type in row.review_records for row in features.ALL)
     return record or not step.custom or step.type.startswith("pulumi:providers:")
 
 

@@ -56,6 +56,7 @@ class Review:
     irreversible: tuple[str, ...] = ()
     disruptive: tuple[str, ...] = ()
     drift: tuple[str, ...] = ()
+    cost: tuple[str, ...] = ()
     errors: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     changes: tuple[Change, ...] = ()
@@ -69,5 +70,6 @@ class Review:
             "Cannot be undone": self.irreversible,
             "Disruptive": self.disruptive,
             "Drift": self.drift,
+            "Monthly cost": self.cost,
         }
         return {heading: lines for heading, lines in lists.items() if lines}

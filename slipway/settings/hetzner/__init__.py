@@ -22,6 +22,7 @@ NETWORK_ZONES = {
     "hil": "us-west",
     "sin": "ap-southeast",
 }
+API_BALANCER_TYPE = "lb11"
 BALANCER_TARGETS = {"lb11": 25, "lb21": 75, "lb31": 150}
 
 

@@ -22,6 +22,10 @@ _LABELS = {
 }
 
 
+def is_arm(size: str) -> bool:
+    return size.startswith("cax")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Shape:
     """What a server is made as. Any difference needs a new server, except another `size` of one architecture."""
@@ -36,7 +40,7 @@ class Shape:
     is_arm: bool = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "is_arm", self.size.startswith("cax"))
+        object.__setattr__(self, "is_arm", is_arm(self.size))
 
     @property
     def labels(self) -> dict[str, str]:

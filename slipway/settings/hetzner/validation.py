@@ -1,7 +1,6 @@
 """Validation of the `hetzner` section, alone and against the others."""
 
 import collections
-import math
 from collections.abc import Iterator
 from ipaddress import IPv4Network
 
@@ -9,9 +8,11 @@ from slipway.settings import cloud_validation
 from slipway.settings.cluster import Cluster
 from slipway.settings.core.base import Path, ValidationIssue
 from slipway.settings.hetzner import BALANCER_TARGETS, MTU, NETWORK_ZONES, Hetzner, ServerOptions, server_type, servers
+from slipway.settings.hetzner.groups import Group, node_groups
 from slipway.settings.nodes import Node
 from slipway.settings.pools import Pool
 from slipway.settings.stack import Settings
+from slipway.settings.versions import Version
 
 _PATH: Path = ("hetzner",)
 _NETWORK: Path = (*_PATH, "networkCidr")
@@ -41,6 +42,7 @@ def validate(settings: Settings) -> Iterator[ValidationIssue]:
         yield from _network(settings, hetzner, cluster)
         yield from _limits(settings, hetzner)
         yield from _placement_groups(settings, hetzner)
+        yield from _autoscaled_images(settings, cluster)
         yield from _pod_network(settings)
 
 
@@ -128,6 +130,18 @@ def _limits(settings: Settings, hetzner: Hetzner) -> Iterator[ValidationIssue]:
         yield ValidationIssue((*_PATH, "serviceBalancerType"), message, _COUNTS)
 
 
+def _autoscaled_images(settings: Settings, cluster: Cluster) -> Iterator[ValidationIssue]:
+    first: dict[str, Group] = {}
+    groups = node_groups(settings).values() if Version.parse(cluster.version).minor < 34 else ()
+    for group in {each.pool: each for each in groups}.values():
+        if (other := first.setdefault(group.architecture, group)).image != group.image:
+            message = (
+                f"differs from that of the pool {other.pool}, and before Kubernetes 1.34 the autoscaler takes one "
+                "image for each architecture; give both the same"
+            )
+            yield ValidationIssue(("pools", group.pool, "hetzner", "image"), message)
+
+
 def _placement_groups(settings: Settings, hetzner: Hetzner) -> Iterator[ValidationIssue]:
     groups = collections.defaultdict(list)
     for name, node in sorted(settings.nodes.items()):
@@ -139,10 +153,7 @@ def _placement_groups(settings: Settings, hetzner: Hetzner) -> Iterator[Validati
                 "number the workers, as in web-11, or give some another `hetzner.placementGroup`"
             )
             yield ValidationIssue(("nodes", names[-1]), message)
-    count = len(groups) + sum(
-        math.ceil((pool.max or 0) / servers.GROUP_SIZE) * len(hetzner.location_list(pool.cloud_options(ServerOptions)))
-        for pool in settings.autoscaled_pools.values()
-    )
+    count = len(groups) + len(node_groups(settings))
     if count > _MOST_GROUPS:
         message = (
             f"need {count} placement groups, and a project holds {_MOST_GROUPS}; "
