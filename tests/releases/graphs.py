@@ -135,6 +135,7 @@ def _program():
         return
     text = pathlib.Path("stack.yaml").read_text()
     text = text.replace("accountKey: {secure: replace-me}", f"accountKey: {_ACCOUNT_KEY}")
+    text = text.replace("token: {secure: replace-me}", f"token: {_SECRET * 4}")  # Hetzner's has 64 characters
     pathlib.Path("stack.yaml").write_text(text.replace("{secure: replace-me}", _SECRET))
     configuration.mark_secrets([_SECRET, _ACCOUNT_KEY])
     stack.build(loader.read(StackFile.load(pathlib.Path("stack.yaml")).sections).require())

@@ -37,7 +37,7 @@ class HetznerSite(pulumi.ComponentResource):
         name: The Pulumi name of the component.
         settings: The `hetzner` section.
         state: The `type` and `outputs` of each resource in the stack's state.
-        can_move: Whether the first location may still change, because no node has joined.
+        can_move: Whether no node has joined. The first location may then change, and without servers the network too.
         opts: Pulumi's resource options.
     """
 
@@ -70,7 +70,8 @@ class HetznerSite(pulumi.ComponentResource):
             "The network zone of hetzner.location": settings.zone,
             "hetzner.networkCidr": settings.network_cidr,
         }
-        unlocked = list(fixed)[:1] if can_move else None
+        has_servers = any(each["type"] == "hcloud:index/server:Server" for each in state)
+        unlocked = (list(fixed)[:1] if has_servers else list(fixed)) if can_move else None
         args = Args(ImmutableGuardSpec, settings=fixed, secrets={}, reason=_PERMANENT, unlocked=unlocked)
         self.after = [resources.ImmutableGuard(name, args, self.plugin_options(self))]
 

@@ -63,7 +63,7 @@ _SMALL = {"cluster": {"version": "1.34.3"}, "nodes": _NODES}
 # Each has the patterns of the places that are tried in it.
 STACKS = {
     "own": (
-        r"cluster|nodes(?!\.\*\.(metal|azure))|ssh|bgp|backup|maintenance",
+        r"cluster|nodes(?!\.\*\.(metal|azure|hetzner))|ssh|bgp|backup|maintenance",
         _OWN | {"bgp": _BGP, "backup": {"recipients": _RECIPIENT, "s3": _STORAGE}},
     ),
     "lab": (
@@ -77,6 +77,10 @@ STACKS = {
     "azure": (
         r"cluster\.(files|pre)|(nodes|pools)\.\*\.azure|azure",
         _CLOUD | {"azure": {"location": "westeurope", "allowedNetworks": ["203.0.113.0/24"]}},
+    ),
+    "hetzner": (
+        r"(nodes|pools)\.\*\.hetzner|hetzner",
+        _CLOUD | {"hetzner": {"token": "t" * 64, "location": "fsn1", "size": "cx23", "allowedNetworks": "203.0.113.7"}},
     ),
     "calico": (r"calico|bgp", _SMALL | {"calico": {**_CHART_LOGIN}, "bgp": _BGP}),
     "cilium": (r"cilium|bgp", _SMALL | {"cilium": {"version": "1.20.0", **_CHART_LOGIN}, "bgp": _BGP}),
@@ -113,6 +117,9 @@ class _Mocks(IcpMocks):
                 for public, start in ((False, "10.66.1"), (True, "198.18.1"))
             ]
             return args.name, {**args.inputs, "networks": networks}
+        if args.typ.startswith("hcloud:"):
+            addresses = {"networks": [{"ip": "10.0.0.2"}], "ipv4Address": "198.18.1.3", "ipAddress": "198.18.1.3"}
+            return "1", args.inputs | addresses
         key, outputs = super().new_resource(args)
         known = {"clusterId": "id", "claim": "claim", "hostKeys": {}, "clusterName": "pool"}
         known |= {

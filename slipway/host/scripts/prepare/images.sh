@@ -63,6 +63,9 @@ for image in "${!pulls[@]}"; do
   elif grep -qE 'x509: ' <<<"$said"; then
     why="its certificate is not trusted: x509: ${said##*x509: }"
     remedy="Give its authority as \`caCert\` or \`caFile\`, in cluster.mirrors.registries or cluster.registries."
+  elif [[ $image == registry.k8s.io/* ]] && grep -qE 'https://(registry\.k8s\.io|[^/ ]*\.pkg\.dev)/.*403 Forbidden' <<<"$said"; then
+    why="registry.k8s.io blocks this host's public address (403), as it does some of Hetzner's"
+    remedy="Name a mirror as registry.k8s.io in cluster.mirrors.registries, or give the host another public address."
   elif grep -qE '401 Unauthorized|403 Forbidden|access denied|authorization failed|failed to authorize' <<<"$said"; then
     why="the registry refuses the login, or needs one: ${said##*ctr: }"
     remedy="Check \`username\` and \`password\` in cluster.mirrors.registries or cluster.registries."

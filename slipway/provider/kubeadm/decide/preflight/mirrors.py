@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from urllib.parse import urlsplit
 
 from slipway.contract.kubeadm import HostSpec
 from slipway.host import software
@@ -12,6 +13,12 @@ from slipway.provider.kubeadm.decide.preflight.problems import Problem
 from slipway.settings.cluster import registries
 
 _NO_CA_BUNDLE = 77  # curl's exit status on a host that is yet to get ca-certificates
+# These take no login, so their 403 is a verdict on the host's address. Each has the setting that goes around it.
+_OPEN_TO_ALL = {
+    "registry.k8s.io": "registry.k8s.io in cluster.mirrors.registries",
+    "dl.k8s.io": "cluster.mirrors.kubernetes",
+}
+_BLOCKED = "it blocks this host's public address (403), as it does some of Hetzner's"
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,8 @@ def failures(asked: Sequence[Request], printed: str) -> dict[Request, tuple[str,
                 re.sub(r" after \d+ (ms|milliseconds)", "", message) or f"curl failed with status {exit_status}",
                 False,
             )
+        elif status == "403" and urlsplit(request.url).hostname in _OPEN_TO_ALL:
+            failed[request] = _BLOCKED, True
         elif status in ("401", "403"):
             failed[request] = f"it {'refuses the login' if request.login else 'needs a login'} ({status})", True
         elif exit_status == "0" and status != "200":
@@ -66,10 +75,14 @@ def failures(asked: Sequence[Request], printed: str) -> dict[Request, tuple[str,
 
 def problem(spec: HostSpec, facts: HostFacts, request: Request, why: str, *, is_certain: bool) -> Problem:
     """Returns the problem for a failed download. It is only a warning if the host has this version already."""
+    remedy = f"Check {request.setting} and cluster.proxy."
+    if why == _BLOCKED:
+        setting = _OPEN_TO_ALL[str(urlsplit(request.url).hostname)]
+        remedy = f"Name a mirror as {setting}, or give the host another public address."
     return Problem(
         spec.name,
         "mirrors",
         f"cannot get {request.what} from {request.url.partition('?')[0]}: {why}",
-        f"Check {request.setting} and cluster.proxy.",
+        remedy,
         warning=not is_certain or spec.version in facts.fetched,
     )
