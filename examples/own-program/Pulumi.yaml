@@ -1,5 +1,5 @@
 name: shop
-description: A cluster on Hetzner Cloud, from Slipway's components
+description: A cluster from Slipway's components, on servers that the program declares itself
 runtime:
   name: python
   options:

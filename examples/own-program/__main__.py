@@ -1,4 +1,6 @@
-"""A cluster on Hetzner Cloud, which Slipway knows nothing about, with Cilium and a namespace of our own.
+"""A cluster on servers that this program declares itself, with Cilium and a namespace of our own.
+
+Any provider's servers would do, and these are Hetzner's. For just a cluster there, start from the example `hetzner`.
 
 Store the key with: pulumi config set --secret hcloud:token
 Name each network that may reach SSH and the API with: pulumi config set --path 'admins[0]' 203.0.113.0/24
