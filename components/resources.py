@@ -14,6 +14,7 @@ from slipway.contract import (
     icp,
     kubeadm,
     lab,
+    local_proxy,
     network,
     tokens,
 )
@@ -70,6 +71,12 @@ class DestroyCheck(Resource[kubeadm.DestroyCheckSpec]):
     """A resource whose deletion fails if the hosts cannot be reset."""
 
     token = tokens.DESTROY_CHECK
+
+
+class LocalProxy(Resource[local_proxy.LocalProxySpec]):
+    """The list of API servers that every node's proxy follows."""
+
+    token = tokens.LOCAL_PROXY
 
 
 class GroupBindings(Resource[kubeadm.GroupBindingsSpec]):

@@ -29,6 +29,8 @@ class ClusterHandle:
     """The IPv6 Service network of a dual-stack cluster."""
     endpoint: pulumi.Input[str] | None = None
     """The `host:port` at which nodes reach the API server."""
+    api_servers: pulumi.Input[Sequence[str]] = ()
+    """If `endpoint` is each node's local proxy, the `address:port` of the API servers behind it."""
     authority_hash: pulumi.Input[str] | None = None
     """The hash of the cluster's CA, as `kubeadm join --discovery-token-ca-cert-hash` takes it."""
     nodes: Sequence[pulumi.Resource] = ()

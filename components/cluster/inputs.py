@@ -1,7 +1,7 @@
 """Turns a kubeadm cluster's settings and machines into the inputs of its Identity, Hosts, Cluster and Nodes."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -130,6 +130,7 @@ class ClusterInputs:
         *,
         cluster_id: pulumi.Output[str],
         control_planes: Mapping[str, Args[specs.Access]],
+        api_servers: pulumi.Input[Sequence[str]],
     ) -> Args[specs.NodeSpec]:
         """A Node depends on its Host through `claim`, and on the Cluster through `authority_hash`.
 
@@ -148,6 +149,7 @@ class ClusterInputs:
             endpoint=detached(cluster.endpoint),
             host_keys=detached(host.host_keys),
             control_planes=control_planes,
+            api_servers=detached(api_servers) if self.settings.local_proxy else None,
             external_endpoint=self.external_endpoint if is_control_plane else None,
             version=self.settings.version,
             settings=self.shared.on_host(node.containerd) if self._own_containerd(name) else self.shared_input,

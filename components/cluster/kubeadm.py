@@ -15,10 +15,12 @@ from slipway.components.plugin import Args, detached
 from slipway.contract import effects
 from slipway.contract import kubeadm as specs
 from slipway.contract.autoscaler import TokenRotationSpec
+from slipway.contract.local_proxy import LocalProxySpec
 from slipway.host.files import audit_oidc
+from slipway.host.files.local_proxy import servers_at
 from slipway.settings.backup import Backup
 from slipway.settings.bgp import Bgp
-from slipway.settings.cluster import Cluster, rollout_validation
+from slipway.settings.cluster import Cluster, local_proxy, rollout_validation
 from slipway.settings.core import limits
 from slipway.settings.core.base import InvalidSettingsError
 from slipway.settings.hosts import HostSettings
@@ -88,6 +90,7 @@ class KubeadmCluster(pulumi.ComponentResource):
         super().__init__("slipway:index:KubeadmCluster", name, None, opts)
         autoscaled = list(autoscaled)
         _validate_nodes(name, settings, machines, nodes, autoscales=bool(autoscaled))
+        settings = _with_local_proxy(name, settings, nodes, has_endpoint=endpoint is not None)
         cluster_name = settings.name or pulumi.get_stack()
         self._inputs = inputs = ClusterInputs(
             name=cluster_name,
@@ -108,7 +111,7 @@ class KubeadmCluster(pulumi.ComponentResource):
         self._provider = plugin.Provider(name, self, ssh)
 
         self._declare_cluster(opts.depends_on if opts else None)
-        self._declare_nodes()
+        self._declare_nodes(after=self._declare_local_proxy())
         classes = self._declare_runtime_classes(autoscaled)
         self._last: list[pulumi.Resource] = [*self._nodes.values(), *classes]
         """What a destroy would delete first."""
@@ -249,25 +252,49 @@ class KubeadmCluster(pulumi.ComponentResource):
             if inputs.is_control_plane(name)
         }
 
-    def _declare_nodes(self) -> None:
+    def _declare_local_proxy(self) -> list[pulumi.Resource]:
+        """It comes before the Nodes, so every proxy has dropped a control plane before that one leaves."""
+        inputs = self._inputs
+        self._api_servers: pulumi.Input[Sequence[str]] = ()
+        if not inputs.settings.local_proxy:
+            return []
+        addresses = pulumi.Output.all(*(self._hosts[name].private_address for name in self._control_planes))
+        self._api_servers = addresses.apply(lambda known: servers_at(known, inputs.settings))
+        in_service = {name: host for name, host in self._hosts.items() if not inputs.nodes[name].in_maintenance}
+        args = Args(
+            LocalProxySpec,
+            cluster_id=self._identity.cluster_id,
+            control_planes=self._control_planes,
+            servers=self._api_servers,
+            nodes={name: detached(inputs.access(name, host)) for name, host in in_service.items()},
+        )
+        options = self._options(depends_on=[self._cluster], deleted_with=self._cluster)
+        return [resources.LocalProxy(self._name, args, options)]
+
+    def _declare_nodes(self, after: list[pulumi.Resource]) -> None:
         """No node depends on another of its role: the provider orders them, so any one can come or go alone."""
         access = detached(self._control_planes)
         self._node_inputs: dict[str, Args[specs.NodeSpec]] = {}
 
-        def declare(name: str, after: list[resources.Node]) -> resources.Node:
+        def declare(name: str, after: Sequence[pulumi.Resource]) -> resources.Node:
             args = self._node_inputs[name] = self._inputs.node(
-                name, self._hosts[name], self._cluster, cluster_id=self._identity.cluster_id, control_planes=access
+                name,
+                self._hosts[name],
+                self._cluster,
+                cluster_id=self._identity.cluster_id,
+                control_planes=access,
+                api_servers=self._api_servers,
             )
             # Without delete_before_replace, a replacement would join and then be reset by its predecessor's removal.
             options = self._options(
-                depends_on=after,
+                depends_on=list(after),
                 deleted_with=self._cluster,
                 delete_before_replace=True,
                 ignore_changes=self._inputs.ignored(name, effects.NODE),
             )
             return resources.Node(f"{self._name}-{name}", args, options)
 
-        self._nodes = {name: declare(name, []) for name in self._control_planes}
+        self._nodes = {name: declare(name, after) for name in self._control_planes}
         control_planes = list(self._nodes.values())
         self._nodes |= {name: declare(name, control_planes) for name in sorted(self._hosts.keys() - self._nodes.keys())}
 
@@ -310,6 +337,7 @@ class KubeadmCluster(pulumi.ComponentResource):
             pod_cidr_ipv6=settings.pod_cidr_ipv6,
             service_cidr_ipv6=settings.service_cidr_ipv6,
             endpoint=cluster.endpoint,
+            api_servers=self._api_servers,
             authority_hash=cluster.authority_hash,
             nodes=list(self._last),
             owner=cluster,
@@ -343,6 +371,13 @@ def _validate_nodes(
     rollout = rollout_validation.validate(settings, nodes, autoscales=autoscales)
     if errors := [issue for issue in (*issues, *rollout) if not issue.warning]:
         raise pulumi.RunError(f"{name}: {InvalidSettingsError(errors)}")
+
+
+def _with_local_proxy(name: str, settings: Cluster, nodes: Mapping[str, Node], *, has_endpoint: bool) -> Cluster:
+    control_planes = sum(node.role == "control-plane" for node in nodes.values())
+    if errors := list(local_proxy.validate(settings, control_planes, has_endpoint=has_endpoint)):
+        raise pulumi.RunError(f"{name}: {InvalidSettingsError(errors)}")
+    return local_proxy.resolved(settings, control_planes, has_endpoint=has_endpoint)
 
 
 def _validate_announcement(name: str, inputs: ClusterInputs, endpoint: pulumi.Input[str] | None) -> None:

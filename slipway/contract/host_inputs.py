@@ -26,6 +26,7 @@ def needs(settings: Cluster, role: str, backup: Backup | None, *, announces: boo
     needed = {
         "age": role == "control-plane" and backup and backup.s3,
         "bird": settings.network == "routed" or announces,
+        "haproxy": settings.local_proxy,
         "keepalived": role == "control-plane" and settings.virtual_ip,
     }
     return [program for program, is_needed in needed.items() if is_needed]

@@ -96,7 +96,7 @@ class HostBasics(PropertyModel):
     private_address: str | None = None
     private_address_ipv6: str | None = None
     needs: list[str] = []
-    """Programs beyond those of every node: `bird`, `keepalived`, `age`."""
+    """Programs beyond those of every node: `bird`, `haproxy`, `keepalived`, `age`."""
 
 
 class PreflightHost(HostBasics):
@@ -224,6 +224,8 @@ class NodeSpec(NodeOptions, Member):
     external_endpoint: str | None = None
     authority_hash: str
     control_planes: dict[str, Access]
+    api_servers: list[str] = []
+    """With `localProxy`, the `address:port` of each. The LocalProxy resource applies a change."""
     schedulable: bool = False
     labels: dict[str, str] = {}
     taints: list[str] = []

@@ -9,6 +9,7 @@ CLUSTER = "slipway:index:Cluster"
 NODE = "slipway:index:Node"
 NETWORK_CHECK = "slipway:index:NetworkCheck"
 DESTROY_CHECK = "slipway:index:DestroyCheck"
+LOCAL_PROXY = "slipway:index:LocalProxy"
 GROUP_BINDINGS = "slipway:index:GroupBindings"
 RUNTIME_CLASSES = "slipway:index:RuntimeClasses"
 

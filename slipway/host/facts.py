@@ -105,6 +105,8 @@ class HostFacts:
     """The networks from which the firewall accepts all traffic."""
     firewall_zones: Mapping[str, str] = field(default_factory=dict)
     """For each network that is the source of one of firewalld's zones, that zone."""
+    api_servers: tuple[str, ...] = ()
+    """Those that its local proxy leads to."""
     inventory: InventoryFacts = field(default_factory=InventoryFacts)
 
     @property
@@ -155,5 +157,6 @@ class HostFacts:
             firewall=values.get("firewall", ""),
             firewall_networks=tuple(each("firewall_network")),
             firewall_zones=dict(map(str.split, each("firewall_zone"))),
+            api_servers=tuple(each("api_server")),
             inventory=InventoryFacts.parse(pairs),
         )

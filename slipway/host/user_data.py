@@ -11,7 +11,7 @@ from slipway.host import firewall_rules, shell, software
 from slipway.host import steps as host_steps
 from slipway.host.containerd_facts import RuntimeFacts
 from slipway.host.files import containerd as containerd_files
-from slipway.host.files import containerd_config, kubeadm_config
+from slipway.host.files import containerd_config, kubeadm_config, local_proxy
 from slipway.settings.cluster import Cluster
 from slipway.settings.hosts import HostSettings
 from slipway.settings.pools import METADATA_BLOCKED
@@ -54,6 +54,8 @@ class NodeBootstrapConfig:
     """The start of its Node's `providerID`. cloud-init's instance id is appended."""
     routers: Sequence[str] = ()
     """BGP routers that it reaches through its gateway to `private_network`."""
+    api_servers: Sequence[str] = ()
+    """`ClusterHandle.api_servers`, with which its local proxy starts. It follows the cluster's list from then on."""
     metadata_service: Sequence[str] = ()
     """Each `host:port` at which the cloud serves this user data. Only pods in the host's network may reach these."""
     pool: HostSettings = field(default_factory=HostSettings)
@@ -77,7 +79,7 @@ def _steps(bootstrap: NodeBootstrapConfig) -> Iterator[tuple[str, str, Mapping[s
         yield "host", "firewall", {"firewall": name, "commands": commands, "digest": "user-data"}
     plugins = host_steps.cni_plugins(settings)
     for family in ("debian", "rhel"):
-        packages = software.packages_of(family, ["containerd"])
+        packages = software.packages_of(family, ["containerd", *(["haproxy"] if bootstrap.api_servers else [])])
         yield f"packages-{family}", "packages", {"family": family, "packages": packages, **plugins, **proxy}
     yield "kernel", "kernel", {"keep_swap": settings.under(bootstrap.pool).kubelet.config.get("failSwapOn") is False}
     labels = {**bootstrap.labels, **settings.containerd.labels}
@@ -96,6 +98,8 @@ def _steps(bootstrap: NodeBootstrapConfig) -> Iterator[tuple[str, str, Mapping[s
         yield "runtime", "containerd-config", values
     else:
         yield "runtime", "files", containerd_files.daemon(settings, _placeholder("pause")).values
+    for file_set in local_proxy.file_sets(bootstrap.api_servers) if bootstrap.api_servers else ():
+        yield "runtime", "files", file_set.values
     yield "runtime", "files", host_files.kubelet(settings, bootstrap.pool.kubelet).values
 
     config = kubeadm_config.Configuration(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from slipway.maps import merged
 from slipway.settings.cilium import ports as cilium_ports
-from slipway.settings.cluster import Cluster
+from slipway.settings.cluster import Cluster, local_proxy
 from slipway.settings.load_balancer import resolved as load_balancer_resolved
 from slipway.settings.passthrough.validation import needs_strict_arp
 from slipway.settings.stack import Settings
@@ -20,7 +20,8 @@ def cluster(settings: Settings, section: Cluster) -> Cluster:
         patches = section.kubeadm_patches
         proxy = merged(patches.kube_proxy_configuration, {"ipvs": {"strictARP": True}})
         decided["kubeadm_patches"] = patches.model_copy(update={"kube_proxy_configuration": proxy})
-    return section.model_copy(update=decided)
+    supplied = bool(settings.cloud and settings.cloud.supplies_endpoint(settings))
+    return local_proxy.resolved(section.model_copy(update=decided), len(settings.control_planes), has_endpoint=supplied)
 
 
 def _ports(settings: Settings) -> Iterator[str]:

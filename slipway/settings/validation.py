@@ -8,7 +8,14 @@ from ipaddress import IPv4Address, IPv4Network
 from slipway import features
 from slipway.settings import combinations
 from slipway.settings.bgp import validation as bgp_validation
-from slipway.settings.cluster import Cluster, access_validation, dual_stack_validation, patches, rollout_validation
+from slipway.settings.cluster import (
+    Cluster,
+    access_validation,
+    dual_stack_validation,
+    local_proxy,
+    patches,
+    rollout_validation,
+)
 from slipway.settings.core import limits
 from slipway.settings.core.base import Path, ValidationIssue, dotted
 from slipway.settings.core.scalars import as_ip, is_dns_name, seconds
@@ -70,17 +77,12 @@ def _roles(settings: Settings, cluster: Cluster) -> Iterator[ValidationIssue]:
     count = len(settings.control_planes)
     if count == 0:
         yield ValidationIssue(("nodes",), "there is no control plane; give a node `role: control-plane`", (_ROLES,))
-    supplied = settings.cloud and settings.cloud.supplies_endpoint(settings)
-    if count > 1 and not (cluster.endpoint or cluster.virtual_ip or supplied):
-        yield ValidationIssue(
-            ("cluster", "endpoint"),
-            f"{count} control planes need one address; set `endpoint` to your load balancer, or `virtualIp`",
-            (_VIRTUAL_IP, *((cloud.section,) for cloud in features.CLOUDS)),
-        )
+    supplied = bool(settings.cloud and settings.cloud.supplies_endpoint(settings))
+    yield from local_proxy.validate(cluster, count, has_endpoint=supplied)
     host = (cluster.endpoint or "").partition(":")[0]
     for name in settings.control_planes if count > 1 else []:
         if host in (settings.nodes[name].address, settings.nodes[name].private_address):
-            message = f"is the address of {name}, so the API would end with it; use a load balancer or `virtualIp`"
+            message = f"is the address of {name}, so the API would end with it; remove this, or use a load balancer"
             yield ValidationIssue(("cluster", "endpoint"), message)
     if count and count % 2 == 0:
         message = f"{count} control planes survive no more failures than {count - 1}; use an odd number"

@@ -99,7 +99,6 @@ def test_a_file_saved_as_utf_16_means_the_same(tmp_path):
         ("192.0.2.21", "10.244.0.9", "nodes.w-1.address", "inside cluster.podCidr"),
         ("192.0.2.21", "127.0.0.1", "nodes.w-1.address", "set the node's `privateAddress`"),
         ("address: 192.0.2.21, ", "", "nodes.w-1.address", "is missing"),
-        ("w-1: {", "w-1: {role: control-plane, schedulable: true, ", "cluster.endpoint", "need one address"),
         ('rack: "1"', "rack: 010", "nodes.w-1.labels.rack", "010 as 8"),
         ('rack: "1"', "rack: a b", "nodes.w-1.labels.rack", "Kubernetes rejects the value"),
         ("db=true:NoSchedule", "db=true", "nodes.w-1.taints[0]", "key=value:Effect"),

@@ -97,7 +97,7 @@ def started(machine, unit="kubelet"):
 def leftovers(machine):
     script = """
         find /etc/kubernetes /var/lib/etcd /var/lib/kubelet /etc/cni/net.d /opt/slipway /var/lib/slipway -type f
-        ps -eo comm | grep -E '^(kube|etcd|bird|keepalived|containerd-shim)'
+        ps -eo comm | grep -E '^(kube|etcd|bird|keepalived|haproxy|containerd-shim)'
         iptables-save | grep -E 'KUBE|slipway'; ip -o link | grep cni0; ip route show proto bird; true
     """
     return machine.run("sh", "-c", script).split()

@@ -19,6 +19,7 @@ from slipway.provider.kubeadm.decide.object_drift import ADD_ONS, DIGEST, OBJECT
 from tests.support import archives
 from tests.support.fakes import autoscaler
 from tests.support.simulated_health import Health
+from tests.support.simulated_local_proxy import LocalProxy
 
 WITHOUT_EFFECT = (
     "adopt",
@@ -82,7 +83,7 @@ def merge_patch(target, patch):
             target[key] = value
 
 
-class Host(Health):
+class Host(Health, LocalProxy):
     def __init__(self, world, name, address):
         self.world, self.name, self.address = world, name, address
         self.key = asyncssh.generate_private_key("ssh-ed25519")
@@ -110,6 +111,7 @@ class Host(Health):
             *(f"fetched={version}\nactive=containerd\ncontainerd={self.containerd}" for version in self.fetched),
             f"boot_id={self.boot}\nmachine_id={self.machine_id}\nnetwork=eth0 {self.address}/24",
             *self.more_facts,
+            *(f"api_server={server}" for server in self.api_servers),
             *(f"inventory.host_setting={text}" for text in [self.edited] if text),
         ]
         lines += [f"runtime.{key}={base64.b64encode(text.encode()).decode()}" for key, text in self.runtime.items()]
@@ -342,6 +344,8 @@ class Host(Health):
         world = self.world
         if world.etcd_is_full and {"apply", "patch"} & set(arguments):
             raise ScriptFailedError("Error from server: etcdserver: mvcc: database space exceeded")
+        if (answer := self.proxy_kubectl(arguments, input)) is not None:
+            return answer
         match [word for word in arguments if not word.startswith("--")]:
             case ["get"] if input == REQUEST:
                 return json.dumps({"items": list(world.objects.values())})

@@ -77,6 +77,8 @@ class World:
         self.kubelet_config = {"metadata": {}, "data": {"kubelet": "{}"}}
         self.objects = {}
         """Those of the cluster's inventory, by key."""
+        self.proxy_objects, self.cluster_info = [], ""
+        """The objects that list the API servers, and the kubeconfig that was last patched into `cluster-info`."""
         self.events = []
         """Such as `join w-1`, in order."""
         self.faults = {}

@@ -33,6 +33,7 @@ def _section(metal: Metal, cluster: Cluster, name: str, pool: Pool, known: Mappi
         private_network=PRIVATE_NETWORK,
         provider_prefix=PROVIDER_PREFIX,
         routers=known["routers"],
+        api_servers=known["api_servers"],
         metadata_service=METADATA_SERVICE,
         pool=pool,
     )
@@ -100,6 +101,7 @@ def node_groups(
     facts = pulumi.Output.all(
         authority_hash=cluster.authority_hash,
         endpoint=cluster.endpoint,
+        api_servers=cluster.api_servers,
         project_id=project.id,
         routers=routers,
         cluster_names={name: owner.cluster_name for name, owner in owners.items()},

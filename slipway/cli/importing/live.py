@@ -102,8 +102,8 @@ def _notes(discovered: DiscoveredCluster, cluster: dict[str, Any]) -> list[str]:
     ]
     if cluster["network"] == "none":
         notes.append("The pod network and every other add-on go on as they are, and stay yours to upgrade.")
-    if not (cluster.get("endpoint") or cluster.get("virtualIp")):
-        notes.append(f"Nodes reach the API at {describe.endpoint(discovered)}, so it stays the only control plane.")
+    if not (cluster.get("endpoint") or cluster.get("virtualIp") or cluster.get("localProxy")):
+        notes.append(f"Nodes reach the API at {describe.endpoint(discovered)}. More control planes bring `localProxy`.")
     if not leader.texts.get(f"flag/{unsupported.ENCRYPTION_FLAG}"):
         notes.append(
             "Secrets are not encrypted at rest. After the adoption, raising cluster.encryption.keyRevision does it."

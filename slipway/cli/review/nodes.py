@@ -290,7 +290,11 @@ def _cluster(cluster: Step, nodes: Sequence[Step]) -> Iterator[Finding]:
     proxies = [[lookup(side, path) for path in _KUBE_PROXY] for side in (cluster.old, cluster.new)]
     if proxies[0] != proxies[1] or any(words.is_under(path, *_KUBE_PROXY) for path in cluster.paths):
         yield Finding(disruptive="The kube-proxy pod of every node restarts, which can interrupt calls to Services.")
-    told = {*rotating, "version", "kubeconfigExpires", "snapshotKey", "inventory", "drift"}
+    if "url" in cluster.paths:
+        yield Finding("Points the kubeconfig to another control plane.")
+    if "settings.localProxy" in cluster.paths:
+        yield Finding("Moves every node to a local proxy.", irreversible="Only a restore turns the local proxies off.")
+    told = {*rotating, "url", "version", "kubeconfigExpires", "snapshotKey", "inventory", "drift"}
     told.update(path for node in nodes if node.action == "update" for path in node.paths)
     if untold := [path for path in cluster.paths if path not in told]:
         yield Finding(f"Changes the cluster's {words.settings(untold)}.")
@@ -319,6 +323,11 @@ def findings(steps: Sequence[Step]) -> Iterator[Finding]:
     yield from node_findings
     for cluster in clusters:
         yield from _cluster(cluster, nodes)
+    if any(step.type == tokens.LOCAL_PROXY and step.action == "update" for step in steps):
+        yield Finding(
+            "Gives the list of control planes to each node's local proxy.",
+            "A local proxy that gets a new list restarts, and its clients connect again.",
+        )
     if hit := [node for node in nodes if node.input("hooks") and _may_drain(node)]:
         yield Finding(f"Runs the hooks of {_who(hit)} around each drain, and drains such a node alone.")
     if node_findings or any(cluster.action == "update" for cluster in clusters):

@@ -105,6 +105,8 @@ class Configuration:
     """This node's overrides of the cluster's kubelet settings."""
     pre_join_script: str = field(default="", repr=False)
     address_ipv6: str | None = None
+    api_servers: Sequence[str] = ()
+    """With `localProxy`, those that it leads to."""
 
     def cluster(self, version: str | None = None) -> Document:
         settings = self.settings
@@ -209,7 +211,9 @@ class Configuration:
 
     @property
     def url(self) -> str:
-        return f"https://{with_port(self.external_endpoint or self.endpoint, self.settings)}"
+        """Where people reach the API. They have no local proxy, and get this control plane in its place."""
+        inner = self.address if self.settings.local_proxy else self.endpoint
+        return f"https://{with_port(self.external_endpoint or inner, self.settings)}"
 
     def _ignored_preflight_errors(self) -> list[str]:
         """Returns the preflight errors for kubeadm to ignore.

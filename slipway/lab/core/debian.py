@@ -18,7 +18,7 @@ _PACKAGES_OF = {
     "firewalld": ["firewalld", "netbase"],  # Debian 12's needs /etc/protocols, and does not say so
 }
 # What Slipway, or a test, may install on a machine.
-_MIRRORED = ["containerd", "containernetworking-plugins", "iptables", "bird2", "keepalived", "age"]
+_MIRRORED = ["containerd", "containernetworking-plugins", "iptables", "bird2", "keepalived", "haproxy", "age"]
 # The files that every lab image starts from. kube-proxy needs iptables.
 _IN_IMAGES = [
     *("libc6", "busybox-static", "iptables", "libip4tc2", "libip6tc2", "libxtables12", "libmnl0", "libnftnl11"),

@@ -137,11 +137,15 @@ class Handler(ABC, Generic[Spec, State]):
     def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]: ...
 
     async def preview_create(self, op: Operation, news: Properties) -> Properties:
-        """The outputs that are known beforehand. The preview of an update keeps all old outputs."""
+        """The outputs that are known beforehand."""
         return {}
 
     async def preview_update(self, op: Operation, news: Properties) -> None:
         """Refuses an update for reasons that only the hosts or the cluster can show."""
+
+    def preview_outputs(self, state: Properties, olds: Properties, news: Properties) -> Properties:
+        """The outputs that an update is known to change."""
+        return {}
 
     @abstractmethod
     async def create(self, op: Operation, spec: Spec) -> State: ...

@@ -156,6 +156,8 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
         async with self._operation(request.urn, context, request.news, request.old_inputs) as (handler, op):
             if request.preview:
                 await handler.preview_update(op, self._decode(request.news))
+                planned = handler.preview_outputs(*map(self._decode, (request.olds, request.old_inputs, request.news)))
+                request.olds.MergeFrom(self._outputs(planned, request.news))
                 return pb.UpdateResponse(properties=request.olds)
             spec = handler.spec.model_validate(self._decode(request.news) | self._unstored.get(request.urn, {}))
             old = handler.spec.model_validate(self._decode(request.old_inputs))

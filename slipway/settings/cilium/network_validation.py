@@ -6,11 +6,12 @@ from ipaddress import ip_address, ip_network
 from typing import Any
 
 from slipway.maps import lookup
+from slipway.settings import resolved
 from slipway.settings.cilium import Cilium
 from slipway.settings.cilium import values as cilium_values
 from slipway.settings.cilium.value_validation import place
 from slipway.settings.cilium.values import CiliumContext, is_on
-from slipway.settings.cluster import Cluster
+from slipway.settings.cluster import Cluster, local_proxy
 from slipway.settings.core.base import ValidationIssue
 from slipway.settings.core.ip_families import Network
 from slipway.settings.core.scalars import as_ip
@@ -18,7 +19,7 @@ from slipway.settings.stack import Settings
 
 _VARIABLES = (("cilium", "environment", "*"),)
 _API_READS = (
-    *(("cluster", key) for key in ("endpoint", "virtualIp", "externalEndpoint", "apiPort")),
+    *(("cluster", key) for key in ("endpoint", "virtualIp", "localProxy", "externalEndpoint", "apiPort")),
     ("cluster", "apiServer", "certSANs", "*"),
     *(("nodes", "*", key) for key in ("role", "address", "privateAddress")),
 )
@@ -100,7 +101,8 @@ def _api_address(settings: Settings, cluster: Cluster, theirs: Mapping[str, Any]
         "or name a proxy of your own in `cilium.kubeProxy.apiEndpoint`"
     )
     if host == "localhost" or (as_ip(host) and ip_address(host).is_loopback):
-        if port not in ports or len(planes) < settings.most_nodes:
+        is_proxied = port == str(local_proxy.PORT) and resolved.cluster(settings, cluster).local_proxy
+        if not is_proxied and (port not in ports or len(planes) < settings.most_nodes):
             message = f"Slipway puts no API on this port of every node's loopback address, as Talos does; {remedy}"
             yield ValidationIssue(place("k8sServiceHost"), message, _API_READS)
     # A name may lead anywhere, and a cloud or the lab chooses addresses later.

@@ -122,6 +122,13 @@ class Cluster(HostSettings, ip_families.PodAndServiceNetworks):
         None,
         description="Its VRRP id, unique on that network; by default the address's last byte. Permanent.",
     )
+    local_proxy: Annotated[
+        bool | None, Effect.RESTART_KUBELET, Effect.RESTART_KUBE_PROXY, Effect.REISSUE_KUBECONFIG
+    ] = Field(
+        None,
+        description="Each node reaches the control planes through a proxy of its own. By default if there are several "
+        "and they have no other address. Once on, it is permanent.",
+    )
     external_endpoint: Annotated[Endpoint | None, Effect.RESTART_CONTROL_PLANE, Effect.REISSUE_KUBECONFIG] = Field(
         None, description="Where people reach the API, if not where nodes do. The kubeconfig uses it."
     )

@@ -152,7 +152,7 @@ class Metal(Model):
     reserve_endpoint: bool | None = Field(
         None,
         description="Reserves an address for the API, which control planes announce by BGP. "
-        "By default if there are several and no `cluster.endpoint`. Permanent.",
+        "By default if there are several and no `cluster.endpoint` or `localProxy`. Permanent.",
     )
     cloud_controller: CloudController = Field(default_factory=CloudController, description="Metal's cloud controller.")
     curl_image: Image = Field(

@@ -8,7 +8,7 @@ def reserves_endpoint(settings: Settings) -> bool:
         return False
     if settings.metal.reserve_endpoint is not None:
         return settings.metal.reserve_endpoint
-    return len(settings.control_planes) > 1 and not settings.cluster.endpoint
+    return len(settings.control_planes) > 1 and not (settings.cluster.endpoint or settings.cluster.local_proxy)
 
 
 def reserved_pools(settings: Settings) -> list[str]:

@@ -272,6 +272,14 @@ def test_a_file_that_does_not_say_what_runs_is_refused(edits, named):
     assert "planted" not in said
 
 
+def test_slipways_own_local_proxy_is_recognised():
+    built = {name: {"marker": HostMarker("id", name, phase="joined", applied="other")} for name in ADDRESSES}
+    texts = {"cp-1": {"units": "slipway-local-proxy"}}
+    seen = survey(facts=built, texts=texts, stored={"controlPlaneEndpoint": "127.0.0.1:7445"})
+    cluster = describe.describe(seen).cluster
+    assert (cluster["localProxy"], cluster.get("endpoint"), objections(seen)) == (True, None, "")
+
+
 def test_slipways_own_cluster_is_recognised_and_loses_nothing_unasked():
     built = {name: {"marker": HostMarker("id", name, phase="joined", applied="other")} for name in ADDRESSES}
     keepalived = "virtual_router_id 7\n virtual_ipaddress {\n 192.0.2.5/32\n }"

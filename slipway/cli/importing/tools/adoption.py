@@ -46,7 +46,7 @@ def verdict(tool: str, obstacles: Obstacles, sections: dict[str, Any]) -> str:
     if unsupported or not version:
         steps.insert(0, f"{'bring it to' if version else 'check that it runs'} Kubernetes {supported} with {tool}")
     if len(control_planes) > 1 and not (cluster.get("endpoint") or cluster.get("virtualIp")):
-        steps.append("give its control planes one shared address")
+        steps.append("give its control planes one shared address, since Slipway takes over no other tool's local proxy")
     after = f", after you {', and '.join(steps)}" if steps else ""
     return (
         f"The cluster can be adopted in place{after}.\n"

@@ -68,6 +68,7 @@ for file in /etc/kubernetes/{kubelet.conf,manifests/*.yaml,pki/ca.crt} /var/lib/
   /var/lib/rancher/{k3s,rke2}/agent /var/lib/k0s/kubelet.conf /var/snap/microk8s/current; do
   [[ ! -e $file ]] || echo "remnant=$file"
 done
+[[ ! -e /etc/slipway/local-proxy.cfg ]] || awk '$1 == "server" { print "api_server=" $3 }' /etc/slipway/local-proxy.cfg
 for file in /opt/slipway/v*/bin/kubelet; do
   [[ ! -x $file ]] || echo "fetched=$(cut -d/ -f4 <<<"$file" | tr -d v)"
 done

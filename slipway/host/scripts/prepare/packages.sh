@@ -34,7 +34,8 @@ fi
 "install_$family" "${packages[@]}" >&2
 
 # Slipway starts these once it has configured them. Debian starts them on installation.
-for unit in bird keepalived; do
+# HAProxy gets a unit of Slipway's own, and so can run beside one that the host had.
+for unit in bird keepalived haproxy; do
   if [[ " ${missing[*]} $resumed " == *" $unit"* ]]; then systemctl disable --no-reload --now "$unit" >&2; fi
 done
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from slipway.contract.kubeadm import ClusterSpec, ClusterState, Member
 from slipway.errors import SlipwayError
 from slipway.host.facts import HostFacts
-from slipway.host.files import kubeadm_config
+from slipway.host.files import kubeadm_config, local_proxy
 from slipway.provider.kubeadm.act import api as apis
 from slipway.provider.kubeadm.act import canary, dead_hosts, hosts, join, leave, preflight, rolling_update
 from slipway.provider.kubeadm.act.api import Api
@@ -38,6 +38,7 @@ def configuration(spec: ClusterSpec, name: str) -> kubeadm_config.Configuration:
         kubelet=spec.roster[name].kubelet,
         pre_join_script=spec.roster[name].pre_join_script,
         address_ipv6=spec.roster[name].private_address_ipv6,
+        api_servers=local_proxy.servers_at(addresses, spec.settings),
     )
 
 

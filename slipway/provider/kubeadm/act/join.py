@@ -3,7 +3,7 @@
 from slipway.host import files as host_files
 from slipway.host import steps as host_steps
 from slipway.host.facts import HostFacts, Phase
-from slipway.host.files import kubeadm_config
+from slipway.host.files import kubeadm_config, local_proxy
 from slipway.host.remote import Remote
 from slipway.provider.kubeadm.act import containerd, hosts, kubelet, tokens
 from slipway.provider.kubeadm.act.api import Api
@@ -54,6 +54,8 @@ async def _begin(op: Operation, remote: Remote, config: kubeadm_config.Configura
     )
     facts = await install_runtime(op, remote, config, drained=True)
     await hosts.install(remote, host_files.kubelet(config.settings, config.kubelet))
+    if config.settings.local_proxy:
+        await hosts.install(remote, *local_proxy.file_sets(config.api_servers))
     if facts.marker.foreign:
         await remote.run("hand-over", version=config.settings.version)
     if role == "control-plane":

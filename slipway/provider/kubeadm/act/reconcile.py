@@ -22,6 +22,7 @@ from slipway.provider.kubeadm.act import (
 from slipway.provider.kubeadm.act.api import Api
 from slipway.provider.kubeadm.decide import labels_taints, plan, quorum, targets
 from slipway.provider.kubeadm.decide.plan import Step
+from slipway.provider.kubeadm.local_proxy import act as local_proxy
 from slipway.provider.runtime.handler import Operation
 from slipway.settings.cluster import batch_size
 
@@ -63,6 +64,7 @@ class NodeReconciler:
             kubelet=spec.kubelet,
             pre_join_script=spec.pre_join_script,
             address_ipv6=spec.private_address_ipv6,
+            api_servers=spec.api_servers,
         )
         self.began = False
         """Whether anything may have changed."""
@@ -130,6 +132,8 @@ class NodeReconciler:
     async def _act(self, api: Api, observed: plan.ObservedState, steps: list[Step]) -> NodeState:
         op, spec, remote = self.op, self.spec, self.remote
         self.began = True
+        if spec.settings.local_proxy and Step.JOIN not in steps:
+            await local_proxy.reconcile(remote, spec, observed.host)
         for step in steps:
             match step:
                 case Step.DRAIN:

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from slipway.host.files import local_proxy
 from slipway.host.files.kubeadm_config import with_port
 from slipway.provider.kubeadm.adoption import control_plane, host_features, kubelet
 from slipway.provider.kubeadm.adoption.discovery import DiscoveredCluster, Document
@@ -105,8 +106,10 @@ def _permanent(discovered: DiscoveredCluster) -> Document:
         int(manager.flag("node-cidr-mask-size-ipv6", "64")),
     )
     domain = discovered.stored.get("networking", {}).get("dnsDomain", "cluster.local")
+    is_proxied = local_proxy.UNIT in leader.lines("units")
     return {
-        "endpoint": None if place == f"{virtual.get('virtualIp', alone)}:{port}" else place,
+        "endpoint": None if is_proxied or place == f"{virtual.get('virtualIp', alone)}:{port}" else place,
+        "localProxy": is_proxied or None,
         **virtual,
         "apiPort": None if port == 6443 else port,
         "podCidr": pod_cidr,

@@ -124,7 +124,8 @@ def _of_addresses(discovered: DiscoveredCluster) -> Iterator[SlipwayError]:
     if len(own) > 1 and (host := describe.endpoint(discovered).rpartition(":")[0]) in own:
         yield SlipwayError(
             f"its controlPlaneEndpoint is unset or is one of several control planes ({host})",
-            f"Give it a load balancer or a DNS name {_FIRST}.",
+            f"Give it a load balancer or a DNS name {_FIRST}. Slipway takes over no other tool's proxy on each node, "
+            "such as Kubespray's on localhost.",
         )
 
 

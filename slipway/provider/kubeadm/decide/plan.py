@@ -108,7 +108,9 @@ def why_not_a_member(spec: NodeSpec, observed: ObservedState) -> str | None:
         return "its join was interrupted"
     if marker.phase not in ("founded", "joined") or not observed.host.has_credentials:
         return "the host was wiped"
-    if marker.place != place(spec.role, spec.private_address, spec.endpoint):
+    # A node moves to its local proxy without a reset.
+    endpoint = marker.place.rpartition(" ")[2] if spec.settings.local_proxy else spec.endpoint
+    if marker.place != place(spec.role, spec.private_address, endpoint):
         return "it joined with another role, address or endpoint"
     if spec.role == "control-plane":
         member = quorum.member_at(observed.members, spec.private_address)
@@ -219,6 +221,8 @@ def drift(spec: NodeSpec, observed: ObservedState) -> list[str]:
         differences.append("its kubelet has no valid client certificate")
     elif "kubelet" not in {*observed.host.active, *observed.host.inventory.units}:  # Slipway's units are the Host's
         differences.append("its kubelet is stopped")
+    if observed.host.api_servers and list(observed.host.api_servers) != spec.api_servers:
+        differences.append("its local proxy lists other control planes")
     if has_other_containerd(spec.settings, observed.host):
         differences.append(f"it has containerd {observed.host.containerd}")
     if observed.host.runtime.configured != configured(spec.settings):

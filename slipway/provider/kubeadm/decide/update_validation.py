@@ -9,7 +9,7 @@ from slipway.errors import SlipwayError
 from slipway.host.files.kubeadm_config import with_port
 from slipway.maps import lookup
 from slipway.provider.kubeadm.observe.cluster_facts import NodeFacts
-from slipway.settings.cluster import Cluster
+from slipway.settings.cluster import Cluster, local_proxy
 from slipway.settings.core.effects import Effect
 from slipway.settings.passthrough import control_plane
 from slipway.settings.versions import Version
@@ -92,9 +92,7 @@ def check_immutable(old: Cluster, new: Cluster, *, restoring: bool) -> None:
 
 def endpoint(settings: Cluster, given: str | None, control_planes: list[str]) -> str:
     """Where nodes reach the API, as `host:port`."""
-    host = given or settings.virtual_ip
-    if not host and len(control_planes) > 1:
-        raise SlipwayError("Several control planes need one address.", "Set cluster.endpoint or cluster.virtualIp.")
+    host = local_proxy.ENDPOINT if settings.local_proxy else given or settings.virtual_ip
     return with_port(host or control_planes[0], settings)
 
 

@@ -17,6 +17,9 @@ from slipway.provider.kubeadm.backup import archive, snapshot_key, snapshots
 from slipway.provider.kubeadm.decide import drift, holds, targets, update_validation
 from slipway.provider.kubeadm.decide.drift import UNFINISHED, UNFINISHED_ROTATION, UNFINISHED_UPDATE
 from slipway.provider.kubeadm.inventory import objects, refresh, repair
+from slipway.provider.kubeadm.local_proxy import act as proxy_act
+from slipway.provider.kubeadm.local_proxy import decide as proxy
+from slipway.provider.kubeadm.local_proxy import kubeconfig
 from slipway.provider.runtime.handler import Handler, Operation, UnfinishedError
 from slipway.settings.cluster import Cluster as ClusterSettings
 from slipway.settings.cluster import batch_size
@@ -78,6 +81,7 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
             targets.require("The upgrade of the cluster", servers, op.session.included)
         if not restoring:
             update_validation.check_control_planes(before, after)
+            proxy.check(olds, news)
             holds.check_cluster(olds, news, before, after, op.session.versions)
             if op.session.rotates_key:
                 update_validation.check_rotation(before, after)
@@ -117,13 +121,17 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         endpoint = update_validation.endpoint(
             settings, news.get("endpoint"), [s.private_address for s in identities if s.control_plane]
         )
+        changes += proxy.changes(state, olds, news)
         if UNKNOWN not in endpoint:
-            update_validation.check_endpoint(state["endpoint"], endpoint)
+            update_validation.check_endpoint(proxy.endpoint_after(state["endpoint"], olds, news), endpoint)
         elif news.get("endpoint") == UNKNOWN and not olds.get("endpoint"):
             update_validation.check_endpoint(state["endpoint"], "an address that is yet to be made")
         if _renewal_is_due(state["kubeconfigExpires"], settings):
             changes.append(Change(("kubeconfigExpires",), of_input=False))
         return changes
+
+    def preview_outputs(self, state: Properties, olds: Properties, news: Properties) -> Properties:
+        return kubeconfig.planned(state, olds, news)
 
     async def create(self, op: Operation, spec: ClusterSpec) -> ClusterState:
         if spec.adoption:
@@ -145,12 +153,15 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
             state = state.model_copy(update={"inventory": await objects.take_inventory(op, spec)})
         if state.drift and state.drift not in UNFINISHED:
             api = await apis.find(op, spec.cluster_id, spec.control_planes)
-            stored = old.model_copy(update={"roster": spec.roster})
+            stored = old.model_copy(update={"roster": spec.roster, "endpoint": state.endpoint})
             await objects.restore(op, api, spec, state, act.configuration(stored, api.remote.name))
             state = state.model_copy(update={"drift": None, "restarts": None})
         if spec.adoption and spec.roster.keys() - old.roster.keys():
             await adopt.adopt_new_nodes(op, spec, spec.adoption)
         olds, news = old.model_dump(), spec.model_dump()
+        if proxy.is_introduced(olds, news):
+            state = await proxy_act.introduce(op, spec, state)
+        state = await kubeconfig.moved(op, spec, state, old)
         renew = _renewal_is_due(state.kubeconfig_expires, spec.settings)
         reissue = renew or state.drift or properties.changes(olds, news, _IN_KUBECONFIG)
         store = state.drift or state.version != spec.version or properties.changes(olds, news, _STORED)
@@ -194,12 +205,14 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
     ) -> ClusterState:
         await op.step("issuing the kubeconfig")
         issued = await credentials.issue(api, spec.name, act.configuration(spec, api.remote.name))
+        issued = kubeconfig.kept(spec, issued, earlier)
         is_new = not earlier or op.session.restoring
         inventory = await objects.take_inventory(op, spec) if is_new else earlier and earlier.inventory
         key = snapshot_key.of(earlier) if earlier else snapshot_key.new()
         return issued.model_copy(update={"snapshot_key": key, "inventory": inventory})
 
     async def read(self, op: Operation, spec: ClusterSpec, state: ClusterState) -> ClusterState:
+        state = await kubeconfig.refreshed(op, spec, state)
         if state.drift in UNFINISHED or state.inventory is None:
             return state
         try:

@@ -33,6 +33,7 @@ CHECKS: Sequence[Callable[[Expected, Observed], Iterable[Finding]]] = (
     control_plane.components,
     control_plane.leaders,
     control_plane.endpoint,
+    control_plane.kubeconfig,
     drift.of_objects,
     nodes.nodes,
     workloads.workloads,

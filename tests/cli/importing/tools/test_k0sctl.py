@@ -97,6 +97,11 @@ def test_dual_stack_a_virtual_ip_and_a_network_of_ones_own(imported):
     }
 
 
+def test_node_local_load_balancing_becomes_the_local_proxy(imported):
+    result = imported({"k0sctl.yaml": manifest({"network": {"nodeLocalLoadBalancing": {"enabled": True}}})})
+    assert (result.errors, result["cluster"]["localProxy"]) == ([], True)
+
+
 def test_chart_values_arrive_as_helm_reads_them(imported):
     values = "a: yes\nb: '010'\nc: 2024-01-31\nd: 0.5\ne: null\nf: [1, {g: ''}]\n'on': {}\n"
     values += 'h: "x\\n # y\\n\\n"\ni: 1e3\n1: x\n'

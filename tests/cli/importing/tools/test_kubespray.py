@@ -69,7 +69,8 @@ def test_an_old_inventory_with_several_control_planes_is_written_with_its_errors
             "group_vars/k8s-cluster.yml": "kube_version: v1.22.8\nkube_network_plugin: flannel",
         }
     )
-    assert [each.partition(":")[0] for each in result.errors] == ["cluster.version", "cluster.endpoint"]
+    assert [each.partition(":")[0] for each in result.errors] == ["cluster.version"]
+    assert result["cluster"]["localProxy"] is True
     assert (
         "# FIX cluster.version: Kubernetes 1.22.8 is not supported; choose from 1.33 to 1.37\n"
         '    version: "1.22.8"  # kube_version\n' in result.file.read_text()
@@ -87,7 +88,7 @@ def test_the_verdict_names_each_step_before_an_adoption(imported):
     assert verdict.splitlines()[0] == (
         "The cluster can be adopted in place, after you bring it to Kubernetes 1.33 to 1.37 with Kubespray, and "
         "move its nodes to containerd, and move or link etcd's data to /var/lib/etcd, and give its "
-        "control planes one shared address."
+        "control planes one shared address, since Slipway takes over no other tool's local proxy."
     )
 
 

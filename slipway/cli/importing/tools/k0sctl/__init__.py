@@ -20,7 +20,7 @@ _REASONS = {
     r"\.konnectivity": "there is no Konnectivity, so control planes must reach kubelets and pods",
     r"\.storage\b": "kubeadm runs etcd on the control planes",
     r"\.kuberouter": "Slipway does not install kube-router",
-    r"\.nodeLocalLoadBalancing": "nodes reach the API at `cluster.endpoint` or `virtualIp`, without a local proxy",
+    r"\.nodeLocalLoadBalancing": "`cluster.localProxy` is HAProxy on a fixed port, for a cluster without an endpoint",
     r"\.podSecurityPolicy": "Kubernetes has removed PodSecurityPolicy",
     r"\.privateInterface$": "Slipway goes by addresses; check the node's `privateAddress`",
     r"\.api\.address$": "each API server uses its node's `privateAddress`",

@@ -31,6 +31,9 @@ def convert(draft: Draft, spec: Setting) -> None:
                 "cluster.virtualIp", address.text.partition("/")[0], address, balancing["enabled"], balancing["type"]
             )
             draft.convert("cluster.virtualRouterId", instance["virtualRouterID"], number)
+    local = network["nodeLocalLoadBalancing.enabled"]
+    if local.on and not (draft.get("cluster", "endpoint") or draft.get("cluster", "virtualIp")):
+        draft.put("cluster.localProxy", True, local)
     dual = network["dualStack"]
     for key, name, default in (("podCidr", "podCIDR", "10.244.0.0/16"), ("serviceCidr", "serviceCIDR", "10.96.0.0/12")):
         second = [(dual[f"IPv6{name}"], "")] if dual["enabled"].on else []

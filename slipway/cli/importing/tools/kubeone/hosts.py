@@ -57,7 +57,7 @@ def convert(draft: Draft, manifest: Setting, terraform: Setting) -> None:
         _node(draft, host, "worker")
     _kubelet(draft, kubernetes.CLUSTER, manifest["kubeletConfig"])
     if draft.nodes and not draft.get("cluster", "endpoint") and len(made or manifest["controlPlane.hosts"].items) > 1:
-        draft.note("KubeOne used the first control plane as the API's address, so the API would end with that host.")
+        draft.note("KubeOne used the first control plane as the API's address. Here each node gets a local proxy.")
 
 
 def _from_manifest(hosts: Setting) -> list[Host]:

@@ -22,7 +22,7 @@ _REASONS = {
     r"coredns|^(dns_|skydns|ndots|resolvconf_mode|upstream_dns|searchdomains|enable_dns)": (
         "CoreDNS is installed as kubeadm configures it"
     ),
-    r"^loadbalancer_apiserver_": "nodes reach the API at `cluster.endpoint` or `virtualIp`, without a local proxy",
+    r"^loadbalancer_apiserver_": "`cluster.localProxy` is HAProxy on a fixed port, for a cluster without an endpoint",
     r"^(docker|crio)_|^container_manager$": "Slipway runs containerd",
     r"^etcd_": "kubeadm runs etcd on the control planes, and `cluster.etcd.extraArgs` takes its flags",
     r"^(kube_ovn|kube_router|macvlan|flannel|weave|canal|multus)_|^enable_nat_default_gateway$": (

@@ -84,6 +84,9 @@ def _endpoint(draft: Draft, given: Variables) -> None:
         kubernetes.endpoint(draft, name or balancer["address"], port)
         if name:
             kubernetes.certificate_names(draft, balancer["address"])
+    local = given["loadbalancer_apiserver_localhost"]
+    if not (balancer or draft.get("cluster", "virtualIp") or local.off):
+        draft.put("cluster.localProxy", True, local)
     draft.convert("cluster.apiPort", given["kube_apiserver_port"], number)
     kubernetes.certificate_names(draft, given["supplementary_addresses_in_ssl_keys"])
 

@@ -9,6 +9,7 @@ from slipway.host import shell
 from slipway.host.facts import HostFacts
 from slipway.host.files import containerd_config
 from slipway.provider.kubeadm.decide.preflight.problems import Problem, is_waived
+from slipway.settings.cluster import local_proxy
 from slipway.settings.core.scalars import as_ip
 
 _FREE_MIB = {"images": 2048, "pods' data": 1024}
@@ -77,6 +78,7 @@ def _ports(spec: HostSpec, facts: HostFacts, listening: Sequence[str]) -> Iterat
     if facts.marker.phase or facts.remnants:
         return
     needed = [10250, *([spec.settings.api_port, 2379, 2380, 10257, 10259] if spec.role == "control-plane" else [])]
+    needed += [local_proxy.PORT] if spec.settings.local_proxy else []
     if taken := [
         str(port) for port in needed if str(port) in listening and not is_waived(spec.settings, f"Port-{port}")
     ]:

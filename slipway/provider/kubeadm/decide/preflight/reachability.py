@@ -126,8 +126,8 @@ def problems(settings: Cluster, peers: Mapping[str, Peer], lost: Mapping[Probe, 
         else:
             remedy = {
                 "routed": _OTHER_NETWORKS,
-                "vrrp": "Put a load balancer in front of the control planes, and use cluster.endpoint in place of "
-                "cluster.virtualIp.",
+                "vrrp": "Remove cluster.virtualIp, so that each node gets a local proxy. Or put a load balancer in "
+                "front of the control planes, and use cluster.endpoint in place of cluster.virtualIp.",
                 "network": "Allow the missing traffic in the security groups or firewalls between the nodes, "
                 "and check each node's `privateAddress`.",
             }[kind]

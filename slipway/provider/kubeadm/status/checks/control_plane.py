@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
+from slipway.host.files import local_proxy
 from slipway.maps import lookup
 from slipway.provider.kubeadm.decide import admin_access, object_drift
+from slipway.provider.kubeadm.local_proxy import decide
 from slipway.provider.kubeadm.status import api_facts
 from slipway.provider.kubeadm.status.checks.finding import Finding, because, logs, problem, some
 from slipway.provider.kubeadm.status.expected import Expected
@@ -57,6 +59,16 @@ def leaders(expected: Expected, observed: Observed) -> Iterator[Finding]:
             yield problem("control-plane", "cluster", cause, logs(min(servers), component))
 
 
+def kubeconfig(expected: Expected, observed: Observed) -> Iterator[Finding]:
+    """Without an endpoint for people, the kubeconfig names one control plane."""
+    for name, url in decide.urls(expected.spec.model_dump()).items():
+        host = observed.hosts.get(name)
+        is_down = not host or host.answers.get("kube-apiserver", Answer()).failure
+        if url == expected.state.url and is_down and not observed.api_failures:
+            remedy = "To move it to another control plane, run `pulumi refresh`, and then `slipway kubeconfig --merge`."
+            yield problem("endpoint", "cluster", f"the kubeconfig names {name}, which does not serve", remedy)
+
+
 def endpoint(expected: Expected, observed: Observed) -> Iterator[Finding]:
     address, servers = expected.spec.settings.virtual_ip, expected.spec.control_planes.keys() - expected.away
     answers = {name: host.answers["endpoint"] for name, host in observed.hosts.items() if "endpoint" in host.answers}
@@ -78,4 +90,6 @@ def endpoint(expected: Expected, observed: Observed) -> Iterator[Finding]:
             "Check the load balancer, the name and the firewalls on the way, starting with "
             f"`slipway ssh {min(cut_off)} -- curl -vk https://{expected.state.endpoint}/livez`."
         )
+        if expected.spec.settings.local_proxy:
+            remedy = f"{logs(min(cut_off), local_proxy.UNIT)} It says why the proxy finds no control plane ready."
         yield problem("endpoint", "cluster" if len(cut_off) > 1 else min(cut_off), cause, remedy)
