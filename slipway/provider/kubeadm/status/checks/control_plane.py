@@ -65,7 +65,7 @@ def kubeconfig(expected: Expected, observed: Observed) -> Iterator[Finding]:
         host = observed.hosts.get(name)
         is_down = not host or host.answers.get("kube-apiserver", Answer()).failure
         if url == expected.state.url and is_down and not observed.api_failures:
-            remedy = "To move it to another control plane, run `pulumi refresh`, and then `slipway kubeconfig --merge`."
+            remedy = f"To move it, give {name} `inMaintenance: true` or delete its line, and run `pulumi up`."
             yield problem("endpoint", "cluster", f"the kubeconfig names {name}, which does not serve", remedy)
 
 
