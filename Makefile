@@ -1,4 +1,4 @@
-.PHONY: help up down unit test e2e e2e-all faults bench lint docs lock wheel setup setup-dev root
+.PHONY: help up down unit test e2e e2e-all faults bench conformance lint docs lock wheel setup setup-dev root
 .NOTPARALLEL:
 
 # Activation selects the lab's backend, so these targets never reach a real stack.
@@ -36,6 +36,9 @@ e2e-all: root setup-dev ## All real-cluster tests but the fault matrix (about 3 
 
 bench: root setup-dev ## Measure against bare kubeadm and Pulumi; fails on a missed target
 	@$(IN_VENV) python -m bench $(ARGS)
+
+conformance: up ## Kubernetes' conformance tests on the dev stack (it compiles them first, and it resumes)
+	@$(IN_VENV) python -m tests.conformance $(ARGS)
 
 faults: root setup-dev ## Every fault at every step of every operation, in the lab (many hours; it resumes)
 	@$(IN_VENV) FAULTS_JOURNAL=.lab/faults pytest -m lab --verbose tests/faults/test_matrix.py $(ARGS)

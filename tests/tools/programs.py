@@ -17,3 +17,15 @@ def cilium_operator():
 
 def autoscaler():
     return golang.build("autoscaler", ".", modules=_MODULES)
+
+
+def e2e_suite():
+    return golang.build("conformance", "k8s.io/kubernetes/test/e2e", modules=_MODULES, test=True)
+
+
+def ginkgo():
+    return golang.build("conformance", "github.com/onsi/ginkgo/v2/ginkgo", modules=_MODULES)
+
+
+def agnhost():
+    return golang.build("conformance", "k8s.io/kubernetes/test/images/agnhost", modules=_MODULES)

@@ -15,9 +15,12 @@ def compiler() -> pathlib.Path:
 
 
 def build(
-    module: str, package: str, *linker_flags: str, tags: str = "", modules: pathlib.Path = _MODULES
+    module: str, package: str, *linker_flags: str, tags: str = "", modules: pathlib.Path = _MODULES, test: bool = False
 ) -> pathlib.Path:
-    """Builds `package` within the module `<modules>/<module>`, unoptimised, which takes less than half the time."""
+    """Builds `package` within the module `<modules>/<module>`, unoptimised, which takes less than half the time.
+
+    With `test`, it builds the package's test binary.
+    """
     source = modules / module
     recipe = b"".join(path.read_bytes() for path in sorted(source.iterdir())) + repr((package, linker_flags)).encode()
     recipe += tags.encode()
@@ -30,6 +33,7 @@ def build(
             "-buildvcs=false",
             f"-tags={tags}",
         ]
-        system.run(go, "build", *flags, "-o", folder / "program", package, cwd=source, env={"CGO_ENABLED": "0"})
+        action = ["test", "-c", "-vet=off"] if test else ["build"]
+        system.run(go, *action, *flags, "-o", folder / "program", package, cwd=source, env={"CGO_ENABLED": "0"})
 
     return system.cached(f"go-{module}-{hashlib.sha256(recipe).hexdigest()[:10]}", compile_into) / "program"

@@ -38,12 +38,19 @@ class Registry:
         self._folder = folder
         self._base = self._layer({"": image_base})
 
-    def add(self, image: str, files: Mapping[str, pathlib.Path | bytes], entrypoint: Sequence[str] = ()) -> None:
+    def add(
+        self,
+        image: str,
+        files: Mapping[str, pathlib.Path | bytes],
+        entrypoint: Sequence[str] = (),
+        command: Sequence[str] = (),
+    ) -> None:
         layers = [self._base, self._layer(files)]
         config = {
             "architecture": ARCHITECTURE,
             "os": "linux",
-            "config": {"Env": ["PATH=/usr/local/bin:/usr/sbin:/usr/bin"], "Entrypoint": list(entrypoint)},
+            "config": {"Env": ["PATH=/usr/local/bin:/usr/sbin:/usr/bin"], "Entrypoint": list(entrypoint)}
+            | ({"Cmd": list(command)} if command else {}),
             "rootfs": {"type": "layers", "diff_ids": [layer["digest"] for layer in layers]},
         }
         manifest = {

@@ -1,0 +1,1 @@
+"""Runs Kubernetes' conformance tests on a lab cluster. See docs/reference/conformance.md."""
