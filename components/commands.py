@@ -49,12 +49,14 @@ def local_script(
     files: Mapping[str, pulumi.Input[str]] | None = None,
     masked: pulumi.Input[list[str]] | None = None,
     rerun_on: str = "",
+    files_of: pulumi.Input[str] = "",
     untriggered: pulumi.Input[Sequence[str]] = (),
     opts: pulumi.ResourceOptions | None = None,
 ) -> pulumi.CustomResource:
     """Runs bash on this computer when the resource is created, and again whenever an argument changes.
 
-    Each of `files` is a private file while the script runs, with its path in the variable of that name.
+    Each of `files` is a private file while the script runs, with its path in the variable of that name. They hold
+    credentials, so new contents do not run the script again. `files_of` names what they are for, and does.
     `masked` texts are kept out of the output: the engine hides only whole copies of the stack's secrets.
     `untriggered` is the result of `read_untriggered`.
     """
@@ -68,12 +70,20 @@ def local_script(
         ]
         return "".join(f"{kind} {key} {base64.b64encode(text.encode()).decode()}\n" for kind, key, text in records)
 
+    def triggers(known: Mapping[str, str], sent: str, owner: str, stored: Sequence[str]) -> list[Any] | None:
+        if _local_run(name, known, sent) in stored:
+            return None  # adding a trigger would run it again
+        return [
+            variables,
+            pulumi.Output.secret(hashlib.sha256(repr((_without_files(sent), owner)).encode()).hexdigest()),
+        ]
+
     given: Any = pulumi.Output.all(dict(files or {}), masked or [])
     stdin: pulumi.Output[str] = pulumi.Output.secret(given.apply(lambda both: lines(*both)))
     variables = {**(environment or {}), "SLIPWAY_SCRIPT": script}
     # To the plugin a value changes when it becomes a secret, or ceases to be one. So `environment` is ignored too.
-    compared: Any = pulumi.Output.unsecret(pulumi.Output.all(variables, untriggered))
-    trigger = compared.apply(lambda both: None if _local_run(name, both[0]) in both[1] else [variables])
+    compared: Any = pulumi.Output.unsecret(pulumi.Output.all(variables, stdin, files_of, untriggered))
+    trigger = compared.apply(lambda known: triggers(*known))
     masks = {"SLIPWAY_MASKS": pulumi.Output.secret("\n".join(forms))} if (forms := _secret_lines(variables)) else {}
     return local.Command(
         name,
@@ -83,7 +93,7 @@ def local_script(
         triggers=trigger,
         stdin=stdin,
         add_previous_output_in_env=False,
-        opts=_options(["create", "environment"], opts),
+        opts=_options(["create", "environment", "stdin"], opts),
     )
 
 
@@ -141,7 +151,7 @@ def remote_script(
 
 
 def read_untriggered(identity: IcpIdentity | CiliumRecord) -> pulumi.Output[list[str]]:
-    """Each command in this stack's state that has no `triggers`: a remote one's input, and a local one's variables.
+    """Each command in this stack's state that has no `triggers`: its input, and a local one's variables.
 
     Release 0.1.0 stored commands so. Only this text tells whether their values have changed since they ran.
     State is read only if that release made the `identity`: the engine crashes when it reads a stack with no state.
@@ -153,7 +163,7 @@ def read_untriggered(identity: IcpIdentity | CiliumRecord) -> pulumi.Output[list
         stored = {urn: each for urn, each in own_stack.resources().items() if not each["outputs"].get("triggers")}
         remote = [each["outputs"].get("stdin") for each in stored.values() if each["type"] == "command:remote:Command"]
         local = [
-            _local_run(urn.split("::", 3)[3], each["outputs"].get("environment"))
+            _local_run(urn.split("::", 3)[3], each["outputs"].get("environment"), each["outputs"].get("stdin") or "")
             for urn, each in stored.items()
             if each["type"] == "command:local:Command"
         ]
@@ -191,8 +201,12 @@ def _login(hop: Hop) -> dict[str, Any]:
     }
 
 
-def _local_run(name: str, variables: Mapping[str, str] | None) -> str:
-    return json.dumps([name, variables], sort_keys=True)
+def _without_files(stdin: str) -> list[str]:
+    return [line for line in stdin.splitlines() if not line.startswith("file ")]
+
+
+def _local_run(name: str, variables: Mapping[str, str] | None, stdin: str) -> str:
+    return json.dumps([name, variables, _without_files(stdin)], sort_keys=True)
 
 
 def _secret_lines(value: Any) -> list[str]:

@@ -49,10 +49,21 @@ def test_a_failure_quotes_no_line_of_a_secret_script_or_variable(tmp_path):
 
 @pytest.mark.parametrize(("name", "word", "runs"), [("hook", "a", False), ("hook", "b", True), ("other", "a", True)])
 def test_a_stored_local_command_does_not_run_again_because_a_value_is_now_a_secret(name, word, runs):
-    stored = [json.dumps(["hook", {"SLIPWAY_SCRIPT": "true", "WORD": "a"}])]
+    stdin = revealed(declare(lambda: local_script("hook", "true"))["Command hook"].inputs["stdin"])
+    stored = [json.dumps(["hook", {"SLIPWAY_SCRIPT": "true", "WORD": "a"}, stdin.splitlines()])]
     graph = declare(lambda: local_script(name, "true", environment={"WORD": SecretInput(word)}, untriggered=stored))
     command = graph[f"Command {name}"]
     assert ("triggers" in command.inputs, "environment" in command.request.ignoreChanges) == (runs, True)
+
+
+def test_a_new_kubeconfig_runs_no_script_again_but_another_cluster_or_other_values_do():
+    def compared(**edit):
+        options = {"files": {"KUBECONFIG": "old"}, "files_of": "cluster-1", "rerun_on": "values"} | edit
+        command = declare(lambda: local_script("hook", "true", **options))["Command hook"]
+        return {key: each for key, each in revealed(command.inputs).items() if key not in command.request.ignoreChanges}
+
+    assert compared() == compared(files={"KUBECONFIG": "new"})
+    assert compared() not in (compared(files_of="cluster-2"), compared(rerun_on="other"), compared(masked=["key"]))
 
 
 def test_a_remote_command_masks_more_secrets_without_running_again():

@@ -231,6 +231,7 @@ class CiliumRelease(pulumi.ComponentResource):
                 script,
                 environment={**self.settings.environment, **self._variables},
                 files={"KUBECONFIG": self._cluster.kubeconfig},
+                files_of=self._cluster.identity,
                 masked=self._masked,
                 untriggered=self._untriggered,
                 rerun_on=json.dumps(self.values, sort_keys=True),
