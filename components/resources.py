@@ -47,6 +47,7 @@ class Cluster(Resource[kubeadm.ClusterSpec]):
     url = OutputProperty[str]()
     kubeconfig = OutputProperty[str]()
     kubeconfig_expires = OutputProperty[str]()
+    admin_group = OutputProperty[str | None]()
     authority_expires = OutputProperty[str]()
     authority_hash = OutputProperty[str]()
 
@@ -77,6 +78,12 @@ class LocalProxy(Resource[local_proxy.LocalProxySpec]):
     """The list of API servers that every node's proxy follows."""
 
     token = tokens.LOCAL_PROXY
+
+
+class Revocation(Resource[kubeadm.RevocationSpec]):
+    """The revocation of every admin kubeconfig but the newest."""
+
+    token = tokens.REVOCATION
 
 
 class GroupBindings(Resource[kubeadm.GroupBindingsSpec]):

@@ -125,12 +125,14 @@ class KubeadmCluster(pulumi.ComponentResource):
         self.register_outputs({})
 
     def guard(self, after: Sequence[pulumi.Resource] = ()) -> None:
-        """Declares the destroy guard. With `defer_guard`, call this once.
+        """Declares the destroy guard, and the revocation of earlier kubeconfigs. With `defer_guard`, call this once.
 
         Args:
-            after: The resources that a refused destroy must leave in place, besides the cluster.
+            after: The resources that a refused destroy must leave in place, besides the cluster. They get a new
+                kubeconfig before the earlier one is revoked.
         """
         inputs = self._inputs
+        self._declare_revocation(after)
         roster = {
             name: Args(specs.Member, **inputs.checked_member(name, host), machine_id=inputs.machines[name].id)
             for name, host in self._hosts.items()
@@ -315,6 +317,18 @@ class KubeadmCluster(pulumi.ComponentResource):
         )
         options = self._options(depends_on=list(self._nodes.values()), deleted_with=self._cluster)
         return [resources.RuntimeClasses(self._name, args, options)]
+
+    def _declare_revocation(self, after: Sequence[pulumi.Resource]) -> None:
+        if (revision := self._inputs.settings.kubeconfig_revision) > 1:
+            args = Args(
+                specs.RevocationSpec,
+                cluster_id=self._identity.cluster_id,
+                control_planes=self._control_planes,
+                revision=revision,
+                group=self._cluster.admin_group,
+            )
+            options = self._options(depends_on=[*self._last, *after], deleted_with=self._cluster)
+            resources.Revocation(self._name, args, options)
 
     def _set_outputs(self) -> None:
         settings, cluster = self._inputs.settings, self._cluster

@@ -3,10 +3,13 @@
 import contextlib
 import os
 import pathlib
+import re
 import shlex
+import sys
 from collections.abc import Callable
 from typing import Annotated, Any
 
+import pydantic
 import typer
 
 from slipway import yamlio
@@ -14,7 +17,9 @@ from slipway.cli import private_files
 from slipway.cli.deployed import Deployed, StackOption
 from slipway.errors import SlipwayError
 from slipway.host.files import audit_oidc
+from slipway.provider.kubeadm.access import admins, users
 from slipway.provider.runtime.handler import Operation
+from slipway.settings.core import scalars
 
 _CA_DATA = "certificate-authority-data"
 _LISTS = ("clusters", "users", "contexts")
@@ -79,6 +84,49 @@ def exported(deployed: Deployed) -> Any:
     return yamlio.load_round_trip(deployed.state.kubeconfig.get_secret_value())
 
 
+def _request(user: str | None, groups: list[str], ttl: str | None, *, oidc: bool) -> users.Request | None:
+    if user is None:
+        if groups or ttl is not None:
+            raise SlipwayError("--group and --ttl describe a user's certificate.", "Name the user with --user.")
+        return None
+    if oidc:
+        raise SlipwayError("With --oidc, the issuer says who the user is.", "Give either --user or --oidc.")
+    try:
+        duration = pydantic.TypeAdapter(scalars.Duration).validate_python("8h" if ttl is None else ttl)
+    except pydantic.ValidationError as error:
+        raise SlipwayError(f"--ttl: {error.errors()[0]['msg'].removeprefix('Value error, ')}.") from None
+    return users.Request(user, list(dict.fromkeys(groups)), scalars.seconds(duration))
+
+
+async def _for_user(deployed: Deployed, op: Operation, admin: Any, request: users.Request) -> Any:
+    """The cluster of the `admin` kubeconfig with a new certificate, in entries that can stand beside the admin's."""
+    api = await deployed.api(op)
+    is_bound = await admins.bindings_of(api, request.user, request.groups)
+    issued = await users.issue(api, request)
+    print(f"The certificate of {request.user} expires at {issued.certificate.not_valid_after_utc:%Y-%m-%d %H:%M} UTC.")
+    if issued.is_shortened:
+        limits = "the controller manager's cluster-signing-duration, or the expiry of the CA"
+        print(f"warning: That is sooner than you asked for. The limit is {limits}.", file=sys.stderr)
+    if not is_bound:
+        example = shlex.join(["kubectl", "create", "clusterrolebinding", "NAME", "--clusterrole=view"])
+        subject = shlex.quote(f"--group={request.groups[0]}" if request.groups else f"--user={request.user}")
+        lack = "No role binding names this user or one of the groups"
+        print(f"warning: {lack}. To grant a role: {example} {subject}", file=sys.stderr)
+    cluster = admin["clusters"][0]["name"]
+    name = f"{request.user}@{cluster}"
+    return {
+        **admin,
+        "users": [{"name": name, "user": issued.credentials}],
+        "contexts": [{"name": name, "context": {"cluster": cluster, "user": name}}],
+        "current-context": name,
+    }
+
+
+def _default_file(context: str) -> pathlib.Path:
+    """A user's name may hold a slash."""
+    return pathlib.Path(re.sub(r"^[.-]|[^\w@.-]", "_", context) + ".kubeconfig")
+
+
 async def _tunnel(deployed: Deployed, op: Operation, port: int, opened: Callable[[int], None]) -> None:
     api = await deployed.api(op)
     connection, spec = (await api.remote.connect()).connection, deployed.spec
@@ -101,17 +149,21 @@ def kubeconfig(
     tunnel: Annotated[bool, typer.Option("--tunnel", help="Reach the API through SSH, until Ctrl-C.")] = False,
     port: Annotated[int, typer.Option(min=0, max=65535, help="The tunnel's local port; by default a free one.")] = 0,
     oidc: Annotated[bool, typer.Option("--oidc", help="Log in through cluster.oidc, with no credential.")] = False,
+    user: Annotated[str | None, typer.Option(help="Issue a certificate for this user, with a key made here.")] = None,
+    group: Annotated[list[str] | None, typer.Option(help="One of the user's groups. It can be repeated.")] = None,
+    ttl: Annotated[str | None, typer.Option(help="How long the user's certificate lasts; by default 8h.")] = None,
 ) -> None:
-    """Write the admin kubeconfig with mode 0600, or merge it into yours."""
+    """Write the admin's kubeconfig or a user's with mode 0600, or merge it into yours."""
+    request = _request(user, group or [], ttl, oidc=oidc)
     deployed = Deployed.load(stack)
     config = exported(deployed)
     if oidc:
         if not deployed.spec.settings.oidc:
             raise SlipwayError("This stack has no single sign-on.", "Add cluster.oidc, and run `pulumi up`.")
         config = audit_oidc.kubeconfig(config, deployed.spec.settings.oidc)
-    path = (
-        output or (_users_file() if merge else pathlib.Path(f"{config['current-context']}.kubeconfig"))
-    ).expanduser()
+    if request:
+        config = deployed.run(lambda op: _for_user(deployed, op, config, request))
+    path = (output or (_users_file() if merge else _default_file(config["current-context"]))).expanduser()
 
     def save(local_port: int | None = None) -> None:
         if local_port:

@@ -197,6 +197,10 @@ class ClusterState(PropertyModel):
     url: str
     kubeconfig: SecretStr
     kubeconfig_expires: str
+    kubeconfig_revision: int | None = None
+    """The `cluster.kubeconfigRevision` at which the kubeconfig was issued, unless that is 1."""
+    admin_group: str | None = None
+    """The group in the kubeconfig's certificate, unless that is kubeadm's."""
     authority_expires: str
     authority_hash: str
     version: str
@@ -282,6 +286,18 @@ class GroupBindingsSpec(PropertyModel):
 
 
 class GroupBindingsState(PropertyModel):
+    drift: str | None = None
+
+
+class RevocationSpec(PropertyModel):
+    cluster_id: str
+    control_planes: dict[str, Access]
+    revision: int
+    group: str | None = None
+    """The Cluster's `admin_group`, which keeps its rights."""
+
+
+class RevocationState(PropertyModel):
     drift: str | None = None
 
 

@@ -10,6 +10,7 @@ NODE = "slipway:index:Node"
 NETWORK_CHECK = "slipway:index:NetworkCheck"
 DESTROY_CHECK = "slipway:index:DestroyCheck"
 LOCAL_PROXY = "slipway:index:LocalProxy"
+REVOCATION = "slipway:index:Revocation"
 GROUP_BINDINGS = "slipway:index:GroupBindings"
 RUNTIME_CLASSES = "slipway:index:RuntimeClasses"
 

@@ -10,6 +10,7 @@ _CLASSES = {
     tokens.NETWORK_CHECK: "kubeadm.resources.network_check:NetworkCheck",
     tokens.DESTROY_CHECK: "kubeadm.resources.destroy_check:DestroyCheck",
     tokens.LOCAL_PROXY: "kubeadm.resources.local_proxy:LocalProxy",
+    tokens.REVOCATION: "kubeadm.resources.revocation:Revocation",
     tokens.GROUP_BINDINGS: "kubeadm.resources.group_bindings:GroupBindings",
     tokens.RUNTIME_CLASSES: "kubeadm.resources.runtime_classes:RuntimeClasses",
     tokens.CONNECTION: "addons.connection:Connection",

@@ -13,10 +13,11 @@ from tests.tools import programs
 
 REPOSITORY = "registry.k8s.io/slipway-lab-builds"
 """Only the lab's mirror has it. It answers for that registry."""
-_TOOLS = ["bash", "bind9-dnsutils", "curl", "iproute2", "netcat-openbsd"]
-_ACCOUNTS = {
+_TOOLS = ["bash", "bind9-dnsutils", "curl", "iproute2", "libc-bin", "netcat-openbsd"]
+_ETC = {
     "etc/passwd": b"root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
     "etc/group": b"root:x:0:\nnobody:x:65534:\n",
+    "etc/nsswitch.conf": b"passwd: files\ngroup: files\nhosts: files dns\n",
 }
 # As the first process, httpd would ignore the signal that stops its pod.
 _WEB_SERVER = ["sh", "-c", "trap 'exit 0' TERM; httpd -f -h /usr/local/apache2/htdocs & wait"]
@@ -66,7 +67,7 @@ def build(wanted, say):
             registry = Registry(folder, root)
             for image in wanted:
                 if recipe := recipes.get(image.removeprefix(f"{REPOSITORY}/").partition(":")[0]):
-                    registry.add(image, **recipe | {"files": _ACCOUNTS | recipe["files"]})
+                    registry.add(image, **recipe | {"files": _ETC | recipe["files"]})
         shutil.rmtree(folder / "scratch")
 
     recipe = pathlib.Path(__file__).read_bytes() + repr((base, programs.agnhost(), sorted(wanted))).encode()

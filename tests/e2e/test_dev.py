@@ -2,15 +2,17 @@
 
 import base64
 import json
+import os
 import pathlib
 import random
 import subprocess
 
+import pyrage
 import pytest
 from cryptography import x509
 from ruamel.yaml import YAML
 
-from slipway.lab.core import debian, images
+from slipway.lab.core import debian, images, plugins
 from slipway.lab.core.machine import Machine
 from slipway.lab.core.network import Lab
 from slipway.lab.core.router import Router
@@ -316,6 +318,55 @@ def test_the_lab_comes_back_after_its_computer_restarts(stack):
     stack.up("--refresh")
     assert "got its answer" in stack.slipway("lab", "check")
     stack.assert_no_drift()
+
+
+def holder_of(stack, file):
+    """kubectl with a kubeconfig that later runs of the stack leave as it is."""
+    kube = Kube(stack)
+    kube.file = stack.folder / file
+    return kube
+
+
+def is_admin(kube):
+    return kube("auth", "can-i", "*", "*", check=False).strip() == "yes"
+
+
+def test_a_leaked_kubeconfig_is_revoked_and_a_users_own_keeps_working(stack):
+    stack.slipway("kubeconfig", "--output", "leaked")
+    leaked, ann = holder_of(stack, "leaked"), holder_of(stack, "ann@test.kubeconfig")
+    leaked("create", "clusterrolebinding", "readers", "--clusterrole=view", "--group=readers")
+    assert "warning" not in stack.slipway("kubeconfig", "--user", "ann", "--group", "readers", "--ttl", "8h")
+    assert is_admin(leaked)
+
+    stack.config["cluster"]["kubeconfigRevision"] = 2
+    assert stack.up().changes == {"~ Cluster cluster", "+ Revocation cluster"}
+    assert [is_admin(each) for each in (leaked, ann, Kube(stack))] == [False, False, True]
+    assert ann("logs", "--namespace=kube-system", "kube-scheduler-cp-1")  # the API server still reaches kubelets
+
+
+@pytest.mark.slow
+def test_a_revocation_leaves_add_ons_alone_and_outlasts_a_killed_run_and_an_older_backup(stack):
+    stack.env["PATH"] = os.pathsep.join([str(plugins.kubernetes_plugin()), stack.env["PATH"]])
+    kept = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "kept", "namespace": "default"}}
+    stack.config["manifests"] = {"kept": {"inline": [kept]}}
+    stack.up()
+    key = pyrage.x25519.Identity.generate()
+    (stack.folder / "key.txt").write_text(f"{key}\n")
+    stack.slipway("backup", "older.age", "--recipient", key.to_public())
+    stack.slipway("kubeconfig", "--output", "leaked")
+    leaked = holder_of(stack, "leaked")
+    uid = leaked.get("configmap", "kept")["metadata"]["uid"]
+
+    stack.config["cluster"]["kubeconfigRevision"] = 3
+    stack.interrupt_up(lambda: not is_admin(leaked))
+    assert not [change for change in stack.up("--refresh").changes if change.startswith(("+-", "-"))]
+    assert (is_admin(leaked), Kube(stack).get("configmap", "kept")["metadata"]["uid"]) == (False, uid)
+
+    machine(stack, "cp-1").run("/opt/slipway/bin/forget-host", "--yes")
+    stack.slipway("restore", "older.age", "--identity", "key.txt", "--yes")
+    assert (is_admin(leaked), is_admin(Kube(stack))) == (False, True)
+    del stack.config["manifests"]
+    stack.up()
 
 
 def test_protect_stops_a_destroy_and_afterwards_nothing_is_left(stack, before):

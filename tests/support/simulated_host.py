@@ -14,6 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import ed25519
 
 from slipway.host.inventory import COMPONENTS, MANIFESTS
 from slipway.host.remote import BEGIN
+from slipway.provider.kubeadm.decide import admin_access
 from slipway.provider.kubeadm.decide.network_check import NAME as NETWORK_CHECK
 from slipway.provider.kubeadm.decide.object_drift import ADD_ONS, DIGEST, OBJECTS, REQUEST, by_key
 from tests.support import archives
@@ -234,6 +235,7 @@ class Host(Health, LocalProxy):
         self.keys = encryption or self.world.archived_keys
         self.do_upload_config(config)
         self.world.version, self.world.members = version, {}
+        self.world.admins = [admin_access.subject("Group", admin_access.GROUP)]
         self.world.objects = {key: each.reference | {"spec": {}} for key, each in OBJECTS.items()}
         self._register(version, json.loads(config.split("\n---\n")[0]), control_plane=True)
         self.stamp |= {"phase": "founded", "restored": restored}
@@ -321,7 +323,8 @@ class Host(Health, LocalProxy):
     def do_archive(self, about):
         return archives.packed(about)
 
-    def do_admin_credentials(self, validity, **_):
+    def do_admin_credentials(self, validity, group, **_):
+        self.world.issued_group = group
         pem = certificate(timedelta(seconds=int(validity[:-1])))
         user = {
             "client-certificate-data": base64.b64encode(pem.encode()).decode(),
@@ -353,6 +356,13 @@ class Host(Health, LocalProxy):
                 applied = json.loads(input)
                 for key, each in by_key(applied.get("items", [applied])).items():
                     merge_patch(world.objects.setdefault(key, {}), each)
+            case ["get", "clusterrolebinding", admin_access.GROUP]:
+                return json.dumps(admin_access.binding(world.admins))
+            case ["apply"] if '"kubeadm:' in input and json.loads(input)["kind"] == "ClusterRoleBinding":
+                if json.loads(input)["metadata"]["name"] == admin_access.GROUP:
+                    world.admins = json.loads(input)["subjects"]
+            case ["get", "clusterrolebindings,rolebindings"]:
+                return json.dumps({"items": [admin_access.binding(world.admins)]})
             case ["rollout", "status", _]:
                 pass
             case ["get", "nodes"]:

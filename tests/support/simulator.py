@@ -13,6 +13,7 @@ from datetime import timedelta
 
 import asyncssh
 
+from slipway.provider.kubeadm.decide import admin_access
 from tests.support.simulated_host import WITHOUT_EFFECT, Host, ScriptFailedError, certificate
 
 
@@ -79,6 +80,8 @@ class World:
         """Those of the cluster's inventory, by key."""
         self.proxy_objects, self.cluster_info = [], ""
         """The objects that list the API servers, and the kubeconfig that was last patched into `cluster-info`."""
+        self.admins, self.issued_group = [admin_access.subject("Group", admin_access.GROUP)], None
+        """The subjects of kubeadm's binding for administrators, and the group of the newest kubeconfig."""
         self.events = []
         """Such as `join w-1`, in order."""
         self.faults = {}

@@ -68,6 +68,7 @@ _RECORDS = (
     "Permanent",
     "PodNetwork",
     "PoolRoster",
+    "Revocation",
     "Wait",
 )
 _RENEWED = ("certificate", "certificate request", "join token")

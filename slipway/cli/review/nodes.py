@@ -30,6 +30,7 @@ _REASONS = {
 }
 """The paths of a Node by what their change sets off. A path counts for the first reason that has it."""
 _KUBE_PROXY = effects.CLUSTER.paths(Effect.RESTART_KUBE_PROXY)
+_KUBECONFIG_REVISION = "settings.kubeconfigRevision"
 _KEY = effects.CLUSTER.paths(Effect.ROTATE_ENCRYPTION_KEY)
 
 
@@ -266,6 +267,18 @@ def _upgrades_kube_proxy(cluster: Step, nodes: Sequence[Step]) -> bool:
     )
 
 
+def _revocation(cluster: Step) -> Iterator[Finding]:
+    if (lookup(cluster.new, _KUBECONFIG_REVISION) or 1) > (cluster.outputs.get("kubeconfigRevision") or 1):
+        yield Finding(
+            "Issues a new admin kubeconfig, and revokes all earlier ones at the end of the run.",
+            "Whoever uses an earlier admin kubeconfig, or another certificate of the group kubeadm:cluster-admins, is "
+            "refused. Slipway and the add-ons keep their access.",
+            irreversible="Taking the edit back does not make a revoked kubeconfig valid again.",
+        )
+    elif _KUBECONFIG_REVISION in cluster.paths:
+        yield Finding("Renews the kubeconfig. A lower kubeconfigRevision revokes nothing, and brings nothing back.")
+
+
 def _cluster(cluster: Step, nodes: Sequence[Step]) -> Iterator[Finding]:
     if _upgrades_kube_proxy(cluster, nodes):
         yield Finding(disruptive="The upgrade restarts the kube-proxy pod of every node.")
@@ -276,6 +289,7 @@ def _cluster(cluster: Step, nodes: Sequence[Step]) -> Iterator[Finding]:
         yield Finding(irreversible=f"Only a restore from a backup takes the cluster back to {old}.")
     if "kubeconfigExpires" in cluster.paths:
         yield Finding("Renews the kubeconfig.")
+    yield from _revocation(cluster)
     if "snapshotKey" in cluster.paths:
         yield Finding("Stores a key for snapshots, and encrypts those that the control planes have.")
     if "drift" in cluster.paths:
@@ -294,7 +308,7 @@ def _cluster(cluster: Step, nodes: Sequence[Step]) -> Iterator[Finding]:
         yield Finding("Points the kubeconfig to another control plane.")
     if "settings.localProxy" in cluster.paths:
         yield Finding("Moves every node to a local proxy.", irreversible="Only a restore turns the local proxies off.")
-    told = {*rotating, "url", "version", "kubeconfigExpires", "snapshotKey", "inventory", "drift"}
+    told = {*rotating, _KUBECONFIG_REVISION, "url", "version", "kubeconfigExpires", "snapshotKey", "inventory", "drift"}
     told.update(path for node in nodes if node.action == "update" for path in node.paths)
     if untold := [path for path in cluster.paths if path not in told]:
         yield Finding(f"Changes the cluster's {words.settings(untold)}.")

@@ -110,6 +110,9 @@ class Cluster(HostSettings, ip_families.PodAndServiceNetworks):
     name: Annotated[scalars.DnsName | None, Effect.REISSUE_KUBECONFIG] = Field(
         None, description="Its name in kubeconfigs; by default the stack's."
     )
+    kubeconfig_revision: Annotated[Count, Field(ge=1, le=10**14), Effect.REISSUE_KUBECONFIG] = Field(
+        1, description="Raise it to issue a new admin kubeconfig, and to revoke all earlier ones."
+    )
     endpoint: Annotated[Endpoint | None, Effect.NEEDS_RESTORE] = Field(
         None,
         description="The name or address, with an optional port, at which nodes reach the API. Permanent.",

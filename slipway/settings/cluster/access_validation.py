@@ -20,6 +20,9 @@ def validate(settings: Settings) -> Iterator[ValidationIssue]:
     if cluster.audit and cluster.audit.policy and cluster.audit.policy_file:
         yield ValidationIssue(("cluster", "audit", "policyFile"), "`policy` is set too; keep one of them")
     if oidc := cluster.oidc:
+        if cluster.kubeconfig_revision > 1 and not oidc.username_prefix and oidc.username_claim != "email":
+            message = "after a revocation, whoever the issuer calls kubernetes-admin is an administrator; set a prefix"
+            yield ValidationIssue(("cluster", "oidc", "usernamePrefix"), message, warning=True)
         for group in oidc.groups:
             path = ("cluster", "oidc", "groups", group)
             if (oidc.groups_prefix + group).startswith("system:"):

@@ -66,6 +66,14 @@ CASES = {
         "Changes the cluster's kubeadmPatches.kubeProxyConfiguration.",
         "disruptive",
     ),
+    "a revocation": (
+        [
+            of_cluster("settings.kubeconfigRevision", {"kubeconfigRevision": 2}),
+            step("create", f"{CLUSTER}$slipway:index:Revocation", "cluster", None, {"revision": 2}),
+        ],
+        "Issues a new admin kubeconfig, and revokes all earlier ones at the end of the run.",
+        "disruptive",
+    ),
     "a kubelet of a newer patch release": (
         [node("update", "w", ["version"], outputs={"version": "1.33.10"})],
         "Downgrades w from 1.33.10 to 1.33.4. Control planes stay at 0.",

@@ -2,7 +2,6 @@
 # Prints a kubeconfig with a new client certificate. Its group's permissions come from RBAC, so they can be revoked.
 . lib/base.sh
 . lib/node.sh
-: "${config?}" "${validity?}"
+: "${config?}" "${user?}" "${group?}" "${validity?}"
 
-kubeadm kubeconfig user --config <(printf %s "$config") --client-name slipway-admin --org kubeadm:cluster-admins \
-  --validity-period "$validity"
+kubeadm kubeconfig user --config <(printf %s "$config") --client-name "$user" --org "$group" --validity-period "$validity"

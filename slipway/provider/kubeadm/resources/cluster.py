@@ -9,6 +9,7 @@ from slipway.contract.kubeadm import ClusterSpec, ClusterState
 from slipway.contract.properties import UNKNOWN, Change, Properties
 from slipway.errors import SlipwayError
 from slipway.host.facts import timestamp
+from slipway.provider.kubeadm.access import admins
 from slipway.provider.kubeadm.act import api as apis
 from slipway.provider.kubeadm.act import cluster as act
 from slipway.provider.kubeadm.act import credentials, key_rotation
@@ -191,6 +192,8 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         be retired.
         """
         state = await self._issue(op, spec, api, earlier)
+        if state.admin_group:  # the archive may be from before a revocation
+            await admins.revoke_others(api, state.admin_group)
         try:
             if spec.settings.encryption.key_revision > 1:
                 await key_rotation.rotate(op, spec)
@@ -204,7 +207,7 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         self, op: Operation, spec: ClusterSpec, api: apis.Api, earlier: ClusterState | None = None
     ) -> ClusterState:
         await op.step("issuing the kubeconfig")
-        issued = await credentials.issue(api, spec.name, act.configuration(spec, api.remote.name))
+        issued = await credentials.issue(api, spec.name, act.configuration(spec, api.remote.name), earlier)
         issued = kubeconfig.kept(spec, issued, earlier)
         is_new = not earlier or op.session.restoring
         inventory = await objects.take_inventory(op, spec) if is_new else earlier and earlier.inventory
