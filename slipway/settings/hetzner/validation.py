@@ -42,7 +42,7 @@ def validate(settings: Settings) -> Iterator[ValidationIssue]:
         yield from _network(settings, hetzner, cluster)
         yield from _limits(settings, hetzner)
         yield from _placement_groups(settings, hetzner)
-        yield from _autoscaled_images(settings, cluster)
+        yield from _autoscaler(settings, cluster)
         yield from _pod_network(settings)
 
 
@@ -130,7 +130,9 @@ def _limits(settings: Settings, hetzner: Hetzner) -> Iterator[ValidationIssue]:
         yield ValidationIssue((*_PATH, "serviceBalancerType"), message, _COUNTS)
 
 
-def _autoscaled_images(settings: Settings, cluster: Cluster) -> Iterator[ValidationIssue]:
+def _autoscaler(settings: Settings, cluster: Cluster) -> Iterator[ValidationIssue]:
+    if settings.autoscaler and "price" in settings.autoscaler.expander:
+        yield ValidationIssue(("autoscaler", "expander"), "the autoscaler knows no prices on Hetzner; use `least-waste`")
     first: dict[str, Group] = {}
     groups = node_groups(settings).values() if Version.parse(cluster.version).minor < 34 else ()
     for group in {each.pool: each for each in groups}.values():

@@ -165,6 +165,11 @@ def test_before_1_34_pools_of_one_architecture_need_one_image():
     assert (errors("1.33.4"), errors("1.34.3")) == ([("pools", "other", "hetzner", "image")], [])
 
 
+def test_the_expander_on_which_the_autoscaler_would_exit_is_refused():
+    errors = stacks.settings(pools=CONTROL_PLANE | SCALED, autoscaler={"expander": "price"}).errors
+    assert [each.path for each in errors] == [("autoscaler", "expander")]
+
+
 def test_pitfalls_1_and_2_a_destroy_stops_the_controllers_then_cleans_up_then_deletes_the_network(graph):
     """A destroy deletes a resource before those that it follows."""
     assert all(graph.follows(f"Server {name}", "Cleanup hetzner") for name in ("hetzner-cp-1", "hetzner-bastion"))
