@@ -4,7 +4,7 @@ import ipaddress
 import pathlib
 import shutil
 import uuid
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 from slipway.errors import SlipwayError
@@ -101,8 +101,11 @@ class Machine:
         usual = ipaddress.IPv6Address(IPV6_GATEWAY) + int(ipaddress.IPv4Address(self.address))
         (self.folder / "ipv6").write_text(address or str(usual))
 
-    def boot(self, names: Mapping[str, str] | None = None) -> None:
-        """Boots the machine and waits for sshd. `names` go into /etc/hosts, since the lab has no DNS server."""
+    def boot(self, names: Mapping[str, str] | None = None, rewire: Callable[[], None] | None = None) -> None:
+        """Boots the machine and waits for sshd.
+
+        `names` go into /etc/hosts, since the lab has no DNS server. `rewire` can change its interfaces beforehand.
+        """
         known = {
             "localhost": "127.0.0.1",
             self.name: "127.0.1.1",
@@ -121,6 +124,8 @@ class Machine:
         if manager := self._read("network-manager"):
             self._write(*network_managers.profile(manager, self.lab, self.address, ipv6))
             self.lab.ip(holder, "link set eth0 down", "address flush dev eth0")
+        if rewire:
+            rewire()
         script, base = system.SCRIPTS / "boot.sh", (self.folder / "base").resolve()
         self._unit.start(*self.lab.enter(holder), "unshare", "--mount", "bash", script, self.folder, base, self.name)
 

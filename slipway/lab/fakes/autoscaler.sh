@@ -16,7 +16,7 @@ for flag; do
   esac
 done
 groups=$(echo "$groups" | jq --raw-input '[split(" ")[] | select(. != "") | split(":")
-  | {name: .[2], health: {status: "Healthy", minSize: (.[0] | tonumber), maxSize: (.[1] | tonumber)}}]')
+  | {name: .[-1], health: {status: "Healthy", minSize: (.[0] | tonumber), maxSize: (.[1] | tonumber)}}]')
 
 can_work() {
   case $provider in

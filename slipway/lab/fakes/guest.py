@@ -43,10 +43,13 @@ def install(machine: Machine, folder: pathlib.Path) -> None:
         (machine.folder / "disk" / path).chmod(0o755)
 
 
-def equip(machine: Machine, routes: Sequence[str], user_data: str, pod_network: str) -> None:
-    """Gives a machine its routes, as commands for `ip`, its user data and, with `pod_network`, a fake pod network."""
+def equip(machine: Machine, routes: Sequence[str], user_data: str, pod_network: str, link: str = "eth0") -> None:
+    """Gives a machine its routes, as commands for `ip`, its user data and, with `pod_network`, a fake pod network.
+
+    That uses the interface `link`, and its first address.
+    """
     files = {
-        "etc/lab-device": f"private={machine.address}\npods={pod_network}\n",
+        "etc/lab-device": f"link={link}\npods={pod_network}\n",
         "etc/lab-routes": "".join(f"{route}\n" for route in routes),
         "var/lib/cloud/user-data": user_data,
     }

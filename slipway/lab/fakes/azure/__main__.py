@@ -10,9 +10,9 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from slipway.lab.core import debian, system
+from slipway.lab.core import system
 from slipway.lab.core.network import Lab
-from slipway.lab.fakes import dns
+from slipway.lab.fakes import dns, iptables
 from slipway.lab.fakes.azure import fabric, services, topology
 from slipway.lab.fakes.azure.probes import Probes
 from slipway.lab.fakes.azure.records import Records
@@ -45,7 +45,7 @@ def _http(
 
 
 def _keep_wired(probes: Probes) -> None:
-    restore = ["chroot", debian.artifacts(print) / "image-base", "/usr/sbin/iptables-restore"]
+    restore = iptables.restore_command()
     seen: Any = None
     loaded = ""
     while True:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from ipaddress import IPv4Address, IPv4Network
 
+from slipway.lab.fakes import iptables
 from slipway.lab.fakes.azure import topology
 from slipway.lab.fakes.azure.networking import PUBLIC
 from slipway.lab.fakes.azure.records import Record, Records
@@ -76,11 +77,6 @@ def _balance(forward: Forward, healthy: Collection[Check]) -> Iterator[str]:
         yield f"{frontend} {share} -j DNAT --to-destination {address}:{forward.backend_port}"
 
 
-def _table(name: str, chains: dict[str, list[str]]) -> list[str]:
-    heads = [f":{chain} {'ACCEPT' if chain.isupper() else '-'} [0:0]" for chain in chains]
-    return [f"*{name}", *heads, *(f"-A {chain} {rule}" for chain, rules in chains.items() for rule in rules), "COMMIT"]
-
-
 def rules(records: Records, healthy: Collection[Check], gateway: str, pod_network: str = "") -> str:
     """Returns the input of iptables-restore.
 
@@ -114,4 +110,4 @@ def rules(records: Records, healthy: Collection[Check], gateway: str, pod_networ
             guard.append(f"-d {server.address} -j {chain}")
     guard += [*(f"-d {server.address} -j ACCEPT" for server in everyone), "-j DROP"]
     filters = {**groups, "guard": guard, "INPUT": cut_off, "FORWARD": ["-j guard"], "OUTPUT": ["-o lab0 -j guard"]}
-    return "\n".join([*_table("nat", nat), *_table("filter", filters), ""])
+    return iptables.tables(nat=nat, filter=filters)

@@ -3,7 +3,7 @@
 set -euo pipefail
 # shellcheck source=/dev/null
 . /etc/lab-device
-: "${private?}" "${pods?}"
+: "${link?}" "${pods?}"
 
 network() {
   ip -batch /etc/lab-routes
@@ -24,12 +24,13 @@ user_data() {
 
 # Lab machines do share a link. Each answers ARP for its own pods, so no node needs to know of another.
 connect_pods() {
-  local own
+  local own private
   own=$(kubectl --kubeconfig /etc/kubernetes/kubelet.conf get node "$HOSTNAME" --output 'jsonpath={.spec.podCIDR}') &&
     [[ -n $own ]] || return 0
-  echo 1 >/proc/sys/net/ipv4/conf/eth0/proxy_arp
-  echo 0 >/proc/sys/net/ipv4/neigh/eth0/proxy_delay
-  ip route replace "$pods" dev eth0 src "$private"
+  private=$(ip -json -4 address show dev "$link" | jq --raw-output '.[0].addr_info[0].local')
+  ip route replace "$pods" dev "$link" src "$private"
+  echo 1 >"/proc/sys/net/ipv4/conf/$link/proxy_arp"
+  echo 0 >"/proc/sys/net/ipv4/neigh/$link/proxy_delay"
   iptables --wait --table nat --append POSTROUTING --source "$own" ! --destination "$pods" --jump MASQUERADE
   mkdir -p /etc/cni/net.d
   jq --null-input --arg own "$own" '{cniVersion: "0.4.0", name: "lab", plugins: [{type: "bridge", bridge: "cni0",

@@ -9,7 +9,7 @@ import time
 import typing
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TextIO
 from urllib.parse import parse_qs, urlsplit
 
 from pydantic import ValidationError
@@ -47,6 +47,8 @@ class Api:
     """It grows by `refill` each second."""
     refill: float = 1
     calls: list[Call] = field(default_factory=list)
+    log: TextIO | None = None
+    """If it is given, calls are written there as lines of JSON, and not kept in `calls`."""
     url: str = ""
     """The value for HCLOUD_ENDPOINT, while `serving`."""
     _refusals: list[tuple[str, str]] = field(default_factory=list)
@@ -75,10 +77,16 @@ class Api:
                 status, answer = error.status, {"error": error.body}
             text = b"" if answer is None else json.dumps(answer).encode()
             with contextlib.suppress(ValueError):
-                self.calls.append(Call(method, path, json.loads(content or "null"), status, json.loads(text or "null")))
+                self._note(Call(method, path, json.loads(content or "null"), status, json.loads(text or "null")))
             full_at = time.time() + (HOURLY_REQUESTS - self.requests_left) / (self.refill or 1)
             limit = {"Limit": HOURLY_REQUESTS, "Remaining": self.requests_left, "Reset": full_at}
         return status, {f"RateLimit-{name}": str(int(value)) for name, value in limit.items()}, text
+
+    def _note(self, call: Call) -> None:
+        if self.log:
+            print(json.dumps(vars(call)), file=self.log, flush=True)
+        else:
+            self.calls.append(call)
 
     def _admit(self, method: str, path: str, authorization: str) -> None:
         if authorization != f"Bearer {self.token}":

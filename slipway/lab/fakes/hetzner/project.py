@@ -65,7 +65,7 @@ class Hardware:
     def plug(self, server: Record) -> None:
         """Gives a running server the private interface that its record has, or takes it away."""
 
-    def follow(self, records: Records) -> None:
+    def follow(self, project: "Project") -> None:
         """Is called after each change, to make the network what the records say."""
 
     def health(self, balancer: int, port: int, server: int) -> str:
@@ -160,7 +160,7 @@ class Project:
                     self.records[kind] = [record for record, _ in pairs]
                     for record, earlier in pairs:  # in place, since running actions hold these records
                         record.update(earlier)
-            self.hardware.follow(self.records)
+            self.hardware.follow(self)
             for action, work in self._started:
                 self.actions[action["id"]] = action
                 self.later(action["resources"][0]["id"], self._finisher(action, work, fails=not accepted))
@@ -176,7 +176,7 @@ class Project:
                 time.sleep(self.action_seconds)
                 work()
                 with self.lock:
-                    self.hardware.follow(self.records)
+                    self.hardware.follow(self)
 
             self._latest[resource] = threading.Thread(target=run, daemon=True)
             self._latest[resource].start()

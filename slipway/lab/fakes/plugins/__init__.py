@@ -7,7 +7,7 @@ import shutil
 import sys
 
 NAMES = ("command", "tls")
-CLOUDS = ("azure-native", "equinix-metal")
+CLOUDS = ("azure-native", "equinix-metal", "hcloud")
 """The plugins that are faked even if the real one is installed."""
 
 
