@@ -1,7 +1,7 @@
 #!/bin/sh
 # A fake for the cluster autoscaler. It adds and removes no node. It answers its probe, and reports its node groups as
-# the real one does, but only while it could work: on Azure with a token from the metadata service, and on Metal while
-# every Node is in one of its groups or has the label that it ignores.
+# the real one does, but only while it could work: on Azure with a token from the metadata service, on Metal while
+# every Node is in one of its groups or has the label that it ignores, and on Hetzner with user data for each group.
 # shellcheck source=/dev/null
 . /nodes-api.sh
 : "${account?}"
@@ -27,6 +27,10 @@ can_work() {
     equinixmetal)
       nodes '' | jq --exit-status --argjson groups "$groups" --arg ignored "$METAL_CONTROLLER_NODE_IDENTIFIER_LABEL" \
         'all(.items[].metadata.labels; has($ignored) or (.pool as $pool | any($groups[]; .name == $pool)))' >/dev/null
+      ;;
+    hetzner)
+      jq --exit-status --argjson groups "$groups" 'all(.nodeConfigs[$groups[].name]; .cloudInit)' \
+        "$HCLOUD_CLUSTER_CONFIG_FILE" >/dev/null
       ;;
   esac
 }

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from slipway.lab.core.machine import Machine
 from slipway.lab.core.network import Lab
+from slipway.settings.lab import LabMachine
 
 _FILES = pathlib.Path(__file__).parent / "guest_files"
 
@@ -15,10 +16,10 @@ def machines(lab: Lab) -> dict[str, Machine]:
     return {mark.read_text(): Machine(lab, mark.parent.name) for mark in lab.folder.glob("machines/*/device")}
 
 
-def create(lab: Lab, key: str, hostname: str, address: str | None = None) -> Machine:
+def create(lab: Lab, key: str, hostname: str, address: str | None = None, options: LabMachine | None = None) -> Machine:
     # A replacement has the hostname of a machine that is still there.
     name = f"{hostname}-{key[:4]}" if Machine(lab, hostname).folder.exists() else hostname
-    machine = Machine.create(lab, name, print, address)
+    machine = Machine.create(lab, name, print, address, options=options)
     (machine.folder / "device").write_text(key)
     write(machine, {"etc/hostname": f"{hostname}\n", "var/lib/cloud/data/instance-id": f"{key}\n"})
     return machine

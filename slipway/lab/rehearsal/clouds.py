@@ -10,6 +10,7 @@ from slipway.lab.core import archives, debian, images, system, upstream
 from slipway.lab.core.network import Lab
 from slipway.lab.rehearsal.addresses import Layout
 from slipway.lab.rehearsal.config import RehearsalConfig
+from slipway.settings.autoscaler import Autoscaler
 from slipway.settings.cluster import Cluster
 from slipway.settings.core.base import Path
 from slipway.settings.lab import Lab as LabSettings
@@ -45,6 +46,18 @@ def adapter_for(rehearsal: RehearsalConfig) -> Adapter | None:
 def free_network(taken: Collection[IPv4Network], length: int) -> str:
     private = (IPv4Network(f"10.{byte}.0.0/{length}") for byte in range(250, -1, -1))
     return str(next((each for each in private if not any(map(each.overlaps, taken))), f"10.250.0.0/{length}"))
+
+
+def archived(rehearsal: RehearsalConfig, image: str) -> str | None:
+    """Returns the image, if a local archive holds it under its tag."""
+    return image if "@" not in image and rehearsal.has_images(image) else None
+
+
+def real_autoscaler(rehearsal: RehearsalConfig) -> str | None:
+    """Returns the autoscaler's image, if the stack has one and a local archive holds it."""
+    if (section := rehearsal.sections.get("autoscaler")) is None:
+        return None
+    return archived(rehearsal, Autoscaler(image=section.get("image")).image_for(rehearsal.get("cluster", "version")))
 
 
 def idle_autoscaler(rehearsal: RehearsalConfig, image: str) -> None:

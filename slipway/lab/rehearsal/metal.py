@@ -13,7 +13,6 @@ from slipway.lab.rehearsal import clouds, machines
 from slipway.lab.rehearsal.addresses import Layout
 from slipway.lab.rehearsal.config import RehearsalConfig
 from slipway.provider.metal.api import ADDRESS_VARIABLE
-from slipway.settings.autoscaler import Autoscaler
 from slipway.settings.core.base import ENCRYPTED, Path
 from slipway.settings.metal import resolved as metal_resolved
 from slipway.settings.stack import Settings
@@ -50,16 +49,8 @@ def move(rehearsal: RehearsalConfig, settings: Settings, layout: Layout, unreada
     rehearsal.fakes.append("the lab's own API for Metal's, with Debian machines for any plan and system")
     rehearsal.fakes.append("a script for Metal's cloud controller, which only initialises and deletes Nodes")
     machines.use_lab_versions(rehearsal)
-    if not _real_autoscaler(rehearsal):
+    if not clouds.real_autoscaler(rehearsal):
         clouds.idle_autoscaler(rehearsal, image)
-
-
-def _real_autoscaler(rehearsal: RehearsalConfig) -> str | None:
-    """The autoscaler's image, if the stack has one and a local archive holds it under its tag."""
-    if (section := rehearsal.sections.get("autoscaler")) is None:
-        return None
-    image = Autoscaler(image=section.get("image")).image_for(rehearsal.get("cluster", "version"))
-    return image if "@" not in image and rehearsal.has_images(image) else None
 
 
 def start(rehearsal: RehearsalConfig, lab: Lab, say: system.Say) -> None:
@@ -80,7 +71,7 @@ def start(rehearsal: RehearsalConfig, lab: Lab, say: system.Say) -> None:
         pod_network=settings.cluster.pod_cidr if rehearsal.lends_pod_network else "",
     )
     site.open(plan, say)
-    if image := _real_autoscaler(rehearsal):
+    if image := clouds.real_autoscaler(rehearsal):
         # It calls api.equinix.com and nothing else. Inside the lab, that is the fake.
         archives.add_files(lab, image, {"etc/ssl/certs/slipway-lab.crt": site.certificate.read_bytes()})
 

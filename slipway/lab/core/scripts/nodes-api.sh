@@ -23,3 +23,23 @@ initialise() {
     nodes "/$(printf %s "$1" | jq --raw-output .metadata.name)" --output /dev/null --request PATCH \
       --header 'Content-Type: application/merge-patch+json' --data-binary @-
 }
+
+# follow_machines COMMAND never ends. COMMAND prints the HTTP status with which the cloud answers for a provider id.
+# Nodes whose machine exists are initialised, and those that are not Ready and whose machine is gone are deleted.
+follow_machines() {
+  trap exit TERM
+  while true; do
+    listed=$(nodes '')
+    printf %s "$listed" | uninitialised | while read -r node; do
+      id=$(printf %s "$node" | jq --raw-output '.spec.providerID // ""')
+      [ "$("$1" "$id")" != 200 ] || initialise "$node" "$id"
+    done
+    printf %s "$listed" | jq --raw-output '.items[] | select(.spec.providerID)
+      | select(any(.status.conditions[]?; .type == "Ready" and .status == "True") | not)
+      | "\(.metadata.name) \(.spec.providerID)"' | while read -r name id; do
+      [ "$("$1" "$id")" != 404 ] || nodes "/$name" --request DELETE --output /dev/null
+    done
+    sleep 4 &
+    wait $!
+  done
+}

@@ -11,7 +11,7 @@ IMAGE = CloudImage(
     "azure",
     {
         "usr/local/bin/cloud-node-manager": (_HERE / "node-manager.sh").read_bytes(),
-        "usr/local/bin/cloud-controller-manager": (_HERE / "controller.sh").read_bytes(),
+        "usr/local/bin/cloud-controller-manager": (_HERE.parent / "idle-controller.sh").read_bytes(),
         "azurediskplugin": b"#!/bin/sh\n",
         "www/healthz": b"ok",
     },

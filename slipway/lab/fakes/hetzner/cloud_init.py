@@ -7,7 +7,7 @@ from typing import Any
 from slipway import yamlio
 from slipway.errors import SlipwayError
 
-_WITHOUT_EFFECT = {"preserve_hostname", "ssh_deletekeys", "ssh_genkeytypes", "ssh_pwauth"}
+_WITHOUT_EFFECT = {"fqdn", "ssh_pwauth"}
 _HOST_KEY = "etc/ssh/ssh_host_ed25519_key"
 
 

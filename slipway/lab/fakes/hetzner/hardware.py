@@ -12,8 +12,17 @@ from slipway.lab.fakes.hetzner import cloud_init, fabric
 from slipway.lab.fakes.hetzner.offer import Record
 from slipway.lab.fakes.hetzner.project import Hardware, Project
 from slipway.lab.fakes.hetzner.site import Site
+from slipway.settings.lab import LabMachine
 
 _GUEST_FILES = pathlib.Path(__file__).parent / "guest_files"
+
+
+class WithIptables(LabMachine):
+    """The machine for any image but Debian's, which is bare."""
+
+    @property
+    def software(self) -> list[str]:
+        return ["iptables"]
 
 
 class LabHardware(Hardware):
@@ -27,8 +36,9 @@ class LabHardware(Hardware):
 
     def _make(self, server: Record) -> Machine:
         first = cloud_init.read(server["name"], server["_user_data"])
+        options = None if server["image"]["os_flavor"] == "debian" else WithIptables()
         with self._making:
-            machine = guest.create(self._lab, str(server["id"]), first.hostname)
+            machine = guest.create(self._lab, str(server["id"]), first.hostname, options=options)
         guest.equip(machine, [], first.script, self._site.plan.pod_network, fabric.PRIVATE_LINK)
         guest.install(machine, _GUEST_FILES)
         keys = "".join(f"{key.strip()}\n" for key in server["_keys"])

@@ -1,18 +1,13 @@
 """What the fake sells. The names are Hetzner's, and the prices and limits are made up."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 Record = dict[str, Any]
-_LOCATIONS = {
-    "fsn1": ("Falkenstein", "DE", "eu-central"),
-    "nbg1": ("Nuremberg", "DE", "eu-central"),
-    "hel1": ("Helsinki", "FI", "eu-central"),
-    "ash": ("Ashburn", "US", "us-east"),
-    "hil": ("Hillsboro", "US", "us-west"),
-    "sin": ("Singapore", "SG", "ap-southeast"),
-}
+_ZONES = {"fsn1": "eu-central", "nbg1": "eu-central", "hel1": "eu-central"}
+_OVERSEAS = {"ash": "us-east", "hil": "us-west", "sin": "ap-southeast"}
 # Cores, GB of memory, GB of disk, and the net price of a month.
 _SERVER_TYPES = {
     "cx22": (2, 4, 40, 4),
@@ -51,40 +46,30 @@ def _price(net: float) -> Record:
     return {"net": f"{net:.10f}", "gross": f"{net * 1.19:.10f}"}
 
 
-def _prices(monthly: float, locations: list[str]) -> list[Record]:
+def _prices(monthly: float, locations: Iterable[str]) -> list[Record]:
     each = {"price_monthly": _price(monthly), "price_hourly": _price(monthly / 624), "price_per_tb_traffic": _price(1)}
     return [{"location": name, "included_traffic": TRAFFIC, **each} for name in locations]
 
 
-def _location(name: str) -> Record:
-    city, country, zone = _LOCATIONS[name]
-    place = {"city": city, "country": country, "description": city, "latitude": 0.0, "longitude": 0.0}
-    return {"id": list(_LOCATIONS).index(name) + 1, "name": name, "network_zone": zone, **place}
+def _architecture(size: str) -> str:
+    return "arm" if size.startswith("cax") else "x86"
 
 
-def _balancer_type(number: int, name: str) -> Record:
-    services, targets, monthly = _BALANCER_TYPES[name]
-    return {
-        "id": number,
-        "name": name,
-        "description": name.upper(),
-        "deprecated": None,
-        "max_services": services,
-        "max_targets": targets,
-        "max_connections": 10000,
-        "max_assigned_certificates": 10,
-        "prices": _prices(monthly, list(_LOCATIONS)),
-    }
+def _location(number: int, name: str, zone: str) -> Record:
+    place = {"city": name, "country": "DE", "description": name, "latitude": 0.0, "longitude": 0.0}
+    return {"id": number, "name": name, "network_zone": zone, **place}
 
 
 def _image(number: int, name: str, architecture: str) -> Record:
-    flavor, _, version = name.partition("-")
+    """A name of digits is the id of a snapshot."""
+    flavor, _, version = ("unknown-" if name.isdigit() else name).partition("-")
+    own = {"id": int(name), "name": None, "type": "snapshot"} if name.isdigit() else {}
     return {
         "id": number,
         "name": name,
+        "type": "system",
         "description": name,
         "architecture": architecture,
-        "type": "system",
         "os_flavor": flavor,
         "os_version": version,
         "status": "available",
@@ -92,8 +77,8 @@ def _image(number: int, name: str, architecture: str) -> Record:
         "disk_size": 5,
         "labels": {},
         "protection": {"delete": False},
-        "rapid_deploy": True,
         **dict.fromkeys(["bound_to", "created_from", "deleted", "deprecated", "image_size"]),
+        **own,
     }
 
 
@@ -107,30 +92,47 @@ class Offer:
     """Server types, with the number of days for which they can still be ordered."""
     limits: dict[str, int] = field(default_factory=_LIMITS.copy)
     """How many resources of each kind the project may have."""
+    zones: dict[str, str] = field(default_factory=lambda: _ZONES | _OVERSEAS)
+    """The network zone of each location."""
+    server_types: dict[str, tuple[int, int, int, int]] = field(default_factory=_SERVER_TYPES.copy)
+    images: list[tuple[str, str]] = field(
+        default_factory=lambda: [(name, architecture) for name in _IMAGES for architecture in ("x86", "arm")]
+    )
+
+    def include(self, size: str, image: str, location: str, zone: str) -> None:
+        """Adds what the catalogue lacks for such a server. Hetzner's has more, and a project has its snapshots."""
+        self.server_types.setdefault(size, _SERVER_TYPES["cx33"])
+        self.zones.setdefault(location, zone)
+        if (image, _architecture(size)) not in self.images:
+            self.images.append((image, _architecture(size)))
 
     def catalogue(self, kind: str) -> list[Record] | None:
         match kind:
             case "locations":
-                return list(map(_location, _LOCATIONS))
+                return [_location(number, *pair) for number, pair in enumerate(self.zones.items(), 1)]
             case "server_types":
-                return [self._server_type(*each) for each in enumerate(_SERVER_TYPES, 101)]
+                return [self._server_type(*each) for each in enumerate(self.server_types, 101)]
             case "load_balancer_types":
-                return [_balancer_type(*each) for each in enumerate(_BALANCER_TYPES, 1)]
+                return [self._balancer_type(*each) for each in enumerate(_BALANCER_TYPES, 1)]
             case "images":
-                pairs = [(name, architecture) for name in _IMAGES for architecture in ("x86", "arm")]
-                return [_image(number, *pair) for number, pair in enumerate(pairs, 1001)]
+                return [_image(number, *pair) for number, pair in enumerate(self.images, 1001)]
         return None
 
+    def _balancer_type(self, number: int, name: str) -> Record:
+        services, targets, monthly = _BALANCER_TYPES[name]
+        most = {"services": services, "targets": targets, "connections": 10000, "assigned_certificates": 10}
+        known = {"id": number, "name": name, "description": name.upper(), "deprecated": None}
+        return known | {f"max_{key}": value for key, value in most.items()} | {"prices": _prices(monthly, self.zones)}
+
     def _server_type(self, number: int, name: str) -> Record:
-        cores, memory, disk, monthly = _SERVER_TYPES[name]
-        only_europe = name.startswith(("cx", "cax"))
-        places = [key for key, (*_, zone) in _LOCATIONS.items() if zone == "eu-central" or not only_europe]
+        cores, memory, disk, monthly = self.server_types[name]
+        places = [place for place in self.zones if not (place in _OVERSEAS and name.startswith(("cx", "cax")))]
         days = self.retired.get(name)
         notice = None if days is None else {"announced": timestamp(days - 90), "unavailable_after": timestamp(days)}
 
         def stock(place: str) -> Record:
             available = (name, place) not in self.sold_out and (days is None or days > 0)
-            known = {"id": _location(place)["id"], "name": place, "deprecation": notice}
+            known = {"id": list(self.zones).index(place) + 1, "name": place, "deprecation": notice}
             return {**known, "available": available, "recommended": available}
 
         return {
@@ -143,7 +145,7 @@ class Offer:
             "disk": disk,
             "deprecated": bool(notice),
             "deprecation": notice,
-            "architecture": "arm" if name.startswith("cax") else "x86",
+            "architecture": _architecture(name),
             "cpu_type": "dedicated" if name.startswith("ccx") else "shared",
             "locations": list(map(stock, places)),
             "prices": _prices(monthly, places),
@@ -154,7 +156,7 @@ class Offer:
             return [{key: each[key] for key in ("id", "name", "prices")} for each in self.catalogue(kind) or []]
 
         def addresses(monthly: float, *keys: str) -> list[Record]:
-            prices = [{key: each[key] for key in ("location", *keys)} for each in _prices(monthly, list(_LOCATIONS))]
+            prices = [{key: each[key] for key in ("location", *keys)} for each in _prices(monthly, self.zones)]
             return [{"type": "ipv4", "prices": prices}]
 
         return {

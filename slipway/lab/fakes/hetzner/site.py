@@ -24,6 +24,8 @@ class Plan:
     ports: Sequence[int] = ()
     pod_network: str = ""
     """If set, servers bring a fake pod network with these addresses."""
+    offered: Sequence[Sequence[str]] = ()
+    """What the catalogue must have: the arguments of `Offer.include`."""
     dhcp: bool = True
     """Without it, a private interface that is attached to a running server stays down."""
 
@@ -82,6 +84,10 @@ class Site:
         lab.serve("hetzner", "The fake Hetzner Cloud", ready=self.socket)
         lab.serve("hetzner.services", "The fake Hetzner Cloud's network", ready=self.health.path, inside=True)
         self.lead_to_entrance()
+
+    def offer(self, servers: Sequence[Sequence[str]]) -> None:
+        """Changes only that part of the plan, as the preview of an edit needs."""
+        self._plan.write(self._plan.read() | {"offered": servers})
 
     def lead_to_entrance(self) -> None:
         """Points the loopback ports at the server that the plan names."""

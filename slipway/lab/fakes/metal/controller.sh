@@ -4,7 +4,6 @@
 # shellcheck source=/dev/null
 . /nodes-api.sh
 config=/etc/cloud-sa/cloud-sa.json
-trap exit TERM
 
 # device PROVIDER_ID prints the API's status.
 device() {
@@ -12,17 +11,4 @@ device() {
     --header "X-Auth-Token: $(jq --raw-output .apiKey $config)" "https://api.equinix.com/metal/v1/devices/${1#equinixmetal://}"
 }
 
-while true; do
-  listed=$(nodes '')
-  printf %s "$listed" | uninitialised | while read -r node; do
-    id=$(printf %s "$node" | jq --raw-output '.spec.providerID // ""')
-    [ "$(device "$id")" != 200 ] || initialise "$node" "$id"
-  done
-  printf %s "$listed" | jq --raw-output '.items[] | select(.spec.providerID)
-    | select(any(.status.conditions[]?; .type == "Ready" and .status == "True") | not)
-    | "\(.metadata.name) \(.spec.providerID)"' | while read -r name id; do
-    [ "$(device "$id")" != 404 ] || nodes "/$name" --request DELETE --output /dev/null
-  done
-  sleep 4 &
-  wait
-done
+follow_machines device

@@ -1,5 +1,5 @@
 #!/bin/sh
-# A fake for Azure's cloud controller manager, its CSI drivers and their sidecars. It manages nothing. As its flags
+# A fake for a cloud's controller manager, its CSI drivers and their sidecars. It manages nothing. As its flags
 # ask, it answers the liveness probe, and takes the Lease that the real program would.
 # shellcheck source=/dev/null
 . /nodes-api.sh
@@ -25,13 +25,14 @@ for flag; do
   esac
 done
 
-# One image plays every program. A sidecar is known by a flag that only it gets, and its driver by its account.
-driver=$(cut -d . -f 2 "$account/token" | tr _- /+ | base64 -d 2>/dev/null | sed -n 's/.*csi-azure\([a-z]*\)-.*/\1/p')-csi-azure-com
+# One image plays every program. A sidecar is known by a flag that only it gets, and on Azure its driver by its account.
+[ -n "${driver-}" ] ||
+  driver=$(cut -d . -f 2 "$account/token" | tr _- /+ | base64 -d 2>/dev/null | sed -n 's/.*csi-azure\([a-z]*\)-.*/\1/p')-csi-azure-com
 case "$*" in
   *--leader-elect=true*) lease=cloud-controller-manager ;;
   *--extra-create-metadata*) lease=$driver ;;
-  *--worker-threads*) lease=external-attacher-leader-$driver ;;
-  *--handle-volume-inuse-error*) lease=external-resizer-$driver ;;
+  *--worker-threads* | *--default-fstype*) lease=external-attacher-leader-$driver ;;
+  *--leader-election*) lease=external-resizer-$driver ;;
   *) lease= ;;
 esac
 until [ -z "$lease" ] || take "$lease"; do sleep 2; done
