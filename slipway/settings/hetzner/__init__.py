@@ -70,6 +70,12 @@ def _ports(value: str) -> str:
     return match[0]
 
 
+def _folder(value: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][\w.-]*(:\d+)?(/[a-z0-9][\w.-]*)*", folder := value.rstrip("/")):
+        raise ValueError(f"{value!r} is not a registry with an optional folder, such as registry.k8s.io/sig-storage")
+    return folder
+
+
 def _distinct(locations: list[str]) -> list[str]:
     return list(dict.fromkeys(locations))
 
@@ -110,7 +116,7 @@ class HetznerImages(Model):
         "docker.io/hetznercloud/hcloud-cloud-controller-manager:v1.35.0", description="The cloud controller manager."
     )
     csi_driver: Image = Field("docker.io/hetznercloud/hcloud-csi-driver:v2.22.1", description="The CSI driver.")
-    csi_sidecars: Image = Field(
+    csi_sidecars: Annotated[Word, AfterValidator(_folder)] = Field(
         "registry.k8s.io/sig-storage", description="The registry and folder of the CSI driver's sidecars."
     )
 

@@ -20,7 +20,9 @@ WEB = """
 import http.server, sys
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
-        self.send_response(200); self.end_headers(); self.wfile.write(f"{sys.argv[1]} {self.client_address[0]}".encode())
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(f"{sys.argv[1]} {self.client_address[0]}".encode())
 http.server.socketserver.TCPServer(("", 8000), Handler).serve_forever()
 """
 NAT = "apt-get update && apt-get install -y iptables && sysctl net.ipv4.ip_forward=1 && "
