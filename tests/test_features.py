@@ -95,7 +95,7 @@ def test_setup_edits_the_installed_sdks_only_offline(offline, edits, monkeypatch
 def test_shared_validation_follows_the_row(monkeypatch):
     """The row of a cloud that has no code of its own decides what the shared checks say."""
     sections = {
-        "cluster": {"version": "1.34.3"},
+        "cluster": {"version": "1.34.3", "localProxy": False},
         "azure": {"location": "somewhere", "allowedNetworks": ["203.0.113.7/32"]},
         "pools": {"cp": {"role": "control-plane", "count": 3}, "work": {"count": 1}},
     }
@@ -109,7 +109,7 @@ def test_shared_validation_follows_the_row(monkeypatch):
         return [issue.path for issue in result.issues]
 
     assert issues() == []
-    assert issues(supplies_endpoint=lambda settings: False) == [("cluster", "endpoint")]
+    assert issues(supplies_endpoint=lambda settings: False) == [("cluster", "localProxy")]
 
 
 def test_validate_loads_neither_the_lab_nor_another_command():

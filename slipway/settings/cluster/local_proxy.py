@@ -19,13 +19,14 @@ def resolved(cluster: Cluster, control_planes: int, *, has_endpoint: bool) -> Cl
 
 
 def validate(cluster: Cluster, control_planes: int, *, has_endpoint: bool) -> Iterator[ValidationIssue]:
-    others = {"`endpoint`": cluster.endpoint, "`virtualIp`": cluster.virtual_ip, "a supplied endpoint": has_endpoint}
-    other = next((name for name, value in others.items() if value), None)
+    other = "endpoint" if cluster.endpoint else "virtualIp" if cluster.virtual_ip else ""
     reads = (("cluster", "endpoint"), ("cluster", "virtualIp"))
-    if cluster.local_proxy and other:
-        message = f"nodes reach the API through {other}; keep one, and put an address for people in `externalEndpoint`"
+    if cluster.local_proxy and has_endpoint:
+        yield ValidationIssue(_PATH, "the cloud or the program gives nodes an endpoint for the API; remove this")
+    elif cluster.local_proxy and other:
+        message = f"nodes reach the API through `{other}`; keep one, and give people an `externalEndpoint`"
         yield ValidationIssue(_PATH, message, reads)
-    elif cluster.local_proxy is False and control_planes > 1 and not other:
+    elif cluster.local_proxy is False and control_planes > 1 and not (other or has_endpoint):
         message = f"{control_planes} control planes need one address; remove this, or set `endpoint` or `virtualIp`"
         yield ValidationIssue(_PATH, message, reads)
     elif cluster.api_port == PORT and resolved(cluster, control_planes, has_endpoint=has_endpoint).local_proxy:

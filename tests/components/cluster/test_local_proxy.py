@@ -52,6 +52,15 @@ def with_cilium(given, port):
         (sections(localProxy=False), "cluster.localProxy: 3 control planes need one address"),
         (sections(localProxy=True, endpoint="api.example.net"), "nodes reach the API through `endpoint`"),
         (sections(localProxy=True, virtualIp="192.0.2.9"), "nodes reach the API through `virtualIp`"),
+        (
+            {
+                "cluster": {"version": "1.34.3", "localProxy": True},
+                "metal": {"authToken": TOKEN, "metro": "dc", "reserveEndpoint": True},
+                "nodes": {"cp-1": {"role": "control-plane"}},
+                "calico": {},
+            },
+            "gives nodes an endpoint for the API; remove this",
+        ),
         (sections(apiPort=7445), "cluster.apiPort: is the port of each node's local proxy"),
         (with_cilium(sections(), 7445), None),
         (with_cilium(sections(), 6443), "no API on this port"),

@@ -1,9 +1,9 @@
 # shellcheck shell=bash
-# For a node that joined at an `earlier` endpoint. It checks that the local proxy works, and with a `place` for the host
+# For a node that joined at another endpoint. It checks that the local proxy works, and with a `place` for the host
 # marker, points the node's kubeconfigs to it. The kubelet follows when it next starts.
 . lib/base.sh
 . lib/node.sh
-: "${endpoint?}" "${earlier?}" "${place?}"
+: "${endpoint?}" "${place?}"
 exclusive
 
 answers() { curl --silent --show-error --max-time "$(scaled 3)" --output /dev/null --cacert "$pki/ca.crt" "https://$endpoint/livez"; }
@@ -15,6 +15,6 @@ within 30 answers || fail "it does not reach the API through its local proxy" \
 files=(/etc/kubernetes/kubelet.conf)
 [[ $place != control-plane* ]] || files=(/etc/kubernetes/{admin,super-admin}.conf)
 for file in "${files[@]}"; do
-  [[ ! -e $file ]] || sed "s|server: https://$earlier\$|server: https://$endpoint|" "$file" | put "$file" 600
+  [[ ! -e $file ]] || sed "s|server: https://.*|server: https://$endpoint|" "$file" | put "$file" 600
 done
 stamp place "$place"

@@ -20,7 +20,7 @@ async def reconcile(remote: Remote, spec: NodeSpec, facts: HostFacts) -> None:
     """Brings a member's proxy up to date. It comes before the node's other steps, which need the API."""
     await hosts.install(remote, *files.file_sets(spec.api_servers))
     if facts.marker.place != (place := plan.place(spec.role, spec.private_address, ENDPOINT)):
-        await remote.run("use-local-proxy", endpoint=ENDPOINT, earlier=facts.marker.place.split()[-1], place=place)
+        await remote.run("use-local-proxy", endpoint=ENDPOINT, place=place)
 
 
 async def introduce(op: Operation, spec: ClusterSpec, state: ClusterState) -> ClusterState:
@@ -37,7 +37,7 @@ async def introduce(op: Operation, spec: ClusterSpec, state: ClusterState) -> Cl
     async def start(remote: Remote) -> None:
         if (await hosts.observe(remote, wait=True)).has_credentials:
             await hosts.install(remote, *files.file_sets(servers))
-            await remote.run("use-local-proxy", endpoint=ENDPOINT, earlier=state.endpoint, place="")
+            await remote.run("use-local-proxy", endpoint=ENDPOINT, place="")
 
     await gather_all(*(start(op.remote(name, spec.roster[name])) for name in nodes.keys() & spec.roster.keys()))
     # kubeadm gives a joining kubelet the server that this names. Without a digest, it is recorded anew.

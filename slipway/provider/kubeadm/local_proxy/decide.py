@@ -18,8 +18,10 @@ def _is_on(inputs: Properties) -> bool:
 
 def is_introduced(olds: Properties, news: Properties) -> bool:
     """Whether nodes that reach an only control plane at its own address are to go through the proxy from now on."""
-    had_address = olds.get("endpoint") or lookup(olds, "settings.virtualIp")
-    return _is_on(news) and not _is_on(olds) and not had_address
+    if _is_on(olds) or not _is_on(news):
+        return False
+    host = (olds.get("endpoint") or lookup(olds, "settings.virtualIp") or "").partition(":")[0]
+    return host in ("", *(member.get("privateAddress") for member in olds["roster"].values()))
 
 
 def check(olds: Properties, news: Properties) -> None:
@@ -65,7 +67,7 @@ def successors(url: str, olds: Properties, news: Properties) -> dict[str, str]:
 
 
 def changes(state: Properties, olds: Properties, news: Properties) -> list[Change]:
-    return [Change(("url",), of_input=False)] if successors(state["url"], olds, news) else []
+    return [Change(("url",), of_input=False)] if _is_on(news) and successors(state["url"], olds, news) else []
 
 
 def endpoint_after(endpoint: str, olds: Properties, news: Properties) -> str:

@@ -36,6 +36,7 @@ def test_only_a_cluster_without_a_shared_address_moves_to_the_proxy():
         return decide.endpoint_after("earlier", olds, inputs(1, 2, 3))
 
     assert after(inputs(1, on=None)) == "127.0.0.1:7445"
+    assert after(inputs(1, on=None, endpoint="192.0.2.1:6443")) == "127.0.0.1:7445"
     assert after(inputs(1, on=None, endpoint="api.example.net")) == "earlier"
     assert after(inputs(1, on=None, settings={"virtualIp": "192.0.2.9"})) == "earlier"
 

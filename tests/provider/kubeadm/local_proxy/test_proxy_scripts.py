@@ -47,3 +47,20 @@ def test_a_host_that_has_not_joined_is_left_alone(host):
     (host / local_proxy.CONFIG[1:]).unlink()
     host.run(local_proxy.SCRIPT, local_proxy.values([A]))
     assert not (host / local_proxy.CONFIG[1:]).exists()
+
+
+@pytest.mark.parametrize(("place", "moved"), [("", []), ("worker a b", ["kubelet"]), ("control-plane a b", ["admin"])])
+def test_a_node_that_joined_elsewhere_points_its_kubeconfig_to_the_proxy(host, place, moved):
+    files = {
+        name: host.write(f"etc/kubernetes/{name}.conf", f"  server: https://{A}\n") for name in ("admin", "kubelet")
+    }
+    host.run("use-local-proxy", {"endpoint": "127.0.0.1:7445", "place": place})
+    assert [name for name, file in files.items() if file.read_text() == "  server: https://127.0.0.1:7445\n"] == moved
+
+
+def test_a_node_whose_proxy_does_not_answer_stays_as_it_is(host):
+    file = host.write("etc/kubernetes/kubelet.conf", f"  server: https://{A}\n")
+    host.program("curl", "exit 60")
+    values, hurried = {"endpoint": "127.0.0.1:7445", "place": "worker a b"}, ["slipway-output-begins", "", "1"]
+    assert "does not reach the API" in host.run("use-local-proxy", values, ok=False, arguments=hurried)
+    assert A in file.read_text()
