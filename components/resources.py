@@ -68,6 +68,12 @@ class NetworkCheck(Resource[kubeadm.NetworkCheckSpec]):
     token = tokens.NETWORK_CHECK
 
 
+class KubeletVerification(Resource[kubeadm.KubeletVerificationSpec]):
+    """The API servers' verification of kubelets, which begins once every kubelet has its certificate."""
+
+    token = tokens.KUBELET_VERIFICATION
+
+
 class DestroyCheck(Resource[kubeadm.DestroyCheckSpec]):
     """A resource whose deletion fails if the hosts cannot be reset."""
 

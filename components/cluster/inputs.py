@@ -40,11 +40,12 @@ class ClusterInputs:
     external_endpoint: pulumi.Input[str] | None
     announce_endpoint: bool
     hold_endpoint: bool
+    autoscaled: Sequence[HostSettings]
 
     @functools.cached_property
     def shared(self) -> Cluster:
         """The settings without what each Host gets as inputs of its own."""
-        return host_inputs.shared_settings(self.settings)
+        return host_inputs.shared_settings(self.settings, [*self.nodes.values(), *self.autoscaled])
 
     @functools.cached_property
     def shared_input(self) -> Any:
@@ -118,8 +119,29 @@ class ClusterInputs:
             endpoint=self.endpoint,
             external_endpoint=self.external_endpoint,
             adoption=self._adoption,
+            asks_for_hardening=self.settings.hardened or None,
             recipients=self.backup.recipients if self.backup else None,
             roster={name: self._roster_entry(name, host) for name, host in hosts.items()},
+        )
+
+    def kubelet_verification(
+        self, identity: resources.Identity, hosts: Mapping[str, resources.Host]
+    ) -> Args[specs.KubeletVerificationSpec]:
+        roster = {
+            name: self._roster_entry(name, host) | {"kubelet": as_input(self.nodes[name].kubelet) or None}
+            for name, host in hosts.items()
+        }
+        servers = {name: self.access(name, host) for name, host in hosts.items() if self.is_control_plane(name)}
+        return Args(
+            specs.KubeletVerificationSpec,
+            cluster_id=detached(identity.cluster_id),
+            name=self.name,
+            version=self.settings.version,
+            settings=self.shared_input,
+            endpoint=self.endpoint,
+            external_endpoint=self.external_endpoint,
+            roster=detached(roster),
+            servers=detached(servers),
         )
 
     def node(

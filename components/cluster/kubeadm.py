@@ -104,6 +104,7 @@ class KubeadmCluster(pulumi.ComponentResource):
             external_endpoint=external_endpoint or settings.external_endpoint,
             announce_endpoint=announce_endpoint,
             hold_endpoint=hold_endpoint,
+            autoscaled=autoscaled,
         )
         if announce_endpoint:
             _validate_announcement(name, inputs, endpoint)
@@ -112,8 +113,14 @@ class KubeadmCluster(pulumi.ComponentResource):
 
         self._declare_cluster(opts.depends_on if opts else None)
         self._declare_nodes(after=self._declare_local_proxy())
+        self._ready: list[pulumi.Resource] = [*self._nodes.values()]
+        """After these, no API server restarts in this run."""
+        if inputs.shared.hardened:
+            options = self._options(depends_on=[*self._ready], deleted_with=self._cluster)
+            args = inputs.kubelet_verification(self._identity, self._hosts)
+            self._ready.append(resources.KubeletVerification(name, args, options))
         classes = self._declare_runtime_classes(autoscaled)
-        self._last: list[pulumi.Resource] = [*self._nodes.values(), *classes]
+        self._last: list[pulumi.Resource] = [*self._ready, *classes]
         """What a destroy would delete first."""
         self._set_outputs()
         if inputs.shared.network == "routed":
@@ -158,7 +165,7 @@ class KubeadmCluster(pulumi.ComponentResource):
             roster={name: detached(self._inputs.checked_member(name, host)) for name, host in self._hosts.items()},
             joins={name: detached(node.join_id.apply(lambda it: it or "")) for name, node in self._nodes.items()},
         )
-        options = self._options(depends_on=[*self._nodes.values(), *after], deleted_with=self._cluster)
+        options = self._options(depends_on=[*self._ready, *after], deleted_with=self._cluster)
         self._last.append(check := resources.NetworkCheck(self._name, args, options))
         return check
 
@@ -227,7 +234,7 @@ class KubeadmCluster(pulumi.ComponentResource):
             node: The node's name.
             after: More resources to wait for.
         """
-        options = self._options(depends_on=[*self._nodes.values(), *after], deleted_with=self._cluster)
+        options = self._options(depends_on=[*self._ready, *after], deleted_with=self._cluster)
         return detached(self._node_inputs[node]), options
 
     def _options(self, **options: Any) -> pulumi.ResourceOptions:
@@ -315,7 +322,7 @@ class KubeadmCluster(pulumi.ComponentResource):
             control_planes=self._control_planes,
             classes=classes,
         )
-        options = self._options(depends_on=list(self._nodes.values()), deleted_with=self._cluster)
+        options = self._options(depends_on=self._ready, deleted_with=self._cluster)
         return [resources.RuntimeClasses(self._name, args, options)]
 
     def _declare_revocation(self, after: Sequence[pulumi.Resource]) -> None:

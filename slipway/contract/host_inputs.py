@@ -1,16 +1,20 @@
 """The parts of a Host's inputs that follow from the settings. The program and `slipway check` both use them."""
 
+from collections.abc import Iterable
+
 from slipway.settings.backup import Backup
-from slipway.settings.cluster import Cluster
+from slipway.settings.cluster import Cluster, hardening
 from slipway.settings.hosts import HostSettings
 from slipway.settings.hosts.containerd import HostContainerd
 
 
-def shared_settings(settings: Cluster) -> Cluster:
+def shared_settings(settings: Cluster, hosts: Iterable[HostSettings] = ()) -> Cluster:
     """Without files, packages and the like, which each Host gets as inputs and would else be in state twice.
 
     `protect` is a resource option. At its default it is left out of the inputs.
+    `hosts` are the nodes and the autoscaled pools.
     """
+    settings = hardening.resolved(settings, [host.kubelet for host in hosts])
     shared = HostSettings(kubelet=settings.kubelet).host_settings
     shared["containerd"] = settings.containerd.under(HostContainerd())
     return settings.model_copy(update={**shared, "network": settings.network or "routed", "protect": True})

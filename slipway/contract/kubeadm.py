@@ -186,6 +186,8 @@ class ClusterSpec(PropertyModel):
     restored: bool | None = None
     recipients: list[str] = []
     """Those of `backup`, who can open snapshots too."""
+    asks_for_hardening: bool = False
+    """`hardened` is written as true, and is not only the default."""
 
     @property
     def control_planes(self) -> dict[str, Member]:
@@ -266,6 +268,19 @@ class NetworkCheckSpec(PropertyModel):
     settings: Cluster
     roster: dict[str, Member] = {}
     """It is not stored."""
+
+
+class KubeletVerificationSpec(ClusterSpec):
+    roster: dict[str, Member] = {}
+    """It is not stored."""
+    servers: dict[str, Access]
+    """The control planes, for a refresh and a deletion."""
+
+
+class KubeletVerificationState(PropertyModel):
+    waits_for: str | None = None
+    """The nodes because of which the API servers do not verify kubelets yet."""
+    drift: str | None = None
 
 
 class DestroyCheckSpec(PropertyModel):

@@ -88,6 +88,8 @@ class HostFacts:
     fetched: frozenset[str] = frozenset()
     kubelet: Version | None = None
     control_plane: Version | None = None
+    verifies_kubelets: bool = False
+    """Its API server verifies kubelets' certificates against the cluster's CA."""
     certificates_expire: str = ""
     boot_id: str = ""
     clock_ahead: int = 0
@@ -146,6 +148,7 @@ class HostFacts:
             fetched=frozenset(each("fetched")),
             kubelet=Version.find(values.get("kubelet", "")),
             control_plane=Version.find(values.get("control_plane", "")),
+            verifies_kubelets="verifies_kubelets" in values,
             certificates_expire=timestamp(min(ends)) if ends else "",
             boot_id=values.get("boot_id", ""),
             clock_ahead=round(float(values.get("clock", now)) - now),

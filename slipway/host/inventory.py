@@ -148,6 +148,7 @@ FILES: tuple[Entry, ...] = (
     *_service("announce", "node"),
     *_service("router-routes", "host"),
     *_service("block-metadata", "host"),
+    *_service("approve-kubelets", "node"),
     # Timers.
     *_job("renew-certificates"),
     *_job("scheduled-backup"),
@@ -159,6 +160,8 @@ FILES: tuple[Entry, ...] = (
     Entry("/etc/fstab", "host", watch=Watch.NOTHING),
     Entry("/etc/default/kubelet", "host", watch=Watch.NOTHING),
     Entry("/etc/sysconfig/kubelet", "host", watch=Watch.NOTHING),
+    # Of this folder only the owner and the mode are watched, and only in a hardened cluster.
+    Entry("/var/lib/etcd", "node", watch=Watch.NOTHING),
     # No node needs these. kubeadm advises moving super-admin.conf off the host.
     _kubeadm("/etc/kubernetes/super-admin.conf", watch=Watch.NOTHING),
     Entry("/opt/cni/bin/*", "host", watch=Watch.NOTHING),

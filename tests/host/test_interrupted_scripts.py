@@ -65,6 +65,7 @@ def test_a_stamp_reaches_the_disk_after_the_work_and_before_the_answer(host):
 
 def test_a_joining_control_planes_files_reach_the_disk_while_kubeadm_runs(host):
     etcd = host.write("etc/kubernetes/manifests/README").with_name("etcd.yaml")
+    host.write("var/lib/kubelet/config.yaml")
     host.program("tar", "cat >/dev/null")
     host.program("ln", "")
     host.program(
@@ -72,6 +73,7 @@ def test_a_joining_control_planes_files_reach_the_disk_while_kubeadm_runs(host):
     )
     host.run("join", {"version": "1.34.3", "config": "", "discovery": "", "authorities": "eA=="})
     assert any(str(etcd) in call for call in host.calls("sync"))
+    assert (host / "var/lib/kubelet/config.yaml").stat().st_mode & 0o777 == 0o600
 
 
 def test_the_run_after_a_power_cut_in_dpkg_mends_it_although_no_package_is_missing(host):

@@ -28,6 +28,7 @@ def test_a_joining_control_planes_kubelet_restarts_once_its_api_server_can_answe
     host.program("curl", "[[ -e ready ]] && touch answered")
     host.program("systemctl", "[[ $1 == daemon-reload ]] || [[ -e ready ]] || touch too-early")
     host.program("kubeadm", f"{until('grep -q ^curl calls')}; touch ready; {until('[[ -e answered ]]')}; sleep 1.5")
+    host.write("var/lib/kubelet/config.yaml")
     host.run("join", {"version": "1.34.3", "config": "", "discovery": "", "authorities": "eA=="})
     assert host.calls("systemctl try-restart") == ([] if has_certificate else ["systemctl try-restart kubelet"])
     assert not (host / "too-early").exists()

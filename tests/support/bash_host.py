@@ -50,8 +50,12 @@ class Host:
     def run(self, script, values, ok=True, arguments=()):
         return self.bash(shell.compose(script, values), ok, arguments)
 
+    def moved(self, code):
+        """The code with its paths below the root."""
+        return _MOVED.sub(lambda found: f"{self.root}{found[0]}", code)
+
     def bash(self, code, ok=True, arguments=()):
-        text = _MOVED.sub(lambda found: f"{self.root}{found[0]}", code)
+        text = self.moved(code)
         command = ["bash", "-s", "--", *arguments]
         done = subprocess.run(command, input=text, text=True, capture_output=True, env={"PATH": "/usr/bin:/bin"})
         assert (done.returncode == 0) == ok, done.stderr

@@ -57,12 +57,12 @@ class Result:
 
     @property
     def changes(self):
-        """Such as {"+ Node cluster-w-1"}. A replacement is `+-`. The NetworkCheck of each join is left out."""
+        """Such as {"+ Node cluster-w-1"}. A replacement is `+-`. The checks that follow the Nodes are left out."""
         steps = _STEP.findall(self.text)
         return {
             f"{'+-' if len(sign) == 2 else sign} {kind.rpartition(':')[2]} {name}"
             for sign, kind, name in steps
-            if kind not in ("pulumi:pulumi:Stack", "slipway:index:NetworkCheck")
+            if kind not in ("pulumi:pulumi:Stack", "slipway:index:NetworkCheck", "slipway:index:KubeletVerification")
         }
 
 

@@ -4,7 +4,8 @@ import base64
 import ipaddress
 import json
 
-from slipway.provider.kubeadm.decide.object_drift import OBJECTS
+from slipway.host.files import kubelet_approver
+from slipway.provider.kubeadm.decide.object_drift import OBJECTS, by_key
 from slipway.provider.kubeadm.status import api_facts
 
 DNS_POD = {
@@ -67,3 +68,55 @@ class Health:
         members, health = self.do_etcd_members().splitlines()
         values = {"status": json.dumps([{"Status": status}]), "members": members, "health": health, "quota": 2**31}
         return "\n".join(f"etcd.{name}={value}" for name, value in values.items())
+
+
+class KubeletTls:
+    """A part of `simulated_host.Host`: the kubelets' certificates, and the approver's objects."""
+
+    verifies_kubelets = False
+
+    def take_verification(self):
+        self.verifies_kubelets = bool(self.control_plane) and '"/etc/kubernetes/pki/ca.crt"' in self.world.stored
+        if self.verifies_kubelets:
+            self.world.lost_logs |= {name for name in self.world.nodes if self._handshake(name) == 60}
+
+    def _handshake(self, name):
+        """curl's exit status. A Node without a host stands for an autoscaled one that joined before the hardening."""
+        hosts = [host for host in self.world.hosts.values() if host.stamp.get("node") == name]
+        if not hosts or "serverTLSBootstrap" not in hosts[0].kubelet_config:
+            return 60
+        is_approved = any(kubelet_approver.PATHS[0] in host.files for host in self.world.members.values())
+        return 0 if is_approved and name in self._fixed_nodes else 35
+
+    @property
+    def _fixed_nodes(self):
+        return self.world.approver_objects.get(f"ConfigMap/{kubelet_approver.FIXED_NODES}", {}).setdefault("data", {})
+
+    def do_kubelet_certificates(self, urls):
+        names = {
+            f"https://{node['status']['addresses'][0]['address']}": name for name, node in self.world.nodes.items()
+        }
+        return "\n".join(f"{index} {self._handshake(names[url.rpartition(':')[0]])}" for index, url in enumerate(urls))
+
+    def kubectl_for_tls(self, arguments, input):
+        """None for a request that is about something else."""
+        from tests.support.simulated_host import ScriptFailedError
+
+        objects = self.world.approver_objects
+        if arguments[-1].endswith("/proxy/healthz"):
+            if self._handshake(arguments[-1].split("/")[4]) not in (0, *([] if self.verifies_kubelets else [60])):
+                raise ScriptFailedError("error trying to reach service: remote error: tls: internal error")
+        elif f"configmap/{kubelet_approver.FIXED_NODES}" in arguments:
+            if f"ConfigMap/{kubelet_approver.FIXED_NODES}" not in objects:
+                raise ScriptFailedError("Error from server (NotFound)")
+            patch, entries = json.loads(input), self._fixed_nodes
+            wanted = patch[0]["value"] if "--type=json" in arguments else entries | patch["data"]
+            entries.clear()
+            entries |= {name: entry for name, entry in wanted.items() if entry}
+        elif kubelet_approver.USER not in input:
+            return None
+        elif "apply" in arguments:
+            objects |= {key: objects.get(key, {}) | each for key, each in by_key(json.loads(input)["items"]).items()}
+        elif "delete" in arguments:
+            objects.clear()
+        return json.dumps({"items": list(objects.values())})

@@ -19,7 +19,7 @@ from slipway.provider.kubeadm.decide.network_check import NAME as NETWORK_CHECK
 from slipway.provider.kubeadm.decide.object_drift import ADD_ONS, DIGEST, OBJECTS, REQUEST, by_key
 from tests.support import archives
 from tests.support.fakes import autoscaler
-from tests.support.simulated_health import Health
+from tests.support.simulated_health import Health, KubeletTls
 from tests.support.simulated_local_proxy import LocalProxy
 
 WITHOUT_EFFECT = (
@@ -40,11 +40,13 @@ WITHOUT_EFFECT = (
     "rotate-join-token",
     "kernel",
     "list-backups",
+    "own-etcd-folder",
     "read-copy",
     "read-file",
     "remove-unit",
     "restore-stored",
     "rewrite-secrets",
+    "stale-tokens",
     "take-inventory",
     "unmanage",
     "update-packages",
@@ -84,7 +86,7 @@ def merge_patch(target, patch):
             target[key] = value
 
 
-class Host(Health, LocalProxy):
+class Host(KubeletTls, Health, LocalProxy):
     def __init__(self, world, name, address):
         self.world, self.name, self.address = world, name, address
         self.key = asyncssh.generate_private_key("ssh-ed25519")
@@ -122,6 +124,7 @@ class Host(Health, LocalProxy):
             lines.append(f"kubelet=v{self.kubelet}\nactive=kubelet\nremnant=/etc/kubernetes/kubelet.conf")
         if self.control_plane:
             lines += [f"remnant={MANIFESTS}/{name}.yaml" for name in COMPONENTS]
+            lines += ["verifies_kubelets="] * self.verifies_kubelets
             lines.append(f"control_plane=v{self.control_plane}\nnotAfter=Jan  2 03:04:05 2099 GMT")
         return "\n".join(lines)
 
@@ -252,6 +255,7 @@ class Host(Health, LocalProxy):
         name, self.max_pods = config["nodeRegistration"]["name"], self.world.max_pods
         if control_plane:
             self.control_plane, self.world.members[next(self.world.counter)] = version, self
+            self.take_verification()
         labels = {"node-role.kubernetes.io/control-plane": ""} if control_plane else {}
         self.world.nodes[name] = {
             "metadata": {"name": name, "labels": labels, "resourceVersion": "1"},
@@ -284,6 +288,7 @@ class Host(Health, LocalProxy):
 
     def do_upgrade(self, version, action, **_):
         self.control_plane, self.max_pods = self.control_plane and version, self.world.max_pods
+        self.take_verification()
         self.world.version = version if action.startswith("apply") else self.world.version
 
     def do_vip_acquire(self):
@@ -348,6 +353,8 @@ class Host(Health, LocalProxy):
         if world.etcd_is_full and {"apply", "patch"} & set(arguments):
             raise ScriptFailedError("Error from server: etcdserver: mvcc: database space exceeded")
         if (answer := self.proxy_kubectl(arguments, input)) is not None:
+            return answer
+        if (answer := self.kubectl_for_tls(arguments, input)) is not None:
             return answer
         match [word for word in arguments if not word.startswith("--")]:
             case ["get"] if input == REQUEST:

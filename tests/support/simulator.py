@@ -64,6 +64,8 @@ class World:
         "health",
         "api-read",
         "api-ready",
+        "kubelet-certificates",
+        "stale-tokens",
     )
 
     def __init__(self):
@@ -82,6 +84,8 @@ class World:
         """The objects that list the API servers, and the kubeconfig that was last patched into `cluster-info`."""
         self.admins, self.issued_group = [admin_access.subject("Group", admin_access.GROUP)], None
         """The subjects of kubeadm's binding for administrators, and the group of the newest kubeconfig."""
+        self.approver_objects, self.lost_logs = {}, set()
+        """The second has the nodes that an API server has begun to verify while their certificates were self-signed."""
         self.events = []
         """Such as `join w-1`, in order."""
         self.faults = {}

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from pulumi.automation import events
 
-from slipway.cli.review import kinds, nodes, resources, steps, words
+from slipway.cli.review import hardening, kinds, nodes, resources, steps, words
 from slipway.cli.review.model import Action, Change, Difference, Finding, Lane, Part, Review
 from slipway.cli.review.steps import Message, Preview, Step
 from slipway.contract import tokens
@@ -131,7 +131,8 @@ def assess(stack: str, stream: Iterable[events.EngineEvent], failure: str | None
     pools = [step for step in preview.steps if step.type == tokens.NODE_POOL]
     others = (step for step in preview.steps if step.type not in _OF_NODES)
     add_ons = dict(sorted(words.grouped(others, lambda step: resources.add_on(step, by_urn)).items()))
-    findings = [finding for own in clusters.values() for finding in nodes.findings([*own, *pools])]
+    findings = list(hardening.findings(preview.steps))
+    findings += [finding for own in clusters.values() for finding in nodes.findings([*own, *pools])]
     findings += [finding for title, own in add_ons.items() for finding in resources.findings(title, own)]
     findings += _housekeeping(preview.steps)
 

@@ -61,6 +61,7 @@ _RECORDS = (
     "CiliumRecord",
     "Connection",
     "Fleet",
+    "KubeletVerification",
     "NetworkCheck",
     "Identity",
     "Installation",

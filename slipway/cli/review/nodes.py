@@ -72,6 +72,8 @@ def reasons(node: Step) -> dict[str, list[str]]:
     by_reason = words.grouped(
         node.paths, lambda path: next((why for why in roots if words.is_under(path, *roots[why])), "other")
     )
+    if "settings.hardened" in by_reason.get("control plane", ()):  # it restarts both
+        by_reason.setdefault("kubelet", []).append("settings.hardened")
     if "maintenance" in by_reason and _revision(node.new) <= _revision(node.old):
         by_reason.setdefault("quiet", []).extend(by_reason.pop("maintenance"))
     # A node whose join failed has no version yet, and one whose update failed is updated without a difference.

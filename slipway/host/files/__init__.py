@@ -14,7 +14,7 @@ from slipway.host.facts import Interface
 from slipway.host.files import api_files
 from slipway.rendering import render
 from slipway.settings.backup import S3
-from slipway.settings.cluster import Cluster, Proxy
+from slipway.settings.cluster import Cluster, Proxy, hardening
 from slipway.settings.core.scalars import seconds
 from slipway.settings.hosts import Kubelet
 
@@ -103,13 +103,20 @@ def kubelet(settings: Cluster, own: Kubelet) -> FileSet:
     kubeadm writes the cluster-wide configuration, and the drop-in overrides it.
     """
     arguments, files = settings.kubelet.under(own).extra_args, []
-    if own.config:
+    config = own.config
+    # The kubelet would put a certificate from the cluster in the place of this node's own.
+    if own.switch("serverTLSBootstrap", "rotate-server-certificates") is None and (
+        hardening.requests_certificate(settings.kubelet)
+        and not hardening.requests_certificate(settings.kubelet.under(own))
+    ):
+        config = {**config, "serverTLSBootstrap": False}
+    if config:
         arguments = {**arguments, "config-dir": _KUBELET_DROP_INS}
-        document = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", **own.config}
+        document = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", **config}
         files = [File(f"{_KUBELET_DROP_INS}/node.conf", json.dumps(document, indent=1, sort_keys=True), "600")]
     flags = [f"--{name}={value}" for name, value in sorted(arguments.items())]
     swap = "kept" if settings.kubelet.under(own).switch("failSwapOn", "fail-swap-on") is False else "off"
-    unit = File(f"{_UNITS}/kubelet.service", render("host/kubelet.service", flags=flags, swap=swap))
+    unit = File(f"{_UNITS}/kubelet.service", render("host/kubelet.service", flags=flags, swap=swap), "600")
     return FileSet("node", [unit, *files], "kubelet", "enable")
 
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from slipway.settings.cluster import Cluster, audit_policy
+from slipway.settings.cluster import Cluster, audit_policy, hardening
 from slipway.settings.cluster.access import AUDIT_FOLDER, AUDIT_VOLUME, Audit, Oidc
 from slipway.settings.core.effects import Effect, of_field
 from slipway.settings.core.scalars import seconds
@@ -53,8 +53,9 @@ def _authentication(oidc: Oidc) -> Document:
 
 def files(settings: Cluster) -> dict[str, str]:
     """The text of each file that the API server reads, by the flag that names it."""
+    audit = hardening.audit(settings)
     documents = {
-        "audit-policy-file": settings.audit and (settings.audit.policy or audit_policy.DEFAULT),
+        "audit-policy-file": audit and (audit.policy or audit_policy.DEFAULT),
         "authentication-config": settings.oidc and _authentication(settings.oidc),
     }
     return {flag: json.dumps(each, indent=1, sort_keys=True) + "\n" for flag, each in documents.items() if each}
@@ -71,9 +72,12 @@ def log_flags(audit: Audit | None) -> dict[str, str]:
     }
 
 
-def log_volumes(audit: Audit | None) -> list[Document]:
+def log_volumes(settings: Cluster) -> list[Document]:
+    """Returns the volume for the audit log, unless the user's patch mounts its folder."""
+    patched = (settings.kubeadm_patches.cluster_configuration.get("apiServer") or {}).get("extraVolumes") or []
+    is_mounted = any(str(each.get("mountPath")).rstrip("/") == AUDIT_FOLDER for each in patched)
     place = {"hostPath": AUDIT_FOLDER, "mountPath": AUDIT_FOLDER, "pathType": "DirectoryOrCreate"}
-    return [{"name": AUDIT_VOLUME, **place}] if audit else []
+    return [{"name": AUDIT_VOLUME, **place}] if hardening.audit(settings) and not is_mounted else []
 
 
 def with_policy_read(settings: Cluster) -> Cluster:

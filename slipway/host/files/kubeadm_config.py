@@ -11,7 +11,7 @@ from typing import Any
 from slipway.contract.kubeadm import Uplink
 from slipway.host import timeouts
 from slipway.host.files import api_files, audit_oidc
-from slipway.settings.cluster import Cluster
+from slipway.settings.cluster import Cluster, hardening
 from slipway.settings.cluster.patches import merge
 from slipway.settings.core.scalars import seconds
 from slipway.settings.hosts import Kubelet
@@ -105,6 +105,8 @@ class Configuration:
     """This node's overrides of the cluster's kubelet settings."""
     pre_join_script: str = field(default="", repr=False)
     address_ipv6: str | None = None
+    verifies_kubelets: bool = True
+    """False while a cluster that is being hardened may still have kubelets with self-signed certificates."""
     api_servers: Sequence[str] = ()
     """With `localProxy`, those that it leads to."""
 
@@ -119,17 +121,19 @@ class Configuration:
             "localhost",
         }
         encryption = {"encryption-provider-config": f"{ENCRYPTION_FOLDER}/config.json"}
-        own = {flag: file.path for flag, file in api_files.by_flag(settings).items()} | audit_oidc.log_flags(
-            settings.audit
+        own = {flag: file.path for flag, file in api_files.by_flag(settings).items()}
+        usual = (
+            PROMPT_SHUTDOWN | audit_oidc.log_flags(hardening.audit(settings)) | hardening.flags(settings, "apiServer")
         )
-        patched = settings.kubeadm_patches.cluster_configuration.get("apiServer", {}).get("extraArgs", [])
-        chosen = {*settings.api_server.extra_args, *(flag["name"] for flag in patched)}
-        own |= {flag: value for flag, value in PROMPT_SHUTDOWN.items() if flag not in chosen}
+        left_out = hardening.chosen_flags(settings, "apiServer")
+        left_out |= set() if self.verifies_kubelets else {hardening.KUBELET_CA}
+        own |= {flag: value for flag, value in usual.items() if flag not in left_out}
         volume = {"name": "encryption", "hostPath": ENCRYPTION_FOLDER, "mountPath": ENCRYPTION_FOLDER}
         mask = {"node-cidr-mask-size": str(settings.node_cidr_mask_size)}
         if settings.pod_cidr_ipv6:
             sizes = {"ipv4": settings.node_cidr_mask_size, "ipv6": settings.ipv6_node_mask}
             mask = {f"node-cidr-mask-size-{family}": str(size) for family, size in sizes.items()}
+        manager, scheduler = (hardening.flags(settings, each) for each in ("controllerManager", "scheduler"))
         ours = _document(
             "ClusterConfiguration",
             kubernetesVersion=f"v{version or settings.version}",
@@ -146,11 +150,11 @@ class Configuration:
                 "extraVolumes": [
                     {**volume, "readOnly": True, "pathType": "Directory"},
                     *([api_files.VOLUME] if api_files.wanted(settings) else []),
-                    *audit_oidc.log_volumes(settings.audit),
+                    *audit_oidc.log_volumes(settings),
                 ],
             },
-            controllerManager={"extraArgs": _flags(merge(mask, settings.controller_manager.extra_args))},
-            scheduler={"extraArgs": _flags(settings.scheduler.extra_args)},
+            controllerManager={"extraArgs": _flags(merge(manager | mask, settings.controller_manager.extra_args))},
+            scheduler={"extraArgs": _flags(scheduler | settings.scheduler.extra_args)},
             etcd={"local": {"extraArgs": _flags(settings.etcd.extra_args)}},
             **({"proxy": {"disabled": True}} if settings.kube_proxy is False else {}),
         )
@@ -165,6 +169,8 @@ class Configuration:
             nodeRegistration=self._registration(),
         )
         kubelet = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
+        if self.settings.hardened and hardening.requests_certificate(self.settings.kubelet):
+            kubelet |= {"serverTLSBootstrap": self.settings.kubelet.config.get("serverTLSBootstrap", True)}
         proxy = {"apiVersion": "kubeproxy.config.k8s.io/v1alpha1", "kind": "KubeProxyConfiguration"}
         return [
             _with_timeouts(merge(ours, self.settings.kubeadm_patches.init_configuration)),

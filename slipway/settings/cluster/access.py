@@ -15,7 +15,7 @@ from slipway.text import normalize
 
 AUDIT_FOLDER = "/var/log/kubernetes/audit"
 AUDIT_VOLUME = "slipway-audit"
-_ON_OR_OFF = "write `audit: {}` for the defaults, or delete the line to turn auditing off"
+_ON_OR_OFF = "write `audit: {}` for the defaults, or `audit: {policy: {rules: [{level: None}]}}` to log nothing"
 
 
 def _readable_policy(name: str) -> str:

@@ -86,7 +86,7 @@ def test_flags_are_read_however_they_are_written():
 def test_a_plain_cluster_gives_a_short_file():
     described = valid(survey())
     networks = {"podCidr": "10.244.0.0/16", "serviceCidr": "10.96.0.0/12", "network": "none"}
-    assert described.cluster == {"version": "1.33.4", "endpoint": "api.example.test:6443", **networks}
+    assert described.cluster == {"version": "1.33.4", "endpoint": "api.example.test:6443", "hardened": False} | networks
     assert described.nodes == {"cp-1": {"role": "control-plane"}, "cp-2": {"role": "control-plane"}, "w-1": {}}
 
 
@@ -318,3 +318,16 @@ def test_what_a_new_cluster_could_not_have_is_adopted_as_it_runs():
     described = valid(survey(texts={"w-1": {"kubelet/config": json.dumps(config)}}))
     assert described.cluster["uncheckedKeys"] == ["imageGCHighThresholdPercent", "maxPod"]
     assert "uncheckedKeys" not in valid(survey()).cluster
+
+
+def test_a_cluster_is_adopted_as_hardened_only_if_slipway_hardened_it():
+    assert objections(survey(), adoption(survey(), hardened=True)).startswith("the cluster is not hardened")
+    built = {name: {"marker": HostMarker("id", name, phase="joined", applied="other")} for name in ADDRESSES}
+    kubelet = discovered.worker(serverTLSBootstrap=True)
+    texts = {name: kubelet | {"units": "slipway-approve-kubelets"} for name in ("cp-1", "cp-2")}
+    server = {"profiling": "false", "kubelet-certificate-authority": "/etc/kubernetes/pki/ca.crt", "v": "2"}
+    seen = survey(facts=built, texts=texts, leaders={"server": server})
+    described = describe.describe(seen)
+    assert described.cluster["apiServer"] == {"extraArgs": {"v": "2"}}
+    assert described.cluster.keys().isdisjoint({"hardened", "kubelet"})
+    assert described.nodes["w-1"]["kubelet"] == {"config": {"serverTLSBootstrap": False}}

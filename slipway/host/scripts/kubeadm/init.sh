@@ -53,6 +53,7 @@ fi
 
 kubeadm_or_explain kubeadm init --config "$work/kubeadm.yaml" --skip-token-print "${waivers[@]}"
 own_etcd_data
+chmod 600 /var/lib/kubelet/config.yaml
 keep_virtual_address
 stamp restored "$restored"
 stamp phase founded

@@ -38,5 +38,6 @@ if [[ -n $authorities ]]; then
   own_etcd_data
   keep_virtual_address
 fi
+chmod 600 /var/lib/kubelet/config.yaml
 rm /run/slipway/discovery.conf
 stamp phase joined

@@ -30,7 +30,7 @@ if [[ -v paths ]]; then
     own node "${paths[index]}"
     printf %s "${contents[index]?}" | put "${paths[index]}" "${modes[index]?}"
   done
-  [[ ! -e $state/kubelet-next.yaml ]] || put /var/lib/kubelet/config.yaml 644 <"$state/kubelet-next.yaml"
+  [[ ! -e $state/kubelet-next.yaml ]] || put /var/lib/kubelet/config.yaml 600 <"$state/kubelet-next.yaml"
   [[ ! -e $state/stamp/foreign ]] || hand_over
   install -D -m 600 /dev/null "$state/units/kubelet"
   systemctl enable --no-reload kubelet >&2

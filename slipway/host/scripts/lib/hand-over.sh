@@ -15,7 +15,7 @@ hand_over() {
   local mask file own_flags flags=/var/lib/kubelet/kubeadm-flags.env runtime
   masks | while read -r mask; do
     own host "$mask"
-    put "$mask" 644 </dev/null
+    put "$mask" 600 </dev/null
   done
 
   # The stack's file has the flags of these files now, and they would win over an edit to it.

@@ -33,6 +33,8 @@ reset_node() {
   fi
   clear_network
   erase_etcd_data
+  if [[ -d $copies/var/lib/etcd ]]; then chown root:root /var/lib/etcd/ || true; fi
+  rm -rf "$copies/var/lib/etcd"
   rm -rf --one-file-system /etc/kubernetes/{encryption,manifests,pki,tmp} /var/log/{pods,containers}/*
   disown_all node
   remove_listed node

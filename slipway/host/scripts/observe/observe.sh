@@ -77,6 +77,7 @@ echo "kubelet=$(kubelet --version 2>/dev/null || true)"
 
 if [[ -e /etc/kubernetes/manifests/kube-apiserver.yaml ]]; then
   sed -n 's/^ *image: .*kube-apiserver:/control_plane=/p' /etc/kubernetes/manifests/kube-apiserver.yaml
+  sed -n "s|^ *- --kubelet-certificate-authority=$pki/ca.crt$|verifies_kubelets=|p" /etc/kubernetes/manifests/kube-apiserver.yaml
   for file in "$pki"/{apiserver,etcd/server}.crt; do
     openssl x509 -in "$file" -noout -enddate 2>/dev/null || true
   done

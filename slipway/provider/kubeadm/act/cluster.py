@@ -2,14 +2,15 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import hashlib
 import pathlib
-from collections.abc import Mapping
 
-from slipway.contract.kubeadm import ClusterSpec, ClusterState, Member
+from slipway.contract.kubeadm import ClusterSpec, ClusterState
 from slipway.errors import SlipwayError
 from slipway.host.facts import HostFacts
 from slipway.host.files import kubeadm_config, local_proxy
+from slipway.host.remote import Remote
 from slipway.provider.kubeadm.act import api as apis
 from slipway.provider.kubeadm.act import canary, dead_hosts, hosts, join, leave, preflight, rolling_update
 from slipway.provider.kubeadm.act.api import Api
@@ -42,6 +43,19 @@ def configuration(spec: ClusterSpec, name: str) -> kubeadm_config.Configuration:
     )
 
 
+async def as_running(remote: Remote, config: kubeadm_config.Configuration) -> kubeadm_config.Configuration:
+    """Keeps whether the control plane verifies kubelets, because only the KubeletVerification may turn that on."""
+    return dataclasses.replace(config, verifies_kubelets=(await hosts.observe(remote)).verifies_kubelets)
+
+
+async def upload(
+    remote: Remote, config: kubeadm_config.Configuration, kube_proxy: str, version: str = "", *, verify: bool = False
+) -> None:
+    """Stores the settings in the cluster. With `verify`, API servers verify kubelets from their next update on."""
+    config = config if verify else await as_running(remote, config)
+    await remote.run("upload-config", config=kubeadm_config.as_file(*config.init(version)), kube_proxy=kube_proxy)
+
+
 async def _observe(op: Operation, spec: ClusterSpec, names: list[str]) -> dict[str, HostFacts]:
     await op.step("looking at the hosts")
     observations = (hosts.observe(op.remote(name, spec.roster[name]), wait=True) for name in names)
@@ -71,8 +85,9 @@ async def init(op: Operation, spec: ClusterSpec) -> Api:
     return await apis.find(op, spec.cluster_id, {name: spec.roster[name]})
 
 
-async def restore(op: Operation, spec: ClusterSpec, archive: pathlib.Path, former: Mapping[str, Member]) -> Api:
-    """Rebuilds the cluster from an archive. `former` are the last run's control planes, which may be other machines."""
+async def restore(op: Operation, spec: ClusterSpec, archive: pathlib.Path, old: ClusterSpec | None) -> Api:
+    """Rebuilds the cluster from an archive. `old` has the last run's control planes, which may be other machines."""
+    former = old.control_planes if old else {}
     facts = await _observe(op, spec, list(spec.control_planes))
     with archive.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
@@ -98,7 +113,9 @@ async def restore(op: Operation, spec: ClusterSpec, archive: pathlib.Path, forme
         await gather_all(*(hosts.reset(op.remote(n, spec.roster[n]), spec.cluster_id, keep_data=True) for n in used))
         await op.step(f"sending the archive to {name}")
         await remote.upload(archive, _UPLOADED)
-        await join.init(op, remote, configuration(spec, name), facts[name], _UPLOADED, digest)
+        # Nodes that outlived a cluster which was not hardened still have self-signed certificates.
+        config = dataclasses.replace(configuration(spec, name), verifies_kubelets=bool((old or spec).settings.hardened))
+        await join.init(op, remote, config, facts[name], _UPLOADED, digest)
         api = await apis.find(op, spec.cluster_id, {name: spec.roster[name]})
 
     await op.step("forgetting nodes that are gone")
@@ -139,7 +156,7 @@ async def update(op: Operation, spec: ClusterSpec, api: Api) -> None:
     remote, config = api.remote, configuration(spec, api.remote.name)
     kube_proxy = {True: "install", False: "leave", None: "update"}[spec.settings.kube_proxy]
     earlier, interrupted = await canary.begin(api, running)
-    await remote.run("upload-config", config=kubeadm_config.as_file(*config.init(str(running))), kube_proxy=kube_proxy)
+    await upload(remote, config, kube_proxy, str(running))
     # An unhealthy cluster gets no canary, since the new settings may be what repairs it. Each node's own update checks
     # health too.
     untried = interrupted or await canary.stored(api) != earlier

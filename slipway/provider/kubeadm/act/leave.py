@@ -7,6 +7,7 @@ from slipway.host.remote import Remote, ScriptError
 from slipway.provider.kubeadm.act import api as apis
 from slipway.provider.kubeadm.act import dead_hosts, drain, hosts
 from slipway.provider.kubeadm.decide import quorum, targets
+from slipway.provider.kubeadm.kubelet_tls import approver
 from slipway.provider.runtime.handler import Operation
 from slipway.settings.cluster import batch_size
 
@@ -112,6 +113,8 @@ async def _leave(op: Operation, spec: NodeSpec) -> None:
     if node:
         await op.step("deleting the Node")
         await api.delete_node(spec.name)
+    if spec.settings.hardened:
+        await approver.record(api, {spec.name: None})
     if unreachable:
         await op.warn(not_cleaned(spec.name, unreachable))
     elif ours:

@@ -4,7 +4,7 @@ from slipway.contract.kubeadm import NodeSpec, NodeState
 from slipway.errors import SlipwayError
 from slipway.host import files as host_files
 from slipway.host import retry
-from slipway.host.files import kubeadm_config
+from slipway.host.files import kubeadm_config, kubelet_approver
 from slipway.host.remote import Remote, ScriptError
 from slipway.provider.kubeadm.act import api as apis
 from slipway.provider.kubeadm.act import (
@@ -22,9 +22,10 @@ from slipway.provider.kubeadm.act import (
 from slipway.provider.kubeadm.act.api import Api
 from slipway.provider.kubeadm.decide import labels_taints, plan, quorum, targets
 from slipway.provider.kubeadm.decide.plan import Step
+from slipway.provider.kubeadm.kubelet_tls import approver, certificates
 from slipway.provider.kubeadm.local_proxy import act as local_proxy
 from slipway.provider.runtime.handler import Operation
-from slipway.settings.cluster import batch_size
+from slipway.settings.cluster import batch_size, hardening
 
 
 async def observe(api: Api, remote: Remote, spec: NodeSpec) -> plan.ObservedState:
@@ -131,6 +132,8 @@ class NodeReconciler:
 
     async def _act(self, api: Api, observed: plan.ObservedState, steps: list[Step]) -> NodeState:
         op, spec, remote = self.op, self.spec, self.remote
+        if spec.settings.hardened:  # before its kubelet asks for a certificate
+            await approver.record(api, {spec.name: kubelet_approver.entry(spec.settings, spec)})
         self.began = True
         if spec.settings.local_proxy and Step.JOIN not in steps:
             await local_proxy.reconcile(remote, spec, observed.host)
@@ -217,6 +220,9 @@ class NodeReconciler:
         op, spec, remote = self.op, self.spec, self.remote
         routed = spec.settings.network == "routed"
         await op.step("applying labels, taints and services")
+        if spec.settings.hardened and spec.role == "control-plane":
+            await hosts.install(remote, kubelet_approver.service(spec.settings))
+            await remote.run("own-etcd-folder")
         node = await api.wait_for_node(spec.name, lambda node: node.pod_cidr or not routed)
         await api.edit_node(spec.name, lambda node: labels_taints.patch(node, self.metadata))
         protocol = None
@@ -232,6 +238,9 @@ class NodeReconciler:
 
         await op.step("waiting for the node to be Ready")
         node = await api.wait_for_node(spec.name, lambda node: node.ready if routed else node.alive)
+        if spec.settings.hardened and hardening.requests_certificate(spec.settings.kubelet.under(spec.kubelet)):
+            await op.step("waiting for its kubelet's certificate")
+            await certificates.wait_until_served(api, spec.name)
         await drain.uncordon(op, api, spec, node)
         # Also a lower one, so that raising it again patches again.
         if int(observed.host.marker.maintained or 0) != spec.maintenance.revision:

@@ -136,7 +136,7 @@ async def adopt_cluster(op: Operation, spec: ClusterSpec, adoption: Adoption) ->
     # Nodes that join or update are configured from the stored settings, which lack what was edited on the hosts.
     await op.step("storing the settings in the cluster")
     config = cluster.configuration(spec, api.remote.name)
-    await api.remote.run("upload-config", config=files_kubeadm_config.as_file(*config.init()), kube_proxy="leave")
+    await cluster.upload(api.remote, config, "leave")
     await remotes[first].run("adopted")
     return api
 

@@ -11,7 +11,7 @@ from slipway.provider.kubeadm.adoption import describe, host_features, kubelet
 from slipway.provider.kubeadm.adoption.discovery import DiscoveredCluster, DiscoveredHost, Document
 from slipway.provider.kubeadm.adoption.documents import compact, differing
 from slipway.provider.kubeadm.decide import plan, update_validation
-from slipway.settings.cluster import Cluster
+from slipway.settings.cluster import Cluster, hardening
 from slipway.settings.core.effects import Effect
 
 _AS_IT_RUNS = "Adopt the cluster as `slipway import --from-cluster` describes it, and make changes in a later run."
@@ -77,7 +77,7 @@ def of_nodes(adoption: Adoption, discovered: DiscoveredCluster) -> Iterator[Slip
 
 def of_cluster(adoption: Adoption, discovered: DiscoveredCluster) -> Iterator[SlipwayError]:
     description, given = describe.describe(discovered), adoption.settings
-    actual = Cluster.model_validate(description.cluster)
+    actual = hardening.resolved(Cluster.model_validate(description.cluster))
     for key in _EXACT:
         ours, theirs = (lookup(settings.model_dump(), key) for settings in (given, actual))
         if ours != theirs:
@@ -99,6 +99,13 @@ def of_cluster(adoption: Adoption, discovered: DiscoveredCluster) -> Iterator[Sl
                 remedy = "Put them back in the stack's file. To be rid of them, remove them in a later run."
                 yield SlipwayError(f"{name} has {what}, which this stack would remove", remedy)
     if _is_its_own_file(adoption, discovered):
+        return
+    if bool(given.hardened) != bool(actual.hardened):
+        remedy = "Remove cluster.hardened." if actual.hardened else "Set cluster.hardened to false, and to true later."
+        cause = "cluster.hardened is false, and the cluster is hardened"
+        yield SlipwayError(
+            cause if actual.hardened else "the cluster is not hardened, and adoption restarts nothing", remedy
+        )
         return
     if paths := list(differing(_in_effect(given, adoption, discovered), _in_effect(actual, adoption, discovered))):
         yield SlipwayError(f"the cluster runs with another {', '.join(paths)}", _AS_IT_RUNS)

@@ -177,12 +177,16 @@ def describe(discovered: DiscoveredCluster) -> Description:
         name: host for name, host in sorted(discovered.hosts.items()) if host.kubelet_flags and name in discovered.nodes
     }
     kubelets = {name: kubelet.settings(host, networks(discovered)[1]) for name, host in members.items()}
+    components = control_plane.components(leader, discovered.stored)
+    is_hardened = host_features.take_hardening(components, kubelets.values(), leader)
     shared, each = kubelet.split(kubelets, members)
     names = _certificate_names(discovered, permanent["dnsDomain"] or "cluster.local")
     plain = [name for name in names if as_ip(name) or is_dns_name(name.removeprefix("*."))]
-    components = control_plane.components(leader, discovered.stored)
     access = host_features.take_access(components, leader, discovered)
+    if is_hardened and access.get("audit") == {}:
+        del access["audit"]
     rest = {
+        "hardened": None if is_hardened else False,
         "apiServer": {"certSANs": plain},
         "kubelet": shared,
         "kubeadmPatches": _patches(discovered, [name for name in names if name not in plain]),

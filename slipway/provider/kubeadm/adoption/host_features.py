@@ -3,11 +3,12 @@
 import json
 import re
 import tomllib
+from collections.abc import Iterable
 
-from slipway.host.files import api_files, audit_oidc
+from slipway.host.files import api_files, audit_oidc, kubelet_approver
 from slipway.provider.kubeadm.adoption.discovery import DiscoveredCluster, DiscoveredHost, Document
 from slipway.provider.kubeadm.adoption.documents import compact
-from slipway.settings.cluster import audit_policy
+from slipway.settings.cluster import audit_policy, hardening
 from slipway.settings.cluster.access import AUDIT_VOLUME, Audit, Oidc
 from slipway.settings.hosts import containerd_keys as keys
 
@@ -90,6 +91,20 @@ def take_access(section: Document, host: DiscoveredHost, discovered: DiscoveredC
         if volume["name"] != AUDIT_VOLUME and volume["hostPath"] != api_files.FOLDER
     ]
     return sections
+
+
+def take_hardening(section: Document, kubelets: Iterable[Document], host: DiscoveredHost) -> bool:
+    """Returns whether the cluster is hardened. If so, it removes what follows from that from the sections."""
+    if kubelet_approver.UNIT not in host.lines("units"):
+        return False
+    for component, flags in hardening.FLAGS.items():
+        given = section.get(component, {}).get("extraArgs", {})
+        for name in [name for name, value in flags.items() if given.get(name) == value]:
+            del given[name]
+    for kubelet in kubelets:
+        if not kubelet.setdefault("config", {}).pop("serverTLSBootstrap", False):
+            kubelet["config"]["serverTLSBootstrap"] = False
+    return True
 
 
 def registries(host: DiscoveredHost) -> Document:

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import AsyncIterator, Sequence
 
+from slipway.contract import host_inputs
 from slipway.contract.kubeadm import ClusterSpec, HostSpec
 from slipway.errors import SlipwayError
 from slipway.host import inventory, retry, software
@@ -27,12 +28,14 @@ async def take_inventory(remote: Remote, facts: HostFacts, needs: Sequence[str] 
 
 
 async def take_inventories(op: Operation, spec: ClusterSpec) -> None:
-    """Takes the inventory of hosts that release 0.1.0 prepared."""
+    """Takes the inventory of hosts that an earlier release prepared."""
 
     async def take(remote: Remote) -> None:
         try:
             if (facts := await hosts.observe(remote)).marker.cluster == spec.cluster_id:
-                await take_inventory(remote, facts)
+                await take_inventory(
+                    remote, facts, host_inputs.needs(spec.settings, spec.roster[remote.name].role, None)
+                )
         except SlipwayError as error:
             await op.warn(f"The files of {remote.name} are not watched until its Host is next updated: {error.cause}")
 

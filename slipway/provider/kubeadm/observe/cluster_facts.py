@@ -36,6 +36,7 @@ class NodeFacts:
     machine_id: str = ""
     boot_id: str = ""
     created: str = ""
+    kubelet_port: int = 10250
     pressures: tuple[str, ...] = ()
     """Those of Kubernetes' own conditions of trouble that hold, such as `DiskPressure`."""
 
@@ -77,6 +78,7 @@ class NodeFacts:
             machine_id=status.get("nodeInfo", {}).get("machineID", ""),
             boot_id=status.get("nodeInfo", {}).get("bootID", ""),
             created=metadata.get("creationTimestamp", ""),
+            kubelet_port=status.get("daemonEndpoints", {}).get("kubeletEndpoint", {}).get("Port") or 10250,
             pressures=tuple(
                 each["type"]
                 for each in status.get("conditions", [])

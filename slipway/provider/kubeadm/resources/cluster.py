@@ -18,6 +18,7 @@ from slipway.provider.kubeadm.backup import archive, snapshot_key, snapshots
 from slipway.provider.kubeadm.decide import drift, holds, targets, update_validation
 from slipway.provider.kubeadm.decide.drift import UNFINISHED, UNFINISHED_ROTATION, UNFINISHED_UPDATE
 from slipway.provider.kubeadm.inventory import objects, refresh, repair
+from slipway.provider.kubeadm.kubelet_tls import transition
 from slipway.provider.kubeadm.local_proxy import act as proxy_act
 from slipway.provider.kubeadm.local_proxy import decide as proxy
 from slipway.provider.kubeadm.local_proxy import kubeconfig
@@ -138,14 +139,16 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         if spec.adoption:
             return await self._issue(op, spec, await adopt.adopt_cluster(op, spec, spec.adoption))
         if restoring := op.session.restoring:
-            return await self._restored(op, spec, await act.restore(op, spec, restoring, {}), None)
+            return await self._restored(op, spec, await act.restore(op, spec, restoring, None), None)
         state = await self._issue(op, spec, await act.init(op, spec))
         await op.log("info", _KUBECTL)
         return state
 
     async def update(self, op: Operation, spec: ClusterSpec, state: ClusterState, old: ClusterSpec) -> ClusterState:
+        if hardens := spec.settings.hardened and not old.settings.hardened:
+            await transition.check(op, spec)
         if restoring := op.session.restoring:
-            return await self._restored(op, spec, await act.restore(op, spec, restoring, old.control_planes), state)
+            return await self._restored(op, spec, await act.restore(op, spec, restoring, old), state)
         if not state.snapshot_key:
             state = state.model_copy(update={"snapshot_key": snapshot_key.of(state)})
             await snapshots.encrypt_plain_copies(op, spec, state)
@@ -155,7 +158,8 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         if state.drift and state.drift not in UNFINISHED:
             api = await apis.find(op, spec.cluster_id, spec.control_planes)
             stored = old.model_copy(update={"roster": spec.roster, "endpoint": state.endpoint})
-            await objects.restore(op, api, spec, state, act.configuration(stored, api.remote.name))
+            config = await act.as_running(api.remote, act.configuration(stored, api.remote.name))
+            await objects.restore(op, api, spec, state, config)
             state = state.model_copy(update={"drift": None, "restarts": None})
         if spec.adoption and spec.roster.keys() - old.roster.keys():
             await adopt.adopt_new_nodes(op, spec, spec.adoption)
@@ -172,6 +176,8 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         await op.step("finding a control plane")
         await apis.wait_for_running_scripts(op, spec.control_planes)
         api = await apis.find(op, spec.cluster_id, spec.control_planes)
+        if hardens:
+            await transition.begin(op, spec, api)
         try:
             if store:
                 await act.prepare_upgrade(op, spec, state, api)

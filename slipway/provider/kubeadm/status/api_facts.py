@@ -14,6 +14,10 @@ from slipway.provider.kubeadm.status.expected import Workload
 Object = Mapping[str, Any]
 NODES = "/api/v1/nodes"
 VERSION = "/version"
+KUBELET_REQUESTS = (
+    "/apis/certificates.k8s.io/v1/certificatesigningrequests"
+    "?fieldSelector=spec.signerName%3Dkubernetes.io%2Fkubelet-serving"
+)
 KUBELET_CONFIG = "/api/v1/namespaces/kube-system/configmaps/kubelet-config"
 DNS_PODS = "/api/v1/namespaces/kube-system/pods?labelSelector=k8s-app%3Dkube-dns"
 DNS_SERVICES = "/api/v1/namespaces/kube-system/services?labelSelector=k8s-app%3Dkube-dns"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from slipway.errors import SlipwayError
+from slipway.provider.kubeadm.kubelet_tls.certificates import Served
 from slipway.provider.kubeadm.observe.cluster_facts import EtcdMember, NodeFacts
 from slipway.provider.kubeadm.status.api_facts import NODES, ApiFacts
 from slipway.provider.kubeadm.status.host_facts import HostHealth
@@ -23,6 +24,8 @@ class Observed:
     """Whether the hosts were told of the DNS pods in time to call them."""
     archives: Sequence[str] | SlipwayError | None = None
     """Those in `backup.s3`, if there is one and a control plane could be asked."""
+    kubelets: Mapping[str, Served] = field(default_factory=dict)
+    """What a control plane got from the kubelet of each Ready node."""
 
     @property
     def nodes(self) -> Mapping[str, NodeFacts] | None:

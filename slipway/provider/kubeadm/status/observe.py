@@ -20,6 +20,7 @@ from slipway.host.files import kubeadm_config
 from slipway.host.remote import Remote
 from slipway.provider.addons import kube
 from slipway.provider.kubeadm.decide import network_check
+from slipway.provider.kubeadm.kubelet_tls import certificates
 from slipway.provider.kubeadm.status import api_facts, drift
 from slipway.provider.kubeadm.status.api_facts import ApiFacts
 from slipway.provider.kubeadm.status.checks import bgp
@@ -90,11 +91,13 @@ class _Observer:
         self.api_is_read = asyncio.Event()
         self.hosts: dict[str, HostHealth] = {}
         self.unreachable: dict[str, SlipwayError] = {}
+        self.kubelets: dict[str, certificates.Served] = {}
         self.archives: Sequence[str] | SlipwayError | None = None
 
     async def read_api(self) -> None:
         workloads = self.expected.workloads
         paths = [*_paths(workloads), api_facts.KUBELET_CONFIG, api_facts.DNS_PODS, api_facts.DNS_SERVICES]
+        paths.append(api_facts.KUBELET_REQUESTS)
         paths += [path for path in drift.OBJECT_PATHS if path not in paths]
         paths += [*api_facts.LEASES.values(), *(() if self.settings.network == "routed" else api_facts.DNS_POLICIES)]
         try:
@@ -104,10 +107,18 @@ class _Observer:
         if answer:
             server, self.api = answer
             self.api_failures.clear()
-            if more := _pod_paths(self.api, workloads):
-                with contextlib.suppress(SlipwayError, TimeoutError):
-                    async with asyncio.timeout(timeouts.stretched(_API_SECONDS)):
-                        self.api |= await _read(server, more)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(timeouts.stretched(_API_SECONDS)):
+                    await asyncio.gather(self.read_pods(server), self.call_kubelets(server))
+
+    async def read_pods(self, server: Remote) -> None:
+        if paths := _pod_paths(self.api, self.expected.workloads):
+            with contextlib.suppress(SlipwayError):
+                self.api |= await _read(server, paths)
+
+    async def call_kubelets(self, server: Remote) -> None:
+        with contextlib.suppress(SlipwayError):
+            self.kubelets = await certificates.served(server, (node for node in self.api.nodes.values() if node.alive))
 
     async def list_archives(self) -> None:
         backup, failures = self.expected.backup, dict[str, SlipwayError]()
@@ -161,6 +172,7 @@ class _Observer:
             unreachable=dict(sorted(self.unreachable.items())),
             tested_traffic=bool((await targets).objects),
             archives=self.archives,
+            kubelets=self.kubelets,
         )
 
 

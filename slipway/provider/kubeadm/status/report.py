@@ -12,6 +12,7 @@ from slipway.provider.kubeadm.status.checks import (
     etcd,
     expiry,
     hosts,
+    kubelets,
     network,
     nodes,
     workloads,
@@ -40,6 +41,7 @@ CHECKS: Sequence[Callable[[Expected, Observed], Iterable[Finding]]] = (
     bgp.sessions,
     network.traffic,
     network.service_proxy,
+    kubelets.certificates,
     expiry.certificates,
     expiry.backups,
 )

@@ -155,6 +155,7 @@ inventory_facts() {
   local package
   [[ -d $state/stamp ]] || return 0
   file_facts
+  [[ ! -d $copies/var/lib/etcd ]] || has_its_mode /var/lib/etcd/ || echo "inventory.file=mode /var/lib/etcd"
   unit_facts
   kernel_facts
   [[ ! -e $inventory/packages ]] || while read -r package; do

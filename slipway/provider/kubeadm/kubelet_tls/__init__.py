@@ -1,0 +1,1 @@
+"""Kubelets' serving certificates: their approval, and their verification by the API servers."""
