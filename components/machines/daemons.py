@@ -10,7 +10,7 @@ from pulumi_kubernetes.core import v1 as core
 
 from slipway.components import workloads
 from slipway.components.cluster.handle import ClusterHandle
-from slipway.components.network import provider
+from slipway.components.network import provider, waits
 from slipway.components.workloads import CONTROL_PLANE, NAMESPACE, READ, Rule
 
 LEASES = Rule("coordination.k8s.io", ["leases"], [*READ, "create", "update", "patch"])
@@ -97,4 +97,23 @@ def declare(
             ),
         ),
         opts=provider.options(cluster, parent, [*after, *rbac]),
+    )
+
+
+def await_leaders(
+    name: str,
+    cluster: ClusterHandle,
+    parent: pulumi.Resource,
+    daemons: Sequence[Daemon],
+    after: Sequence[pulumi.Resource],
+    title: str,
+) -> None:
+    """Waits until each of the daemons' Leases has a holder. `title` is the cloud's name."""
+    waits.Wait(
+        name,
+        cluster,
+        parent=parent,
+        depends_on=after,
+        leases=[f"{NAMESPACE}/{lease}" for daemon in daemons for lease in daemon.leases],
+        hint=f"Read the logs of {title}'s controllers on the control planes, in the namespace {NAMESPACE}.",
     )

@@ -16,9 +16,9 @@ from slipway.components.machines.azure.security import SecurityGroup
 from slipway.components.machines.azure.site import AzureSite
 from slipway.components.machines.azure.volumes import CONFIG_KEY, CONFIG_SECRET
 from slipway.components.machines.daemons import EVENTS, LEASES, Daemon
-from slipway.components.network import provider, waits
+from slipway.components.network import provider
 from slipway.components.plugin import Args
-from slipway.components.workloads import NAMESPACE, READ, Rule
+from slipway.components.workloads import READ, Rule
 from slipway.contract.azure import SHARE_KEYS_NAMESPACE, FileSharesSpec
 from slipway.settings.azure import AzureImages, FileShares
 from slipway.settings.versions import Version
@@ -113,14 +113,7 @@ class AzureCloudController(pulumi.ComponentResource):
 
         restarting = workloads.restarting(entries)
         running = [daemons.declare(daemon, cluster, self, first, restarting) for daemon in readers]
-        waits.Wait(
-            name,
-            cluster,
-            parent=self,
-            depends_on=running,
-            leases=[f"{NAMESPACE}/{lease}" for daemon in readers for lease in daemon.leases],
-            hint=f"Read the logs of Azure's controllers on the control planes, in the namespace {NAMESPACE}.",
-        )
+        daemons.await_leaders(name, cluster, self, readers, running, "Azure")
         self.register_outputs({})
 
 

@@ -11,8 +11,9 @@ from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.machines import csi, daemons
 from slipway.components.machines.daemons import EVENTS, LEASES, Daemon
 from slipway.components.machines.hetzner.site import HetznerSite
-from slipway.components.network import provider, waits
-from slipway.components.workloads import NAMESPACE, READ, Rule
+from slipway.components.network import provider
+from slipway.components.workloads import READ, Rule
+from slipway.settings.core.secret_marks import derived
 from slipway.settings.hetzner import HetznerImages, labels
 
 _SECRET = "hcloud"
@@ -70,14 +71,7 @@ class HetznerCloudController(pulumi.ComponentResource):
         # It asks the metadata service for its server's id, which only a pod in the host's network can.
         running.append(daemons.declare(csi.node(driver, cluster, ["-node"], env=socket), cluster, self, []))
         _register_volumes(options)
-        waits.Wait(
-            name,
-            cluster,
-            parent=self,
-            depends_on=running,
-            leases=[f"{NAMESPACE}/{lease}" for daemon in readers for lease in daemon.leases],
-            hint=f"Read the logs of Hetzner's controllers on the control planes, in the namespace {NAMESPACE}.",
-        )
+        daemons.await_leaders(name, cluster, self, readers, running, "Hetzner")
         self.register_outputs({})
 
 
@@ -135,11 +129,12 @@ def _manager(image: str, cluster: ClusterHandle, env: list[core.EnvVarArgs]) -> 
 
 
 def _driver(images: HetznerImages) -> csi.Driver:
+    folder = images.csi_sidecars
     return csi.Driver(
         name=_DRIVER,
         prefix="hcloud-csi",
         image=images.csi_driver,
-        sidecar_images={name: f"{images.csi_sidecars}/{name}:{tag}" for name, tag in _SIDECARS.items()},
+        sidecar_images={name: derived(f"{folder}/{name}:{tag}", folder) for name, tag in _SIDECARS.items()},
         sidecars={
             "provisioner": ["--default-fstype=ext4", "--extra-create-metadata", "--strict-topology"],
             "attacher": ["--default-fstype=ext4"],

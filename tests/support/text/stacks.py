@@ -47,6 +47,7 @@ _ADMIN = json.dumps(
     }
 )
 _KEY = asyncssh.generate_private_key("ssh-ed25519").export_private_key().decode()
+_PUBLIC_KEY = asyncssh.import_private_key(_KEY).export_public_key().decode()
 _EXISTING = {"kubeconfig": {"content": _ADMIN, "podCidr": "10.244.0.0/16"}}
 _BGP = {"asn": 65001, "peers": {"tor": {"address": "192.0.2.1", "asn": 65530}}}
 _CLOUD = {
@@ -79,7 +80,7 @@ STACKS = {
         _CLOUD | {"azure": {"location": "westeurope", "allowedNetworks": ["203.0.113.0/24"]}},
     ),
     "hetzner": (
-        r"(nodes|pools)\.\*\.hetzner|hetzner",
+        r"cluster\.(files|pre)|(nodes|pools)\.\*\.hetzner|hetzner",
         _CLOUD | {"hetzner": {"token": "t" * 64, "location": "fsn1", "size": "cx23", "allowedNetworks": "203.0.113.7"}},
     ),
     "calico": (r"calico|bgp", _SMALL | {"calico": {**_CHART_LOGIN}, "bgp": _BGP}),
@@ -123,12 +124,12 @@ class _Mocks(IcpMocks):
         key, outputs = super().new_resource(args)
         known = {"clusterId": "id", "claim": "claim", "hostKeys": {}, "clusterName": "pool"}
         known |= {
-            "publicKeyOpenssh": "public",
             "privateAddress": "192.0.2.11",
             "lab": "lab",
             "endpoint": "192.0.2.11:6443",
         }
-        return key, known | outputs | {"kubeconfig": _ADMIN, "privateKeyOpenssh": _KEY, "privateKeyPem": _KEY}
+        keys = {"privateKeyOpenssh": _KEY, "privateKeyPem": _KEY, "publicKeyOpenssh": _PUBLIC_KEY}
+        return key, known | outputs | keys | {"kubeconfig": _ADMIN}
 
     def call(self, args):
         if args.token.endswith(":getDeviceBgpNeighbors"):
