@@ -64,6 +64,9 @@ def declare(context: AddOnContext, *, had_load_balancer: bool = False) -> None:
             context.ready.append(context.built.check_network(after=context.ready))
         elif context.built.network_check:
             context.ready.append(context.built.network_check)
+        context.ready += context.built.install_add_ons(
+            context.ready, pods_run=settings.installed_network != "none", network_enforces=_enforces_policies(settings)
+        )
     _build(context, pod_network=False)
 
 
@@ -78,3 +81,11 @@ def _is_chained(cilium: Cilium) -> bool:
     values = helm_values.user_values(cilium, cilium_values.variables(cilium))
     mode, target = (lookup(values, f"cni.{key}") for key in ("chainingMode", "chainingTarget"))
     return bool(target) or mode in ("aws-cni", "flannel", "generic-veth")
+
+
+def _enforces_policies(settings: Settings) -> bool:
+    """Whether the stack's pod network enforces a NetworkPolicy. Cilium's values can turn that off."""
+    if not (cilium := settings.cilium):
+        return bool(settings.calico)
+    values = helm_values.user_values(cilium, cilium_values.variables(cilium))
+    return values.get("policyEnforcementMode") != "never" and lookup(values, "k8sNetworkPolicy.enabled") is not False

@@ -4,6 +4,7 @@ from typing import Any
 
 from slipway.components.plugin import OutputProperty, Resource
 from slipway.contract import (
+    add_ons,
     applications,
     autoscaler,
     bootkube,
@@ -102,6 +103,30 @@ class RuntimeClasses(Resource[kubeadm.RuntimeClassesSpec]):
     """The RuntimeClasses of containerd's runtimes."""
 
     token = tokens.RUNTIME_CLASSES
+
+
+class ClusterDns(Resource[add_ons.ClusterDnsSpec]):
+    """CoreDNS's settings and disruption budget, and the node-local cache."""
+
+    token = tokens.CLUSTER_DNS
+
+
+class PolicyEnforcement(Resource[add_ons.PolicyEnforcementSpec]):
+    """The enforcer of NetworkPolicies, and the API server's warning wherever it does not run."""
+
+    token = tokens.POLICY_ENFORCEMENT
+
+
+class MetricsServer(Resource[add_ons.MetricsServerSpec]):
+    """metrics-server."""
+
+    token = tokens.METRICS_SERVER
+
+
+class LocalStorage(Resource[add_ons.LocalStorageSpec]):
+    """A StorageClass whose volumes are folders on the nodes."""
+
+    token = tokens.LOCAL_STORAGE
 
 
 class Connection(Resource[cluster_api.ConnectionSpec]):

@@ -113,6 +113,7 @@ def _kubeadm(settings: Settings, section: Cluster, cloud: Cloud | None) -> _Base
         announce_endpoint=infrastructure.announce_endpoint,
         hold_endpoint=infrastructure.hold_endpoint,
         autoscaled=settings.autoscaled_pools.values(),
+        defer_add_ons=True,
         defer_groups=True,
         defer_guard=True,
     )

@@ -3,19 +3,13 @@ config:
   slipway:cluster:
     version: "1.34.3"
     network: routed
+    metricsServer: true
   slipway:nodes:
     cp-1: {role: control-plane, address: 192.0.2.11}
     worker-1: {address: 192.0.2.21}
   slipway:loadBalancer:
     addresses: [192.0.2.200-192.0.2.209]
   slipway:charts:
-    metrics-server:
-      chart: metrics-server
-      repository: https://kubernetes-sigs.github.io/metrics-server
-      version: "3.13.1"
-      namespace: kube-system
-      values:
-        args: [--kubelet-insecure-tls]   # kubeadm's kubelets sign their own serving certificates
     traefik:
       chart: traefik
       repository: https://traefik.github.io/charts

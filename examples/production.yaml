@@ -7,6 +7,7 @@ config:
     podCidr: [10.244.0.0/16, "fd00:10:244::/56"]
     serviceCidr: [10.96.0.0/16, "fd00:10:96::/112"]
     protect: true
+    metricsServer: true
     audit:
       maxAge: 90d
     oidc:
@@ -53,13 +54,6 @@ config:
   slipway:loadBalancer:
     addresses: [203.0.113.0/28, "2001:db8:113::/124"]
   slipway:charts:
-    metrics-server:
-      chart: metrics-server
-      repository: https://kubernetes-sigs.github.io/metrics-server
-      version: "3.13.1"
-      namespace: kube-system
-      values:
-        args: [--kubelet-insecure-tls]   # kubeadm's kubelets sign their own serving certificates
     traefik:
       chart: traefik
       repository: https://traefik.github.io/charts

@@ -6,7 +6,7 @@ from typing import Any
 import pulumi
 
 from slipway.components import plugin, resources
-from slipway.components.cluster import oidc
+from slipway.components.cluster import add_ons, oidc
 from slipway.components.cluster.guard import DestroyGuard
 from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.cluster.inputs import ClusterInputs
@@ -14,6 +14,7 @@ from slipway.components.machines.machine import Machine
 from slipway.components.plugin import Args, detached
 from slipway.contract import effects
 from slipway.contract import kubeadm as specs
+from slipway.contract.add_ons import AddOnSpec
 from slipway.contract.autoscaler import TokenRotationSpec
 from slipway.contract.local_proxy import LocalProxySpec
 from slipway.host.files import audit_oidc
@@ -49,6 +50,8 @@ class KubeadmCluster(pulumi.ComponentResource):
             `neighbours`.
         hold_endpoint: Whether each control plane holds the address of `endpoint` while its own API server is ready. Use
             it for a load balancer through which a machine cannot reach itself.
+        defer_add_ons: Do not declare DNS settings, metrics-server and the like yet. The caller must call
+            `install_add_ons`.
         defer_groups: Do not bind `oidc.groups` yet. The caller must call `bind_groups`.
         defer_guard: Do not declare the destroy guard yet. The caller must call `guard`.
         autoscaled: The settings of autoscaled pools, whose container runtimes need RuntimeClasses too.
@@ -82,6 +85,7 @@ class KubeadmCluster(pulumi.ComponentResource):
         external_endpoint: pulumi.Input[str] | None = None,
         announce_endpoint: bool = False,
         hold_endpoint: bool = False,
+        defer_add_ons: bool = False,
         defer_groups: bool = False,
         defer_guard: bool = False,
         autoscaled: Iterable[HostSettings] = (),
@@ -125,6 +129,9 @@ class KubeadmCluster(pulumi.ComponentResource):
         self._set_outputs()
         if inputs.shared.network == "routed":
             self.network_check = self.check_network()
+        self._autoscales = bool(autoscaled)
+        if not defer_add_ons:
+            self.install_add_ons(pods_run=bool(self.network_check))
         if not defer_groups:
             self.bind_groups()
         if not defer_guard:
@@ -168,6 +175,34 @@ class KubeadmCluster(pulumi.ComponentResource):
         options = self._options(depends_on=[*self._ready, *after], deleted_with=self._cluster)
         self._last.append(check := resources.NetworkCheck(self._name, args, options))
         return check
+
+    def install_add_ons(
+        self, after: Sequence[pulumi.Resource] = (), *, pods_run: bool = True, network_enforces: bool | None = None
+    ) -> list[pulumi.Resource]:
+        """Declares `dns`, `networkPolicy`, `metricsServer` and `localStorage`. With `defer_add_ons`, call this once.
+
+        Args:
+            after: The resources that install the pod network.
+            pods_run: Whether pods can run once those exist. If so, the add-ons wait for theirs.
+            network_enforces: Whether the pod network enforces NetworkPolicies; by default, if it is Calico or Cilium.
+        """
+        if network_enforces is None:
+            network_enforces = self._inputs.shared.network in ("calico", "cilium")
+        shared = Args(
+            AddOnSpec,
+            cluster_id=detached(self._identity.cluster_id),
+            control_planes=detached(self._control_planes),
+            waits=pods_run,
+        )
+        # The test of the network follows every node, so one dependency does for all of them.
+        is_tested = any(isinstance(each, resources.NetworkCheck) for each in self._last)
+        before = [each for each in self._last if not (is_tested and isinstance(each, resources.Node))]
+        options = self._options(depends_on=[*before, *after], deleted_with=self._cluster)
+        declared = add_ons.declare(
+            self._name, self._inputs, shared, options, autoscales=self._autoscales, network_enforces=network_enforces
+        )
+        self._last += declared
+        return declared
 
     def bind_groups(self, after: Sequence[pulumi.Resource] = ()) -> None:
         """Declares the role bindings of `oidc.groups`. With `defer_groups`, call this once.

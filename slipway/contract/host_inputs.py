@@ -7,6 +7,9 @@ from slipway.settings.cluster import Cluster, hardening
 from slipway.settings.hosts import HostSettings
 from slipway.settings.hosts.containerd import HostContainerd
 
+_ADD_ONS = ("dns", "network_policy", "metrics_server", "local_storage")
+"""These have resources of their own."""
+
 
 def shared_settings(settings: Cluster, hosts: Iterable[HostSettings] = ()) -> Cluster:
     """Without files, packages and the like, which each Host gets as inputs and would else be in state twice.
@@ -16,6 +19,7 @@ def shared_settings(settings: Cluster, hosts: Iterable[HostSettings] = ()) -> Cl
     """
     settings = hardening.resolved(settings, [host.kubelet for host in hosts])
     shared = HostSettings(kubelet=settings.kubelet).host_settings
+    shared |= {name: Cluster.model_fields[name].get_default(call_default_factory=True) for name in _ADD_ONS}
     shared["containerd"] = settings.containerd.under(HostContainerd())
     return settings.model_copy(update={**shared, "network": settings.network or "routed", "protect": True})
 

@@ -15,6 +15,13 @@ REVOCATION = "slipway:index:Revocation"
 GROUP_BINDINGS = "slipway:index:GroupBindings"
 RUNTIME_CLASSES = "slipway:index:RuntimeClasses"
 
+CLUSTER_DNS = "slipway:index:ClusterDns"
+POLICY_ENFORCEMENT = "slipway:index:PolicyEnforcement"
+METRICS_SERVER = "slipway:index:MetricsServer"
+LOCAL_STORAGE = "slipway:index:LocalStorage"
+ADD_ONS = (CLUSTER_DNS, POLICY_ENFORCEMENT, METRICS_SERVER, LOCAL_STORAGE)
+"""Those that come with a kubeadm cluster."""
+
 CONNECTION = "slipway:index:Connection"
 POD_NETWORK = "slipway:index:PodNetwork"
 CALICO_RECORD = "slipway:index:CalicoRecord"

@@ -74,15 +74,8 @@ def _existing(settings: Settings, section: Kubeconfig) -> Iterator[ValidationIss
 
 def _network(settings: Settings, cluster: Cluster) -> Iterator[ValidationIssue]:
     if cluster.network is None:
-        if settings.network == "routed" and not settings.machine_source:
-            yield ValidationIssue(
-                _NETWORK,
-                "the built-in routed network enforces no NetworkPolicy; accept that with `network: routed`, "
-                "add a `calico` or `cilium` section, or bring your own with `network: none`",
-                (("lab",), *POD_NETWORKS),
-                warning=True,
-            )
-    elif settings.calico or settings.cilium:
+        return
+    if settings.calico or settings.cilium:
         if cluster.network != settings.installed_network:
             message = f"is `{cluster.network}`, but the `{settings.network}` section decides it; remove one of the two"
             yield ValidationIssue(_NETWORK, message, POD_NETWORKS)

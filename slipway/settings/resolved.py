@@ -10,12 +10,18 @@ from slipway.settings.passthrough.validation import needs_strict_arp
 from slipway.settings.stack import Settings
 
 
+def with_network(settings: Settings, section: Cluster) -> Cluster:
+    """The `cluster` section, with its pod network and whether it has kube-proxy."""
+    kube_proxy = not settings.cilium.kube_proxy.replace if settings.cilium else section.kube_proxy
+    return section.model_copy(update={"network": settings.installed_network, "kube_proxy": kube_proxy})
+
+
 def cluster(settings: Settings, section: Cluster) -> Cluster:
     """The `cluster` section, with what the stack's add-ons decide about it."""
-    kube_proxy = not settings.cilium.kube_proxy.replace if settings.cilium else section.kube_proxy
+    section = with_network(settings, section)
     ports = list(dict.fromkeys([*section.firewall.ports, *_ports(settings)]))
     firewall = section.firewall.model_copy(update={"ports": ports})
-    decided: dict[str, object] = {"network": settings.installed_network, "kube_proxy": kube_proxy, "firewall": firewall}
+    decided: dict[str, object] = {"firewall": firewall}
     if needs_strict_arp(settings):
         patches = section.kubeadm_patches
         proxy = merged(patches.kube_proxy_configuration, {"ipvs": {"strictARP": True}})

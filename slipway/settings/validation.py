@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from ipaddress import IPv4Address, IPv4Network
 
 from slipway import features
-from slipway.settings import combinations
+from slipway.settings import combinations, resolved
 from slipway.settings.bgp import validation as bgp_validation
 from slipway.settings.cluster import (
     Cluster,
     access_validation,
+    add_ons_validation,
     dual_stack_validation,
     local_proxy,
     patches,
@@ -50,6 +51,8 @@ def validate(settings: Settings) -> list[ValidationIssue]:
         issues += [*_roles(settings, cluster), *_pod_room(settings, cluster), *_logins(settings)]
         issues += [] if settings.cloud else _machines(settings)
         issues += [*_certificates(cluster), *patches.clashes(cluster)]
+        kubelets = [each.kubelet for each in (*settings.nodes.values(), *settings.autoscaled_pools.values())]
+        issues += add_ons_validation.validate(resolved.with_network(settings, cluster), kubelets)
         issues += rollout_validation.validate(cluster, settings.nodes, autoscales=bool(settings.autoscaled_pools))
     elif settings.icp and not settings.kubeconfig:
         issues += [*_logins(settings), *([] if settings.cloud else _machines(settings))]

@@ -38,6 +38,8 @@ def test_its_stack_previews_with_no_change_to_what_it_has(project, release):
     changes = project.preview().changes - {
         "+ NetworkCheck cluster",
         "+ DestroyCheck cluster",
+        "+ ClusterDns cluster",
+        "+ PolicyEnforcement cluster",
     }  # which 0.1.0 did not have
     assert changes <= (set() if left.days > 100 and "snapshotKey" in cluster["outputs"] else {"~ Cluster cluster"})
     assert "client-key-data" in project.outputs()["kubeconfig"]

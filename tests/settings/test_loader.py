@@ -160,7 +160,7 @@ def test_warnings_leave_the_file_valid(tmp_path):
     result = read(tmp_path, text.replace("slipway:ssh: {", "slipway:ssh: {passphrase: planted, "))
     assert result.settings
     said = "\n".join(map(str, result.warnings))
-    for words in ("use an odd number", "no NetworkPolicy", "no node takes workloads", "secret in plain text"):
+    for words in ("use an odd number", "no node takes workloads", "secret in plain text"):
         assert words in said
     assert "planted" not in said
 

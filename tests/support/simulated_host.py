@@ -356,6 +356,8 @@ class Host(KubeletTls, Health, LocalProxy):
             return answer
         if (answer := self.kubectl_for_tls(arguments, input)) is not None:
             return answer
+        if (answer := world.add_ons.kubectl(arguments, input)) is not None:
+            return answer
         match [word for word in arguments if not word.startswith("--")]:
             case ["get"] if input == REQUEST:
                 return json.dumps({"items": list(world.objects.values())})

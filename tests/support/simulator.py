@@ -14,6 +14,7 @@ from datetime import timedelta
 import asyncssh
 
 from slipway.provider.kubeadm.decide import admin_access
+from tests.support.fakes.add_ons import AddOns
 from tests.support.simulated_host import WITHOUT_EFFECT, Host, ScriptFailedError, certificate
 
 
@@ -71,6 +72,7 @@ class World:
     def __init__(self):
         self.hosts, self.nodes, self.members, self.tokens = {}, {}, {}, set()
         self.version, self.most_drained, self.classes = None, 0, {}
+        self.add_ons = AddOns()
         self.stored, self.archived_keys = "", None
         """The ClusterConfiguration, and the keys for Secrets that a restore brings back."""
         self.max_pods = None

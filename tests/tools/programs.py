@@ -29,3 +29,11 @@ def ginkgo():
 
 def agnhost():
     return golang.build("conformance", "k8s.io/kubernetes/test/images/agnhost", modules=_MODULES)
+
+
+def add_on(name):
+    packages = {
+        "metrics-server": "sigs.k8s.io/metrics-server/cmd/metrics-server",
+        "local-path-provisioner": "github.com/rancher/local-path-provisioner",
+    }
+    return golang.build("add_ons", packages[name], modules=_MODULES)

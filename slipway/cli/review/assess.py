@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from pulumi.automation import events
 
+from slipway.cli.review import add_ons as own_add_ons
 from slipway.cli.review import hardening, kinds, nodes, resources, steps, words
 from slipway.cli.review.model import Action, Change, Difference, Finding, Lane, Part, Review
 from slipway.cli.review.steps import Message, Preview, Step
@@ -129,11 +130,12 @@ def assess(stack: str, stream: Iterable[events.EngineEvent], failure: str | None
     by_urn = {step.urn: step for step in preview.steps}
     clusters = words.grouped((step for step in preview.steps if step.type in _OF_NODES), lambda step: step.parent)
     pools = [step for step in preview.steps if step.type == tokens.NODE_POOL]
-    others = (step for step in preview.steps if step.type not in _OF_NODES)
+    others = (step for step in preview.steps if step.type not in (*_OF_NODES, *tokens.ADD_ONS))
     add_ons = dict(sorted(words.grouped(others, lambda step: resources.add_on(step, by_urn)).items()))
     findings = list(hardening.findings(preview.steps))
     findings += [finding for own in clusters.values() for finding in nodes.findings([*own, *pools])]
     findings += [finding for title, own in add_ons.items() for finding in resources.findings(title, own)]
+    findings += own_add_ons.findings(preview.steps)
     findings += _housekeeping(preview.steps)
 
     changed = [step for step in preview.steps if step.action != "same"]

@@ -19,10 +19,11 @@ _PACKAGES_OF = {
 }
 # What Slipway, or a test, may install on a machine.
 _MIRRORED = ["containerd", "containernetworking-plugins", "iptables", "bird2", "keepalived", "haproxy", "age"]
-# The files that every lab image starts from. kube-proxy needs iptables.
+# The files that every lab image starts from. kube-proxy needs iptables and nft.
 _IN_IMAGES = [
     *("libc6", "busybox-static", "iptables", "libip4tc2", "libip6tc2", "libxtables12", "libmnl0", "libnftnl11"),
     *("libnetfilter-conntrack3", "libnfnetlink0"),
+    *("nftables", "libnftables1", "libgmp10", "libjansson4", "libedit2", "libbsd0", "libmd0", "libtinfo6"),
 ]
 
 

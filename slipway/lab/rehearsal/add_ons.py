@@ -9,6 +9,7 @@ from slipway.lab.rehearsal.config import RehearsalConfig
 from slipway.settings.calico import Calico
 from slipway.settings.cilium import Cilium
 from slipway.settings.cilium import values as cilium_values
+from slipway.settings.cluster import Cluster
 from slipway.settings.core.base import ENCRYPTED, dotted
 from slipway.settings.helm import Chart
 from slipway.settings.helm import values as helm_values
@@ -23,6 +24,8 @@ _API_ADDRESS = ("k8sServiceHost", "k8sServicePort")
 
 def adapt(rehearsal: RehearsalConfig, settings: Settings, *, run_scripts: bool) -> None:
     applications.adapt(rehearsal, settings)
+    if settings.cluster:
+        _own_add_ons(rehearsal, settings.cluster)
     for path, chart in rehearsal.charts.items():
         # No generated value is an argument, and its neighbours may make no sense without it.
         if ENCRYPTED in chart.get("helmArgs", ()):
@@ -49,6 +52,26 @@ def adapt(rehearsal: RehearsalConfig, settings: Settings, *, run_scripts: bool) 
             rehearsal.changed.append(
                 f"the chart of {dotted(path)} is fetched without a login, whose password is a secret"
             )
+
+
+def _own_add_ons(rehearsal: RehearsalConfig, cluster: Cluster) -> None:
+    """Leaves out the cluster's own add-ons whose images the lab cannot get."""
+    wanted = {
+        ("networkPolicy",): cluster.network_policy if cluster.network_policy.mode == "enforce" else None,
+        ("dns", "nodeCache"): cluster.dns.node_cache,
+        ("metricsServer",): cluster.metrics_server,
+        ("localStorage",): cluster.local_storage,
+    }
+    for path, add_on in wanted.items():
+        if not add_on or rehearsal.has_images(add_on.image):
+            continue
+        if not upstream.offline():
+            rehearsal.pulls_images = True
+            continue
+        rehearsal.take("cluster", *path)
+        rehearsal.not_run.append(f"cluster.{dotted(path)}: {_OFFLINE} its image")
+    if rehearsal.get("cluster", "dns", "upstreams") or rehearsal.get("cluster", "dns", "stubDomains"):
+        rehearsal.not_run.append("queries to the servers of cluster.dns: lab machines do not reach them")
 
 
 def _obtainable(chart: Chart) -> bool:

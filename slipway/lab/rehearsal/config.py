@@ -21,6 +21,8 @@ class RehearsalConfig:
     versions: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
     builds_metallb: bool = False
+    pulls_images: bool = False
+    """The cluster's own add-ons need images from public registries."""
     site: Lab | None = None
     """The lab that holds a fake cloud. The stack runs in it, and does not manage it."""
     lends_pod_network: bool = False

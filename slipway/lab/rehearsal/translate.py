@@ -124,7 +124,8 @@ def _open_registries(rehearsal: RehearsalConfig, given: dict[str, Any], *, own: 
         mirrors["registries"][name] = {key: mirror[key] for key in ("url", "caCert") if mirror.get(key)}
     if not own and rehearsal.take("cluster", "registries"):
         rehearsal.not_run.append("cluster.registries: lab machines reach only the lab's mirror")
-    public = {name: {"url": url} for name, url in _PUBLIC_REGISTRIES.items() if rehearsal.has_add_ons}
+    pulls = rehearsal.has_add_ons or rehearsal.pulls_images
+    public = {name: {"url": url} for name, url in _PUBLIC_REGISTRIES.items() if pulls}
     lab = rehearsal.sections["lab"]
     wanted = public | mirrors.get("registries", {}) | lab.pop("registries", {}) | given
     if allowed := {name: registry for name, registry in wanted.items() if upstream.may_fetch(registry["url"])}:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import Field
 
 from slipway.settings.cluster.access import Audit, Oidc
+from slipway.settings.cluster.add_ons import Dns, LocalStorage, MetricsServer, NetworkPolicy, NetworkPolicySection
 from slipway.settings.cluster.firewall import Firewall
 from slipway.settings.cluster.registries import Certificate, Mirror, RegistryAccess, RegistryName
 from slipway.settings.cluster.registries import registry_name as registry_name
@@ -12,6 +13,7 @@ from slipway.settings.core import ip_families, scalars
 from slipway.settings.core.base import Model
 from slipway.settings.core.effects import Effect
 from slipway.settings.core.scalars import Count, Duration, Endpoint, Listed, SecretUrl, Url, Word
+from slipway.settings.core.short_forms import Switch
 from slipway.settings.hosts import Document, Flags, HostSettings, KeyName
 from slipway.settings.hosts.containerd import Containerd, HostContainerd
 from slipway.settings.maintenance import Encryption
@@ -164,6 +166,16 @@ class Cluster(HostSettings, ip_families.PodAndServiceNetworks):
         None,
         description="With `network: none`, false keeps kubeadm from installing kube-proxy. "
         "With Cilium it follows `cilium.kubeProxy.replace`.",
+    )
+    network_policy: Annotated[NetworkPolicySection, Effect.OTHER_RESOURCE] = Field(
+        default_factory=NetworkPolicy, description="What a NetworkPolicy does. A lone word is short for `mode`."
+    )
+    dns: Annotated[Dns, Effect.OTHER_RESOURCE] = Field(default_factory=Dns, description="The cluster's DNS.")
+    metrics_server: Annotated[MetricsServer | None, Switch, Effect.OTHER_RESOURCE] = Field(
+        None, description="`true` installs metrics-server, for `kubectl top` and HorizontalPodAutoscalers."
+    )
+    local_storage: Annotated[LocalStorage | None, Switch, Effect.OTHER_RESOURCE] = Field(
+        None, description="`true` adds the StorageClass `local-path`, whose volumes are folders on the nodes."
     )
     api_server: Annotated[ApiServer, Effect.RESTART_CONTROL_PLANE] = Field(
         default_factory=ApiServer, description="kube-apiserver."

@@ -6,7 +6,7 @@ from typing import Any
 from slipway.settings.cluster import Cluster
 from slipway.settings.hosts import Kubelet
 from slipway.settings.lab import Lab
-from slipway.settings.lab.facts import COMPILED_VERSION, ETCD_TAG, RELAY_PORT, RELAYED_MIRRORS
+from slipway.settings.lab.facts import COMPILED_VERSION, ETCD_TAG, RELAY_PORT, RELAYED_MIRRORS, TOOLS_IMAGE
 from slipway.settings.nodes import Node
 
 _CONTAINER_FLAGS = {"cgroups-per-qos": "false", "enforce-node-allocatable": ""}
@@ -42,6 +42,10 @@ def settings_for_lab_machines(cluster: Cluster, gateway: str, registries: Iterab
             "kubeProxyConfiguration": {"conntrack": {"maxPerCore": 0}},
         },
     }
+    if cluster.network in (None, "routed") and cluster.hardened is not False:
+        needed["networkPolicy"] = {"mode": "warn"}
+    if cluster.local_storage:
+        needed["localStorage"] = {"helperImage": TOOLS_IMAGE}
     return Cluster.model_validate(_under(needed, cluster.model_dump(exclude_defaults=True)))
 
 

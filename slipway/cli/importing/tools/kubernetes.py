@@ -8,14 +8,12 @@ from typing import Any
 from slipway.cli.importing.tools.draft import Draft
 from slipway.cli.importing.tools.setting import Setting
 from slipway.settings.cluster import patches
+from slipway.settings.cluster.add_ons import CACHE_ADDRESS
 from slipway.settings.core.base import Path
 from slipway.settings.helm import ChartDefaults
 
 CLUSTER: Path = ("cluster",)
 KUBE_PROXY: Path = ("cluster", "kubeadmPatches", "kubeProxyConfiguration")
-METRICS_SERVER = ChartDefaults(
-    "metrics-server", "https://kubernetes-sigs.github.io/metrics-server", "3.13.1", "metrics-server", "kube-system"
-)
 _AS_SETTINGS = {
     "node-cidr-mask-size": "nodeCidrMaskSize",
     "node-cidr-mask-size-ipv4": "nodeCidrMaskSize",
@@ -198,13 +196,18 @@ def add_on(draft: Draft, chart: ChartDefaults, values: dict[str, Any], *sources:
     return path
 
 
-def metrics_server(draft: Draft, *sources: Setting, signed: bool = False) -> None:
-    """`signed` says that the cluster's CA signs the kubelets' serving certificates."""
-    if any(draft.get(*path, "chart") == METRICS_SERVER.chart for path in draft.paths("charts")):
-        return
-    add_on(draft, METRICS_SERVER, {} if signed else {"args": ["--kubelet-insecure-tls"]}, *sources)
-    if not signed:
-        draft.note("metrics-server gets --kubelet-insecure-tls, since kubeadm's kubelets sign their own certificates.")
+def metrics_server(draft: Draft, *sources: Setting) -> None:
+    """Unless the source installs it from a chart of its own."""
+    if not any(str(draft.get(*path, "chart")).endswith("metrics-server") for path in draft.paths("charts")):
+        draft.put("cluster.metricsServer", True, *sources)
+
+
+def dns_cache(draft: Draft, switch: Setting) -> None:
+    """Call it after kube-proxy and the kubelet are converted. The tool's own cache may have had another address."""
+    draft.put("cluster.dns.nodeCache", True, switch)
+    asked: Path = ("cluster", "kubelet", "config", "clusterDNS")
+    if draft.get(*asked) or draft.get(*KUBE_PROXY, "mode") == "ipvs" or not has_kube_proxy(draft):
+        draft.put(asked, [CACHE_ADDRESS], switch)
 
 
 def release(draft: Draft, name: str, named_by: Setting, chart: str, namespace: str) -> Path:

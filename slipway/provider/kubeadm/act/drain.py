@@ -115,7 +115,7 @@ async def drain(
 async def _drain(op: Operation, api: Api, spec: NodeSpec, *, responsive: bool) -> None:
     await op.step("draining")
     await api.edit_node(spec.name, _cordon)
-    await dns.spread(api, wait=60)
+    await dns.before_drain(api, spec.name)
     timeout = spec.settings.upgrade.drain_timeout
     limit = seconds(timeout)
     arguments = [

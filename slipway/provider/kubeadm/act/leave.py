@@ -6,6 +6,7 @@ from slipway.host import retry
 from slipway.host.remote import Remote, ScriptError
 from slipway.provider.kubeadm.act import api as apis
 from slipway.provider.kubeadm.act import dead_hosts, drain, hosts
+from slipway.provider.kubeadm.add_ons import volumes
 from slipway.provider.kubeadm.decide import quorum, targets
 from slipway.provider.kubeadm.kubelet_tls import approver
 from slipway.provider.runtime.handler import Operation
@@ -95,6 +96,8 @@ async def _leave(op: Operation, spec: NodeSpec) -> None:
     node = await api.node(spec.name)
     if node and node.address not in ("", spec.private_address):
         node = None  # another machine has registered under this name
+    if node:
+        await volumes.check_leaving(op, api, spec.name, is_reachable=ours)
     if node and (node.alive or ours):
         try:
             await drain.drain(op, api, spec, "removal", responsive=node.alive and ours)

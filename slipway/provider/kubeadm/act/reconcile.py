@@ -166,7 +166,7 @@ class NodeReconciler:
         if Step.DRAIN in steps:  # the Node that recorded it has been deleted
             await drain.expect_uncordon(api, spec, "repair")
         state = await self._finalize(api, observed)
-        if Step.JOIN in steps:
+        if steps:  # the node is new or back from a drain, or kubeadm has replaced the DNS pods
             await dns.spread(api)
         if Step.POST_JOIN in steps or (Step.JOIN in steps and spec.post_join_script):
             await op.step("running postJoinScript")

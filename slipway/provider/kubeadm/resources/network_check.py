@@ -3,7 +3,8 @@
 from slipway.contract.base import PropertyModel
 from slipway.contract.kubeadm import NetworkCheckSpec
 from slipway.contract.properties import Change, Properties, is_known
-from slipway.provider.kubeadm.act import network_check
+from slipway.provider.kubeadm.act import api as apis
+from slipway.provider.kubeadm.act import dns, network_check
 from slipway.provider.runtime.handler import Handler, Operation
 
 
@@ -22,13 +23,21 @@ class NetworkCheck(Handler[NetworkCheckSpec, PropertyModel]):
         ]
 
     async def create(self, op: Operation, spec: NetworkCheckSpec) -> PropertyModel:
-        await network_check.run(op, spec, [name for name, join in spec.joins.items() if join])
+        await _after_joins(op, spec, [name for name, join in spec.joins.items() if join])
         return PropertyModel()
 
     async def update(
         self, op: Operation, spec: NetworkCheckSpec, state: PropertyModel, old: NetworkCheckSpec
     ) -> PropertyModel:
-        await network_check.run(
+        await _after_joins(
             op, spec, [name for name, join in spec.joins.items() if join not in ("", old.joins.get(name))]
         )
         return state
+
+
+async def _after_joins(op: Operation, spec: NetworkCheckSpec, joined: list[str]) -> None:
+    await network_check.run(op, spec, joined)
+    if joined:
+        # At the end of its join, a node may still have had the taint of one that is not Ready.
+        control_planes = {name: member for name, member in spec.roster.items() if member.role == "control-plane"}
+        await dns.spread(await apis.find(op, spec.cluster_id, control_planes), wait=60)

@@ -48,6 +48,8 @@ def add_on_workloads(resources: Sequence[Resource]) -> list[Workload]:
                         yield Workload(installed[1], namespace or outputs.get("namespace") or "default", name)
         elif resource["type"] == tokens.WAIT:
             yield from (Workload(**each) for each in resource["inputs"].get("workloads") or ())
+        elif resource["type"] in tokens.ADD_ONS:
+            yield from (Workload(*each.split("/")) for each in outputs.get("workloads") or ())
 
     return sorted({workload for resource in resources for workload in of(resource) if workload.name})
 

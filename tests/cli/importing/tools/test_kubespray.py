@@ -49,8 +49,9 @@ def test_the_example(imported):
     assert cluster["mirrors"] == {"registries": {"docker.io": "https://mirror.example.net"}}
     assert result["calico"] == {"encapsulation": "VXLANCrossSubnet"}
     assert result["loadBalancer"]["pools"] == {"primary": {"addresses": ["192.0.2.200-192.0.2.209"]}}
-    assert list(result["charts"]) == ["metrics-server", "cert-manager"]
-    assert result.why("enable_nodelocaldns") == "Slipway installs no node-local DNS cache"
+    assert list(result["charts"]) == ["cert-manager"]
+    assert (cluster["metricsServer"], cluster["dns"]) == (True, {"nodeCache": True})
+    assert cluster["kubelet"]["config"]["clusterDNS"] == ["169.254.20.10"]  # because of IPVS
     assert result.imported.verdict.startswith("The cluster can be adopted in place.")
     assert "slipway import --from-cluster ops@192.0.2.11 --bastion jump@jump.example.net " in result.report
 

@@ -1,4 +1,4 @@
-"""KubeOne's Helm releases and its metrics-server, as `charts`."""
+"""KubeOne's Helm releases, its metrics-server and its DNS."""
 
 from slipway.cli.importing.tools import kubernetes
 from slipway.cli.importing.tools.draft import Draft
@@ -14,6 +14,9 @@ def convert(draft: Draft, manifest: Setting) -> None:
             _release(draft, release)
     if not (switch := manifest["features.metricsServer.enable"]).off:
         kubernetes.metrics_server(draft, switch)
+    draft.convert("cluster.dns.replicas", manifest["features.coreDNS.replicas"], kubernetes.number)
+    if (cache := manifest["features.nodeLocalDNS.deploy"]).on:
+        kubernetes.dns_cache(draft, cache)
 
 
 def _release(draft: Draft, release: Setting) -> None:

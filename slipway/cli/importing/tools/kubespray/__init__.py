@@ -4,7 +4,7 @@ import pathlib
 from collections.abc import Sequence
 
 from slipway.cli.importing.tools.draft import Draft
-from slipway.cli.importing.tools.kubespray import add_ons, cluster, hosts
+from slipway.cli.importing.tools.kubespray import add_ons, cluster, dns_storage, hosts
 from slipway.cli.importing.tools.kubespray.inventory import Inventory
 from slipway.cli.importing.tools.kubespray.variables import ENCRYPTED, Variables
 from slipway.cli.importing.tools.setting import MISSING, Setting
@@ -18,9 +18,9 @@ _REASONS = {
         "it steers Ansible's run"
     ),
     r"^access_ip": "nodes reach each other at their `privateAddress`",
-    r"nodelocaldns": "Slipway installs no node-local DNS cache",
-    r"coredns|^(dns_|skydns|ndots|resolvconf_mode|upstream_dns|searchdomains|enable_dns)": (
-        "CoreDNS is installed as kubeadm configures it"
+    r"nodelocaldns": "Slipway's node-local DNS cache has no such setting",
+    r"coredns|^(dns_|skydns|ndots|resolvconf_mode|searchdomains|enable_dns)": (
+        "`cluster.dns` has no such setting; you can edit CoreDNS's Corefile"
     ),
     r"^loadbalancer_apiserver_": "`cluster.localProxy` is HAProxy on a fixed port, for a cluster without an endpoint",
     r"^(docker|crio)_|^container_manager$": "Slipway runs containerd",
@@ -34,7 +34,9 @@ _REASONS = {
     r"^auto_renew_certificates": "Slipway always renews certificates",
     r"^kube_oidc_ca": "it names a file on the hosts; put the certificate in `cluster.oidc.caCert`",
     r"^ntp_": "Slipway sets up no time service; use `packages` and `files`",
-    r"^(argocd|ingress|registry|local_path|local_volume|gateway_api|dashboard|cert_manager|metrics_server|metallb)_"
+    r"^metrics_server_kubelet_insecure_tls$": "metrics-server always verifies the kubelets",
+    r"^(metrics_server|local_path_provisioner)_": "Slipway's own installation of this add-on has no such setting",
+    r"^(argocd|ingress|registry|local_volume|gateway_api|dashboard|cert_manager|metallb)_"
     r"|_csi_|_provisioner_": "set this add-on up in `charts` or `manifests`",
     r"_dir$|^kube_(owner|cert_group)$": "Slipway uses kubeadm's folders and owners",
     r"_ipv6$": "the cluster is not dual-stack",
@@ -60,6 +62,7 @@ def convert(files: Sequence[pathlib.Path], project: pathlib.Path) -> Draft:
     for host in [*control_planes, *(host for host in members if host not in control_planes)]:
         hosts.convert(draft, members[host], groups[host], jump)
     add_ons.convert(draft, shared)
+    dns_storage.convert(draft, shared)
     etcd = {host for host in groups if "etcd" in groups[host]}
     if shared["etcd_deployment_type"].text != "kubeadm" and not shared["etcd_kubeadm_enabled"].on:
         draft.obstacles.lasting.append("its etcd runs outside kubeadm (`etcd_deployment_type` is not `kubeadm`)")

@@ -4,7 +4,6 @@ from slipway.cli.importing.tools import kubernetes
 from slipway.cli.importing.tools.draft import Draft
 from slipway.cli.importing.tools.kubernetes import number
 from slipway.cli.importing.tools.kubespray.variables import Variables
-from slipway.cli.importing.tools.setting import MISSING
 from slipway.settings.helm import ChartDefaults
 
 # The versions are those that Kubespray installs.
@@ -34,11 +33,7 @@ def convert(draft: Draft, given: Variables) -> None:
             path = kubernetes.add_on(draft, _CSR_APPROVER, {}, rotate, approver)
             draft.copy((*path, "values"), given["kubelet_csr_approver_values"])
     if given["metrics_server_enabled"].on:
-        insecure = given["metrics_server_kubelet_insecure_tls"]
-        signed = insecure.off and rotate.on
-        kubernetes.metrics_server(
-            draft, given["metrics_server_enabled"], insecure if signed or insecure.on else MISSING, signed=signed
-        )
+        kubernetes.metrics_server(draft, given["metrics_server_enabled"])
     for name, chart, values in (
         ("cert_manager", _CERT_MANAGER, {"crds": {"enabled": True}}),
         ("node_feature_discovery", _FEATURE_DISCOVERY, {}),

@@ -50,14 +50,14 @@ clear_iptables() {
       /^\*/ { table = $0; first = last = "" }
       $1 ~ "^:" chains { first = first "-F " substr($1, 2) "\n"; last = last "-X " substr($1, 2) "\n" }
       $1 == "-A" && $2 !~ "^" chains && ($0 ~ " -[jg] " chains ||
-        /--comment "?(cali:|cilium[:-]|flanneld |slipway-routed|[^"]*kube-vip)/) { first = first "-D" substr($0, 3) "\n" }
+        /--comment "?(cali:|cilium[:-]|flanneld |slipway-routed|NodeLocal DNS Cache|[^"]*kube-vip)/) { first = first "-D" substr($0, 3) "\n" }
       /^COMMIT/ && first { printf "%s\n%s%sCOMMIT\n", table, first, last }' | "$tool-restore" --wait --noflush
   done
 }
 
 clear_nftables() {
   local commands
-  commands=$(network_tool nft list tables | sed -nE 's/^table \S+ (kube-proxy|calico(-arp)?|flannel-ipv[46]|kube_vip\S*)$/delete &;/p')
+  commands=$(network_tool nft list tables | sed -nE 's/^table \S+ (kube-proxy|kube-network-policies|calico(-arp)?|flannel-ipv[46]|kube_vip\S*)$/delete &;/p')
   [[ -z $commands ]] || network_tool nft "$commands"
 }
 
