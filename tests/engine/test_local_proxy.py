@@ -12,38 +12,44 @@ def urls(world, *names):
 
 
 def test_the_proxies_and_the_kubeconfig_follow_the_control_planes(simulated, world):
-    project = simulated("cp-1", "cp-2", "cp-3", "w-1", "w-2", endpoint=None)
+    project = simulated("cp-1", "cp-2", "cp-3", "w-1", endpoint=None)
     nodes = project.config["nodes"]
     assert '"controlPlaneEndpoint": "127.0.0.1:7445"' in world.stored
     assert all(host.api_servers == urls(world, "cp-1", "cp-2", "cp-3") for host in world.hosts.values())
     assert project.outputs()["endpoint"] == f"https://{world['cp-1'].address}:6443"
 
-    nodes["w-3"] = world.node("w-3")
-    assert project.up().changes == {"+ Host cluster-w-3", "+ Node cluster-w-3"}
-    assert {event.split()[1] for event in world.events} == {"w-3"}
+    nodes["w-2"] = world.node("w-2")
+    assert project.up().changes == {"+ Host cluster-w-2", "+ Node cluster-w-2"}
+    assert {event.split()[1] for event in world.events} == {"w-2"}
 
+    del nodes["cp-1"]
+    nodes["cp-4"] = world.node("cp-4")
+    assert not any(change.startswith("+-") for change in project.up().changes)
+    assert world.events.index(f"{SCRIPT} w-2") < world.events.index("drain cp-1")
+    assert all(world[name].api_servers == urls(world, "cp-2", "cp-3", "cp-4") for name in nodes)
+    assert f"server: https://{world['cp-2'].address}:6443\n" in project.outputs()["kubeconfig"]
+
+
+@pytest.mark.slow
+def test_a_change_of_control_planes_is_previewed_and_reaches_workers_that_were_away(simulated, world):
+    project = simulated("cp-1", "cp-2", "cp-3", "w-1", "w-2", endpoint=None)
+    nodes = project.config["nodes"]
     del nodes["cp-1"]
     nodes |= {"cp-4": world.node("cp-4"), "w-2": world.node("w-2", inMaintenance=True)}
     world.cut_off("w-1")
-    successor = f"https://{world['cp-2'].address}:6443"
     review = project.slipway("review", ok=False)
     assert "Points the kubeconfig to another control plane." in review
     assert "Gives the list of control planes to each node's local proxy." in review
     # A preview prints no planned outputs. Add-ons get them, and must not be sent to a control plane that may be lost.
     project.preview(env={"PULUMI_DEBUG_GRPC": str(calls := project.folder / "calls.json")})
-    assert successor in calls.read_text()
-    run = project.up()
-    assert "The local proxy of w-1 keeps its earlier control planes" in run
-    assert not any(change.startswith("+-") for change in run.changes)
-    assert world.events.index(f"{SCRIPT} w-3") < world.events.index("drain cp-1")
-    now = urls(world, "cp-2", "cp-3", "cp-4")
-    assert [world[name].api_servers == now for name in ("w-1", "w-2", "w-3", "cp-2")] == [False, False, True, True]
-    assert f"server: {successor}\n" in project.outputs()["kubeconfig"]
+    assert f"https://{world['cp-2'].address}:6443" in calls.read_text()
+    assert "The local proxy of w-1 keeps its earlier control planes" in project.up()
+    assert world["w-1"].api_servers == world["w-2"].api_servers == urls(world, "cp-1", "cp-2", "cp-3")
 
     world.power_on("w-1")
     nodes["w-2"] = world.node("w-2")
     project.up()
-    assert world["w-1"].api_servers == world["w-2"].api_servers == now
+    assert world["w-1"].api_servers == world["w-2"].api_servers == urls(world, "cp-2", "cp-3", "cp-4")
 
     world.power_off("cp-2")
     world.proxy_objects.pop()
@@ -51,7 +57,7 @@ def test_the_proxies_and_the_kubeconfig_follow_the_control_planes(simulated, wor
     assert "repair: the RoleBinding slipway-api-servers is missing" in project.preview()
 
 
-def test_an_only_control_plane_gets_company_without_a_reset(simulated, world):
+def test_an_only_control_plane_gets_others_without_a_reset(simulated, world):
     project = simulated("cp-1", "w-1", endpoint=None)
     assert world["w-1"].api_servers == []
     project.config["nodes"] |= {name: world.node(name) for name in ("cp-2", "cp-3")}

@@ -53,7 +53,7 @@ class LocalProxy(Handler[LocalProxySpec, LocalProxyState]):
 
         async def give(name: str) -> None:
             try:
-                await op.remote(name, spec.nodes[name]).run(files.SCRIPT, **files.values(spec.servers))
+                await op.remote(name, spec.nodes[name]).run(files.SCRIPT, limit=900, **files.values(spec.servers))
             except SlipwayError as error:  # one broken worker must not stand in the way of a control plane's repair
                 missed.append(name)
                 await op.warn(
