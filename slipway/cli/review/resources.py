@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from slipway import features
 from slipway.cli.review import kinds, words
 from slipway.cli.review.model import Action, Finding
 from slipway.cli.review.steps import Step
@@ -150,6 +151,9 @@ def findings(title: str, steps: Sequence[Step]) -> Iterator[Finding]:
     changed = [step for step in real if step.action != "same"]
     yield from _harm(changed, title)
     yield from _chart_data(steps)
+    for row in features.ALL:
+        if row.reviewer and (records := [step for step in steps if step.type in row.review_records]):
+            yield from row.reviewer(records)
     actions = {step.action for step in real}
     if title in kinds.ADD_ONS.values() and actions in ({"create"}, {"delete"}):
         releases = [step for step in real if step.type == kinds.RELEASE]

@@ -1,6 +1,7 @@
 """The fake Hetzner Cloud for a test project, with fake hosts as its servers."""
 
 import contextlib
+import socket
 
 import asyncssh
 
@@ -48,6 +49,8 @@ class FakeHosts(Hardware):
         self.world.power_on(key)
         self.world.events.append(f"power-on {host.name}")
         self.plug(server)
+        if host.stamp.get("node") in self.world.nodes:
+            host.do_reboot()
 
     def plug(self, server):
         if self._key(server) in self.servers:
@@ -79,10 +82,12 @@ def cluster_on_hetzner(project, world):
     """Yields the API. The project's settings have one control plane and one worker."""
     hosts = FakeHosts(world)
     world.lead = hosts.lead
-    with without_hosts(project, hosts) as api:
+    with without_hosts(project, hosts) as api, socket.socket() as dead:
+        dead.bind(("127.0.0.1", 0))  # the cluster's API as this computer sees it, which refuses every connection
+        endpoint = f"127.0.0.1:{dead.getsockname()[1]}"
         (project.folder / "__main__.py").write_text(PROGRAM)
         project.config = {
-            "cluster": {"version": "1.34.3", "network": "none", "externalEndpoint": "127.0.0.1:9", "protect": False},
+            "cluster": {"version": "1.34.3", "network": "none", "externalEndpoint": endpoint, "protect": False},
             "hetzner": {
                 "token": project.secret(api.token),
                 "location": "fsn1",
