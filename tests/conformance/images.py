@@ -37,7 +37,6 @@ _ON_AGNHOST = {
         "command": ["test-webserver"],
     },
 }
-NAMES = {*_ON_BUSYBOX, *_ON_AGNHOST}
 
 
 def _agnhost_root(folder, base):
