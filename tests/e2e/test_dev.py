@@ -17,7 +17,7 @@ from slipway.lab.core.machine import Machine
 from slipway.lab.core.network import Lab
 from slipway.lab.core.router import Router
 from slipway.settings.core.stackfile import StackFile
-from tests.e2e import breakages
+from tests.e2e import breakages, hardened
 from tests.support.kube import Kube
 from tests.support.project import ROOT, eventually
 from tests.support.servers import etcdctl, started
@@ -69,6 +69,15 @@ def test_secrets_are_encrypted_at_rest_and_no_join_token_is_left(stack):
     eventually(lambda: not kube(*tokens))
     assert "PRIVATE KEY" not in stack.stored_text()
     assert "client-key-data" not in stack.stored_text()
+
+
+def test_it_is_hardened_and_no_kubelet_gets_a_certificate_for_the_api(stack):
+    kube, server = Kube(stack), machine(stack, "cp-1")
+    for name in stack.config["nodes"]:
+        hardened.check_host(machine(stack, name), control_plane=name == "cp-1")
+    hardened.check_logs(kube)
+    hardened.check_audit_log(kube, server)
+    hardened.check_refusal(kube, server, "worker-1", "10.96.0.1")
 
 
 def test_a_second_preview_is_empty_from_anywhere_and_opens_no_ssh_connection(stack, tmp_path):
@@ -308,6 +317,12 @@ def test_certificates_renew_on_the_host_and_a_run_renews_the_kubeconfig(stack):
     assert int(stack.outputs()["certificatesExpire"][:4]) > int(published[:4])
     assert kube.uids() == uids
     kube.prove()
+    hardened.check_host(host, control_plane=True)
+
+
+@pytest.mark.slow
+def test_a_kubelet_renews_its_serving_certificate_with_no_run(stack):
+    hardened.check_renewal(Kube(stack), machine(stack, "cp-1"), machine(stack, "worker-1"))
 
 
 @pytest.mark.slow

@@ -12,6 +12,7 @@ from slipway.lab.core.network import Lab
 from slipway.lab.core.router import Router
 from slipway.lab.fakes import metallb
 from slipway.settings.lab.facts import TOOLS_IMAGE
+from tests.e2e import hardened
 from tests.support.kube import Kube
 from tests.support.project import Project, eventually
 
@@ -76,12 +77,15 @@ def test_the_chart_and_its_manifest_are_there_and_a_second_preview_is_empty(clus
     cluster.assert_settled()
 
 
-def test_nodes_have_both_addresses(cluster):
+def test_nodes_and_their_kubelets_certificates_have_both_addresses(cluster, lab):
     nodes = Kube(cluster).nodes()
     for name, node in cluster.outputs()["nodes"].items():
         internal = [each["address"] for each in nodes[name]["status"]["addresses"] if each["type"] == "InternalIP"]
         assert internal == [node["privateAddress"], node["privateAddressIpv6"]]
     assert cluster.outputs()["nodes"]["w-1"]["privateAddressIpv6"] == "fd00:250::21"
+    assert "FD00:250:0:0:0:0:0:21" in Machine(lab, "w-1").run(
+        "openssl", "x509", "-noout", "-text", "-in", hardened.SERVING
+    )
 
 
 def test_pods_reach_each_other_and_a_service_over_both_families(cluster):

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from tests.e2e import hardened
 from tests.support.kube import Kube
 from tests.support.servers import etcd_members, leftovers, own_servers
 
@@ -59,6 +60,8 @@ def test_an_upgrade_that_is_interrupted_resumes_and_loses_no_write(stack, server
     assert not any(node["spec"].get("unschedulable") for node in kube.nodes().values())
     assert "kube-proxy:v1.34.3" in kube("get", "daemonset", "kube-proxy", "-n", "kube-system", "-o", "wide")
     assert list(servers.lab.folder.glob("machines/cp-*/disk/var/lib/slipway/snapshots/*.tar.gz.age"))
+    for name in NAMES:
+        hardened.check_host(servers[name], control_plane=name.startswith("cp-"))
     stack.slipway("status", "--wait")
     stack.assert_no_drift()
 

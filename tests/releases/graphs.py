@@ -79,7 +79,8 @@ def _digests(type_, inputs):
         return [prepare.digest(spec), host_settings.digest(spec)]
     if type_ == "slipway:index:Node":
         spec = NodeSpec.model_validate(inputs)
-        return plan.applied(spec.settings, spec.role, spec.external_endpoint)
+        earlier = spec.settings.model_copy(update={"hardened": None})  # the one restart that an upgrade may bring
+        return plan.applied(earlier, spec.role, spec.external_endpoint)
     return None
 
 

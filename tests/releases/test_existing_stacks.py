@@ -1,4 +1,4 @@
-"""A newer Slipway must give the hosts of an unchanged stack the same configuration.
+"""A newer Slipway must give the hosts of an unchanged stack the same configuration, unless it hardens them.
 
 existing_stacks.json holds digests of what release 0.1.0 made of the stack below. It is never regenerated:
 a difference here would restart or drain users' nodes. Scripts count by their values and not by their code,
@@ -26,6 +26,7 @@ SECTIONS = {
     "cluster": {
         "version": "1.34.3",
         "network": "routed",
+        "hardened": False,
         "virtualIp": "192.0.2.5",
         "externalEndpoint": "api.example.net",
         "apiServer": {"extraArgs": {"v": "2"}},

@@ -53,6 +53,8 @@ SAFER = re.compile(
     r"|kubernetes:core/v1:Secret cluster-autoscaler-environment: stringData"
     r"|kubernetes:apps/v1:Deployment autoscaler: spec.template.spec.(containers|hostNetwork)"
 )
+# The one rolling change. tests/engine/test_hardening.py covers it.
+HARDENING = re.compile(r"slipway:index:(Cluster|Node) \S+: settings.hardened")
 # On Azure, rules and controllers change in place, a narrower role succeeds a wider one, and the file driver goes.
 AZURE = re.compile(
     r"azure-native:network:SecurityRule \S+-others: destinationAddressPrefix(es)?"
@@ -133,6 +135,7 @@ def differences(before, after):
                 continue
             if new["replaceOnChanges"] or (name, path) not in HOLDS_SCRIPTS | NEW_VALUES | NEW_OUTPUTS:
                 found.add(f"{name}: {path}")
+    found = {each for each in found if not HARDENING.fullmatch(each)}
     found = {each for each in found if not (SAFER.fullmatch(each) or AZURE.fullmatch(each))}
     # A new command would be a step that runs.
     return found | {f"{urn}: created" for urn in after.keys() - before.keys() if after[urn]["type"] in command.HANDLERS}

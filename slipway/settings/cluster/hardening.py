@@ -53,7 +53,7 @@ def resolved(settings: Cluster, kubelets: Iterable[Kubelet] = ()) -> Cluster:
     Inputs that an earlier release stored have no `hardened`, so they stand for a cluster that is not hardened yet.
     `kubelets` are the nodes' and pools' own settings. If one has another certificate, the API servers verify none.
     """
-    if not settings.hardened:
+    if settings.hardened is False:
         return settings.model_copy(update={"hardened": None})
     is_signed = all(requests_certificate(settings.kubelet.under(own)) for own in [*kubelets] or [Kubelet()])
     is_signed &= _OTHER_SIGNERS.isdisjoint(chosen_flags(settings, "controllerManager"))
