@@ -51,6 +51,13 @@ class Cluster(Resource[kubeadm.ClusterSpec]):
     admin_group = OutputProperty[str | None]()
     authority_expires = OutputProperty[str]()
     authority_hash = OutputProperty[str]()
+    ca_revision = OutputProperty[int | None]()
+
+
+class CaRotation(Resource[kubeadm.CaRotationSpec]):
+    """The end of a rotation of the CAs, when the old ones are dropped."""
+
+    token = tokens.CA_ROTATION
 
 
 class Node(Resource[kubeadm.NodeSpec]):

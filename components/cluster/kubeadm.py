@@ -151,6 +151,7 @@ class KubeadmCluster(pulumi.ComponentResource):
             name: Args(specs.Member, **inputs.checked_member(name, host), machine_id=inputs.machines[name].id)
             for name, host in self._hosts.items()
         }
+        self._last += self._declare_ca_rotation([*self._last, *after])
         args = Args(specs.DestroyCheckSpec, cluster_id=detached(self._identity.cluster_id), roster=detached(roster))
         check = resources.DestroyCheck(self._name, args, self._options(depends_on=[*self._last, *after]))
         protect = inputs.settings.protect
@@ -341,6 +342,14 @@ class KubeadmCluster(pulumi.ComponentResource):
         self._nodes = {name: declare(name, after) for name in self._control_planes}
         control_planes = list(self._nodes.values())
         self._nodes |= {name: declare(name, control_planes) for name in sorted(self._hosts.keys() - self._nodes.keys())}
+
+    def _declare_ca_rotation(self, after: Sequence[pulumi.Resource]) -> list[pulumi.Resource]:
+        """It comes last, so that a run which is killed leaves no provider with a kubeconfig that is refused."""
+        if self._inputs.settings.ca.revision == 1:
+            return []
+        shared = detached(self._inputs.cluster(self._identity, self._hosts))
+        args = Args(specs.CaRotationSpec, **shared, issued=self._cluster.ca_revision.apply(lambda it: it or 1))
+        return [resources.CaRotation(self._name, args, self._options(depends_on=after, deleted_with=self._cluster))]
 
     def _declare_runtime_classes(self, autoscaled: Iterable[HostSettings]) -> list[resources.RuntimeClasses]:
         classes = {

@@ -1,5 +1,6 @@
 """`slipway kubeconfig`."""
 
+import base64
 import contextlib
 import os
 import pathlib
@@ -18,6 +19,7 @@ from slipway.cli.deployed import Deployed, StackOption
 from slipway.errors import SlipwayError
 from slipway.host.files import audit_oidc
 from slipway.provider.kubeadm.access import admins, users
+from slipway.provider.kubeadm.authority import keys
 from slipway.provider.runtime.handler import Operation
 from slipway.settings.core import scalars
 
@@ -48,14 +50,20 @@ def _read(path: pathlib.Path) -> Any:
     raise SlipwayError(f"{path} is not a kubeconfig, and was left as it is.", "Fix it, or choose another file.")
 
 
+def _lineage(cluster: Any) -> str:
+    """Identifies a cluster by its CA, also across rotations."""
+    encoded = str((cluster.get("cluster") or {}).get(_CA_DATA))
+    with contextlib.suppress(ValueError):
+        return keys.lineage(base64.b64decode(encoded).decode())
+    return encoded
+
+
 def write(config: Any, path: pathlib.Path, *, merge: bool = False, force: bool = False) -> None:
     """Writes or merges a kubeconfig. It replaces only entries of the same cluster, which it recognises by the CA."""
     existing = {} if force and not merge else _read(path)
     ours = config["clusters"][0]
     for entry in [] if force else existing.get("clusters") or []:
-        if (entry["name"] == ours["name"] or not merge) and entry.get("cluster", {}).get(_CA_DATA) != ours["cluster"][
-            _CA_DATA
-        ]:
+        if (entry["name"] == ours["name"] or not merge) and _lineage(entry) != _lineage(ours):
             raise SlipwayError(
                 f"{path} has another cluster, named {entry['name']}.",
                 f"Replace it with --force, or keep both with {'another cluster.name' if merge else '--merge'}.",

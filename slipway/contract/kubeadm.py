@@ -206,6 +206,10 @@ class ClusterState(PropertyModel):
     authority_expires: str
     authority_hash: str
     version: str
+    ca_revision: int | None = None
+    """The `ca.revision` of the CAs that sign, and so of the kubeconfig. None stands for 1."""
+    ca_begun: int | None = None
+    """A later revision, whose rotation has begun and then failed."""
     snapshot_key: SecretStr | None = None
     """Read it with `snapshot_key.of`."""
     inventory: list[str] | None = None
@@ -213,6 +217,17 @@ class ClusterState(PropertyModel):
     drift: str | None = None
     restarts: list[str] | None = None
     """The add-ons whose pods the repair of `drift` restarts."""
+
+
+class CaRotationSpec(ClusterSpec):
+    roster: dict[str, Member] = {}
+    """It is not stored."""
+    issued: int = 1
+    """The Cluster's `ca_revision`."""
+
+
+class CaRotationState(PropertyModel):
+    drift: str | None = None
 
 
 class Routing(PropertyModel):

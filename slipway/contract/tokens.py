@@ -14,6 +14,7 @@ LOCAL_PROXY = "slipway:index:LocalProxy"
 REVOCATION = "slipway:index:Revocation"
 GROUP_BINDINGS = "slipway:index:GroupBindings"
 RUNTIME_CLASSES = "slipway:index:RuntimeClasses"
+CA_ROTATION = "slipway:index:CaRotation"
 
 CLUSTER_DNS = "slipway:index:ClusterDns"
 POLICY_ENFORCEMENT = "slipway:index:PolicyEnforcement"

@@ -1,5 +1,6 @@
 """Frozen facts about a host, parsed from the output of observe.sh."""
 
+import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -109,6 +110,8 @@ class HostFacts:
     """For each network that is the source of one of firewalld's zones, that zone."""
     api_servers: tuple[str, ...] = ()
     """Those that its local proxy leads to."""
+    authority: str = ""
+    """The CA certificates that it trusts."""
     inventory: InventoryFacts = field(default_factory=InventoryFacts)
 
     @property
@@ -161,5 +164,6 @@ class HostFacts:
             firewall_networks=tuple(each("firewall_network")),
             firewall_zones=dict(map(str.split, each("firewall_zone"))),
             api_servers=tuple(each("api_server")),
+            authority=base64.b64decode(values.get("authority", "")).decode(errors="replace"),
             inventory=InventoryFacts.parse(pairs),
         )

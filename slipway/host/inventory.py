@@ -153,6 +153,10 @@ FILES: tuple[Entry, ...] = (
     *_job("renew-certificates"),
     *_job("scheduled-backup"),
     *_job("rotate-join-token"),
+    # A rotation of the CAs writes these. The kubelet renews the first by itself, and the others go again.
+    _kubeadm("/var/lib/kubelet/pki/kubelet-client-*", watch=Watch.NOTHING),
+    _kubeadm(f"{_PKI}/next-keys", watch=Watch.NOTHING),
+    _kubeadm("/etc/kubernetes/rotated.yaml", watch=Watch.NOTHING),
     # These belong to the user's own host settings, which lib/host-settings.sh compares.
     Entry("/etc/modules-load.d/slipway-custom.conf", "host", watch=Watch.NOTHING),
     Entry("/etc/sysctl.d/zzz-slipway-custom.conf", "host", watch=Watch.NOTHING),

@@ -9,6 +9,7 @@ _CLASSES = {
     tokens.NODE: "kubeadm.resources.node:Node",
     tokens.NETWORK_CHECK: "kubeadm.resources.network_check:NetworkCheck",
     tokens.KUBELET_VERIFICATION: "kubeadm.resources.kubelet_verification:KubeletVerification",
+    tokens.CA_ROTATION: "kubeadm.resources.ca_rotation:CaRotation",
     tokens.DESTROY_CHECK: "kubeadm.resources.destroy_check:DestroyCheck",
     tokens.LOCAL_PROXY: "kubeadm.resources.local_proxy:LocalProxy",
     tokens.REVOCATION: "kubeadm.resources.revocation:Revocation",

@@ -1,4 +1,4 @@
-"""The `maintenance` section and the `cluster.encryption` settings."""
+"""The `maintenance` section and the settings `cluster.encryption` and `cluster.ca`."""
 
 from typing import Annotated
 
@@ -18,4 +18,10 @@ class Maintenance(Model):
 class Encryption(Model):
     key_revision: Annotated[Count, Field(ge=1, le=10**14)] = Field(
         1, description="Raise it to rotate the key that encrypts Secrets in etcd."
+    )
+
+
+class Ca(Model):
+    revision: Annotated[Count, Field(ge=1, le=10**14)] = Field(
+        1, description="Raise it to rotate the CAs and the service-account key. That restarts most pods."
     )

@@ -98,6 +98,23 @@ def test_the_check_leaves_nothing_and_a_scheduled_archive_replaces_the_old_one(h
     assert list(fake.objects.values()) == [b"archive\n"]
 
 
+def test_the_end_of_a_rotation_of_the_cas_makes_an_archive_due(host, fake):
+    def makes_one():
+        before = len(host.calls("age"))
+        run(host, "scheduled-backup", settings(fake.server_port))
+        return len(host.calls("age")) > before
+
+    authority = host.write("etc/kubernetes/pki/ca.crt")
+    run(host, "scheduled-backup", settings(fake.server_port))
+    assert not makes_one()
+    later = authority.stat().st_mtime + 50
+    os.utime(authority, (later, later))
+    pending = host.write("etc/kubernetes/pki/next-keys")
+    assert not makes_one()
+    pending.unlink()
+    assert makes_one()
+
+
 @pytest.mark.parametrize("script", ["check-storage", "scheduled-backup"])
 @pytest.mark.parametrize(
     ("faults", "words"),

@@ -14,9 +14,11 @@ from cryptography.hazmat.primitives.asymmetric import ed25519
 
 from slipway.host.inventory import COMPONENTS, MANIFESTS
 from slipway.host.remote import BEGIN
+from slipway.provider.kubeadm.authority.progress import EXPOSED
 from slipway.provider.kubeadm.decide import admin_access
 from slipway.provider.kubeadm.decide.network_check import NAME as NETWORK_CHECK
 from slipway.provider.kubeadm.decide.object_drift import ADD_ONS, DIGEST, OBJECTS, REQUEST, by_key
+from slipway.provider.kubeadm.status.api_facts import UNWIPED
 from tests.support import archives
 from tests.support.fakes import autoscaler
 from tests.support.simulated_health import Health, KubeletTls
@@ -417,6 +419,8 @@ class Host(KubeletTls, Health, LocalProxy):
                 del world.classes[name]
             case ["apply"] if '"RuntimeClass"' in input:
                 world.classes |= {each["handler"]: each for each in json.loads(input)["items"]}
+            case ["apply"] if EXPOSED in input:
+                world.api_answers[UNWIPED] = 200, json.loads(input)
             case ["apply"]:
                 tokens = [secret["stringData"] for secret in json.loads(input)["items"]]
                 world.tokens |= {f"{token['token-id']}.{token['token-secret']}" for token in tokens}

@@ -12,7 +12,7 @@ from slipway.cli.review.model import Action, Change, Difference, Finding, Lane, 
 from slipway.cli.review.steps import Message, Preview, Step
 from slipway.contract import tokens
 
-_OF_NODES = (tokens.CLUSTER, tokens.NODE, tokens.HOST, tokens.LOCAL_PROXY)
+_OF_NODES = (tokens.CLUSTER, tokens.CA_ROTATION, tokens.NODE, tokens.HOST, tokens.LOCAL_PROXY)
 _NEW_OUTPUTS = {"inventory", "snapshotKey"}
 _REFUSED = re.compile(r"(\S+: )?The settings have |This edit is refused")  # a component puts its name first
 _AFTERMATH = re.compile(r"preview failed|Resource monitor has terminated, shutting down|.*: [Pp]rogram exited with .*")

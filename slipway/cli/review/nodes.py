@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from slipway.cli.review import containerd, hosts, words
+from slipway.cli.review import authority, containerd, hosts, words
 from slipway.cli.review.model import Finding
 from slipway.cli.review.properties import SECRET
 from slipway.cli.review.steps import Step
@@ -312,6 +312,7 @@ def _cluster(cluster: Step, nodes: Sequence[Step]) -> Iterator[Finding]:
         yield Finding("Moves every node to a local proxy.", irreversible="Only a restore turns the local proxies off.")
     told = {*rotating, _KUBECONFIG_REVISION, "url", "version", "kubeconfigExpires", "snapshotKey", "inventory", "drift"}
     told.update(path for node in nodes if node.action == "update" for path in node.paths)
+    told.update(path for path in cluster.paths if words.is_under(path, *authority.PATHS))
     if untold := [path for path in cluster.paths if path not in told]:
         yield Finding(f"Changes the cluster's {words.settings(untold)}.")
 
@@ -339,6 +340,7 @@ def findings(steps: Sequence[Step]) -> Iterator[Finding]:
     yield from node_findings
     for cluster in clusters:
         yield from _cluster(cluster, nodes)
+    yield from authority.findings(steps, after)
     if any(step.type == tokens.LOCAL_PROXY and step.action == "update" for step in steps):
         yield Finding(
             "Gives the list of control planes to each node's local proxy.",

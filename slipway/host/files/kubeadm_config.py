@@ -23,6 +23,8 @@ CRI_SOCKET = "unix:///run/containerd/containerd.sock"
 ENCRYPTION_FOLDER = "/etc/kubernetes/encryption"
 DISCOVERY_FILE = "/run/slipway/discovery.conf"
 TOKEN_GROUP = "system:bootstrappers:kubeadm:default-node-token"
+# During a rotation ca.crt has two certificates, and the controller manager signs only with a file of one.
+SEPARATE_SIGNER = {"cluster-signing-cert-file": "/etc/kubernetes/pki/ca-signer.crt"}
 # Without it, an API server that is told to stop waits for its watches until the kubelet kills it, 30 s later.
 # Their clients hear nothing from another server meanwhile.
 PROMPT_SHUTDOWN = {"shutdown-send-retry-after": "true"}
@@ -134,6 +136,7 @@ class Configuration:
             sizes = {"ipv4": settings.node_cidr_mask_size, "ipv6": settings.ipv6_node_mask}
             mask = {f"node-cidr-mask-size-{family}": str(size) for family, size in sizes.items()}
         manager, scheduler = (hardening.flags(settings, each) for each in ("controllerManager", "scheduler"))
+        mask |= SEPARATE_SIGNER if settings.ca.revision > 1 else {}
         ours = _document(
             "ClusterConfiguration",
             kubernetesVersion=f"v{version or settings.version}",

@@ -55,6 +55,8 @@ class Session:
     """The hosts that an earlier change of host settings has left broken, until this run has updated them."""
     rotates_key: bool = False
     """Whether this run rotates the key for Secrets."""
+    ca_failure: SlipwayError | None = None
+    """Why the Cluster could not issue the new CAs in this run."""
     has_canary: bool = False
     """Whether this run changes settings that the Cluster tries on one control plane."""
     most_members: int = 0
@@ -104,7 +106,7 @@ class Operation:
         return Remote(name, access, self.session.connections, self.session.redactor, show_wait)
 
 
-async def gather_all(*work: Awaitable[None]) -> None:
+async def gather_all(*work: Awaitable[object]) -> None:
     """Lets all of the work end before it raises the first failure, so that none is cut off halfway."""
     for result in await asyncio.gather(*work, return_exceptions=True):
         if isinstance(result, BaseException):

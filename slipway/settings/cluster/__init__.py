@@ -16,7 +16,7 @@ from slipway.settings.core.scalars import Count, Duration, Endpoint, Listed, Sec
 from slipway.settings.core.short_forms import Switch
 from slipway.settings.hosts import Document, Flags, HostSettings, KeyName
 from slipway.settings.hosts.containerd import Containerd, HostContainerd
-from slipway.settings.maintenance import Encryption
+from slipway.settings.maintenance import Ca, Encryption
 
 Network = Literal["routed", "calico", "cilium", "none"]
 
@@ -204,6 +204,9 @@ class Cluster(HostSettings, ip_families.PodAndServiceNetworks):
     )
     encryption: Annotated[Encryption, Effect.ROTATE_ENCRYPTION_KEY] = Field(
         default_factory=Encryption, description="How Secrets are stored."
+    )
+    ca: Annotated[Ca, Effect.ROTATE_CA, Effect.STORE_CONFIGURATION] = Field(
+        default_factory=Ca, description="The CAs of the cluster, of etcd and of the front proxy."
     )
     kubeadm_patches: KubeadmPatches = Field(
         default_factory=KubeadmPatches,

@@ -36,6 +36,8 @@ class Effect(enum.Enum):
     """The Cluster issues a new kubeconfig."""
     ROTATE_ENCRYPTION_KEY = enum.auto()
     """The Cluster rotates the key that encrypts Secrets."""
+    ROTATE_CA = enum.auto()
+    """The Cluster and the CaRotation rotate the CAs, which restarts control planes, kubelets and pods."""
 
     RECONNECT = enum.auto()
     """The Host logs in by the new route, and checks that it leads to the same machine."""

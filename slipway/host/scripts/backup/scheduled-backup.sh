@@ -16,7 +16,9 @@ fi
 
 newest=$(archives | tail -n 1)
 due=$(date -u -d "-$interval seconds" +%Y%m%dT%H%M%SZ)
-[[ $newest < $due ]] || exit 0
+# A rotation of the CAs outdates every archive, once it has ended.
+is_outdated() { [[ ! -e $pki/next-keys && $newest < $(date -u -r "$pki/ca.crt" +%Y%m%dT%H%M%SZ) ]]; }
+[[ $newest < $due ]] || is_outdated || exit 0
 
 file=$state/scheduled.age
 trap 'rm -f "$file"' EXIT

@@ -34,7 +34,8 @@ else
   [[ ! -e /var/lib/etcd/member ]] || fail "/var/lib/etcd holds the data of another etcd" "Move /var/lib/etcd/member away."
   waive_etcd_folder
   tar --extract --gzip --file "$archive" --directory /etc/kubernetes pki encryption
-  if curl --silent --max-time "$(scaled 5)" --output /dev/null --cacert "$pki/ca.crt" "https://$endpoint/livez"; then
+  # If the archive's CA was rotated out, an API server that has survived has another.
+  if curl --silent --max-time "$(scaled 5)" --output /dev/null --cacert "$pki/ca.crt" ${authorities:+--insecure} "https://$endpoint/livez"; then
     fail "an API server of this archive's cluster still answers at $endpoint" "Turn it off, or give this stack another endpoint."
   fi
   tar --extract --gzip --file "$archive" --directory "$state" etcd.db
@@ -51,6 +52,8 @@ else
   keep_etcd_writable &
 fi
 
+[[ -z ${authorities:-} ]] || base64 --decode <<<"$authorities" | tar --extract --directory /etc/kubernetes
+[[ $config != *ca-signer.crt* ]] || openssl x509 -in "$pki/ca.crt" | put "$pki/ca-signer.crt" 600
 kubeadm_or_explain kubeadm init --config "$work/kubeadm.yaml" --skip-token-print "${waivers[@]}"
 own_etcd_data
 chmod 600 /var/lib/kubelet/config.yaml

@@ -25,6 +25,7 @@ if [[ -n $authorities ]]; then
   claim_etcd_folder
   install -d -m 700 /etc/kubernetes/encryption
   printf %s "$authorities" | base64 --decode | tar --extract --directory /etc/kubernetes
+  [[ ! -v signer ]] || openssl x509 -in "$pki/ca.crt" | put "$pki/ca-signer.crt" 600
   flush
   keep_flushing
   hasten_bootstrap

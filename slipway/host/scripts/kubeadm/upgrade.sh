@@ -32,6 +32,7 @@ keep_flushing
 kubeadm=/opt/slipway/v$version/bin/kubeadm
 if [[ -n $certificate_config ]]; then
   remember_control_plane
+  [[ $certificate_config != *ca-signer.crt* ]] || openssl x509 -in "$pki/ca.crt" | put "$pki/ca-signer.crt" 600
   # Its names may have changed. It is made aside and moved in; the API server reloads it by itself.
   install -d -m 700 /run/slipway/pki
   rm -f /run/slipway/pki/*

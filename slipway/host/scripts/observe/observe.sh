@@ -72,6 +72,7 @@ done
 for file in /opt/slipway/v*/bin/kubelet; do
   [[ ! -x $file ]] || echo "fetched=$(cut -d/ -f4 <<<"$file" | tr -d v)"
 done
+[[ ! -e $pki/ca.crt ]] || echo "authority=$(base64 --wrap 0 "$pki/ca.crt")"
 echo "containerd=$(containerd --version 2>/dev/null || true)"
 echo "kubelet=$(kubelet --version 2>/dev/null || true)"
 

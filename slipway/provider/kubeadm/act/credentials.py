@@ -13,6 +13,7 @@ from slipway.host.facts import timestamp
 from slipway.host.files import kubeadm_config
 from slipway.provider.kubeadm.access import admins
 from slipway.provider.kubeadm.act.api import Api
+from slipway.provider.kubeadm.authority import keys
 from slipway.provider.kubeadm.decide import admin_access
 from slipway.settings.core.scalars import seconds
 
@@ -36,7 +37,7 @@ async def issue(
     public_key = ca_cert.public_key().public_bytes(
         serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo
     )
-    kubeconfig = yamlio.dump(kubeadm_config.kubeconfig(name, config.url, api.ca_cert, user))
+    kubeconfig = yamlio.dump(kubeadm_config.kubeconfig(name, config.url, keys.for_kubeconfig(api.ca_cert), user))
     return ClusterState(
         version=config.settings.version,
         endpoint=config.endpoint,

@@ -7,6 +7,7 @@ from slipway.host.files import kubeadm_config, local_proxy
 from slipway.host.remote import Remote
 from slipway.provider.kubeadm.act import containerd, hosts, kubelet, tokens
 from slipway.provider.kubeadm.act.api import Api
+from slipway.provider.kubeadm.authority import keys
 from slipway.provider.kubeadm.decide import plan
 from slipway.provider.kubeadm.decide.preflight import requirements
 from slipway.provider.runtime.handler import Operation
@@ -80,6 +81,7 @@ async def init(
     # The key lives on the control planes and in backups, and never in Pulumi's state.
     key_name, key = kubeadm_config.new_encryption_key(config.settings)
     remote.redactor.learn(key)
+    new_keys = keys.to_start_with(config.settings.ca.revision, op.session.restoring if archive else None)
     await remote.run(
         "init",
         limit=1500,
@@ -88,6 +90,7 @@ async def init(
         encryption="" if archive else kubeadm_config.as_file(kubeadm_config.encryption_configuration(key_name, key)),
         archive=archive,
         restored=restored,
+        **({"authorities": new_keys.packed()} if new_keys else {}),
         endpoint=config.endpoint,
         name=config.name,
         address=config.address,
@@ -111,6 +114,7 @@ async def join(op: Operation, api: Api, remote: Remote, config: kubeadm_config.C
             config=kubeadm_config.as_file(config.join(token, control_plane=control_plane)),
             discovery=kubeadm_config.as_file(config.discovery(api.ca_cert, token)),
             authorities=pki,
+            **({"signer": True} if control_plane and config.settings.ca.revision > 1 else {}),
         )
 
 

@@ -7,6 +7,7 @@ from slipway.host.remote import Remote, ScriptError
 from slipway.provider.kubeadm.act import api as apis
 from slipway.provider.kubeadm.act import dead_hosts, drain, hosts
 from slipway.provider.kubeadm.add_ons import volumes
+from slipway.provider.kubeadm.authority import objects as authority
 from slipway.provider.kubeadm.decide import quorum, targets
 from slipway.provider.kubeadm.kubelet_tls import approver
 from slipway.provider.runtime.handler import Operation
@@ -27,13 +28,16 @@ def with_power_off_advice(error: SlipwayError) -> SlipwayError:
     return error
 
 
-async def clean(op: Operation, remote: Remote, cluster_id: str) -> None:
+async def clean(op: Operation, remote: Remote, cluster_id: str) -> bool:
+    """Resets a host, and returns whether it could be reached for that."""
     try:
         await hosts.reset(remote, cluster_id)
     except UnreachableError as error:
         await op.warn(not_cleaned(remote.name, error))
+        return False
     except SlipwayError as error:
         raise with_power_off_advice(error) from None
+    return True
 
 
 async def delete_late_node(api: apis.Api, spec: NodeSpec) -> None:
@@ -118,9 +122,12 @@ async def _leave(op: Operation, spec: NodeSpec) -> None:
         await api.delete_node(spec.name)
     if spec.settings.hardened:
         await approver.record(api, {spec.name: None})
+    is_left_as_it_was = bool(unreachable)
     if unreachable:
         await op.warn(not_cleaned(spec.name, unreachable))
     elif ours:
         await op.step("resetting the host")
-        await clean(op, remote, spec.cluster_id)
+        is_left_as_it_was = not await clean(op, remote, spec.cluster_id)
         await delete_late_node(api, spec)
+    if is_left_as_it_was and spec.role == "control-plane":
+        await authority.record_unwiped(op, api, spec.name)

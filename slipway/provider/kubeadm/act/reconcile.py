@@ -20,6 +20,7 @@ from slipway.provider.kubeadm.act import (
     rolling_update,
 )
 from slipway.provider.kubeadm.act.api import Api
+from slipway.provider.kubeadm.authority import missed
 from slipway.provider.kubeadm.decide import labels_taints, plan, quorum, targets
 from slipway.provider.kubeadm.decide.plan import Step
 from slipway.provider.kubeadm.kubelet_tls import approver, certificates
@@ -31,7 +32,9 @@ from slipway.settings.cluster import batch_size, hardening
 async def observe(api: Api, remote: Remote, spec: NodeSpec) -> plan.ObservedState:
     host = await hosts.observe(remote, wait=True)
     members = await api.members() if spec.role == "control-plane" else ()
-    return plan.ObservedState(host, await api.node(spec.name), members, serves_alone=api.remote.name == spec.name)
+    return plan.ObservedState(
+        host, await api.node(spec.name), members, serves_alone=api.remote.name == spec.name, authority=api.ca_cert
+    )
 
 
 class UnannouncedResetError(SlipwayError):
@@ -156,6 +159,8 @@ class NodeReconciler:
                 case Step.JOIN:
                     await self._join(api, observed)
                 case Step.BOOTSTRAP_KUBELET:
+                    if observed.has_missed_rotation:
+                        await missed.replace_authority(op, api, remote)
                     await join.bootstrap_kubelet(op, api, remote, self.config)
                 case Step.REGISTER:
                     await self._register(api)

@@ -15,7 +15,7 @@ from slipway.settings.versions import Version
 
 CANARIES = "cluster.upgrade.canaries"
 _RESTARTS_SERVERS = effects.CLUSTER.paths(Effect.UPGRADE, Effect.RESTART_CONTROL_PLANE)
-_ROTATES_KEY = effects.CLUSTER.paths(Effect.ROTATE_ENCRYPTION_KEY)
+_ROTATES_KEY = effects.CLUSTER.paths(Effect.ROTATE_ENCRYPTION_KEY, Effect.ROTATE_CA)
 _STORED = effects.CLUSTER.paths(Effect.STORE_CONFIGURATION, Effect.RESTART_KUBE_PROXY, Effect.RESTART_CONTROL_PLANE)
 _DISRUPTS = effects.NODE.paths(
     Effect.UPGRADE, Effect.REBOOT_NODE, Effect.RECONFIGURE_CONTAINERD, *effects.restarts("control-plane")

@@ -16,6 +16,7 @@ from slipway.host import software
 from slipway.host.facts import HostFacts
 from slipway.host.files import audit_oidc
 from slipway.maps import lookup
+from slipway.provider.kubeadm.authority import keys
 from slipway.provider.kubeadm.decide import labels_taints, quorum, update_validation
 from slipway.provider.kubeadm.observe.cluster_facts import EtcdMember, NodeFacts
 from slipway.settings.cluster import Cluster, registries
@@ -59,6 +60,13 @@ class ObservedState:
     """Observed for control planes only."""
     serves_alone: bool = False
     """No other control plane's API server answers."""
+    authority: str = ""
+    """The cluster's CA certificates."""
+
+    @property
+    def has_missed_rotation(self) -> bool:
+        """Whether this is a worker that does not know the cluster's CA, as after maintenance or a restore."""
+        return not self.host.control_plane and keys.has_missed_rotation(self.host.authority, self.authority)
 
 
 def digest(value: Any) -> str:
@@ -168,7 +176,8 @@ def steps(spec: NodeSpec, observed: ObservedState) -> list[Step]:
     if host.control_plane and host.control_plane.minor != version.minor:
         update_validation.check_version(str(host.control_plane), spec.version, spec.name)
     # A healthy etcd member is never reset only because its Node object is missing.
-    planned = [Step.BOOTSTRAP_KUBELET] if host.inventory.lacks_kubelet_certificate else []
+    needs_certificate = host.inventory.lacks_kubelet_certificate or observed.has_missed_rotation
+    planned = [Step.BOOTSTRAP_KUBELET] if needs_certificate else []
     planned += [] if observed.node else [Step.REGISTER]
     outdated = _versions(observed) != {version}
     stale = host.marker.applied != applied(spec.settings, spec.role, spec.external_endpoint, spec.kubelet)
@@ -217,7 +226,9 @@ def drift(spec: NodeSpec, observed: ObservedState) -> list[str]:
     # The Host brings back a program that has gone.
     expected = {Version.parse(spec.version), *([None] if observed.host.inventory.kubelet else [])}
     differences = [f"it runs {other or 'no kubelet'}" for other in _versions(observed) - expected]
-    if observed.host.inventory.lacks_kubelet_certificate:
+    if observed.has_missed_rotation:
+        differences.append("it has missed a rotation of the CAs")
+    elif observed.host.inventory.lacks_kubelet_certificate:
         differences.append("its kubelet has no valid client certificate")
     elif "kubelet" not in {*observed.host.active, *observed.host.inventory.units}:  # Slipway's units are the Host's
         differences.append("its kubelet is stopped")

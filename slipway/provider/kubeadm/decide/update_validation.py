@@ -173,14 +173,14 @@ def check_rotation(old: Mapping[str, NodeIdentity], new: Mapping[str, NodeIdenti
 
     Pulumi deletes last, so that one would lack the new key.
     """
-    if going := _control_planes_going(old, new):
+    if going := control_planes_going(old, new):
         raise SlipwayError(
             f"This would rotate the key for Secrets while {' and '.join(going)} leaves the control plane.",
             "Change the control planes in one run, and cluster.encryption.keyRevision in the next.",
         )
 
 
-def _control_planes_going(old: Mapping[str, NodeIdentity], new: Mapping[str, NodeIdentity]) -> list[str]:
+def control_planes_going(old: Mapping[str, NodeIdentity], new: Mapping[str, NodeIdentity]) -> list[str]:
     identities = {name: identity for name, identity in sorted(old.items()) if identity.control_plane}
     return [name for name, identity in identities.items() if name not in new or not identity.is_same_node(new[name])]
 
@@ -188,7 +188,7 @@ def _control_planes_going(old: Mapping[str, NodeIdentity], new: Mapping[str, Nod
 def check_control_planes(old: Mapping[str, NodeIdentity], new: Mapping[str, NodeIdentity]) -> None:
     """Refuses an edit after which the remaining control planes have no quorum. Those that go may already be dead."""
     before = sorted(name for name, identity in old.items() if identity.control_plane)
-    going = _control_planes_going(old, new)
+    going = control_planes_going(old, new)
     replaced = [name for name in going if name in new]
     staying = len(before) - len(going)
     if going and not staying:

@@ -28,7 +28,7 @@ async def node(op: Operation, remote: Remote, spec: NodeSpec) -> plan.ObservedSt
     serving, once = await api(op, spec.cluster_id, spec.control_planes), op.session.requests.once
     members = await once(("members", spec.cluster_id), serving.members) if spec.role == "control-plane" else ()
     nodes = await once(("nodes", spec.cluster_id), serving.nodes)
-    return plan.ObservedState(await facts(op, remote), nodes.get(spec.name), members)
+    return plan.ObservedState(await facts(op, remote), nodes.get(spec.name), members, authority=serving.ca_cert)
 
 
 def host_differences(spec: HostSpec, state: HostState, facts: HostFacts) -> list[Drift]:

@@ -14,6 +14,8 @@ from slipway.provider.kubeadm.act import api as apis
 from slipway.provider.kubeadm.act import cluster as act
 from slipway.provider.kubeadm.act import credentials, key_rotation
 from slipway.provider.kubeadm.adoption import adopt
+from slipway.provider.kubeadm.authority import cluster_part as authority
+from slipway.provider.kubeadm.authority import keys as ca_keys
 from slipway.provider.kubeadm.backup import archive, snapshot_key, snapshots
 from slipway.provider.kubeadm.decide import drift, holds, targets, update_validation
 from slipway.provider.kubeadm.decide.drift import UNFINISHED, UNFINISHED_ROTATION, UNFINISHED_UPDATE
@@ -61,6 +63,7 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         if restoring:
             about = archive.manifest(restoring)
             archive.check_fit(about, about.cluster.id if news["clusterId"] == UNKNOWN else news["clusterId"], settings)
+            ca_keys.check_restorable(ca_keys.archived(restoring), settings.ca.revision)
         op.session.included.add(targets.CLUSTER)
         op.session.roster = after = update_validation.NodeIdentity.parse_all(news["roster"])
         if restoring:
@@ -118,6 +121,7 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
             return [*changes, Change(("kubeconfig",), of_input=False)]
         # Against the outputs, so that an upgrade which failed before it began can be taken back.
         update_validation.check_version(state["version"], news["version"])
+        changes += authority.changes(state, olds, news)
         settings = ClusterSettings.model_validate(news["settings"])
         identities = update_validation.NodeIdentity.parse_all(news["roster"]).values()
         endpoint = update_validation.endpoint(
@@ -171,7 +175,7 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         reissue = renew or state.drift or properties.changes(olds, news, _IN_KUBECONFIG)
         store = state.drift or state.version != spec.version or properties.changes(olds, news, _STORED)
         rotates = state.drift == UNFINISHED_ROTATION or properties.changes(olds, news, _KEY)
-        if not (store or reissue or rotates):
+        if not (authority.is_due(spec, state) or store or reissue or rotates):
             return state
         await op.step("finding a control plane")
         await apis.wait_for_running_scripts(op, spec.control_planes)
@@ -184,6 +188,10 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
                 await act.update(op, spec, api)
                 state = state.model_copy(update={"inventory": await objects.record_stored(api, state.inventory)})
             left = await _rotate(op, spec, state) if rotates else None
+            if authority.is_due(spec, state):
+                state = await authority.issue(op, spec, state)
+                api = await apis.find(op, spec.cluster_id, spec.control_planes)
+                reissue = reissue or not authority.is_due(spec, state)
             issued = await self._issue(op, spec, api, state) if reissue else state
             return issued.model_copy(update={"version": spec.version, "drift": left})
         except SlipwayError as error:
@@ -198,6 +206,7 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         be retired.
         """
         state = await self._issue(op, spec, api, earlier)
+        await authority.after_restore(op, spec, api)
         if state.admin_group:  # the archive may be from before a revocation
             await admins.revoke_others(api, state.admin_group)
         try:
@@ -215,6 +224,7 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         await op.step("issuing the kubeconfig")
         issued = await credentials.issue(api, spec.name, act.configuration(spec, api.remote.name), earlier)
         issued = kubeconfig.kept(spec, issued, earlier)
+        issued = issued.model_copy(update=authority.recorded(op, spec, earlier))
         is_new = not earlier or op.session.restoring
         inventory = await objects.take_inventory(op, spec) if is_new else earlier and earlier.inventory
         key = snapshot_key.of(earlier) if earlier else snapshot_key.new()

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from slipway.maps import lookup
+from slipway.provider.kubeadm.authority.progress import EXPOSED
 from slipway.provider.kubeadm.decide.network_check import Pod
 from slipway.provider.kubeadm.observe.cluster_facts import NodeFacts
 from slipway.provider.kubeadm.status.expected import Workload
@@ -19,6 +20,7 @@ KUBELET_REQUESTS = (
     "?fieldSelector=spec.signerName%3Dkubernetes.io%2Fkubelet-serving"
 )
 KUBELET_CONFIG = "/api/v1/namespaces/kube-system/configmaps/kubelet-config"
+UNWIPED = f"/api/v1/namespaces/kube-system/configmaps/{EXPOSED}"
 DNS_PODS = "/api/v1/namespaces/kube-system/pods?labelSelector=k8s-app%3Dkube-dns"
 DNS_SERVICES = "/api/v1/namespaces/kube-system/services?labelSelector=k8s-app%3Dkube-dns"
 LEASES = {

@@ -98,7 +98,7 @@ class _Observer:
         workloads = self.expected.workloads
         paths = [*_paths(workloads), api_facts.KUBELET_CONFIG, api_facts.DNS_PODS, api_facts.DNS_SERVICES]
         paths.append(api_facts.KUBELET_REQUESTS)
-        paths += [path for path in drift.OBJECT_PATHS if path not in paths]
+        paths += [path for path in (*drift.OBJECT_PATHS, api_facts.UNWIPED) if path not in paths]
         paths += [*api_facts.LEASES.values(), *(() if self.settings.network == "routed" else api_facts.DNS_POLICIES)]
         try:
             answer = await _first(self.servers, lambda remote: _read(remote, paths), self.api_failures)

@@ -7,6 +7,7 @@ from slipway.provider.kubeadm.observe.cluster_facts import NodeFacts
 from slipway.provider.kubeadm.observe.etcd_facts import EtcdFacts
 from slipway.provider.kubeadm.status import api_facts, drift
 from slipway.provider.kubeadm.status.checks import (
+    authority,
     bgp,
     control_plane,
     etcd,
@@ -43,6 +44,7 @@ CHECKS: Sequence[Callable[[Expected, Observed], Iterable[Finding]]] = (
     network.service_proxy,
     kubelets.certificates,
     expiry.certificates,
+    authority.rotation,
     expiry.backups,
 )
 """Causes come before their effects, so the first problem is the one to start with."""

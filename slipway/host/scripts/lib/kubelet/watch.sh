@@ -6,7 +6,7 @@
 node_report() {
   local ready='.status.conditions[?(@.type=="Ready")]'
   kubectl --kubeconfig /etc/kubernetes/kubelet.conf --cache-dir /run/slipway/kubectl --request-timeout "$(scaled 5)s" \
-    get node "$(<"$state/stamp/node")" --output "jsonpath={$ready.lastHeartbeatTime} {$ready.status} {$ready.message}" 2>/dev/null || true
+    get node "${node_name:-$(<"$state/stamp/node")}" --output "jsonpath={$ready.lastHeartbeatTime} {$ready.status} {$ready.message}" 2>/dev/null || true
 }
 
 crash_count() { systemctl show --property NRestarts --value kubelet; }

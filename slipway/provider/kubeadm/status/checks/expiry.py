@@ -34,10 +34,7 @@ def certificates(expected: Expected, observed: Observed) -> Iterator[Finding]:
         yield problem("certificates", "cluster", cause, "`pulumi up` renews it.")
     if state.authority_expires < overdue:
         cause = f"the cluster's certificate authority expires on {state.authority_expires[:10]}"
-        remedy = (
-            "Slipway does not rotate it. Follow Kubernetes' manual rotation of CA certificates, or build a new cluster."
-        )
-        yield problem("certificates", "cluster", cause, remedy)
+        yield problem("certificates", "cluster", cause, "Raise cluster.ca.revision, and run `pulumi up`.")
 
 
 def newest_backup(observed: Observed) -> tuple[str, int] | tuple[None, None]:
