@@ -9,6 +9,7 @@ from slipway.errors import SlipwayError
 from slipway.lab.fakes.hetzner.project import RefusedError
 from slipway.provider.addons import kube
 from slipway.provider.addons.autoscaler.node_pool import NodePool
+from slipway.provider.hetzner.api import Hetzner
 from slipway.provider.hetzner.cleanup import SERVICE_LABEL, AutoscaledServers, Cleanup, CleanupMarks
 from tests.provider.hetzner.project import add_network, add_server, protect
 from tests.support.fakes import hetzner_spec
@@ -171,3 +172,18 @@ def test_a_group_that_leaves_is_drained_before_its_servers_go(api, run, monkeypa
     assert api.project.contents()["servers"] == ["server-1", "server-2"]
     run(AutoscaledServers, **group)
     assert api.project.contents()["servers"] == ["server-1"]
+
+
+def test_a_balancers_managed_certificate_goes_after_it(api, run, network, monkeypatch):
+    """The fake has no certificates, so this test adds them."""
+    add_balancer(api, "web", network)
+    api.project["load_balancers"][0]["services"] = [{"listen_port": 443, "http": {"certificates": [1]}}]
+    api.project.records["certificates"] = [
+        {"id": number, "name": name, "labels": {SERVICE_LABEL: f"uid-{name}"}}
+        for number, name in enumerate(("web", "of-another-cluster"), 1)
+    ]
+    deleted = AsyncMock()
+    monkeypatch.setattr(Hetzner, "delete", deleted)
+    monkeypatch.setattr(Cleanup, "_check_network_is_empty", AsyncMock())
+    run(Cleanup)
+    assert [call.args for call in deleted.await_args_list][1:] == [("certificates", 1)]
