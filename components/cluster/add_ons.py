@@ -39,12 +39,18 @@ def declare(
         enforcer = Args(
             specs.Enforcer,
             image=settings.network_policy.image,
-            version=settings.version,
             images=image_settings(settings) or None,
             has_dns_cache=bool(dns.node_cache) or None,
         )
-        policy_args = Args(specs.PolicyEnforcementSpec, **shared, enforcer=enforcer if mode == "enforce" else None)
-        declared.append(resources.PolicyEnforcement(name, policy_args, opts))
+        policy_args = Args(
+            specs.PolicyEnforcementSpec,
+            **shared,
+            version=settings.version,
+            enforcer=enforcer if mode == "enforce" else None,
+        )
+        # A new version restarts the enforcer on every node.
+        held = pulumi.ResourceOptions(ignore_changes=["version"] if settings.upgrade.canaries else None)
+        declared.append(resources.PolicyEnforcement(name, policy_args, pulumi.ResourceOptions.merge(opts, held)))
     if metrics := settings.metrics_server:
         declared.append(
             resources.MetricsServer(name, Args(specs.MetricsServerSpec, **shared, image=metrics.image), opts)

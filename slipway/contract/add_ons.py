@@ -38,14 +38,14 @@ class ClusterDnsState(AddOnState):
 
 class Enforcer(PropertyModel):
     image: str
-    version: str
-    """That of Kubernetes, whose image of kube-proxy tests each node's kernel."""
     images: dict[str, Any] = {}
     """The part of the ClusterConfiguration that names images."""
     has_dns_cache: bool = False
 
 
 class PolicyEnforcementSpec(AddOnSpec):
+    version: str
+    """That of Kubernetes, whose image of kube-proxy tests each node's kernel."""
     enforcer: Enforcer | None = None
     """Without one, there is only the warning."""
 

@@ -58,7 +58,7 @@ def _policies(step: Step) -> Iterator[Finding]:
     elif did and not does:
         yield Finding("Removes kube-network-policies.", disruptive="Slipway enforces no NetworkPolicy any more.")
     elif does:
-        yield Finding(disruptive="kube-network-policies can restart. Each node then enforces no policy for a moment.")
+        yield Finding(disruptive="kube-network-policies can restart, and a node enforces no policy while it does.")
     elif step.action != "update":
         verb = "Adds" if step.action == "create" else "Removes"
         yield Finding(f"{verb} the API server's warning that NetworkPolicies have no effect.")

@@ -51,6 +51,11 @@ def test_dns_has_a_budget_only_where_its_pods_can_move(sections, budget):
     assert (found and "budget" in found) == budget
 
 
+def test_the_enforcer_keeps_its_version_while_there_are_canaries():
+    graph = first_preview(stack({"upgrade": {"canaries": ["cp"]}}))
+    assert list(graph.requests[graph.urn("PolicyEnforcement", "cluster")].ignoreChanges) == ["version"]
+
+
 def test_they_follow_the_pod_network_come_before_charts_and_touch_no_node():
     chart = {"charts": {"app": {"chart": "oci://registry.example.net/app", "version": "1.0.0"}}}
     graph = first_preview(stack(ALL, calico={}, **chart))

@@ -22,7 +22,7 @@ def image_of(program):
 
 def test_one_up_installs_them_and_spreads_dns(stack):
     cluster = {"metricsServer": image_of("metrics-server"), "localStorage": image_of("local-path-provisioner")}
-    stack.config = {"lab": {}, "cluster": cluster, "nodes": dict(NODES)}
+    stack.config = {"lab": {}, "cluster": cluster | {"hardened": True}, "nodes": dict(NODES)}
     assert "warning" not in stack.up()
     kube = Kube(stack)
     assert len(set(lab.dns_nodes(kube))) == 2

@@ -1,6 +1,8 @@
 """The PolicyEnforcement resource: kube-network-policies, and the API server's warning wherever that does not run."""
 
+from slipway.contract import properties
 from slipway.contract.add_ons import AddOnState, Enforcer, PolicyEnforcementSpec
+from slipway.contract.properties import Change, Properties
 from slipway.errors import SlipwayError
 from slipway.provider.kubeadm.act.api import Api
 from slipway.provider.kubeadm.add_ons import base, manifests
@@ -43,9 +45,9 @@ def _warning(*, enforces: bool) -> list[Object]:
     ]
 
 
-def _enforcer(settings: Enforcer) -> list[Object]:
+def _enforcer(settings: Enforcer, version: str) -> list[Object]:
     # Every node has this image already, and it has nft.
-    kube_proxy = f"{settings.images.get('imageRepository') or 'registry.k8s.io'}/kube-proxy:v{settings.version}"
+    kube_proxy = f"{settings.images.get('imageRepository') or 'registry.k8s.io'}/kube-proxy:v{version}"
     test = {
         "name": "kernel-has-nft-queue",
         "image": kube_proxy,
@@ -92,7 +94,11 @@ class PolicyEnforcement(base.AddOn[PolicyEnforcementSpec, AddOnState]):
     title, setting, watched = "the enforcement of NetworkPolicies", "cluster.networkPolicy", ("enforcer",)
 
     def objects(self, spec: PolicyEnforcementSpec) -> list[Object]:
-        return [*_enforcer(spec.enforcer or Enforcer(image="", version="")), *_warning(enforces=bool(spec.enforcer))]
+        return [*_enforcer(spec.enforcer or Enforcer(image=""), spec.version), *_warning(enforces=bool(spec.enforcer))]
+
+    def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
+        upgrade = properties.changes(olds, news, ["version"]) if news.get("enforcer") else []
+        return super().diff(op, state, olds, news) + upgrade
 
     async def wanted(self, api: Api, spec: PolicyEnforcementSpec, live: Live) -> list[Object]:
         # A cluster may have the same enforcer from its owner's manifests.

@@ -22,7 +22,7 @@ from tests.support.apiserver import HOLD, ApiServer, eventually
 
 SYSTEM, DNS = "kube-system", {"k8s-app": "kube-dns"}
 COREFILE = ".:53 {\n    log\n    forward . /etc/resolv.conf\n}\n"
-ENFORCER = {"image": "enforcer", "version": LAB_VERSION}
+ENFORCER = {"image": "enforcer"}
 
 
 def named(api_version, kind, name, namespace=None, annotations=None, **body):
@@ -61,13 +61,13 @@ class Cluster:
         self.warnings += [text] * (level == "warning")
 
     def call(self, handler, method, state=None, **inputs):
-        spec = handler.spec(cluster_id="c", control_planes={}, **inputs)
+        spec = handler.spec(cluster_id="c", control_planes={}, version=LAB_VERSION, **inputs)
         rest = {"create": (), "update": (state, spec)}.get(method, (state or handler.state(),))
         return asyncio.run(getattr(handler(), method)(self.op, spec, *rest))
 
     def preview(self, handler, **inputs):
         news = {"clusterId": "c", "controlPlanes": {"a": {"login": {"address": "192.0.2.1"}}}, **inputs}
-        asyncio.run(handler().preview_create(self.op, news))
+        asyncio.run(handler().preview_create(self.op, news | {"version": LAB_VERSION}))
         return "\n".join(self.warnings)
 
 
