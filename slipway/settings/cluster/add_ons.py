@@ -68,6 +68,8 @@ def _folder(value: str) -> str:
     path = re.sub("/+", "/", value).rstrip("/")
     if not path.startswith("/") or {".", ".."} & {*path.split("/")}:
         raise ValueError(f"{value!r} is not the absolute path of a folder, such as /srv/volumes")
+    if "$" in path:
+        raise ValueError("Kubernetes would take the `$` in it for a variable; choose a folder without one")
     if lost := next((each for each in _NOT_LASTING if f"{path}/".startswith(f"{each}/")), None):
         raise ValueError(f"data below {lost} may not outlive a reboot or a repair; choose one such as /srv/volumes")
     return path

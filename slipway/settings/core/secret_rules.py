@@ -42,6 +42,7 @@ PLAIN = {
         "cluster.upgrade.maxUnavailable",
         f"{_HOST}.hooks.*.timeout",
         "cilium.encryption(.type)?$",
+        "cluster.networkPolicy$",
     ),
     "it becomes part of certificates, which are not encrypted": (
         "bootkube.(name|baseDomain|endpoint)",
