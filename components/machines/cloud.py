@@ -30,7 +30,7 @@ class Infrastructure:
     hold_endpoint: bool = False
     external_endpoint: pulumi.Input[str] | None = None
     parts: Sequence[pulumi.Resource] = field(default_factory=list)
-    outputs: Mapping[str, pulumi.Input[str]] = field(default_factory=dict)
+    outputs: Mapping[str, object] = field(default_factory=dict)
     """More outputs of the stack."""
 
 

@@ -57,7 +57,7 @@ class HetznerCloudController(pulumi.ComponentResource):
         secret = workloads.secret(_SECRET, entries, options)
         token = _from_secret("HCLOUD_TOKEN", "token")
         for_services = {"HCLOUD_LOAD_BALANCERS_LOCATION": settings.home, "HCLOUD_LOAD_BALANCERS_TYPE": balancer_type}
-        for_volumes = {
+        for_volumes: dict[str, pulumi.Input[str]] = {
             "HCLOUD_VOLUME_DEFAULT_LOCATION": settings.home,
             "HCLOUD_VOLUME_EXTRA_LABELS": pulumi.Output.concat(f"{labels.CLUSTER}=", site.identity),
         }

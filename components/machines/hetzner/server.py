@@ -66,6 +66,7 @@ class HetznerServer(pulumi.ComponentResource):
         cloud_config = pulumi.Output.all(host_key.private_key_openssh, public_key, script).apply(
             lambda known: user_data.cloud_config(hostname, known[:2], first_boot=first_boot, each_boot=known[2])
         )
+        secret: pulumi.Output[str] = pulumi.Output.secret(cloud_config)
         server = hcloud.Server(
             name,
             **site.named(hostname, {labels.NODE: hostname, **shape.labels}),
@@ -74,7 +75,7 @@ class HetznerServer(pulumi.ComponentResource):
             location=shape.location,
             # Without a key, Hetzner would mail a password for root.
             ssh_keys=[site.ssh_key.id],
-            user_data=pulumi.Output.secret(cloud_config),
+            user_data=secret,
             placement_group_id=number(site.placement_group(shape.placement_group)) if shape.placement_group else None,
             public_nets=[hcloud.ServerPublicNetArgs(ipv4_enabled=is_public, ipv4=reserved, ipv6_enabled=False)],
             # The API refuses a firewall for a server without a public interface.
