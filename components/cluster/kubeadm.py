@@ -379,7 +379,7 @@ class KubeadmCluster(pulumi.ComponentResource):
                 group=self._cluster.admin_group,
             )
             options = self._options(depends_on=[*self._last, *after], deleted_with=self._cluster)
-            resources.Revocation(self._name, args, options)
+            self._last.append(resources.Revocation(self._name, args, options))
 
     def _set_outputs(self) -> None:
         settings, cluster = self._inputs.settings, self._cluster

@@ -136,7 +136,10 @@ class Configuration:
             sizes = {"ipv4": settings.node_cidr_mask_size, "ipv6": settings.ipv6_node_mask}
             mask = {f"node-cidr-mask-size-{family}": str(size) for family, size in sizes.items()}
         manager, scheduler = (hardening.flags(settings, each) for each in ("controllerManager", "scheduler"))
-        mask |= SEPARATE_SIGNER if settings.ca.revision > 1 else {}
+        if settings.ca.revision > 1 and SEPARATE_SIGNER.keys().isdisjoint(
+            hardening.chosen_flags(settings, "controllerManager")
+        ):
+            manager = manager | SEPARATE_SIGNER
         ours = _document(
             "ClusterConfiguration",
             kubernetesVersion=f"v{version or settings.version}",

@@ -24,7 +24,7 @@ def _kubeconfig_flags(name: str) -> dict[str, str]:
 
 
 # What the supported versions of kubeadm write, and what Slipway adds by itself.
-_DEFAULTS = {
+DEFAULTS = {
     "kube-apiserver": {
         **kubeadm_config.PROMPT_SHUTDOWN,
         "allow-privileged": "true",
@@ -101,7 +101,7 @@ def address(host: DiscoveredHost) -> str:
 
 def extra_flags(component: str, host: DiscoveredHost, stored: Document) -> Flags:
     own, domain = address(host), stored.get("networking", {}).get("dnsDomain", "cluster.local")
-    defaults = _DEFAULTS[component] | {
+    defaults = DEFAULTS[component] | {
         "service-account-issuer": f"https://kubernetes.default.svc.{domain}",
         "cluster-name": stored.get("clusterName", "kubernetes"),
         "listen-client-urls": f"https://127.0.0.1:2379,https://{own}:2379",

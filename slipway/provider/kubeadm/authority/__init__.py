@@ -1,5 +1,5 @@
 """Rotating the cluster's CAs and the service-account key. docs/internals/ca-rotation.md explains the order.
 
-`keys`, `progress` and `evictions` only decide. `rotation` acts, through `pods` and `objects`, for the Cluster
-resource (`cluster_part`) and for the CaRotation.
+`keys`, `progress`, `own_files` and `evictions` only decide. `rotation` acts, through `pods` and `objects`, for the
+Cluster resource (`cluster_part`) and for the CaRotation.
 """

@@ -5,10 +5,11 @@ from slipway.contract.properties import Change, Properties
 from slipway.errors import SlipwayError
 from slipway.maps import lookup
 from slipway.provider.kubeadm.act.api import Api
-from slipway.provider.kubeadm.authority import keys, objects, progress
+from slipway.provider.kubeadm.authority import keys, objects, own_files, progress
 from slipway.provider.kubeadm.authority.rotation import Rotation
 from slipway.provider.kubeadm.decide.update_validation import NodeIdentity
 from slipway.provider.runtime.handler import Operation
+from slipway.settings.cluster import Cluster
 
 
 def changes(state: Properties, olds: Properties, news: Properties) -> list[Change]:
@@ -17,6 +18,8 @@ def changes(state: Properties, olds: Properties, news: Properties) -> list[Chang
     issued = int(state.get("caRevision") or 1)
     before, after = (NodeIdentity.parse_all(each["roster"]) for each in (olds, news))
     progress.check_edit(max(issued, int(state.get("caBegun") or 1)), wanted, before, after, is_new=wanted > stored)
+    if issued < wanted:
+        own_files.check(Cluster.model_validate(news["settings"]))
     return [Change(("caRevision",), of_input=False)] if issued != wanted == stored else []
 
 

@@ -124,7 +124,8 @@ class Keys:
     @classmethod
     def generate(cls, revision: int, earlier: Files) -> "Keys":
         """Makes the successors of the `earlier` keys, which a new cluster does not have."""
-        files, origin = {}, lineage(earlier.get("ca.crt") or str(x509.random_serial_number()))
+        files: dict[str, str] = {}
+        origin = lineage(earlier.get("ca.crt") or str(x509.random_serial_number()))
         for name, common_name in _COMMON_NAMES.items():
             parts = {
                 NameOID.ORGANIZATIONAL_UNIT_NAME: f"Slipway revision {revision}",

@@ -86,8 +86,8 @@ async def renew_token_secrets(op: Operation, api: Api) -> list[tuple[str, str]]:
     return emptied
 
 
-async def restart_pods_since(op: Operation, api: Api, rotation: str) -> str | None:
-    """Returns the time after which new pods have the new CA and new tokens, or None if all others have restarted."""
+async def restart_pods_since(op: Operation, api: Api, rotation: str) -> str:
+    """Returns the time after which new pods have the new CA and new tokens. The first call fixes it."""
     record = await _read(api, f"configmap/{_RECORD}", "kube-system")
     if not record or record["data"].get("rotation") != rotation:
         emptied = await renew_token_secrets(op, api)
@@ -97,11 +97,7 @@ async def restart_pods_since(op: Operation, api: Api, rotation: str) -> str | No
         await _delete_record(api)
         await _store(api, _RECORD, {"rotation": rotation})
         record = await _read(api, f"configmap/{_RECORD}", "kube-system")
-    return None if record["data"].get("pods") else str(record["metadata"]["creationTimestamp"])
-
-
-async def record_pods_restarted(api: Api, rotation: str) -> None:
-    await _store(api, _RECORD, {"rotation": rotation, "pods": "restarted"})
+    return str(record["metadata"]["creationTimestamp"])
 
 
 async def _delete_record(api: Api) -> None:

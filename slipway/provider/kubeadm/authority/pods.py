@@ -46,8 +46,8 @@ async def _evict(api: Api, pod: Pod) -> str:
 
 async def restart(
     op: Operation, api: Api, spec: ClusterSpec, since: str, token_secrets: Collection[tuple[str, str]]
-) -> None:
-    """Restarts the pods that were created up to `since`, and waits for their successors."""
+) -> list[Pod]:
+    """Restarts the pods that were created up to `since`, waits for their successors, and returns those that stay."""
     timeout, schedule = spec.settings.upgrade.drain_timeout, Schedule(spec.settings.upgrade.max_unavailable)
     last_eviction = time.monotonic()
     while True:
@@ -75,8 +75,4 @@ async def restart(
                 "and run `pulumi up` again.",
             )
         await retry.sleep(2)
-    if kept := [pod for pod in pods if pod.must_restart]:
-        await op.warn(
-            f"No controller would bring these pods back, or they would lose their work, so they keep running: "
-            f"{listed(kept)}. Restart those that call the API, since they trust only the old CA."
-        )
+    return [pod for pod in pods if pod.must_restart]

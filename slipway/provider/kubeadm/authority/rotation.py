@@ -11,6 +11,7 @@ from slipway.provider.kubeadm.act import api as apis
 from slipway.provider.kubeadm.act import canary, cluster, dns, hosts, rolling_update
 from slipway.provider.kubeadm.act.api import Api
 from slipway.provider.kubeadm.authority import keys, objects, pods, progress
+from slipway.provider.kubeadm.authority.evictions import Pod
 from slipway.provider.kubeadm.authority.keys import Keys
 from slipway.provider.kubeadm.authority.progress import Step
 from slipway.provider.kubeadm.decide import quorum
@@ -47,7 +48,11 @@ class Rotation:
             keys.check_own(earlier := keys.unpacked(await api.remote.run("read-pki")))
             new = Keys.generate(self._spec.settings.ca.revision, earlier)
         self.has_begun = True
-        await self._issue(new)
+        if kept := await self._issue(new):
+            await self._op.warn(
+                "No controller would bring these pods back, or they would lose their work, so they keep running: "
+                f"{pods.listed(kept)}. Restart those that call the API, since they trust only the old CA."
+            )
 
     async def drop(self) -> None:
         """Ends the trust in the old CAs. Nodes that have joined since `issue` catch up first."""
@@ -68,7 +73,8 @@ class Rotation:
                 "Delete their machines, unless the autoscaler does."
             )
 
-    async def _issue(self, new: Keys) -> None:
+    async def _issue(self, new: Keys) -> list[Pod]:
+        """Returns the pods that still have the old CA."""
         op = self._op
         op.session.redactor.learn(new.private)
         await self._everywhere(new, Step.TRUST)
@@ -76,11 +82,11 @@ class Rotation:
         await objects.wait_until_pods_get(await self._api(), new.authority)
         await self._everywhere(new, Step.SIGN)
         api = await self._api()
-        if since := await objects.restart_pods_since(op, api, new.id):
-            await pods.restart(op, api, self._spec, since, await objects.token_secrets(api))
-            await objects.record_pods_restarted(api, new.id)
+        since = await objects.restart_pods_since(op, api, new.id)
+        kept = await pods.restart(op, api, self._spec, since, await objects.token_secrets(api))
         await self._everywhere(new, Step.ISSUE)
         await self._everywhere(new, Step.RENEW)
+        return kept
 
     def _remote(self, name: str) -> Remote:
         return self._op.remote(name, self._spec.roster[name])

@@ -191,7 +191,7 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
             if authority.is_due(spec, state):
                 state = await authority.issue(op, spec, state)
                 api = await apis.find(op, spec.cluster_id, spec.control_planes)
-                reissue = reissue or not authority.is_due(spec, state)
+                reissue = reissue if authority.is_due(spec, state) else True
             issued = await self._issue(op, spec, api, state) if reissue else state
             return issued.model_copy(update={"version": spec.version, "drift": left})
         except SlipwayError as error:

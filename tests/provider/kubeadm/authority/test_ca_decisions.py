@@ -11,7 +11,7 @@ from slipway.contract.kubeadm import ClusterSpec
 from slipway.errors import SlipwayError
 from slipway.host.files import kubeadm_config
 from slipway.host.files.kubeadm_config import Configuration
-from slipway.provider.kubeadm.authority import keys, progress
+from slipway.provider.kubeadm.authority import keys, own_files, progress
 from slipway.provider.kubeadm.authority.evictions import Pod, Schedule
 from slipway.provider.kubeadm.authority.keys import Keys
 from slipway.provider.kubeadm.authority.progress import Step
@@ -80,6 +80,22 @@ def test_kubeadm_writes_a_controller_manager_that_starts_in_mid_rotation(revisio
     settings = Cluster.model_validate({"version": "1.34.3", "ca": {"revision": revision}})
     flags = Configuration(settings, "api:6443", None, "cp-1", ADDRESS).cluster()["controllerManager"]["extraArgs"]
     assert ("ca-signer.crt" in str(flags)) == has_flag
+
+
+@pytest.mark.parametrize(
+    "moved",
+    [
+        {"apiServer": {"extraArgs": {"client-ca-file": "/etc/kubernetes/pki/all.crt"}}},
+        {"controllerManager": {"extraArgs": {"cluster-signing-cert-file": "/etc/kubernetes/pki/ca.crt"}}},
+        {"etcd": {"extraArgs": {"trusted-ca-file": "/etc/own.crt"}}},
+        {"kubelet": {"config": {"authentication": {"x509": {"clientCAFile": "/etc/own.crt"}}}}},
+    ],
+)
+def test_a_component_that_reads_a_file_of_the_users_keeps_the_rotation_from_starting(moved):
+    usual = {"version": "1.34.3", "ca": {"revision": 2}, "hardened": True}
+    own_files.check(Cluster.model_validate(usual))
+    with pytest.raises(SlipwayError, match="only kubeadm's files"):
+        own_files.check(Cluster.model_validate(usual | moved))
 
 
 def test_only_a_worker_that_lacks_the_signing_ca_is_repaired(old, new):

@@ -1,13 +1,13 @@
-"""A rotation of the CAs under a steady writer, killed in each phase. Then an unwiped control plane, and a restore."""
+"""A rotation of the CAs under a steady writer, killed in each phase. Then a restore from before it."""
 
 import base64
 import http.client
-import json
 import os
 import shutil
 import ssl
 import time
 import types
+from concurrent.futures import ThreadPoolExecutor
 
 import pyrage
 import pytest
@@ -174,17 +174,11 @@ def check_every_node_has_moved(stack, servers, old):
     stack.assert_no_drift()
 
 
-def remove_unwiped(stack, servers):
+def restore(stack, servers, old):
     servers["cp-3"].destroy()
     del stack.config["nodes"]["cp-3"]
-    assert "Set cluster.ca.revision to 3" in stack.up()
-    warnings = json.loads(stack.slipway("status", "--json", ok=None).stdout)["warnings"]
-    assert [text for text in warnings if "cp-3 left the control plane without being wiped" in text]
-
-
-def restore(stack, servers, old):
-    for name in SERVERS[:2]:
-        servers[name].run("/opt/slipway/bin/forget-host", "--yes")
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(lambda name: servers[name].run("/opt/slipway/bin/forget-host", "--yes"), SERVERS[:2]))
     assert "CAs that were rotated out" in stack.slipway("restore", "before.age", "--yes")
     kube = Kube(stack)
     kube("delete", "node", "auto-1")
@@ -204,5 +198,4 @@ def test_a_rotation_loses_no_write_and_the_old_keys_never_work_again(tmp_path, c
         assert gap < 30
         check_old_credentials_are_refused(stack, servers, old)
         check_every_node_has_moved(stack, servers, old)
-        remove_unwiped(stack, servers)
         restore(stack, servers, old)
