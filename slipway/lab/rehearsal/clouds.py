@@ -71,6 +71,8 @@ def move_lab_to_site(rehearsal: RehearsalConfig, registries: Collection[str] = (
     rehearsal.site = lab = LabSettings.model_validate(rehearsal.take("lab"))
     if "cluster" not in rehearsal.sections:
         return
+    if network := next((name for name in ("calico", "cilium") if name in rehearsal.sections), None):
+        rehearsal.sections["cluster"]["network"] = network  # or the lab would take it for the routed one
     cluster = required_settings.settings_for_lab_machines(
         Cluster.model_validate(rehearsal.sections["cluster"]), lab.gateway, [*lab.mirrored, *registries]
     )

@@ -11,7 +11,7 @@ from slipway.contract import properties
 from slipway.contract.add_ons import AddOnSpec, AddOnState
 from slipway.contract.properties import UNKNOWN, Change, Properties
 from slipway.errors import SlipwayError
-from slipway.host import retry
+from slipway.host import retry, timeouts
 from slipway.host.remote import ScriptError
 from slipway.provider.kubeadm.act import api as apis
 from slipway.provider.kubeadm.act.api import Api
@@ -147,7 +147,7 @@ class AddOn(Handler[Spec, State]):
         spec = self.spec.model_validate(news | {"controlPlanes": known})
         # A preview must also work from a computer that does not reach the hosts.
         with contextlib.suppress(apis.NoApiServerError, ScriptError, TimeoutError):
-            async with asyncio.timeout(retry.scaled(15)):
+            async with asyncio.timeout(timeouts.stretched(15)):
                 await self.preview(op, await apis.find(op, spec.cluster_id, spec.control_planes, wait=0), spec)
 
     async def _plan(self, api: Api, spec: Spec) -> tuple[list[Object], list[Object]]:
