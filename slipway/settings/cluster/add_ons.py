@@ -15,8 +15,10 @@ CACHE_ADDRESS = "169.254.20.10"
 """Where the node-local DNS cache listens on every node."""
 VOLUMES_FOLDER = "/opt/local-path-provisioner"
 # A reset empties these, or a reboot does.
-_NOT_LASTING = ("/dev", "/etc", "/proc", "/run", "/sys", "/tmp", "/var/run", "/var/tmp", "/opt/slipway")
-_NOT_LASTING += tuple(f"/var/lib/{name}" for name in ("cni", "containerd", "etcd", "kubelet", "slipway"))
+_NOT_LASTING = (
+    *("/dev", "/etc", "/proc", "/run", "/sys", "/tmp", "/var/run", "/var/tmp", "/opt/slipway"),
+    *(f"/var/lib/{name}" for name in ("cni", "containerd", "etcd", "kubelet", "slipway")),
+)
 
 PolicyMode = Literal["enforce", "warn", "external"]
 ReclaimPolicy = Literal["Delete", "Retain"]
