@@ -38,7 +38,7 @@ class HostKeyVerifier:
         elif ca_keys and not takes_new:
             self.source = "known_hosts"
         self._config = config
-        revoked += [key for key in (*keys, *ca_keys) if is_revoked(config, public_text(key))]
+        revoked += [key for key in ca_keys if is_revoked(config, public_text(key))]
         self.options: dict[str, Any] = {
             "known_hosts": (keys, ca_keys, revoked),
             "host_key_alias": config.get("hostkeyalias"),
@@ -50,7 +50,13 @@ class HostKeyVerifier:
     def accepts_unexpected(self, key: asyncssh.SSHKey) -> bool:
         """Only on first contact."""
         self.offered = public_text(key)
-        return not (self.source or is_revoked(self._config, self.offered))
+        return not self.source
+
+    def refuse_if_revoked(self, key: str) -> None:
+        """A binary revocation list cannot be read beforehand, and a certificate may bring a key that no file names."""
+        if is_revoked(self._config, key):
+            self.offered = f"{key}, which `RevokedHostKeys` lists"
+            raise asyncssh.HostKeyNotVerifiable("Host key is revoked")
 
 
 def _known(config: HostConfig, *, takes_new: bool) -> tuple[list[asyncssh.SSHKey], ...]:

@@ -5,7 +5,7 @@ import contextlib
 import copy
 import time
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import asyncssh
@@ -102,6 +102,7 @@ class Connections:
         """Returns an empty pool with the same settings."""
         other = Connections(self.defaults)
         other._configs, other._startups, other._handshakes = self._configs, self._startups, self._handshakes
+        other._asking = self._asking
         return other
 
     def close(self) -> None:
@@ -164,6 +165,8 @@ class Connections:
         if found:
             return found
         config, host_key = configs[0], refusals[0].host_key
+        if login.bastion:  # `ssh` knows nothing of it, so the user's master for this address may lead to another host
+            config = replace(config, options={**config.options, "controlpath": []})
         if login.private_key or login.private_key_file or not (host_key and ssh_relay.has_more_means(config)):
             raise refusals[0]
         async with self._asking:

@@ -55,6 +55,10 @@ class _Client(asyncssh.SSHClient):
     def validate_host_public_key(self, host: str, addr: str, port: int, key: asyncssh.SSHKey) -> bool:
         return self._trust.accepts_unexpected(key)
 
+    def begin_auth(self, username: str) -> None:
+        assert self.host_key
+        self._trust.refuse_if_revoked(self.host_key)
+
     async def public_key_auth_requested(self) -> asyncssh.SSHKeyPair | None:
         pair = await anext(self._offers, None)
         # sshd refuses the name for SHA-1, and asyncssh would try this one only if more keys were waiting.

@@ -34,6 +34,8 @@ _OPTIONS = (
     *("EscapeChar=none", "LogLevel=ERROR", "ServerAliveInterval=10", "ServerAliveCountMax=6", "UpdateHostKeys=no"),
     *("StrictHostKeyChecking=yes", "GlobalKnownHostsFile=/dev/null", "NumberOfPasswordPrompts=1"),
 )
+# Pulumi ends a plugin by killing it. So another process closes the master, when the pipe from this one closes.
+_CLOSE_MASTER = 'read -r _; "$@"; rm -rf "$0"'
 _PASS_SOCKET = (
     "import socket, sys; it = socket.socket(socket.AF_UNIX); it.connect(sys.argv[1]);"
     " socket.send_fds(socket.socket(fileno=1), [b'0'], [it.fileno()])"
@@ -60,9 +62,9 @@ async def log_in(
     config: HostConfig, host_key: str, *, tunnel: asyncssh.SSHClientConnection | None, who: str
 ) -> asyncssh.SSHClientConnection:
     """`host_key` is the one that Slipway has accepted, and `ssh` takes no other."""
-    relay = _Relay(config, host_key)
+    relay = _Relay(config)
     try:
-        await relay.start(tunnel, who)
+        await relay.start(host_key, tunnel, who)
     except BaseException:
         relay.connection_lost(None)
         raise
@@ -94,12 +96,10 @@ async def log_in(
 class _Relay(asyncssh.SSHServer):
     """Runs every `ssh` through one master connection: the user's if it is open, else one of its own."""
 
-    def __init__(self, config: HostConfig, host_key: str) -> None:
+    def __init__(self, config: HostConfig) -> None:
         self._config = config
         self._cleanup = contextlib.ExitStack()
-        self._folder = pathlib.Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="slipway-")))
-        (self._folder / "known_hosts").write_text(f"* {host_key}\n")
-        self._options = [*_OPTIONS, f'UserKnownHostsFile="{self._folder}/known_hosts"']
+        self._options = [*_OPTIONS]
         self._master = config.get("controlpath") or ""
 
     def _command(self, *flags: str, command: str | None = None) -> list[str]:
@@ -121,24 +121,38 @@ class _Relay(asyncssh.SSHServer):
     async def _is_open(self) -> bool:
         return bool(self._master) and not await (await self._spawn("-Ocheck")).wait()
 
-    async def start(self, tunnel: asyncssh.SSHClientConnection | None, who: str) -> None:
+    async def start(self, host_key: str, tunnel: asyncssh.SSHClientConnection | None, who: str) -> None:
         if not await self._is_open():
-            await self._open_master(tunnel, who)
+            await self._open_master(host_key, tunnel, who)
         # Without its master, `ssh` would otherwise log in again by itself.
         self._options = ["ControlMaster=no", "ProxyCommand=false", *_OPTIONS]
 
-    async def _open_master(self, tunnel: asyncssh.SSHClientConnection | None, who: str) -> None:
-        self._master = str(self._folder / "master")
+    def _prepare_master(self, host_key: str) -> pathlib.Path:
+        """Returns a private folder for its sockets. The master and the folder end with this relay or this process."""
+        folder = pathlib.Path(tempfile.mkdtemp(prefix="slipway-"))
+        self._master = str(folder / "master")
+        closer = subprocess.Popen(
+            ["sh", "-c", _CLOSE_MASTER, str(folder), *self._command("-Oexit")],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        self._cleanup.callback(closer.communicate)
+        (folder / "known_hosts").write_text(f"* {host_key}\n")
+        self._options.append(f'UserKnownHostsFile="{folder}/known_hosts"')
+        return folder
+
+    async def _open_master(self, host_key: str, tunnel: asyncssh.SSHClientConnection | None, who: str) -> None:
+        folder = self._prepare_master(host_key)
         if tunnel:
-            path = str(self._folder / "tunnel")
+            path = str(folder / "tunnel")
             listener = await tunnel.forward_local_path_to_port(path, self._config.hostname, self._config.port)
             self._cleanup.callback(listener.close)
             proxy = shlex.join([sys.executable, "-c", _PASS_SOCKET, path]).replace("%", "%%")
             self._options += [f"ProxyCommand={proxy}", "ProxyUseFdpass=yes"]
         with tempfile.TemporaryFile() as errors:
-            # If this process is killed, the master ends by itself after an hour without use.
-            process = await self._spawn("-MfN", "-oControlPersist=1h", stderr=errors)
-            self._cleanup.callback(lambda: subprocess.run(self._command("-Oexit"), capture_output=True))
+            process = await self._spawn("-MfN", "-oControlPersist=yes", stderr=errors)
             with contextlib.suppress(TimeoutError), _ending(process):
                 await asyncio.wait_for(process.wait(), _ANSWER_SECONDS)
             errors.seek(0)

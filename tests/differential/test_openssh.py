@@ -5,10 +5,13 @@ Every name leads to a server of the test on loopback. Paths are written in full,
 
 import asyncio
 import contextlib
+import pathlib
 import random
+import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 
 import asyncssh
@@ -21,6 +24,7 @@ from slipway.host.host_keys import public_text
 from slipway.host.ssh import Connections
 from tests.differential import generated
 from tests.support import openssh
+from tests.support.project import eventually
 
 pytestmark = pytest.mark.host
 
@@ -93,7 +97,7 @@ def site(tmp_path_factory):
         made.serve("certified", certified_as="trusted.test")
         made.serve("shell", run=run_here)
         made.serve("no_sudo", run=lambda process: process.exit(process.get_extra_info("username") != "root"))
-        for name, key in {"node": made.host_keys["node"], "ca": made.ca, "other": keys["refused"]}.items():
+        for name, key in {**made.host_keys, "ca": made.ca, "other": keys["refused"]}.items():
             key.write_public_key(folder / "listed.pub")
             subprocess.run(["ssh-keygen", "-qkf", folder / f"{name}.krl", folder / "listed.pub"], check=True)
         made.words = made.ports | {
@@ -126,7 +130,7 @@ def logins(site, monkeypatch):
             site.logins.clear()
             try:
                 log_in()
-                results.append(list(site.logins))
+                results.append(site.recorded_logins())
             except (subprocess.CalledProcessError, SlipwayError) as error:
                 print(error)
                 results.append(None)
@@ -227,6 +231,8 @@ CA = "HostKeyAlias trusted.test\nPort {certified}\n"
         ("RevokedHostKeys {ssh}/node.krl\n", "", False),
         ("RevokedHostKeys {ssh}/other.krl\n", KNOWN, True),
         (STRICT + CA + "RevokedHostKeys {ssh}/ca.krl\n", "@cert-authority *.test {ca_key}\n", False),
+        (STRICT + CA + "RevokedHostKeys {ssh}/certified.krl\n", "@cert-authority *.test {ca_key}\n", False),
+        (STRICT + CA + "RevokedHostKeys {ssh}/other.krl\n", "@cert-authority *.test {ca_key}\n", True),
     ],
 )
 def test_known_hosts(logins, config, known, reached):
@@ -302,6 +308,50 @@ def test_a_login_by_ssh_takes_only_the_host_key_that_slipway_accepted(logins, as
     config = ssh_config.read("node", None, None)
     with pytest.raises(SlipwayError, match="Host key verification failed"):
         asyncio.run(ssh_relay.log_in(config, site.words["other_key"], tunnel=None, who="node"))
+
+
+STAY_LOGGED_IN = """
+import asyncio, sys
+from slipway.host import ssh_config, ssh_relay
+async def main():
+    connection = await ssh_relay.log_in(ssh_config.read("node", None, None), sys.argv[1], tunnel=None, who="node")
+    print(flush=True)
+    await connection.wait_closed()
+asyncio.run(main())
+"""
+
+
+def test_no_login_outlives_a_process_that_is_killed_as_pulumi_kills_its_plugins(logins, askpass, site, monkeypatch):
+    logins("BatchMode no\n" + OPS)
+    with tempfile.TemporaryDirectory() as folder:
+        monkeypatch.setenv("TMPDIR", folder)
+        command = [sys.executable, "-c", STAY_LOGGED_IN, site.words["node_key"]]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+            try:
+                process.stdout.readline()
+                (master,) = pathlib.Path(folder).glob("*/master")
+                said = subprocess.run(["ssh", "-Ocheck", "-S", master, "node"], capture_output=True, text=True).stderr
+            finally:
+                process.kill()
+        state = ["ps", "-o", "stat=", "-p", re.search(r"pid=(\d+)", said)[1]]
+        eventually(lambda: subprocess.run(state, capture_output=True).stdout[:1] in (b"", b"Z"), 30, 0.05)
+        eventually(lambda: not master.parent.exists(), 30, 0.05)
+
+
+def test_the_users_master_is_not_taken_for_the_same_address_behind_the_stacks_bastion(logins, site):
+    logins(OPS + "ControlPath {ssh}/m-%n\nHost jump\n  " + A)
+    ssh = ["ssh", "-F", site.home / ".ssh/config", "node"]
+    subprocess.run([*ssh, "-MfN", "-i", site.home / ".ssh/a", "-p", str(site.ports["shell"])], check=True)
+
+    async def main():
+        with contextlib.closing(Connections()) as connections:
+            await connections.link(Access(login={"address": "node", "bastion": {"address": "jump"}}))
+
+    try:
+        with pytest.raises(SlipwayError, match="ops@node refused the login"):
+            asyncio.run(main())
+    finally:
+        subprocess.run([*ssh, "-Oexit"], capture_output=True)
 
 
 def test_a_master_that_the_user_opened_carries_commands_and_terminals_and_stays_open(logins, site):

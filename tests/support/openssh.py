@@ -84,6 +84,11 @@ class Site:
         self._servers.append(asyncio.run_coroutine_threadsafe(listen(), self._loop).result())
         self.ports[name] = self._servers[-1].get_port()
 
+    def recorded_logins(self):
+        """A server records a login just after it has told the client, so this waits for the servers' thread."""
+        asyncio.run_coroutine_threadsafe(asyncio.sleep(0), self._loop).result()
+        return list(self.logins)
+
     def close(self):
         for server in self._servers:
             self._loop.call_soon_threadsafe(server.close)
