@@ -65,11 +65,13 @@ def test_the_example_becomes_a_valid_stack_that_must_be_rebuilt(imported):
     [
         (["0.0.0.0/0"], ["198.51.100.7/32"], ["198.51.100.7/32"]),
         (["198.51.100.7/32"], None, ["198.51.100.7/32"]),
-        (["198.51.100.7/32"], ["203.0.113.0/24"], ["198.51.100.7/32"]),
+        (["198.51.100.7/32"], ["203.0.113.0/24"], None),
+        (["2001:db8::/32"], ["0.0.0.0/0"], None),
+        (["0.0.0.0/0"], ["2001:db8::/32"], None),
         (None, None, None),
     ],
 )
-def test_nobody_reaches_ssh_who_could_not_before_and_everyone_is_no_default(changed, ssh, api, allowed):
+def test_nobody_gets_in_who_could_not_before_and_everyone_is_no_default(changed, ssh, api, allowed):
     result = changed({"allowed_networks": {"ssh": ssh, "api": api}})
     assert result["hetzner"].get("allowedNetworks") == allowed
     assert bool(result.errors) == (not allowed)
@@ -87,6 +89,17 @@ def test_traffic_that_was_encrypted_stays_encrypted(changed, cni, sections):
     result = changed({"cni": cni})
     assert {name: result[name] for name in sections} == sections
     assert result.errors == []
+
+
+def test_a_file_without_networking_has_the_default_of_encryption(imported):
+    result = imported({"k3s.yaml": json.dumps({key: LEAST[key] for key in LEAST if key != "networking"})})
+    assert result["cilium"] == {"encryption": "wireguard"}
+
+
+def test_a_flag_that_is_repeated_is_not_lost_in_silence(changed):
+    result = changed(kube_api_server_args=["feature-gates=A=true", "", "feature-gates=B=true"])
+    assert result["cluster"]["apiServer"]["extraArgs"] == {"feature-gates": "B=true"}
+    assert result.why("kube_api_server_args[0].feature-gates") == "another setting overrides it"
 
 
 def test_secrets_come_from_the_environment_and_backups_announce_their_missing_key(changed, monkeypatch):

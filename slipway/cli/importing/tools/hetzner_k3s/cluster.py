@@ -40,11 +40,12 @@ def convert(draft: Draft, given: Setting) -> None:
 
 
 def flags(draft: Draft, given: Setting) -> list[Setting]:
-    """k3s takes each as `name=value` or `name`, with or without dashes."""
-    pairs = [each.text.lstrip("-").partition("=") for each in given.items]
-    if not all(name for name, _, _ in pairs):
-        return []
-    return draft.parsed(given, {name: value if equals else "true" for name, equals, value in pairs}).entries
+    """k3s takes each as `name=value` or `name`, with or without dashes. A name may be repeated."""
+    found = []
+    for each in given.items:
+        name, equals, value = each.text.lstrip("-").partition("=")
+        found += draft.parsed(each, {name: value if equals else "true"}).entries if name else []
+    return found
 
 
 def _or_environment(setting: Setting, variable: str) -> str:

@@ -8,6 +8,7 @@ from slipway.cli.importing.tools import kubernetes
 from slipway.cli.importing.tools.draft import Draft
 from slipway.cli.importing.tools.setting import Setting
 
+_OF_VERSION_1 = ("location", "public_ssh_key_path", "ssh_allowed_networks", "api_allowed_networks")
 _CILIUM_VALUES = {
     "routing_mode": "routingMode",
     "tunnel_protocol": "tunnelProtocol",
@@ -31,8 +32,9 @@ def convert(draft: Draft, given: Setting) -> None:
     kubernetes.cidr(draft, "serviceCidr", (network["service_cidr"] or given["service_cidr"], "10.43.0.0/16"))
     draft.convert("cluster.dnsDomain", network["cluster_domain"])
     encryption = network["cni.encryption"] or given["enable_encryption"]
-    # Version 1, which has no `networking`, encrypted only when asked.
-    _pod_network(draft, network["cni"], encryption, is_encrypted=encryption.on or bool(network and not encryption))
+    # Version 1 encrypted only when asked.
+    by_default = bool(network) or not any(given[key] for key in _OF_VERSION_1)
+    _pod_network(draft, network["cni"], encryption, is_encrypted=encryption.on if encryption else by_default)
 
 
 def _ipv4(draft: Draft, given: Setting) -> list[Setting]:
@@ -53,7 +55,7 @@ def _common(one: list[Setting], other: list[Setting]) -> Iterator[str]:
 def _allowed_networks(draft: Draft, ssh: Setting, api: Setting) -> None:
     """One list guards both, so it holds those who could reach both. The default of everyone is not carried."""
     for_ssh, for_api = _ipv4(draft, ssh), _ipv4(draft, api)
-    both = list(dict.fromkeys(_common(for_ssh, for_api))) or [each.text for each in for_ssh or for_api]
+    both = set(_common(for_ssh, for_api)) if ssh and api else {each.text for each in for_ssh or for_api}
     for each in (*for_ssh, *for_api):
         if each.text in both:
             draft.extend(("hetzner", "allowedNetworks"), [each.text], each)
