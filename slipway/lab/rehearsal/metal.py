@@ -37,6 +37,10 @@ def move(rehearsal: RehearsalConfig, settings: Settings, layout: Layout, unreada
         node.pop("privateAddress", None)
     if rehearsal.take("cluster", "endpoint") and settings.cluster:
         rehearsal.changed.append("cluster.endpoint is left out: several control planes get a reserved address")
+    if len(settings.control_planes) > 1 and not metal_resolved.reserves_endpoint(settings):
+        section.pop("reserveEndpoint", None)
+        if rehearsal.take("cluster", "localProxy") or not (settings.cluster and settings.cluster.endpoint):
+            rehearsal.changed.append("a reserved address takes the place of the local proxies and `externalEndpoint`")
     if (password := ("metal", "bgpPassword")) in unreadable:
         unreadable.remove(password)
         section["bgpPassword"] = ENCRYPTED

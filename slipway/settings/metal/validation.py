@@ -149,6 +149,15 @@ def _cluster(settings: Settings, metal: Metal, cluster: Cluster) -> Iterator[Val
     if metal.reserve_endpoint and cluster.endpoint:
         message = "`cluster.endpoint` is set too; keep one, and put a name for people in `cluster.externalEndpoint`"
         yield ValidationIssue((*_PATH, "reserveEndpoint"), message)
+    has_address = metal_resolved.reserves_endpoint(settings) or cluster.endpoint or cluster.external_endpoint
+    if len(settings.control_planes) > 1 and not has_address:
+        # The kubeconfig would name the first device, and to name another restarts every API server.
+        message = (
+            "without a reserved address, people and add-ons would reach only the first control plane; "
+            "give a DNS name of all their public addresses"
+        )
+        reads = (("cluster", "endpoint"), ("cluster", "localProxy"), (*_PATH, "reserveEndpoint"))
+        yield ValidationIssue(("cluster", "externalEndpoint"), message, reads)
     for flag in sorted(cluster.kubelet.extra_args.keys() & {"cloud-provider", "provider-id"}):
         yield ValidationIssue(("cluster", "kubelet", "extraArgs", flag), "Slipway sets this on Metal; remove it")
     for path, network in settings.networks.items():

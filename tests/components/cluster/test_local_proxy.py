@@ -41,6 +41,15 @@ def test_several_control_planes_without_an_address_get_the_proxy(given, is_on):
     assert graph["Cluster cluster"].inputs["settings"].get("localProxy") == (is_on or None)
 
 
+def on_metal(count, metal, **cluster):
+    return {
+        "cluster": {"version": "1.34.3", **cluster},
+        "metal": {"authToken": TOKEN, "metro": "dc", **metal},
+        "nodes": {f"cp-{n}": {"role": "control-plane"} for n in range(1, count + 1)},
+        "calico": {},
+    }
+
+
 def with_cilium(given, port):
     values = {"k8sServiceHost": "localhost", "k8sServicePort": port}
     return given | {"cilium": {"kubeProxy": {"replace": True}, "values": values}}
@@ -52,15 +61,10 @@ def with_cilium(given, port):
         (sections(localProxy=False), "cluster.localProxy: 3 control planes need one address"),
         (sections(localProxy=True, endpoint="api.example.net"), "nodes reach the API through `endpoint`"),
         (sections(localProxy=True, virtualIp="192.0.2.9"), "nodes reach the API through `virtualIp`"),
-        (
-            {
-                "cluster": {"version": "1.34.3", "localProxy": True},
-                "metal": {"authToken": TOKEN, "metro": "dc", "reserveEndpoint": True},
-                "nodes": {"cp-1": {"role": "control-plane"}},
-                "calico": {},
-            },
-            "gives nodes an endpoint for the API; remove this",
-        ),
+        (on_metal(1, {"reserveEndpoint": True}, localProxy=True), "gives nodes an endpoint for the API; remove this"),
+        (on_metal(1, {}, localProxy=True), None),
+        (on_metal(3, {}, localProxy=True), "cluster.externalEndpoint: without a reserved address"),
+        (on_metal(3, {"reserveEndpoint": False}), "cluster.externalEndpoint: without a reserved address"),
         (sections(apiPort=7445), "cluster.apiPort: is the port of each node's local proxy"),
         (with_cilium(sections(), 7445), None),
         (with_cilium(sections(), 6443), "no API on this port"),
@@ -79,7 +83,7 @@ class ProxiedMetal(MetalMocks):
 
 def test_cilium_and_autoscaled_nodes_go_through_the_proxy():
     given = {
-        "cluster": {"version": "1.34.3", "localProxy": True},
+        "cluster": {"version": "1.34.3", "localProxy": True, "externalEndpoint": "api.example.net"},
         "metal": {"authToken": TOKEN, "metro": "dc"},
         "nodes": {f"cp-{n}": {"role": "control-plane"} for n in (1, 2, 3)},
         "pools": {"burst": {"max": 3}},

@@ -77,6 +77,17 @@ def test_a_metal_stack_keeps_no_real_key_bastion_or_endpoint(rehearsed):
     assert "real" not in rehearsed(real).text.lower()
 
 
+@pytest.mark.parametrize(("cluster", "metal"), [({"localProxy": True}, {}), ({}, {"reserveEndpoint": False})])
+def test_a_reserved_address_stands_in_for_the_name_of_a_metal_stack_with_local_proxies(rehearsed, cluster, metal):
+    real = {
+        "cluster": {"version": "1.34.3", "externalEndpoint": "real-api.example.net", **cluster},
+        "metal": {"authToken": "real-key", "metro": "dc", **metal},
+        "nodes": {f"cp-{number}": {"role": "control-plane", "schedulable": True} for number in (1, 2, 3)},
+        "cilium": {},
+    }
+    assert any("takes the place of the local proxies" in each for each in rehearsed(real).changed)
+
+
 def test_an_azure_stack_is_led_to_the_lab_and_finds_the_network_that_it_names(rehearsed, tmp_path):
     subscription = "3f2d8c1e-5b7a-4c9d-8e6f-0a1b2c3d4e5f"
     theirs = f"/subscriptions/{subscription}/resourceGroups/hub/providers/Microsoft.Network/virtualNetworks/a/subnets"
