@@ -91,7 +91,7 @@ def test_a_revocation_ends_every_earlier_kubeconfig_and_nothing_else(server, api
         return spec
 
     op = Operation(Session(), log)
-    asyncio.run(admins.apply(api, admin_access.binding([subject("Group", GROUP), subject("Group", "by-hand")])))
+    asyncio.run(api.apply(json.dumps(admin_access.binding([subject("Group", GROUP), subject("Group", "by-hand")]))))
     assert admit(1, None, None) == GROUP
     second = admit(2, None, None)
     eventually(lambda: is_admin(server, second))

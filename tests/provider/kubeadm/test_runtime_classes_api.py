@@ -21,12 +21,12 @@ def test_classes_follow_the_settings_steer_pods_and_leave_others_alone(tmp_path,
             command = [conda.kubectl(LAB_VERSION), f"--kubeconfig={server.kubeconfig}", *arguments]
             return subprocess.run(command, input=stdin, text=True, stdout=subprocess.PIPE, check=True).stdout
 
-        class WithoutSsh:
+        class WithoutSsh(runtime_classes.apis.Api):
             async def kubectl(self, *arguments, stdin=""):
                 return kubectl(*arguments, stdin=stdin)
 
         async def find(*_, **__):
-            return WithoutSsh()
+            return WithoutSsh(None, "")
 
         async def log(level, text):
             warnings.extend([text] * (level == "warning"))

@@ -2,17 +2,11 @@
 
 import json
 from collections.abc import Collection
-from typing import Any
 
 from slipway.contract.kubeadm import ClusterState
 from slipway.provider.kubeadm.act.api import Api
 from slipway.provider.kubeadm.decide import admin_access
 from slipway.provider.kubeadm.decide.admin_access import Subject
-
-
-async def apply(api: Api, body: dict[str, Any]) -> None:
-    flags = ("--server-side", "--field-manager=slipway", "--force-conflicts", "--validate=false")
-    await api.kubectl("apply", *flags, "--filename=-", stdin=json.dumps(body))
 
 
 async def subjects(api: Api) -> list[Subject]:
@@ -26,7 +20,7 @@ async def admit(api: Api, revision: int, earlier: ClusterState | None) -> str:
     bound = await subjects(api)
     group = admin_access.group_for(revision, earlier, bound)
     if (subject := admin_access.subject("Group", group)) not in bound:
-        await apply(api, admin_access.binding([*bound, subject]))
+        await api.apply(json.dumps(admin_access.binding([*bound, subject])))
     return group
 
 
@@ -34,8 +28,8 @@ async def revoke_others(api: Api, group: str) -> None:
     """Takes the rights from every kubeconfig that Slipway has issued for another group."""
     bound = await subjects(api)
     if (kept := admin_access.after_revocation(bound, group)) != bound:
-        await apply(api, admin_access.KUBELET_CLIENT_BINDING)
-        await apply(api, admin_access.binding(kept))
+        await api.apply(json.dumps(admin_access.KUBELET_CLIENT_BINDING))
+        await api.apply(json.dumps(admin_access.binding(kept)))
 
 
 async def bindings_of(api: Api, user: str, groups: Collection[str]) -> list[str]:

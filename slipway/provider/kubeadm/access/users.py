@@ -14,7 +14,6 @@ from cryptography.x509.oid import NameOID
 
 from slipway.errors import SlipwayError
 from slipway.host import retry
-from slipway.provider.kubeadm.access import admins
 from slipway.provider.kubeadm.act.api import Api
 from slipway.provider.kubeadm.decide import admin_access
 from slipway.settings.core.scalars import seconds
@@ -101,7 +100,7 @@ async def issue(api: Api, request: Request) -> Issued:
     }
     name = f"slipway-user-{secrets.token_hex(8)}"
     header = {"apiVersion": "certificates.k8s.io/v1", "kind": "CertificateSigningRequest"}
-    await admins.apply(api, {**header, "metadata": {"name": name}, "spec": spec})
+    await api.apply(json.dumps({**header, "metadata": {"name": name}, "spec": spec}))
     try:
         signed = await _signed(api, name)
     finally:

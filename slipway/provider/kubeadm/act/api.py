@@ -83,6 +83,11 @@ class Api:
                 was_ready = bool(_DENIED.search(error.cause)) and await self._is_ready()
         raise failure
 
+    async def apply(self, manifest: str) -> None:
+        """Applies objects on the server, as Slipway, and takes over the fields that others have set."""
+        flags = ("--server-side", "--field-manager=slipway", "--force-conflicts", "--validate=false")
+        await self.kubectl("apply", *flags, "--filename=-", stdin=manifest)
+
     async def _is_ready(self) -> bool:
         """A ready API server has read the roles, so what it then denies, it would go on denying."""
         try:

@@ -49,8 +49,7 @@ async def _record(api: Api, phases: Collection[Phase], rewritten: Collection[str
     """Records the digests of what kubeadm has just written, and returns the keys of the objects that are there."""
     live = {key: each for key, each in (await _read(api)).items() if OBJECTS[key].phase in phases}
     if annotations := object_drift.to_record(live, rewritten):
-        flags = ("--server-side", "--field-manager=slipway", "--force-conflicts", "--validate=false")
-        await api.kubectl("apply", *flags, "--filename=-", stdin=object_drift.as_list(annotations))
+        await api.apply(object_drift.as_list(annotations))
     return sorted(live)
 
 

@@ -15,8 +15,7 @@ _CONFIG_MAP = (f"configmap/{FIXED_NODES}", "--namespace=kube-system")
 
 
 async def create_objects(api: Api) -> None:
-    flags = ("--server-side", "--field-manager=slipway", "--force-conflicts", "--validate=false")
-    await api.kubectl("apply", *flags, "--filename=-", stdin=_LIST)
+    await api.apply(_LIST)
 
 
 async def delete_objects(api: Api) -> None:

@@ -42,8 +42,7 @@ async def _bind(api: apis.Api, wanted: Bindings) -> None:
             await api.kubectl("delete", kind, name, f"--namespace={namespace}", "--ignore-not-found")
     if wanted:
         listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": list(wanted.values())})
-        flags = ("--server-side", "--field-manager=slipway", "--force-conflicts", "--validate=false")
-        await api.kubectl("apply", *flags, "--filename=-", stdin=listed)
+        await api.apply(listed)
 
 
 class GroupBindings(Handler[GroupBindingsSpec, GroupBindingsState]):

@@ -46,9 +46,10 @@ class LocalProxy(Handler[LocalProxySpec, LocalProxyState]):
 
     async def create(self, op: Operation, spec: LocalProxySpec) -> LocalProxyState:
         await op.step("publishing the list of API servers")
+        # A refresh may have found one that now leaves. If none of the list serves, it would cut every node off.
+        op.session.leader = None
         api = await apis.find(op, spec.cluster_id, spec.control_planes)
-        flags = ("--server-side", "--field-manager=slipway", "--force-conflicts", "--validate=false")
-        await api.kubectl("apply", *flags, "--filename=-", stdin=object_drift.as_list(objects(spec.servers)))
+        await api.apply(object_drift.as_list(objects(spec.servers)))
         missed = []
 
         async def give(name: str) -> None:

@@ -54,8 +54,7 @@ async def _apply(op: Operation, spec: RuntimeClassesSpec, classes: dict[str, Run
             )
     if wanted:
         listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": list(wanted.values())})
-        flags = ("--server-side", "--field-manager=slipway", "--force-conflicts", "--validate=false")
-        await api.kubectl("apply", *flags, "--filename=-", stdin=listed)
+        await api.apply(listed)
 
 
 class RuntimeClasses(Handler[RuntimeClassesSpec, RuntimeClassesState]):
