@@ -348,7 +348,7 @@ def is_admin(kube):
 
 def test_a_leaked_kubeconfig_is_revoked_and_a_users_own_keeps_working(stack):
     stack.slipway("kubeconfig", "--output", "leaked")
-    leaked, ann = holder_of(stack, "leaked"), holder_of(stack, "ann@test.kubeconfig")
+    leaked, ann = holder_of(stack, "leaked"), holder_of(stack, f"ann@{stack.stack}.kubeconfig")
     leaked("create", "clusterrolebinding", "readers", "--clusterrole=view", "--group=readers")
     assert "warning" not in stack.slipway("kubeconfig", "--user", "ann", "--group", "readers", "--ttl", "8h")
     assert is_admin(leaked)

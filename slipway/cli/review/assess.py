@@ -13,6 +13,12 @@ from slipway.cli.review.steps import Message, Preview, Step
 from slipway.contract import tokens
 
 _OF_NODES = (tokens.CLUSTER, tokens.CA_ROTATION, tokens.NODE, tokens.HOST, tokens.LOCAL_PROXY)
+_DELETED_BY_KUBECONFIG = (
+    tokens.CHART_RETENTION,
+    tokens.KUBE_PROXY_REMOVAL,
+    tokens.NODE_POOL,
+    "pulumi:providers:kubernetes",
+)
 _NEW_OUTPUTS = {"inventory", "snapshotKey"}
 _REFUSED = re.compile(r"(\S+: )?The settings have |This edit is refused")  # a component puts its name first
 _AFTERMATH = re.compile(r"preview failed|Resource monitor has terminated, shutting down|.*: [Pp]rogram exited with .*")
@@ -100,6 +106,14 @@ def _housekeeping(all_steps: Sequence[Step]) -> Iterator[Finding]:
             yield Finding("Protects the stack from destroy.")
 
 
+def _stranded(all_steps: Sequence[Step]) -> Iterator[str]:
+    """Pulumi deletes last, with the inputs in state. By then this run's revocation has ended their kubeconfig."""
+    revokes = any(step.type == tokens.REVOCATION and step.action in ("create", "update") for step in all_steps)
+    deleted = [step.name for step in all_steps if step.action == "delete" and step.type in _DELETED_BY_KUBECONFIG]
+    if revokes and deleted:
+        yield f"Deleting {words.listed(deleted)} needs the kubeconfig that this run revokes. Make one edit at a time."
+
+
 def _parts(all_steps: Sequence[Step], add_ons: Mapping[str, Sequence[Step]]) -> Iterator[Part]:
     members = [step for step in all_steps if step.type == tokens.NODE]
     for node in members:
@@ -152,7 +166,7 @@ def assess(stack: str, stream: Iterable[events.EngineEvent], failure: str | None
         irreversible=tuple(finding.irreversible for finding in findings if finding.irreversible),
         disruptive=tuple(finding.disruptive for finding in findings if finding.disruptive),
         drift=drift,
-        warnings=_texts(preview.warnings),
+        warnings=(*_texts(preview.warnings), *_stranded(preview.steps)),
         changes=tuple(Change(step.action, step.type, step.name, _differences(step)) for step in changed if step.custom),
         parts=tuple(_parts(preview.steps, add_ons)) if verdict else (),
     )

@@ -277,6 +277,13 @@ def test_verdicts_and_gates(events, verdict, gravest):
     assert reviewed(*random.Random(1).sample(events, len(events))) == review
 
 
+def test_a_removal_that_needs_the_revoked_kubeconfig_gets_a_warning():
+    revocation = step("create", f"{CLUSTER}$slipway:index:Revocation", "cluster", None, {"revision": 2})
+    removal = step("delete", "slipway:index:Applications$slipway:index:ChartRetention", "web", {})
+    assert (reviewed(revocation).warnings, reviewed(removal).warnings) == ((), ())
+    assert "Deleting web needs the kubeconfig that this run revokes" in reviewed(revocation, removal).warnings[0]
+
+
 def test_a_preview_that_did_not_end_well_passes_no_gate_and_lists_no_changes():
     change = node("delete", "worker-1")
     reviews = [
