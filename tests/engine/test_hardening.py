@@ -12,9 +12,17 @@ def verifying(world):
     return sorted(name for name, host in world.hosts.items() if host.verifies_kubelets)
 
 
+def add_unlisted_node(world, name, labels):
+    """One that joined with a self-signed certificate, and to which Slipway has no login."""
+    node = world.nodes[name] = copy.deepcopy(world.nodes["w-1"])
+    node["metadata"] |= {"name": name, "annotations": {}, "labels": labels}
+    node["status"]["addresses"][0]["address"] = "198.51.100.200"
+
+
 def test_one_run_hardens_a_cluster_and_api_servers_verify_last(simulated, world):
     project = simulated("cp-1", "cp-2", "cp-3", "w-1", hardened=False)
     assert not any(PATHS[0] in host.files for host in world.hosts.values())
+    add_unlisted_node(world, "burst-a", {"slipway/node-pool": "burst"})
     del project.config["cluster"]["hardened"]
     review = review_of(project)
     assert review.verdict[0].startswith("Hardens the cluster: it turns profiling off")
@@ -28,7 +36,8 @@ def test_one_run_hardens_a_cluster_and_api_servers_verify_last(simulated, world)
 
     project.up()
     assert (verifying(world), world.lost_logs, world.only("drain")) == (["cp-1", "cp-2", "cp-3"], set(), [])
-    assert world.only("kubelet", "upgrade")[-4:] == ["kubelet w-1", "upgrade cp-1", "upgrade cp-2", "upgrade cp-3"]
+    last = ["kubelet w-1", "harden-kubelet burst-a", "upgrade cp-1", "upgrade cp-2", "upgrade cp-3"]
+    assert world.only("kubelet", "harden-kubelet", "upgrade")[-5:] == last
     assert len(world.only("own-etcd-folder")) == 3
     assert all(PATHS[0] in world[name].files for name in verifying(world))
 
@@ -52,9 +61,7 @@ def test_it_is_refused_for_an_adopted_cluster_or_pods_with_stale_tokens_until_th
 def test_verification_waits_for_every_node_and_then_outlives_edits_and_drift(simulated, world):
     project = simulated("cp-1", "w-1", "w-2", hardened=False)
     cluster = project.config["cluster"]
-    by_hand = world.nodes["by-hand"] = copy.deepcopy(world.nodes["w-1"])
-    by_hand["metadata"] |= {"name": "by-hand", "annotations": {}}
-    by_hand["status"]["addresses"][0]["address"] = "198.51.100.200"
+    add_unlisted_node(world, "by-hand", {})
     cluster |= {"hardened": True, "upgrade": {"canaries": ["control-plane", "w-1"]}}
     assert "do not verify kubelets yet, because by-hand, w-2 would lose" in project.up()
     assert "verify no kubelet yet, because that of by-hand has no" in project.slipway("status", ok=None)
@@ -76,13 +83,16 @@ def test_verification_waits_for_every_node_and_then_outlives_edits_and_drift(sim
     assert world.approver_objects[f"ConfigMap/{FIXED_NODES}"]["data"] == entries
     project.assert_no_drift()
 
+    project.up("--replace", project.urn("KubeletVerification", "cluster"))
+    assert world.approver_objects
+
     cluster["hardened"] = False
     project.up()
     assert (verifying(world), world.approver_objects) == ([], {})
     assert "remove-unit cp-1" in world.events[-1:]
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_a_run_fails_if_a_kubelet_gets_no_certificate(simulated, world):
     project = simulated("cp-1", "w-1", up=False)
     world["cp-1"]._handshake = lambda name: 35 if name == "w-1" else 0

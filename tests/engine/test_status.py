@@ -16,13 +16,13 @@ def scripts_by_host(run, trace):
     for line in trace.read_text().splitlines():
         _, _, host, script = line.split("\t")
         scripts[host].append(script)
-    return scripts
+    return {host: sorted(names) for host, names in scripts.items()}
 
 
 def test_one_script_for_each_host_and_no_silence_when_things_hang_or_etcd_is_full(simulated, world, tmp_path):
     project, trace = simulated("cp-1", "w-1", "w-2"), tmp_path / "trace"
     seen = scripts_by_host(lambda **options: project.slipway("status", **options), trace)
-    assert seen == {"cp-1": ["api-read", "health"], "w-1": ["health"], "w-2": ["health"]}
+    assert seen == {"cp-1": ["api-read", "health", "kubelet-certificates"], "w-1": ["health"], "w-2": ["health"]}
     seen = scripts_by_host(project.refresh, trace)
     assert (seen["w-1"], seen["w-2"], seen["cp-1"].count("observe")) == (["observe"], ["observe"], 1)
 

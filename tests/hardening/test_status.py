@@ -2,7 +2,7 @@
 
 import pytest
 
-from slipway.provider.kubeadm.kubelet_tls.certificates import Served
+from slipway.provider.kubeadm.observe.kubelet_facts import Served
 from slipway.provider.kubeadm.status import api_facts
 from tests.provider.kubeadm.status.test_checks import JUST_NOW, Cluster
 

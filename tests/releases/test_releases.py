@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 
 from slipway.cli import main
 from slipway.provider.kubeadm.backup import archive
+from tests.e2e import hardened
 from tests.releases.record import WORD
 from tests.support.kube import Kube
 from tests.support.servers import own_servers
@@ -26,22 +27,28 @@ def test_this_release_is_recorded():
 
 
 @each_release
-def test_its_stack_previews_with_no_change_to_what_it_has(project, release):
+def test_its_stack_previews_with_no_change_but_its_hardening(project, release):
     shutil.copy(release / project.file.name, project.file)
     project.config = YAML(typ="safe", pure=True).load(project.file)["config"]
     project.pulumi("stack", "import", "--file", release / "state.json")
     stored = json.loads((release / "state.json").read_text())["deployment"]["resources"]
     (cluster,) = (each for each in stored if each["type"] == "slipway:index:Cluster")
 
-    # The kubeconfig in the state grows old, and its renewal is an update. So is storing a key for snapshots.
+    # The kubeconfig in the state grows old, and its renewal is an update.
     left = datetime.fromisoformat(cluster["outputs"]["kubeconfigExpires"]) - datetime.now(UTC)
+    nodes = {f"~ Node {each['urn'].rpartition('::')[2]}" for each in stored if each["type"] == "slipway:index:Node"}
     changes = project.preview().changes - {
         "+ NetworkCheck cluster",
         "+ DestroyCheck cluster",
         "+ ClusterDns cluster",
         "+ PolicyEnforcement cluster",
     }  # which 0.1.0 did not have
-    assert changes <= (set() if left.days > 100 and "snapshotKey" in cluster["outputs"] else {"~ Cluster cluster"})
+    # test_graphs.py shows that the hardening is all that updates a Node.
+    is_hardened = cluster["inputs"]["settings"].get("hardened")
+    assert is_hardened or nodes <= changes
+    assert changes <= (set() if is_hardened and left.days > 100 else {"~ Cluster cluster"}) | (
+        set() if is_hardened else nodes
+    )
     assert "client-key-data" in project.outputs()["kubeconfig"]
 
 
@@ -67,3 +74,5 @@ def test_its_archive_restores(project, release, tmp_path):
         report = json.loads(project.slipway("status", "--wait", "--json").stdout)
         assert [node["name"] for node in report["nodes"]] == ["cp-1", "worker-1"]
         project.assert_settled()
+        hardened.check_host(servers["cp-1"], control_plane=True)
+        hardened.check_logs(Kube(project))

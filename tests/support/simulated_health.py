@@ -83,6 +83,8 @@ class KubeletTls:
     def _handshake(self, name):
         """curl's exit status. A Node without a host stands for an autoscaled one that joined before the hardening."""
         hosts = [host for host in self.world.hosts.values() if host.stamp.get("node") == name]
+        if f"harden-kubelet {name}" in self.world.events:
+            return 0
         if not hosts or "serverTLSBootstrap" not in hosts[0].kubelet_config:
             return 60
         is_approved = any(kubelet_approver.PATHS[0] in host.files for host in self.world.members.values())
@@ -106,6 +108,10 @@ class KubeletTls:
         if arguments[-1].endswith("/proxy/healthz"):
             if self._handshake(arguments[-1].split("/")[4]) not in (0, *([] if self.verifies_kubelets else [60])):
                 raise ScriptFailedError("error trying to reach service: remote error: tls: internal error")
+        elif "slipway-harden-kubelet" in input:
+            self.world.events.append(f"harden-kubelet {json.loads(input)['spec']['nodeName']}")
+        elif "slipway-harden-kubelet" in str(arguments):
+            return json.dumps({"status": {"phase": "Succeeded"}})
         elif f"configmap/{kubelet_approver.FIXED_NODES}" in arguments:
             if f"ConfigMap/{kubelet_approver.FIXED_NODES}" not in objects:
                 raise ScriptFailedError("Error from server (NotFound)")

@@ -35,7 +35,7 @@ def _of_cluster(cluster: Step, steps: Sequence[Step]) -> Iterator[Finding]:
     if _verifies(cluster):
         yield Finding("Has the API servers verify kubelets last, so that logs and exec keep working.", _AGAIN)
         if any(step.type == tokens.NODE_POOL for step in steps):
-            yield Finding("That waits until the autoscaled nodes that run now have been replaced.")
+            yield Finding(disruptive="A privileged pod restarts the kubelet of each autoscaled node that runs now.")
 
 
 def findings(steps: Sequence[Step]) -> Iterator[Finding]:

@@ -49,7 +49,7 @@ def service(settings: Cluster) -> FileSet:
 def entry(settings: Cluster, member: Member) -> str:
     """A node's entry in `FIXED_NODES`: its addresses, and whether a cloud controller may add more."""
     has_cloud = settings.kubelet.under(member.kubelet).extra_args.get("cloud-provider") == "external"
-    return " ".join(filter(None, [member.private_address, member.private_address_ipv6, has_cloud and _CLOUD]))
+    return " ".join(filter(None, [member.private_address, member.private_address_ipv6, _CLOUD if has_cloud else None]))
 
 
 def _role(kind: str, rules: list[dict[str, list[str]]], **place: str) -> list[dict[str, Any]]:

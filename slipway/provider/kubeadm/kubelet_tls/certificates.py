@@ -1,7 +1,6 @@
 """Finds out which certificate each kubelet serves."""
 
 import contextlib
-import enum
 from collections.abc import Iterable
 from ipaddress import ip_address
 
@@ -11,24 +10,7 @@ from slipway.host.files.kubelet_approver import UNIT
 from slipway.host.remote import Remote, ScriptError
 from slipway.provider.kubeadm.act.api import Api
 from slipway.provider.kubeadm.observe.cluster_facts import NodeFacts
-
-
-class Served(enum.Enum):
-    """The result of a TLS handshake with a kubelet. The values are curl's exit statuses."""
-
-    TRUSTED = 0
-    NOTHING = 35
-    UNTRUSTED = 60
-    """Self-signed, expired, or for another address."""
-    NO_ANSWER = -1
-
-    @classmethod
-    def _missing_(cls, value: object) -> "Served":
-        return cls.NO_ANSWER
-
-
-def see_approver(server: str) -> str:
-    return f"`slipway logs {server} {UNIT}` says why a request is not approved."
+from slipway.provider.kubeadm.observe.kubelet_facts import Served
 
 
 async def served(server: Remote, nodes: Iterable[NodeFacts], limit: float = 120) -> dict[str, Served]:
@@ -54,9 +36,10 @@ async def wait_until_served(api: Api, name: str) -> None:
             return
         except ScriptError as error:
             failure = error.cause
-    is_tls = "tls:" in failure
+    server = api.remote.name
+    advice = f"`slipway logs {server} {UNIT}` says why a request is not approved."
     raise SlipwayError(
-        f"`kubectl logs` would fail, because the API server on {api.remote.name} cannot use its kubelet: {failure}",
-        f"{see_approver(api.remote.name) if is_tls else 'Let the control planes reach its port 10250.'} "
+        f"`kubectl logs` would fail, because the API server on {server} cannot use its kubelet: {failure}",
+        f"{advice if 'tls:' in failure else 'Let the control planes reach its port 10250.'} "
         f"See also `slipway logs {name} kubelet`, fix the cause, and run `pulumi up` again.",
     )

@@ -1,16 +1,20 @@
-"""Begins the hardening of a running cluster. Its Nodes follow, and then the KubeletVerification."""
+"""The steps of hardening a running cluster that come before its Nodes' updates, and after them."""
 
 import contextlib
 
 from slipway.contract.kubeadm import ClusterSpec
 from slipway.errors import SlipwayError
 from slipway.host.files import kubelet_approver
+from slipway.provider.kubeadm import host_pod
 from slipway.provider.kubeadm.act import hosts
 from slipway.provider.kubeadm.act.api import Api
+from slipway.provider.kubeadm.decide.labels_taints import OWNED
 from slipway.provider.kubeadm.inventory import repair
-from slipway.provider.kubeadm.kubelet_tls import approver
+from slipway.provider.kubeadm.kubelet_tls import approver, certificates
+from slipway.provider.kubeadm.observe.kubelet_facts import Served
 from slipway.provider.runtime.handler import Operation, gather_all
 from slipway.settings.cluster import hardening
+from slipway.settings.pools import POOL_LABEL
 
 
 async def check(op: Operation, spec: ClusterSpec) -> None:
@@ -50,3 +54,18 @@ async def begin(op: Operation, spec: ClusterSpec, api: Api) -> None:
     entries = {name: kubelet_approver.entry(spec.settings, member) for name, member in spec.roster.items()}
     await approver.record(api, entries)
     await hosts.install(api.remote, kubelet_approver.service(spec.settings))
+
+
+async def harden_autoscaled_nodes(op: Operation, spec: ClusterSpec, api: Api) -> None:
+    """Gives certificates, one node at a time, to the autoscaled nodes that joined before. It stops at a failure."""
+    nodes = await api.nodes()
+    pooled = (node for node in nodes.values() if POOL_LABEL in node.labels and OWNED not in node.annotations)
+    found = await certificates.served(api.remote, (node for node in pooled if node.alive))
+    for name in sorted(name for name, served in found.items() if served == Served.UNTRUSTED):
+        await op.step(f"hardening the kubelet of {name}")
+        try:
+            if await host_pod.run(api, spec.settings, nodes[name], "harden-kubelet"):
+                await certificates.wait_until_served(api, name)
+        except SlipwayError as error:
+            await op.warn(f"The kubelet of {name} is not hardened: {error.cause}\n{error.remedy}")
+            return

@@ -16,11 +16,13 @@ from slipway.provider.kubeadm.act import cluster, hosts, rolling_update
 from slipway.provider.kubeadm.act.api import Api
 from slipway.provider.kubeadm.decide import object_drift, targets
 from slipway.provider.kubeadm.inventory import objects, refresh
-from slipway.provider.kubeadm.kubelet_tls import approver, certificates
-from slipway.provider.kubeadm.kubelet_tls.certificates import Served
+from slipway.provider.kubeadm.kubelet_tls import approver, certificates, transition
+from slipway.provider.kubeadm.observe.kubelet_facts import Served
 from slipway.provider.kubeadm.status.checks.finding import some
 from slipway.provider.runtime.handler import Handler, Operation, gather_all
 from slipway.settings.cluster import Cluster, hardening
+
+_ITSELF = "KubeletVerification::*"
 
 
 def _is_wanted(settings: Cluster) -> bool:
@@ -61,11 +63,16 @@ async def _restart(op: Operation, spec: KubeletVerificationSpec, name: str) -> N
 
 
 async def _verify(op: Operation, spec: KubeletVerificationSpec) -> KubeletVerificationState:
-    if not (_is_wanted(spec.settings) and (servers := await _not_verifying(op, spec))):
+    if not _is_wanted(spec.settings):
+        return KubeletVerificationState()
+    servers = await _not_verifying(op, spec)
+    api = await apis.find(op, spec.cluster_id, spec.control_planes)
+    if not any(member.held_back for member in spec.roster.values()):
+        await transition.harden_autoscaled_nodes(op, spec, api)
+    if not servers:
         return KubeletVerificationState()
     targets.require("Having the API servers verify kubelets", [targets.CLUSTER], op.session.included)
     await op.step("checking the kubelets' certificates")
-    api = await apis.find(op, spec.cluster_id, spec.control_planes)
     # A restart would also give a control plane the settings that it is held back from.
     held = [name for name, member in spec.control_planes.items() if member.held_back or member.in_maintenance]
     if waiting := sorted({*held, *await _without_certificate(api)}):
@@ -87,6 +94,9 @@ async def _verify(op: Operation, spec: KubeletVerificationSpec) -> KubeletVerifi
 class KubeletVerification(Handler[KubeletVerificationSpec, KubeletVerificationState]):
     spec, state = KubeletVerificationSpec, KubeletVerificationState
     unstored = ("roster",)
+
+    def check(self, op: Operation, olds: Properties, news: Properties) -> None:
+        op.session.included.add(_ITSELF)
 
     def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
         was, is_wanted = (_is_wanted(Cluster.model_validate(each["settings"])) for each in (olds, news))
@@ -127,8 +137,8 @@ class KubeletVerification(Handler[KubeletVerificationSpec, KubeletVerificationSt
         return state.model_copy(update={"drift": "; ".join(found) or None})
 
     async def delete(self, op: Operation, spec: KubeletVerificationSpec, state: KubeletVerificationState) -> None:
-        """Runs only for `hardened: false`. A destroy deletes this with the Cluster."""
-        if spec.settings.adopt:
+        """Removes the approver for `hardened: false`. A destroy deletes this with the Cluster."""
+        if spec.settings.adopt or _ITSELF in op.session.included:  # it is only being replaced
             return
         await op.step("removing the approver of kubelets' certificates")
         for name, access in spec.servers.items():

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from slipway.errors import SlipwayError
-from slipway.provider.kubeadm.kubelet_tls.certificates import Served
 from slipway.provider.kubeadm.observe.cluster_facts import EtcdMember, NodeFacts
+from slipway.provider.kubeadm.observe.kubelet_facts import Served
 from slipway.provider.kubeadm.status.api_facts import NODES, ApiFacts
 from slipway.provider.kubeadm.status.host_facts import HostHealth
 

@@ -21,6 +21,7 @@ from slipway.host.remote import Remote
 from slipway.provider.addons import kube
 from slipway.provider.kubeadm.decide import network_check
 from slipway.provider.kubeadm.kubelet_tls import certificates
+from slipway.provider.kubeadm.observe.kubelet_facts import Served
 from slipway.provider.kubeadm.status import api_facts, drift
 from slipway.provider.kubeadm.status.api_facts import ApiFacts
 from slipway.provider.kubeadm.status.checks import bgp
@@ -91,7 +92,7 @@ class _Observer:
         self.api_is_read = asyncio.Event()
         self.hosts: dict[str, HostHealth] = {}
         self.unreachable: dict[str, SlipwayError] = {}
-        self.kubelets: dict[str, certificates.Served] = {}
+        self.kubelets: dict[str, Served] = {}
         self.archives: Sequence[str] | SlipwayError | None = None
 
     async def read_api(self) -> None:

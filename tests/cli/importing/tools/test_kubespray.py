@@ -164,13 +164,13 @@ def test_cilium_kube_vip_dual_stack_bgp_and_a_proxy_jump(with_variables):
     assert (result["cilium"]["kubeProxy"], result["cilium"]["encryption"]) == ({"replace": True}, "wireguard")
     assert result.why("kube_proxy_mode") == "the cluster has no kube-proxy"
     assert (cluster["virtualIp"], len(cluster["podCidr"]), cluster["nodeCidrMaskSizeIpv6"]) == ("192.0.2.9", 2, 120)
-    assert cluster["kubelet"]["config"] == {"serverTLSBootstrap": True, "maxPods": 50}
+    assert cluster["kubelet"]["config"] == {"maxPods": 50}
     assert cluster["proxy"] == {"http": "http://proxy:3128", "noProxy": ["a.example", "b.example"]}
     assert cluster["audit"] == {"policy": {"rules": [{"level": "Metadata"}]}}
     assert result["ssh"]["bastion"] == {"user": "me", "address": "jump", "port": "2200"}
     assert result.why("ansible_ssh_common_args.others")
     assert result["bgp"] == {"asn": 64513, "peers": {"tor": {"address": "192.0.2.254", "asn": 64512}}}
-    assert list(result["charts"]) == ["kubelet-csr-approver"]
+    assert "signed and renewed by default" in result.why("kubelet_rotate_server_certificates")
 
 
 @pytest.mark.parametrize(

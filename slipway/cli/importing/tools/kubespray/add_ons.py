@@ -15,23 +15,13 @@ _FEATURE_DISCOVERY = ChartDefaults(
     "node-feature-discovery",
     "node-feature-discovery",
 )
-_CSR_APPROVER = ChartDefaults(
-    "kubelet-csr-approver",
-    "https://postfinance.github.io/kubelet-csr-approver",
-    "1.1.0",
-    "kubelet-csr-approver",
-    "kube-system",
-)
 
 
 def convert(draft: Draft, given: Variables) -> None:
     if given["metallb_enabled"].on:
         _metallb(draft, given)
-    if (rotate := given["kubelet_rotate_server_certificates"]).on:
-        draft.put("cluster.kubelet.config.serverTLSBootstrap", True, rotate)
-        if not (approver := given["kubelet_csr_approver_enabled"]).off:
-            path = kubernetes.add_on(draft, _CSR_APPROVER, {}, rotate, approver)
-            draft.copy((*path, "values"), given["kubelet_csr_approver_values"])
+    for name in ("kubelet_rotate_server_certificates", "kubelet_csr_approver_enabled", "kubelet_csr_approver_values"):
+        draft.skip(given[name], "Slipway has kubelets' serving certificates signed and renewed by default")
     if given["metrics_server_enabled"].on:
         kubernetes.metrics_server(draft, given["metrics_server_enabled"])
     for name, chart, values in (

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from slipway.provider.kubeadm.kubelet_tls.certificates import Served, see_approver
+from slipway.host.files.kubelet_approver import UNIT
+from slipway.provider.kubeadm.observe.kubelet_facts import Served
 from slipway.provider.kubeadm.status import api_facts
 from slipway.provider.kubeadm.status.checks.finding import Finding, problem, warning
 from slipway.provider.kubeadm.status.checks.nodes import is_in_transit
@@ -33,7 +34,7 @@ def certificates(expected: Expected, observed: Observed) -> Iterator[Finding]:
     verifies = any(host.facts.verifies_kubelets for host in observed.hosts.values())
     approval = "Approve its request with `kubectl certificate approve`, or set cluster.hardened to true."
     if settings.hardened:
-        approval = f"{see_approver(min(expected.spec.control_planes))} {_GUIDE}"
+        approval = f"`slipway logs {min(expected.spec.control_planes)} {UNIT}` says why a request is not approved."
     for name, served in sorted(observed.kubelets.items()):
         is_new = name not in expected.spec.roster and is_in_transit(observed.api.nodes[name], observed.now)
         if served == Served.NOTHING:
