@@ -101,11 +101,12 @@ class Machine:
         usual = ipaddress.IPv6Address(IPV6_GATEWAY) + int(ipaddress.IPv4Address(self.address))
         (self.folder / "ipv6").write_text(address or str(usual))
 
-    def boot(self, names: Mapping[str, str] | None = None, rewire: Callable[[], None] | None = None) -> None:
-        """Boots the machine and waits for sshd.
+    def boot(self, names: Mapping[str, str] | None = None) -> None:
+        """Boots the machine and waits for sshd. `names` go into /etc/hosts, since the lab has no DNS server."""
+        self.boot_rewired(names, lambda: None)
 
-        `names` go into /etc/hosts, since the lab has no DNS server. `rewire` can change its interfaces beforehand.
-        """
+    def boot_rewired(self, names: Mapping[str, str] | None, rewire: Callable[[], None]) -> None:
+        """Like `boot`, but calls `rewire` to change the machine's interfaces before its system starts."""
         known = {
             "localhost": "127.0.0.1",
             self.name: "127.0.1.1",
@@ -124,8 +125,7 @@ class Machine:
         if manager := self._read("network-manager"):
             self._write(*network_managers.profile(manager, self.lab, self.address, ipv6))
             self.lab.ip(holder, "link set eth0 down", "address flush dev eth0")
-        if rewire:
-            rewire()
+        rewire()
         script, base = system.SCRIPTS / "boot.sh", (self.folder / "base").resolve()
         self._unit.start(*self.lab.enter(holder), "unshare", "--mount", "bash", script, self.folder, base, self.name)
 

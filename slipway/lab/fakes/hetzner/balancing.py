@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from ipaddress import IPv4Address
 
 from slipway.lab.fakes.hetzner import fabric
-from slipway.lab.fakes.hetzner.kinds import LoadBalancers
+from slipway.lab.fakes.hetzner.kinds.balancers import LoadBalancers
 from slipway.lab.fakes.hetzner.offer import Record
 from slipway.lab.fakes.hetzner.project import PUBLIC, Project
 from slipway.lab.fakes.hetzner.requests import HttpCheck

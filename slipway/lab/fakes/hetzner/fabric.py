@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ipaddress import IPv4Address, ip_network
 
 from slipway.lab.fakes import iptables
-from slipway.lab.fakes.hetzner.kinds import Firewalls
+from slipway.lab.fakes.hetzner.kinds.firewalls import Firewalls
 from slipway.lab.fakes.hetzner.kinds.networks import gateway
 from slipway.lab.fakes.hetzner.offer import Record
 from slipway.lab.fakes.hetzner.project import PUBLIC, Project

@@ -58,7 +58,7 @@ class LabHardware(Hardware):
             if not is_late:
                 self._connect(server, machine, dhcp=True)
 
-        machine.boot({(machine.folder / "disk/etc/hostname").read_text().strip(): "127.0.1.1"}, rewire)
+        machine.boot_rewired({(machine.folder / "disk/etc/hostname").read_text().strip(): "127.0.1.1"}, rewire)
         if is_late:
             self.plug(server)
 

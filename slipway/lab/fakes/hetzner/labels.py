@@ -18,7 +18,8 @@ def _term(text: str) -> Test:
     if not found:
         raise ValueError(f"{text!r} is no label selector")
     key, operator, values = found.groups()
-    return lambda labels: (labels.get(key) in map(str.strip, values.split(","))) != (operator in {"!=", "notin"})
+    listed = {value.strip() for value in values.split(",")}
+    return lambda labels: (labels.get(key) in listed) != (operator in {"!=", "notin"})
 
 
 def selector(text: str) -> Test:

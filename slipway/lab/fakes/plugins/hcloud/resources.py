@@ -198,7 +198,7 @@ class LoadBalancerService(Part):
     updated_by = ("destinationPort", "healthCheck", "proxyprotocol")
 
     def _request(self, spec: Values) -> Resource:
-        body = {"proxyprotocol": False} | body_of(spec, "protocol", "listenPort", *self.updated_by)
+        body: Resource = {"proxyprotocol": False} | body_of(spec, "protocol", "listenPort", *self.updated_by)
         body.get("health_check", {}).get("http", {}).setdefault("domain", None)
         return body
 
