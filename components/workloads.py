@@ -37,25 +37,30 @@ def _policy(rules: Sequence[Rule]) -> list[k8s.rbac.v1.PolicyRuleArgs]:
 def account(
     name: str, *, cluster_role_rules: Sequence[Rule], role_rules: Sequence[Rule], opts: pulumi.ResourceOptions
 ) -> list[pulumi.Resource]:
-    """Declares a ServiceAccount with a ClusterRole, and with a Role in its own namespace."""
+    """Declares a ServiceAccount with a ClusterRole, and with a Role in its own namespace.
+
+    A role without rules is left out. The API stores no empty list, so it would differ in every preview.
+    """
     wide, own = k8s.meta.v1.ObjectMetaArgs(name=name), k8s.meta.v1.ObjectMetaArgs(name=name, namespace=NAMESPACE)
     subjects = [k8s.rbac.v1.SubjectArgs(kind="ServiceAccount", name=name, namespace=NAMESPACE)]
 
     def role(kind: str) -> k8s.rbac.v1.RoleRefArgs:
         return k8s.rbac.v1.RoleRefArgs(api_group="rbac.authorization.k8s.io", kind=kind, name=name)
 
-    resources: list[pulumi.Resource] = [
-        k8s.core.v1.ServiceAccount(name, metadata=own, opts=opts),
-        k8s.rbac.v1.ClusterRole(name, metadata=wide, rules=_policy(cluster_role_rules), opts=opts),
-        k8s.rbac.v1.ClusterRoleBinding(name, metadata=wide, role_ref=role("ClusterRole"), subjects=subjects, opts=opts),
-    ]
-    if not role_rules:  # the API stores no empty list, so that Role would differ in every preview
-        return resources
-    return [
-        *resources,
-        k8s.rbac.v1.Role(name, metadata=own, rules=_policy(role_rules), opts=opts),
-        k8s.rbac.v1.RoleBinding(name, metadata=own, role_ref=role("Role"), subjects=subjects, opts=opts),
-    ]
+    resources: list[pulumi.Resource] = [k8s.core.v1.ServiceAccount(name, metadata=own, opts=opts)]
+    if cluster_role_rules:
+        resources += [
+            k8s.rbac.v1.ClusterRole(name, metadata=wide, rules=_policy(cluster_role_rules), opts=opts),
+            k8s.rbac.v1.ClusterRoleBinding(
+                name, metadata=wide, role_ref=role("ClusterRole"), subjects=subjects, opts=opts
+            ),
+        ]
+    if role_rules:
+        resources += [
+            k8s.rbac.v1.Role(name, metadata=own, rules=_policy(role_rules), opts=opts),
+            k8s.rbac.v1.RoleBinding(name, metadata=own, role_ref=role("Role"), subjects=subjects, opts=opts),
+        ]
+    return resources
 
 
 def secret(name: str, entries: Mapping[str, pulumi.Input[str]], opts: pulumi.ResourceOptions) -> pulumi.Resource:

@@ -217,3 +217,8 @@ def test_the_network_and_the_first_location_are_permanent_once_they_are_used(usu
             ImmutableGuard().check(None, olds, news)
     else:
         assert ImmutableGuard().check(None, olds, news) is None
+
+
+def test_no_role_is_empty(usual):
+    """The API stores no empty list, so such a role would differ in every preview."""
+    assert all(role["rules"] for kind in ("ClusterRole", "Role") for role in usual.of(kind).values())

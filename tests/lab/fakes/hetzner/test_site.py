@@ -123,6 +123,14 @@ def test_servers_networks_firewalls_and_balancers(site):
 
     api.call("POST", f"/servers/{second['id']}/actions/poweron")
     assert "10.0.0.3" in inner.run("ip", "address")
+
+    # As after a reboot of this computer, the site starts again from its files.
+    units.Unit(lab.cgroup, lab.folder).stop()
+    site.open(site.plan)
+    assert ("10.0.0.2" in outer.run("ip", "address"), inner.running) == (True, True)
+    assert fetch(inner.enter(), f"{METADATA}/metadata/hostname") == "b"
+    api.call("POST", f"/servers/{first['id']}/actions/detach_from_network", network=net)
+    assert fabric.PRIVATE_LINK not in outer.run("ip", "link")
     for kind, key in [("load_balancers", balancer["id"]), ("servers", first["id"]), ("servers", second["id"])]:
         api.call("DELETE", f"/{kind}/{key}")
     api.call("DELETE", f"/networks/{net}")
