@@ -99,6 +99,7 @@ def a_pod_runs_on_an_autoscaled_node_and_cannot_read_its_user_data(lab):
     node = lab.run_pod("batch", nodeSelector={"workload": "batch"})
     assert node.startswith("burst-fsn1-1-")
     assert eventually(lambda: lab.succeeds("logs", "batch"), 120, 3) == "hello from batch\n"
+    assert lab.kubectl("get", "--raw", f"/api/v1/nodes/{node}/proxy/healthz") == "ok"
     assert lab.machine(node).run(*READ_USER_DATA).startswith("#!")
     with pytest.raises(SlipwayError, match="exit code 28"):  # its packets are dropped, so curl times out
         lab.kubectl("exec", "batch", "--", *READ_USER_DATA)
