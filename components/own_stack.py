@@ -45,5 +45,11 @@ def resources() -> dict[str, Any]:
 
 
 def state() -> list[dict[str, Any]]:
-    """The `urn`, `type` and `outputs` of each resource, or nothing before the first run."""
-    return [{"urn": urn, **each} for urn, each in resources().items()] if outputs() or has_state() else []
+    """Each resource as `pulumi stack export` has it, but with readable `outputs`, or nothing before the first run.
+
+    Only the export tells that a resource was deleted for a replacement, or that its creation failed halfway.
+    """
+    stored = _retried(command_line.export).get("resources") or ()
+    exported = {each["urn"]: each for each in stored if not each.get("delete")}
+    readable = resources() if exported or outputs() else {}
+    return [{**exported.get(urn, {}), "urn": urn, **each} for urn, each in readable.items()]

@@ -93,7 +93,7 @@ class HetznerCloud(Cloud):
             network=self.network,
             hostname=name,
             shape=shape,
-            replace=name in self.plan.replaced,
+            replaces=self.plan.replaced.get(name),
             bastion=bastion,
             each_boot=None if bastion else lambda address: user_data.forwarding(hetzner, address, port),
             after=self._before_servers,

@@ -62,14 +62,15 @@ class HetznerCloudController(pulumi.ComponentResource):
             "HCLOUD_VOLUME_EXTRA_LABELS": pulumi.Output.concat(f"{labels.CLUSTER}=", site.identity),
         }
         driver = _driver(settings.images)
-        socket = _environment({"CSI_ENDPOINT": f"unix://{csi.SOCKET}"})
+        # By default, both of a control plane's drivers would serve metrics on one port, at all of its addresses.
+        common = _environment({"CSI_ENDPOINT": f"unix://{csi.SOCKET}", "ENABLE_METRICS": "false"})
         readers = [
             _manager(settings.images.cloud_controller, cluster, [token, *_environment(for_services)]),
-            csi.controller(driver, cluster, ["-controller"], env=[*socket, token, *_environment(for_volumes)]),
+            csi.controller(driver, cluster, ["-controller"], env=[*common, token, *_environment(for_volumes)]),
         ]
         running = [daemons.declare(each, cluster, self, [secret], workloads.restarting(entries)) for each in readers]
         # It asks the metadata service for its server's id, which only a pod in the host's network can.
-        running.append(daemons.declare(csi.node(driver, cluster, ["-node"], env=socket), cluster, self, []))
+        running.append(daemons.declare(csi.node(driver, cluster, ["-node"], env=common), cluster, self, []))
         _register_volumes(options)
         daemons.await_leaders(name, cluster, self, readers, running, "Hetzner")
         self.register_outputs({})

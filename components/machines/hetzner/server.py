@@ -29,7 +29,7 @@ class HetznerServer(pulumi.ComponentResource):
         network: The private network and its firewalls.
         hostname: The name of its node. Its name at Hetzner begins with the stack's identity.
         shape: Its type, image, location, public address and placement group.
-        replace: Whether this run replaces it. Otherwise an existing server stays as it is, whatever `shape` says.
+        replaces: The id of the server that this run replaces. Without it, one that exists stays as it is.
         bastion: The jump host through which SSH reaches it.
         each_boot: Takes its reserved address, and returns a script that runs at each boot before SSH answers.
         after: Resources that it waits for.
@@ -50,7 +50,7 @@ class HetznerServer(pulumi.ComponentResource):
         network: HetznerNetwork,
         hostname: str,
         shape: Shape,
-        replace: bool = False,
+        replaces: str | None = None,
         bastion: Machine | None = None,
         each_boot: Callable[[str], str] | None = None,
         after: Sequence[pulumi.Resource] = (),
@@ -67,9 +67,10 @@ class HetznerServer(pulumi.ComponentResource):
             lambda known: user_data.cloud_config(hostname, known[:2], first_boot=first_boot, each_boot=known[2])
         )
         secret: pulumi.Output[str] = pulumi.Output.secret(cloud_config)
+        predecessor = {} if replaces is None else {labels.REPLACES: replaces}
         server = hcloud.Server(
             name,
-            **site.named(hostname, {labels.NODE: hostname, **shape.labels}),
+            **site.named(hostname, {labels.NODE: hostname, **shape.labels, **predecessor}),
             server_type=shape.size,
             image=shape.image,
             location=shape.location,
@@ -90,8 +91,8 @@ class HetznerServer(pulumi.ComponentResource):
             opts=site.options(
                 self,
                 after,
-                ignore_changes=None if replace else _NEVER_UPDATED,
-                replace_on_changes=["labels", "serverType"] if replace else None,
+                ignore_changes=None if predecessor else _NEVER_UPDATED,
+                replace_on_changes=["labels", "serverType"] if predecessor else None,
                 additional_secret_outputs=["userData"],
             ),
         )

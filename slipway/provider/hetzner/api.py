@@ -103,8 +103,9 @@ class Hetzner:
         answer = await self._unless_gone("GET", f"/{kind}/{number}")
         return answer[kind.removesuffix("s")] if answer else None
 
-    async def delete(self, kind: str, number: int) -> None:
-        await self._unless_gone("DELETE", f"/{kind}/{number}")
+    async def delete(self, kind: str, number: int) -> Resource | None:
+        """Returns the action of a deletion that is still under way, as that of a server or a load balancer is."""
+        return (await self._unless_gone("DELETE", f"/{kind}/{number}") or {}).get("action")
 
     async def all_of(self, kind: str, **query: object) -> list[Resource]:
         """Returns every page of a list. `label_selector` narrows it."""
@@ -118,6 +119,9 @@ class Hetzner:
     async def act(self, kind: str, resource: Resource, command: str, body: Any = None, *, limit: int = 300) -> None:
         """Starts an action, and waits up to `limit` seconds until it has succeeded."""
         action = (await self.request("POST", f"/{kind}/{resource['id']}/actions/{command}", body))["action"]
+        await self.wait(action, command, resource, limit=limit)
+
+    async def wait(self, action: Resource, command: str, resource: Resource, *, limit: int = 300) -> None:
         async for _ in retry.poll(limit, pause=PAUSE):
             if action["status"] == "running":
                 action = (await self.request("GET", f"/actions/{action['id']}"))["action"]

@@ -38,6 +38,12 @@ def _can_be_had(offer: Resource | None) -> bool:
     return bool(offer and offer.get("available", True) and not offer["deprecation"])
 
 
+def _last_day(offer: Resource) -> datetime | None:
+    """When a type in one location, or an image, can no longer be ordered."""
+    notice = offer.get("deprecation")
+    return datetime.fromisoformat(notice["unavailable_after"]) if notice else None
+
+
 def type_problems(types: Mapping[str, Resource], name: str, size: str, location: str) -> Iterator[Problem]:
     """Yields why no server of this type can be had now, or a warning that it soon cannot."""
     kind = types.get(size)
@@ -50,7 +56,7 @@ def type_problems(types: Mapping[str, Resource], name: str, size: str, location:
     if not offer:
         yield Problem(name, "type", f"Hetzner has no type {size}" + (f" in {location}" if kind else ""), remedy)
         return
-    end = datetime.fromisoformat(offer["deprecation"]["unavailable_after"]) if offer["deprecation"] else None
+    end = _last_day(offer)
     if end and end <= datetime.now(UTC):
         yield Problem(name, "type", f"{size} was retired in {location} on {end.date()}", remedy)
     elif not offer.get("available", True):
@@ -116,8 +122,10 @@ class _Checks:
         if image["disk_size"] > kind["disk"]:
             cause = f"the image {wanted.image} needs {image['disk_size']:g} GB, and {wanted.type} has {kind['disk']:g}"
             return Problem(name, "image", cause, "Choose a larger `size`.")
-        if image["deprecated"]:
-            return Problem(name, "image", f"the image {wanted.image} is being retired", remedy, warning=True)
+        if end := _last_day(image):
+            is_offered = end > datetime.now(UTC)
+            cause = f"the image {wanted.image} {'will be' if is_offered else 'was'} retired on {end.date()}"
+            return Problem(name, "image", cause, remedy, warning=is_offered)
         return None
 
     async def _limits(self, plan: Plan, servers: list[Resource], new: int) -> AsyncIterator[Problem]:

@@ -151,6 +151,7 @@ class Cleanup(_Record):
         await self._delete_balancers(op, api, spec)
         await _delete_servers(op, api, GROUP_LABEL, lambda server: is_autoscaled_by(server, spec.identity))
         await self._delete_volumes(op, api, spec)
+        await self._check_no_server_is_left(api, spec)
         await self._check_network_is_empty(api, spec)
 
     async def _delete_balancers(self, op: Operation, api: Hetzner, spec: CleanupSpec) -> None:
@@ -164,7 +165,9 @@ class Cleanup(_Record):
                     await api.act("load_balancers", balancer, "detach_from_network", {"network": int(spec.network_id)})
                 continue
             await op.step(f"deleting the load balancer {balancer['name']}")
-            await api.delete("load_balancers", balancer["id"])
+            # Until the action ends, the balancer holds the network and its certificates.
+            if action := await api.delete("load_balancers", balancer["id"]):
+                await api.wait(action, "delete", balancer)
             if any(lookup(service, "http.certificates") for service in balancer["services"]):
                 selector = f"{SERVICE_LABEL}={balancer['labels'][SERVICE_LABEL]}"
                 for certificate in await api.all_of("certificates", label_selector=selector):
@@ -187,6 +190,15 @@ class Cleanup(_Record):
             else:
                 kept.append(_described(volume))
         await _name_kept(op, kept)
+
+    async def _check_no_server_is_left(self, api: Hetzner, spec: CleanupSpec) -> None:
+        """Pulumi has deleted those that it knows. The others stay, since someone may have taken them out of state."""
+        if left := await api.all_of("servers", label_selector=f"{labels.CLUSTER}={spec.identity}"):
+            raise SlipwayError(
+                "These servers have the stack's label and are still billed, but Pulumi does not know them, "
+                f"as after a run that was killed: {', '.join(each['name'] for each in left)}.",
+                f"In Hetzner's console, delete them, or remove their label {labels.CLUSTER}. Then run this again.",
+            )
 
     async def _check_network_is_empty(self, api: Hetzner, spec: CleanupSpec) -> None:
         """The subnet's deletion would wait for long, and then not say what holds it."""

@@ -92,19 +92,16 @@ def bastion(settings: Settings, made: Shape | None = None) -> Shape:
     )
 
 
-def existing(resources: Iterable[Mapping[str, Any]], wanted: Mapping[str, Shape]) -> dict[str, Shape]:
-    """The servers in state, by their nodes' names. Takes each resource's `urn`, `type` and `outputs`.
+def in_state(resources: Iterable[Mapping[str, Any]]) -> dict[str, Mapping[str, Any]]:
+    """The servers among a stack's resources, by their nodes' names."""
+    own = (each for each in resources if each["type"] == _SERVER and "slipway:index:HetznerServer$" in each["urn"])
+    return {each["urn"].split("::", 3)[3].removeprefix("hetzner-"): each for each in own}
 
-    A label that someone has removed counts as it is `wanted`, so that its loss replaces no server.
-    """
-    found = {}
-    for resource in resources:
-        if resource["type"] == _SERVER and "slipway:index:HetznerServer$" in resource["urn"]:
-            name, outputs = resource["urn"].split("::", 3)[3].removeprefix("hetzner-"), resource["outputs"]
-            own = (wanted[name].labels if name in wanted else {}) | (outputs.get("labels") or {})
-            recorded = {key: own.get(label, "") for key, label in _LABELS.items()}
-            found[name] = Shape(size=outputs["serverType"], **recorded)
-    return found
+
+def made_as(outputs: Mapping[str, Any], wanted: Shape | None) -> Shape:
+    """A label that someone has removed counts as it is `wanted`, so that its loss replaces no server."""
+    own = (wanted.labels if wanted else {}) | (outputs.get("labels") or {})
+    return Shape(size=outputs["serverType"], **{key: own.get(label, "") for key, label in _LABELS.items()})
 
 
 def most_targets(settings: Settings) -> int:

@@ -33,6 +33,10 @@ def add_ours(api, size="cx23"):
         add_server(api, name, {"slipway/cluster": "ours", "slipway/node": name}, server_type=size)
 
 
+def retired_in(year):
+    return {"deprecation": {"announced": "2025-10-01T00:00:00Z", "unavailable_after": f"{year}-01-01T00:00:00Z"}}
+
+
 def inputs(**more):
     plan = Plan.of(settings(), servers.bastion(settings())).model_dump()
     return {"token": TOKEN, "identity": "ours", "plan": plan, **more}
@@ -109,7 +113,8 @@ def test_a_type_or_an_image_that_does_not_exist_there_is_an_error(api, pool, cau
     ("image", "problem"),
     [
         ({"disk_size": 80}, "error: the image ubuntu-24.04 needs 80 GB, and cx23 has 40"),
-        ({"deprecated": "2026-01-01T00:00:00+00:00"}, "warning: the image ubuntu-24.04 is being retired"),
+        (retired_in(2999), "warning: the image ubuntu-24.04 will be retired on 2999-01-01"),
+        (retired_in(2026), "error: the image ubuntu-24.04 was retired on 2026-01-01"),
     ],
 )
 def test_an_image_that_is_too_large_or_is_being_retired_is_named(api, monkeypatch, image, problem):

@@ -157,6 +157,25 @@ def test_what_a_person_has_protected_or_attached_stays_and_is_named(api, op, run
         run(Cleanup)
 
 
+def test_a_balancer_whose_deletion_fails_is_named(api, run, cluster):
+    add_balancer(api, "web", None)
+    cluster["services"].append({"metadata": {"uid": "uid-web"}})
+    run(CleanupMarks)
+    api.project.failing["delete_load_balancer"] = 1
+    with pytest.raises(SlipwayError, match="action delete on web failed"):
+        run(Cleanup)
+    run(Cleanup)
+    assert "load_balancers" not in api.project.contents()
+
+
+def test_a_server_that_a_killed_run_has_left_is_named_and_not_deleted(api, run, network):
+    add_server(api, "cp-1", {"slipway/cluster": OURS}, networks=[network["id"]])
+    add_server(api, "of-another-stack", {"slipway/cluster": THEIRS})
+    with pytest.raises(SlipwayError, match=r"still billed, .* killed: cp-1\."):
+        run(Cleanup)
+    assert api.project.contents()["servers"] == ["cp-1", "of-another-stack"]
+
+
 def test_a_refused_token_is_no_reason_to_forget_servers(run):
     with pytest.raises(SlipwayError, match="Check hetzner.token"):
         run(Cleanup, token="revoked")
@@ -182,7 +201,7 @@ def test_a_balancers_managed_certificate_goes_after_it(api, run, network, monkey
         {"id": number, "name": name, "labels": {SERVICE_LABEL: f"uid-{name}"}}
         for number, name in enumerate(("web", "of-another-cluster"), 1)
     ]
-    deleted = AsyncMock()
+    deleted = AsyncMock(return_value=None)
     monkeypatch.setattr(Hetzner, "delete", deleted)
     monkeypatch.setattr(Cleanup, "_check_network_is_empty", AsyncMock())
     run(Cleanup)

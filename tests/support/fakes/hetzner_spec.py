@@ -18,20 +18,21 @@ def _as_json_schema(node):
     return {"anyOf": [plain, {"type": "null"}]} if node.get("nullable") is True else plain
 
 
-def _without_datacenter(node):
-    if isinstance(node.get("required"), list):
-        node["required"] = [name for name in node["required"] if name != "datacenter"]
+def _without_removed(node):
+    if isinstance(required := node.get("required"), list):
+        removed = ("datacenter", "deprecated") if "os_flavor" in required else ("datacenter",)
+        node["required"] = [name for name in required if name not in removed]
     return node
 
 
 @functools.cache
 def load(data):
-    """Returns the specification with three later changes, which Hetzner's own clients have.
+    """Returns the specification with four later changes, which Hetzner's own clients have.
 
-    `datacenter` has left all answers, a new primary IP needs no `assignee_type`, and deleting a load balancer
-    returns an action.
+    `datacenter` has left all answers and `deprecated` an image, a new primary IP needs no `assignee_type`, and
+    deleting a load balancer returns an action.
     """
-    spec = json.loads((data / "hetzner/openapi.json").read_text(), object_hook=_without_datacenter)
+    spec = json.loads((data / "hetzner/openapi.json").read_text(), object_hook=_without_removed)
     deletions = spec["paths"]["/load_balancers/{id}"]["delete"], spec["paths"]["/servers/{id}"]["delete"]
     deletions[0]["responses"] = deletions[1]["responses"]
     schemas = spec["components"]["schemas"]

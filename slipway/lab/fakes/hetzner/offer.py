@@ -77,7 +77,7 @@ def _image(number: int, name: str, architecture: str) -> Record:
         "disk_size": 5,
         "labels": {},
         "protection": {"delete": False},
-        **dict.fromkeys(["bound_to", "created_from", "deleted", "deprecated", "image_size"]),
+        **dict.fromkeys(["bound_to", "created_from", "deleted", "deprecation", "image_size"]),
         **own,
     }
 

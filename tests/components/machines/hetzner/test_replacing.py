@@ -40,3 +40,22 @@ def test_a_token_replaces_nothing_an_image_one_node_a_run_and_the_bastion_keeps_
         api.call("DELETE", f"/servers/{bastion()['id']}")
         assert steps("--refresh") == ["power-on bastion"]
         assert bastion()["public_net"]["ipv4"]["ip"] == address
+
+
+def test_a_server_that_could_not_be_attached_is_replaced_before_any_other(project, world):
+    def fails_to_attach(servers):
+        api.refuse(r"POST /servers/\d+/actions/attach_to_network", "ip_not_available", servers)
+        assert "ip_not_available" in project.up(ok=False)
+
+    with cluster_on_hetzner(project, world) as api:
+        project.config["nodes"] |= {"w-2": {}}
+        fails_to_attach(4)
+        project.up()
+        assert (sorted(world.nodes), len(api.project["servers"])) == (["cp-1", "w-1", "w-2"], 4)
+
+        project.config["nodes"] |= {name: {"hetzner": {"image": "debian-13"}} for name in ("w-1", "w-2")}
+        fails_to_attach(1)
+        assert [each["outputs"]["version"] for each in project.resources(":Node") if each.get("pendingReplacement")]
+        world.events.clear()
+        assert "These still wait: w-2" in project.up()
+        assert world.only("drain", "join") == ["join w-1"]

@@ -96,7 +96,7 @@ def test_the_only_control_plane_is_never_replaced():
     ],
 )
 def test_a_run_replaces_no_more_than_the_cluster_can_spare(first, hetzner, sections, without, expected):
-    assert plan(first, hetzner, without, **sections).replaced == expected
+    assert plan(first, hetzner, without, **sections).replaced.keys() == expected
 
 
 def test_labels_that_someone_removed_replace_nothing(first):
@@ -104,4 +104,26 @@ def test_labels_that_someone_removed_replace_nothing(first):
     for each in state:
         each["outputs"]["labels"] = None
     found = rollout.plan(settings().require(), state)
-    assert (found.replaced, found.waiting) == (set(), [])
+    assert (found.replaced, found.waiting) == ({}, [])
+
+
+def marked(graph, marks):
+    """The state after a run that failed. `marks` has more fields for the resources whose URNs end in its keys."""
+    state = [{"urn": urn, **each} for urn, each in state_of(graph).items()]
+    return [each | next((it for end, it in marks.items() if each["urn"].endswith(end)), {}) for each in state]
+
+
+def test_no_other_server_is_replaced_until_a_successor_has_joined(first):
+    after = build(NEW, state_of(first))
+    state = marked(after, {"Node::cluster-cp-1": {"pendingReplacement": True}})
+    found = rollout.plan(settings(NEW).require(), state)
+    assert (found.replaced, found.waiting[0]) == ({}, "cp-2")
+
+
+@pytest.mark.parametrize(
+    "mark", [{"initErrors": ["locked"]}, {"pendingReplacement": True}, {"outputs": {"serverType": "cx23"}}]
+)
+def test_a_server_that_was_not_finished_is_replaced_unless_a_node_runs_on_it(first, mark):
+    marks = {f"Server::hetzner-{name}": mark for name in ("bastion", "cp-1", "web-1")}
+    state = marked(first, marks | {"::cluster-web-1": {"pendingReplacement": True}})
+    assert rollout.plan(settings().require(), state).replaced.keys() == {"bastion", "web-1"}

@@ -8,10 +8,11 @@ import hashlib
 from pydantic.alias_generators import to_camel
 
 from slipway.contract.properties import UNKNOWN, Properties
+from slipway.errors import SlipwayError
 from slipway.lab.fakes.plugins.hcloud.base import Named, Part, attachment, body_of
 from slipway.lab.fakes.plugins.server import Values, unsupported
 from slipway.provider.hetzner.api import Resource
-from slipway.provider.runtime.handler import Operation
+from slipway.provider.runtime.handler import Operation, UnfinishedError
 from slipway.provider.runtime.server import Handlers
 
 _SHUTDOWN_SECONDS = 30
@@ -108,11 +109,15 @@ class Server(Named):
         }
 
     async def make(self, spec: Values) -> str:
+        """Like the real provider, it leaves in state a server that it could not attach or start."""
         key = await super().make(spec)
-        for network in spec["networks"] or ():
-            await self.act(key, "attach_to_network", attachment(network))
-        if not self.request(spec)["start_after_create"]:
-            await self.act(key, "poweron")
+        try:
+            for network in spec["networks"] or ():
+                await self.act(key, "attach_to_network", attachment(network))
+            if not self.request(spec)["start_after_create"]:
+                await self.act(key, "poweron")
+        except SlipwayError as error:
+            raise UnfinishedError(error, Values.model_validate(spec.model_dump() | {"id": key})) from None
         return key
 
     async def preview_create(self, op: Operation, news: Properties) -> Properties:
