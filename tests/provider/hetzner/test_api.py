@@ -24,10 +24,10 @@ def test_a_list_has_every_page_and_only_what_the_selector_matches(api, client):
 
 
 def test_pitfall_10_a_spent_rate_limit_is_waited_out_and_then_explained(api, client):
-    api.requests_left, api.refill = 0, 10
+    api.requests_left, api.refill = 2, 0
+    api.refuse("GET", "rate_limit_exceeded")
     assert asyncio.run(client.all_of("servers")) == []
     assert (api.calls[0].status, client.remaining) == (429, 0)
-    api.requests_left = api.refill = 0
     with pytest.raises(SlipwayError, match="429: rate_limit_exceeded(.|\n)*a project of its own"):
         asyncio.run(client.all_of("servers"))
 

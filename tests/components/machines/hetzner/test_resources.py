@@ -188,6 +188,7 @@ def test_a_claim_gets_a_volume_and_no_worker_gets_the_token(usual):
         assert ("HCLOUD_TOKEN" in environment(usual, name)) == on_control_planes == (name != "hcloud-csi-node")
     # Other pods cannot reach the metadata service, from which it learns its server's id.
     assert pod(usual, "hcloud-csi-node")["hostNetwork"]
+    assert {environment(usual, f"hcloud-csi-{part}")["ENABLE_METRICS"] for part in ("controller", "node")} == {"false"}
 
 
 def test_pitfall_7_the_pod_network_has_the_private_networks_mtu_also_with_wireguard(usual, varied):
