@@ -129,6 +129,18 @@ def test_kubeadm_is_told_to_accept_only_a_fresh_disk(host, script, entries, igno
     assert host.calls("kubeadm")[0].endswith(WAIVER) == waived
 
 
+def test_a_hardened_etcd_folder_is_watched_until_a_reset_gives_it_back_to_root(host):
+    for folder in ("var/lib/etcd", f"var/lib/slipway/inventory/copies{host.root}/var/lib/etcd"):
+        (host / folder).mkdir(0o700, parents=True)
+    assert host.inventory().files == {}
+    (host / "var/lib/etcd").chmod(0o755)
+    assert host.inventory().files == {"/var/lib/etcd": "mode"}
+    host.program("chown", "")
+    reset(host)
+    assert host.calls("chown") == [f"chown root:root {host.root}/var/lib/etcd/"]
+    assert host.inventory().files == {}
+
+
 @pytest.mark.parametrize("script", ["init", "join", "reset"])
 def test_a_disk_in_fstab_is_mounted_first_or_nothing_is_done(host, script):
     def act(ok):

@@ -17,6 +17,14 @@ stop_own_units() {
   done
 }
 
+# Undoes own-etcd-folder.sh.
+disown_etcd_folder() {
+  local folder=/var/lib/etcd/
+  [[ -d $copies$folder ]] || return 0
+  [[ ! -d $folder ]] || chown root:root "$folder"
+  rmdir "$copies$folder"
+}
+
 # Undoes a join and keeps the preparation. The caller has already taken the node out of etcd.
 reset_node() {
   find_etcd_data
@@ -33,8 +41,7 @@ reset_node() {
   fi
   clear_network
   erase_etcd_data
-  if [[ -d $copies/var/lib/etcd ]]; then chown root:root /var/lib/etcd/ || true; fi
-  rm -rf "$copies/var/lib/etcd"
+  disown_etcd_folder
   rm -rf --one-file-system /etc/kubernetes/{encryption,manifests,pki,tmp} /var/log/{pods,containers}/*
   disown_all node
   remove_listed node

@@ -152,10 +152,10 @@ changed_host_settings() {
 }
 
 inventory_facts() {
-  local package
+  local package etcd=/var/lib/etcd
   [[ -d $state/stamp ]] || return 0
   file_facts
-  [[ ! -d $copies/var/lib/etcd ]] || has_its_mode /var/lib/etcd/ || echo "inventory.file=mode /var/lib/etcd"
+  [[ ! -d $copies$etcd ]] || has_its_mode "$etcd/" || echo "inventory.file=mode $etcd"
   unit_facts
   kernel_facts
   [[ ! -e $inventory/packages ]] || while read -r package; do
