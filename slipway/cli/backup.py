@@ -16,7 +16,7 @@ from slipway.cli.deployed import Deployed, StackOption, configured_backup, pulum
 from slipway.contract import tokens
 from slipway.errors import SlipwayError
 from slipway.provider.kubeadm.backup import archive, snapshot_key, snapshots
-from slipway.provider.runtime.handler import RESTORE_VARIABLE, Operation
+from slipway.provider.runtime.handler import RESTORE_VARIABLE, Operation, Session
 from slipway.settings.core import limits
 
 AllowUnreadable = Annotated[
@@ -76,8 +76,7 @@ def _open(
     return archive.unpack(source, identity, plain, allow_unreadable=allow_unreadable)
 
 
-def _cluster_id(stack: str | None) -> str | None:
-    deployed = Deployed.load(stack)
+def _cluster_id(deployed: Deployed) -> str | None:
     deployed.refuse_icp()
     identities = deployed.of_type(tokens.IDENTITY)
     return identities[0]["outputs"]["clusterId"] if identities else None
@@ -98,6 +97,31 @@ def _from_storage(
     print(f"Fetched {storage.fetch(section.s3, endpoint or section.s3.endpoint, prefix, cluster_id, name, target)}.")
 
 
+def _rebuild(stack: str | None, deployed: Deployed, plain: pathlib.Path, *, yes: bool) -> None:
+    """Refreshes, which finds out which hosts are blank, and updates. Add-ons need the API, so they come afterwards."""
+
+    def pulumi(*arguments: str, restoring: bool = True) -> None:
+        # The provider reads the variable, so no setting changes.
+        environment = {**os.environ, **({RESTORE_VARIABLE: str(plain)} if restoring else {})}
+        command = pulumi_command(stack, *arguments, "--parallel", str(limits.NODES))
+        if code := subprocess.run(command, env=environment).returncode:
+            raise typer.Exit(code)
+
+    up = ("up", "--yes") if yes else ("up",)
+    without_api = [
+        each["urn"]
+        for each in deployed.resources
+        if not (each["type"].startswith("kubernetes:") or "kubeconfig" in each.get("inputs", {}))
+    ]
+    if len(without_api) == len(deployed.resources):
+        pulumi(*up, "--refresh")
+        return
+    pulumi("refresh", "--yes", "--skip-preview", *(f"--target={urn}" for urn in without_api))
+    pulumi(*up)
+    print("The cluster is restored. `pulumi up --refresh` now brings its add-ons up to date.", flush=True)
+    pulumi(*up, "--refresh", restoring=False)
+
+
 def restore(
     source: Annotated[
         str | None,
@@ -116,7 +140,8 @@ def restore(
     """Rebuild the stack's control planes from an archive, and bring its workers back."""
     local = pathlib.Path(source) if source and pathlib.Path(source).is_file() else None
     # After a disaster, a file can be checked before there is a stack again.
-    cluster_id = None if local and verify_only else _cluster_id(stack)
+    deployed = Deployed([], Session()) if local and verify_only else Deployed.load(stack)
+    cluster_id = _cluster_id(deployed)
     with tempfile.TemporaryDirectory() as folder:
         fetched, plain = local or pathlib.Path(folder) / "fetched.age", pathlib.Path(folder) / "archive.tar.gz"
         if not local:
@@ -126,8 +151,6 @@ def restore(
         print(f"The archive {verdict}: Kubernetes {manifest.version}, as of {manifest.created}.", flush=True)
         if verify_only:
             return
-        # The refresh finds out which hosts are blank. The provider reads the variable, so no setting changes.
-        command = pulumi_command(stack, "up", "--refresh", "--parallel", str(limits.NODES), *(["--yes"] if yes else []))
         # Ctrl-C is for Pulumi, which needs the archive until its steps have ended. Python would kill it at once.
         signal.signal(signal.SIGINT, lambda *_: None)
-        raise typer.Exit(subprocess.run(command, env={**os.environ, RESTORE_VARIABLE: str(plain)}).returncode)
+        _rebuild(stack, deployed, plain, yes=yes)

@@ -363,7 +363,10 @@ def test_a_leaked_kubeconfig_is_revoked_and_a_users_own_keeps_working(stack):
 def test_a_revocation_leaves_add_ons_alone_and_outlasts_a_killed_run_and_an_older_backup(stack):
     stack.env["PATH"] = os.pathsep.join([str(plugins.kubernetes_plugin()), stack.env["PATH"]])
     kept = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "kept", "namespace": "default"}}
-    stack.config["manifests"] = {"kept": {"inline": [kept]}}
+    (stack.folder / "chart/templates").mkdir(parents=True)
+    (stack.folder / "chart/Chart.yaml").write_text("{apiVersion: v2, name: chart, version: 1.0.0}")
+    (stack.folder / "chart/templates/kept.yaml").write_text(json.dumps(kept))
+    stack.config["charts"] = {"kept": {"chart": "./chart", "namespace": "default"}}
     stack.up()
     key = pyrage.x25519.Identity.generate()
     (stack.folder / "key.txt").write_text(f"{key}\n")
@@ -372,6 +375,7 @@ def test_a_revocation_leaves_add_ons_alone_and_outlasts_a_killed_run_and_an_olde
     leaked = holder_of(stack, "leaked")
     uid = leaked.get("configmap", "kept")["metadata"]["uid"]
 
+    stack.config["manifests"] = {"later": {"inline": [kept | {"metadata": {"name": "later", "namespace": "default"}}]}}
     stack.config["cluster"]["kubeconfigRevision"] = 3
     stack.interrupt_up(lambda: not is_admin(leaked))
     assert not [change for change in stack.up("--refresh").changes if change.startswith(("+-", "-"))]
@@ -380,7 +384,8 @@ def test_a_revocation_leaves_add_ons_alone_and_outlasts_a_killed_run_and_an_olde
     machine(stack, "cp-1").run("/opt/slipway/bin/forget-host", "--yes")
     stack.slipway("restore", "older.age", "--identity", "key.txt", "--yes")
     assert (is_admin(leaked), is_admin(Kube(stack))) == (False, True)
-    del stack.config["manifests"]
+    assert len(Kube(stack).get("configmap", "kept", "later")["items"]) == 2
+    del stack.config["manifests"], stack.config["charts"]
     stack.up()
 
 
