@@ -22,10 +22,6 @@ def findings(steps: Sequence[Step]) -> Iterator[Finding]:
         if step.type in _TITLES:
             yield from _optional(step)
         elif step.type in tokens.ADD_ONS and step.action != "same" and step.parent not in new:
-            if step.action == "delete" and any(
-                each.type == tokens.CLUSTER and each.action == "delete" for each in steps
-            ):
-                continue
             yield from _dns(step) if step.type == tokens.CLUSTER_DNS else _policies(step)
 
 
