@@ -2,12 +2,21 @@
 
 import json
 
-from slipway.lab.core import smoke_test
+from slipway.lab.core import debian, images, smoke_test, upstream
 from tests.support.project import eventually
+from tests.tools import programs
 
 SERVER, IN_STUB_DOMAIN, ELSEWHERE = "10.96.0.53", "192.0.2.7", "192.0.2.8"
 DNS = {"stubDomains": {"corp.example": SERVER}, "upstreams": f"{SERVER}:5353"}
 SYSTEM = "--namespace=kube-system"
+
+
+def image_of(program):
+    """Puts it where every lab's mirror finds it."""
+    name, path = f"docker.io/slipway-lab/{program}:test", programs.add_on(program)
+    registry = images.Registry(upstream.store(), debian.artifacts(print) / "image-base")
+    registry.add(name, {f"usr/local/bin/{program}": path}, [program])
+    return {"image": name}
 
 
 def named(kind, name, api_version="v1", **body):

@@ -21,6 +21,7 @@ def _configuration(settings: LocalStorage) -> dict[str, str]:
     helper = {
         "priorityClassName": "system-node-critical",
         "automountServiceAccountToken": False,
+        "tolerations": [{"operator": "Exists"}],
         "containers": [{"name": "helper", "image": settings.helper_image, "imagePullPolicy": "IfNotPresent"}],
     }
     # A pod of any user must be able to write to its volume, so only the folder above can keep the host's users out.
@@ -43,7 +44,10 @@ def _provisioner(settings: LocalStorage) -> list[Object]:
         manifests.rule("", "events", "create patch"),
         manifests.rule("storage.k8s.io", "storageclasses", READ),
     ]
-    own_rules = [manifests.rule("", "pods", f"{READ} create delete"), manifests.rule("", "configmaps pods/log", "get")]
+    own_rules = [
+        manifests.rule("", "pods", f"{READ} create delete"),
+        manifests.rule("", "configmaps pods/log", "get list"),
+    ]
     account, *wide = manifests.account(NAME, rules, NAMESPACE)
     configuration = _configuration(settings)
     container = {

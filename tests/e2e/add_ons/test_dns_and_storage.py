@@ -1,41 +1,21 @@
-"""The real metrics-server and local-path-provisioner, built from their Go modules, and the DNS settings."""
+"""The DNS settings, and the real local-path-provisioner, which is built from its Go module."""
 
 import pytest
 
-from slipway.lab.core import debian, images, upstream
 from tests.e2e.add_ons import lab
 from tests.support.kube import Kube
-from tests.support.project import eventually
-from tests.tools import programs
 
 pytestmark = pytest.mark.slow
 NODES = {"cp-1": {"role": "control-plane"}, "worker-1": {}, "worker-2": {}}
 
 
-def image_of(program):
-    """Puts it where every lab's mirror finds it."""
-    name, path = f"docker.io/slipway-lab/{program}:test", programs.add_on(program)
-    registry = images.Registry(upstream.store(), debian.artifacts(print) / "image-base")
-    registry.add(name, {f"usr/local/bin/{program}": path}, [program])
-    return {"image": name}
-
-
-def test_one_up_installs_them_and_spreads_dns(stack):
-    cluster = {"metricsServer": image_of("metrics-server"), "localStorage": image_of("local-path-provisioner")}
-    stack.config = {"lab": {}, "cluster": cluster | {"hardened": True}, "nodes": dict(NODES)}
+def test_one_up_installs_storage_and_spreads_dns(stack):
+    cluster = {"localStorage": lab.image_of("local-path-provisioner")}
+    stack.config = {"lab": {}, "cluster": cluster, "nodes": dict(NODES)}
     assert "warning" not in stack.up()
     kube = Kube(stack)
     assert len(set(lab.dns_nodes(kube))) == 2
     assert kube.get("pdb", "slipway-coredns", lab.SYSTEM)["spec"]["maxUnavailable"] == 1
-
-
-def test_top_answers_with_tls_verified_in_both_directions(stack):
-    kube = Kube(stack)
-    eventually(lambda: all(name in kube("top", "nodes", check=False).split() for name in NODES))
-    assert "<unknown>" not in eventually(lambda: (text := kube("top", "nodes")).count("Mi") == 3 and text)
-    assert (
-        "insecure" not in kube("get", "deployment/metrics-server", "apiservices", lab.SYSTEM, "--output=json").lower()
-    )
 
 
 def test_a_claim_binds(stack):
@@ -70,7 +50,7 @@ def test_a_volume_outlives_the_setting_and_keeps_its_node_from_leaving(stack):
     kube, held = Kube(stack), "worker-2 holds the only copy of the local volumes pvc-"
     del stack.config["nodes"]["worker-2"]
     assert held in stack.preview()
-    del stack.config["cluster"]["localStorage"], stack.config["cluster"]["metricsServer"]
+    del stack.config["cluster"]["localStorage"]
     run = stack.up(ok=False)
     assert held in run
     assert "The local volumes on worker-2 keep working" in run
