@@ -146,20 +146,17 @@ def a_new_type_drains_and_shuts_down_first(lab):
     assert "general-1" in lab.usable_nodes()
 
 
-def configure_small_private_cluster(lab):
-    lab.load("hetzner.yaml")
-    lab.config["hetzner"]["publicAddresses"] = False
-    lab.config["pools"]["cp"]["count"] = 1
-    lab.config["autoscaler"] = {"extraArgs": {"scan-interval": "5s"}}
-
-
 @pytest.mark.skipif(
     not (FOLDER and image_archives.find([FOLDER]).keys() >= REAL),
     reason=f"set SLIPWAY_TEST_IMAGES to a folder with archives of {' and '.join(sorted(REAL))}",
 )
-def test_the_real_controller_and_autoscaler_work_behind_the_nat(project):
+@pytest.mark.parametrize("public", [True, False], ids=["public", "nat"])
+def test_the_real_controller_and_autoscaler_work(project, public):
     with OnHetzner(project) as lab:
-        configure_small_private_cluster(lab)
+        lab.load("hetzner.yaml")
+        lab.config["hetzner"]["publicAddresses"] = public
+        lab.config["pools"]["cp"]["count"] = 1
+        lab.config["autoscaler"] = {"extraArgs": {"scan-interval": "5s"}}
         shown = lab.run("--images", FOLDER)
         assert ("a script for Hetzner's" in shown, "its pod starts with a fake" in shown) == (False, False)
         the_cluster_is_behind_the_balancer(lab, 1)
