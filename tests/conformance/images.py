@@ -22,14 +22,21 @@ _ETC = {
 # As the first process, httpd would ignore the signal that stops its pod.
 _WEB_SERVER = ["sh", "-c", "trap 'exit 0' TERM; httpd -f -h /usr/local/apache2/htdocs & wait"]
 _PAGE = {"usr/local/apache2/htdocs/index.html": b"<html><body><h1>It works!</h1></body></html>\n"}
+# Tests expect the messages of BusyBox's shell. But Debian's drops variables with names such as data-1, which some of
+# them list with `sh -c env`.
+_BUSYBOX_SHELL = b"""#!/bin/bash
+[[ $* == "-c env" ]] && exec env
+exec -a "$0" busybox "$@"
+"""
 _ON_BUSYBOX = {
-    "busybox": {"files": {}, "command": ["sh"]},
     # The tests need no more of these two than a page on port 80.
     "httpd": {"files": _PAGE, "command": _WEB_SERVER},
     "nginx": {"files": _PAGE, "command": _WEB_SERVER},
 }
 _ON_AGNHOST = {
     "agnhost": {"files": {}, "entrypoint": ["/agnhost"], "command": ["pause"]},
+    "nonewprivs": {"files": {}, "command": ["nnp"]},
+    "busybox": {"files": {"usr/bin/sh": _BUSYBOX_SHELL}, "command": ["sh"]},
     "jessie-dnsutils": {"files": {}, "command": ["sh"]},
     "nautilus": {
         "files": {"data.json": b'{"image": "nautilus.jpg"}\n'},
@@ -47,6 +54,8 @@ def _agnhost_root(folder, base):
         system.run("dpkg-deb", "--extract", package, root)
     shutil.rmtree(root / "usr/share")
     shutil.copy(programs.agnhost(), root / "agnhost")
+    shutil.copy(programs.nonewprivs(), root / "usr/bin/nnp")
+    (root / "usr/bin/nnp").chmod(0o4755)
     # BusyBox's shell would run its own nc and ip, whatever is installed.
     for link, target in {"agnhost-2": "agnhost", "usr/bin/sh": "bash", "usr/bin/nc": "nc.openbsd"}.items():
         (root / link).unlink(missing_ok=True)

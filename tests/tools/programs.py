@@ -37,3 +37,7 @@ def add_on(name):
         "local-path-provisioner": "github.com/rancher/local-path-provisioner",
     }
     return golang.build("add_ons", packages[name], modules=_MODULES)
+
+
+def nonewprivs():
+    return golang.build("conformance", "k8s.io/kubernetes/test/images/nonewprivs", modules=_MODULES)
