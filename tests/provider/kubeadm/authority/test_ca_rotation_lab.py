@@ -136,7 +136,7 @@ def check_old_credentials_are_refused(stack, servers, old):
     ask = "curl --silent --show-error --cacert /etc/kubernetes/pki/etcd/ca.crt https://127.0.0.1:2379/health --cert"
     server = servers["cp-1"]
     assert "true" in server.run("sh", "-c", f"cd /etc/kubernetes/pki/etcd; {ask} peer.crt --key peer.key")
-    with pytest.raises(SlipwayError, match="alert|reset by peer"):
+    with pytest.raises(SlipwayError, match=r"curl: \((35|55|56)\)"):
         server.run(
             "sh",
             "-c",
