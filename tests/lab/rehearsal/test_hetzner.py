@@ -143,7 +143,7 @@ def a_new_type_drains_and_shuts_down_first(lab):
     after = lab.server("general-1")
     assert (after["id"], after["server_type"]["name"], lab.site.power_cuts.read()) == (before["id"], "cx43", [])
     assert lab.succeeds("get", "pod", "evicted") is None
-    assert "general-1" in lab.usable_nodes()
+    eventually(lambda: "general-1" in lab.usable_nodes(), 60)  # controllers lift the taints of a stopped node
 
 
 @pytest.mark.skipif(
