@@ -80,6 +80,7 @@ class InProject(PropertyModel):
 
 class ProjectCheckSpec(InProject):
     plan: Plan
+    allowed_networks: list[str] = []
     replaced: list[str] = []
     """The existing servers that this run replaces."""
 

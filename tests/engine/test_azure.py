@@ -173,7 +173,7 @@ def test_a_half_made_stack_moves_to_another_region(project, azure):
     assert (len(azure.all("NetworkInterface")), azure.all("VirtualMachine")) == (3, [])
 
     azure.change_offer(cores={})
-    section |= {"location": "northeurope", "zones": [1, 2]}
+    section |= {"location": "northeurope", "zones": [1, 2], "allowedNetworks": ["198.18.0.0/24"]}
     assert "Errors in what the stack needs of the cloud: 0." in project.slipway("check")
     project.up()
     assert {each["location"] for each in azure.records.values() if "location" in each} == {"northeurope"}

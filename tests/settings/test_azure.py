@@ -3,6 +3,7 @@ import copy
 import pytest
 
 from slipway.settings.azure import UBUNTU, Disk, VmOptions
+from slipway.settings.azure.history import SITE, VM, History
 from slipway.settings.core import loader
 from slipway.settings.core.stackfile import StackFile
 from tests.support.project import ROOT
@@ -147,3 +148,9 @@ def test_a_nodes_options_win_over_the_sections_and_those_over_an_installers():
 )
 def test_the_default_subnet(network, subnet):
     assert read({"azure.network.cidr": network}).require().azure.network.machines == subnet
+
+
+def test_a_vm_that_was_deleted_for_a_successor_that_failed_does_not_exist():
+    vms = [{"type": f"azure-native:compute:{VM}", "outputs": {"name": name}} for name in ("cp-1", "w-1")]
+    history = History.read([{"type": SITE}, vms[0], vms[1] | {"pendingReplacement": True}])
+    assert (history.lacks(VM, "cp-1"), history.lacks(VM, "w-1"), history.is_earlier(VM, "w-1")) == (False, True, True)

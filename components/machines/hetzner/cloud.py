@@ -44,6 +44,7 @@ class HetznerCloud(Cloud):
             ProjectCheckSpec,
             **self._project,
             plan=Plan.of(settings, self.plan.bastion).model_dump(),
+            allowed_networks=settings.hetzner.allowed_networks,
             replaced=sorted(self.plan.replaced) or None,
         )
         self.site.after.append(ProjectCheck("hetzner", args, self.site.plugin_options(self.site)))

@@ -8,6 +8,7 @@ from typing import Any
 
 from slipway.contract.azure import PLUGIN
 from slipway.maps import lookup
+from slipway.provider import allowed_networks
 from slipway.provider.azure import login
 from slipway.provider.azure.api import AzureError, ResourceManager
 from slipway.provider.kubeadm.decide.preflight.problems import Problem
@@ -64,6 +65,7 @@ class _Checks:
         self._image = functools.cache(self._find_image)
 
     def run(self) -> Iterator[Problem]:
+        yield from allowed_networks.problems(_ALL, self._azure.allowed_networks)
         if refusal := self._region():
             yield refusal
             return

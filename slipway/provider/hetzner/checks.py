@@ -10,6 +10,7 @@ from slipway.contract import properties
 from slipway.contract.base import PropertyModel
 from slipway.contract.hetzner import PROJECT_CHECK, Plan, PlannedServers, ProjectCheckSpec
 from slipway.contract.properties import Change, Properties
+from slipway.provider import allowed_networks
 from slipway.provider.hetzner.api import Hetzner, HetznerError, Resource
 from slipway.provider.hetzner.cleanup import is_autoscaled_by
 from slipway.provider.kubeadm.decide.preflight import problems
@@ -158,6 +159,7 @@ async def find_problems(spec: ProjectCheckSpec) -> list[Problem]:
             raise
         return [Problem(_ALL, "token", "Hetzner does not know this token", error.remedy)]
     found = [problem async for problem in _token_problems(api)]
+    found += allowed_networks.problems(_ALL, spec.allowed_networks)
     return found + [problem async for problem in checks.run(spec.plan, spec.replaced)]
 
 
@@ -170,6 +172,7 @@ def check(settings: Settings, config: Mapping[str, str], resources: Sequence[Map
         token=settings.hetzner.token,
         identity=identity,
         plan=Plan.of(settings, run.bastion),
+        allowed_networks=settings.hetzner.allowed_networks,
         replaced=[*run.replaced, *run.waiting],
     )
     return asyncio.run(find_problems(spec))
@@ -181,7 +184,8 @@ class ProjectCheck(Handler[ProjectCheckSpec, PropertyModel]):
     spec, state = ProjectCheckSpec, PropertyModel
 
     def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
-        return properties.changes(olds, news, ["plan"]) or ([Change(("replaced",))] if news.get("replaced") else [])
+        edits = properties.changes(olds, news, ["plan", "allowedNetworks"])
+        return edits or ([Change(("replaced",))] if news.get("replaced") else [])
 
     async def _check(self, op: Operation, spec: ProjectCheckSpec, *, is_preview: bool = False) -> PropertyModel:
         await op.step("asking Hetzner")
@@ -192,7 +196,7 @@ class ProjectCheck(Handler[ProjectCheckSpec, PropertyModel]):
             await op.warn(f"{each.host}: {each.cause}. {each.remedy}")
         if errors:
             op.current_step = ""
-            raise problems.refusal("Hetzner cannot make what this stack needs, so no server has been touched.", errors)
+            raise problems.refusal("This stack would not work on Hetzner, so no server has been touched.", errors)
         return PropertyModel()
 
     async def preview_create(self, op: Operation, news: Properties) -> Properties:

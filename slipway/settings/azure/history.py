@@ -14,6 +14,15 @@ VM, SCALE_SET = "VirtualMachine", "VirtualMachineScaleSet"
 BASTION = "bastion"
 
 
+def _machines(resources: Sequence[Mapping[str, Any]]) -> frozenset[str]:
+    return frozenset(
+        f"{kind}/{(each.get('outputs') or {}).get('name')}"
+        for kind in (VM, SCALE_SET)
+        for each in resources
+        if each["type"] == f"azure-native:compute:{kind}"
+    )
+
+
 @dataclass(frozen=True)
 class History:
     """Machines are named by kind and name, such as `VirtualMachine/cp-1`."""
@@ -29,21 +38,18 @@ class History:
 
     @classmethod
     def read(cls, resources: Sequence[Mapping[str, Any]]) -> Self:
-        """Takes the `urn`, `type` and `outputs` of each resource in state."""
+        """Takes the resources in state, as `pulumi stack export` has them."""
         by_type: dict[str, list[Mapping[str, Any]]] = {}
         for resource in resources:
             by_type.setdefault(resource["type"], []).append(resource.get("outputs") or {})
-        existing = frozenset(
-            f"{kind}/{outputs.get('name')}"
-            for kind in (VM, SCALE_SET)
-            for outputs in by_type.get(f"azure-native:compute:{kind}", [])
-        )
+        stored = _machines(resources)
         recorded = [site[OUTPUT] for site in by_type.get(SITE, []) if OUTPUT in site]
         groups = by_type.get("azure-native:resources:ResourceGroup", [])
         return cls(
             has_site=SITE in by_type,
-            existing=existing,
-            earlier=existing & frozenset().union(*recorded) if recorded else existing,
+            # What a replacement has deleted stays in state until its successor exists.
+            existing=_machines([each for each in resources if not each.get("pendingReplacement")]),
+            earlier=stored & frozenset().union(*recorded) if recorded else stored,
             locations=frozenset(group["location"] for group in groups if "location" in group),
             earlier_vaults=frozenset(
                 each["urn"].split("::", 3)[3] for each in resources if each["type"] == "azure-native:keyvault:Vault"

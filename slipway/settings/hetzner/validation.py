@@ -132,7 +132,8 @@ def _limits(settings: Settings, hetzner: Hetzner) -> Iterator[ValidationIssue]:
 
 def _autoscaler(settings: Settings, cluster: Cluster) -> Iterator[ValidationIssue]:
     if settings.autoscaler and "price" in settings.autoscaler.expander:
-        yield ValidationIssue(("autoscaler", "expander"), "the autoscaler knows no prices on Hetzner; use `least-waste`")
+        message = "the autoscaler knows no prices on Hetzner; use `least-waste`"
+        yield ValidationIssue(("autoscaler", "expander"), message)
     first: dict[str, Group] = {}
     groups = node_groups(settings).values() if Version.parse(cluster.version).minor < 34 else ()
     for group in {each.pool: each for each in groups}.values():

@@ -14,11 +14,12 @@ from tests.support.azure_mocks import settings
 from tests.support.fakes.azure import GROUP
 
 ROCKY = "resf:rockylinux-x86_64:9-base"
+REACHABLE = {"allowedNetworks": ["198.18.0.0/24"]}
 BURST = {"pools": {"burst": {"min": 1, "max": 3, "size": "Standard_E4s_v5"}}, "autoscaler": {}}
 
 
 def problems(azure=None, state=(), **sections):
-    found = checks.check(settings(azure, **sections).require(), {}, state)
+    found = checks.check(settings(REACHABLE | (azure or {}), **sections).require(), {}, state)
     return [f"{'warning' if it.warning else 'error'} {it.host} {it.check}: {it.cause}. {it.remedy}" for it in found]
 
 
@@ -34,6 +35,7 @@ def test_a_stack_that_fits_has_no_problem_and_changes_nothing(azure):
 @pytest.mark.parametrize(
     ("offer", "section", "sections", "expected"),
     [
+        ({}, {"allowedNetworks": ["203.0.113.0/24"]}, {}, "error azure access: `allowedNetworks` has only 203.0.113"),
         ({}, {"location": "atlantis"}, {}, "error azure region: the subscription has no region atlantis"),
         ({"closed_regions": ["westeurope"]}, {}, {}, "error azure region: Azure would refuse resources in westeurope"),
         ({"registered": ["Microsoft.Network", "Microsoft.ManagedIdentity"]}, {}, {}, "error azure registration"),
@@ -76,7 +78,7 @@ def test_running_machines_need_no_more_quota_and_keep_a_size_that_is_withdrawn(a
 
 def test_icp_is_checked_with_its_own_sizes(azure):
     azure.change_offer(restricted={"Standard_D16s_v5": []}, registered=[*azure.offer.registered, "Microsoft.Storage"])
-    found = checks.check(loader.read(icp.sections(azure={})).require(), {}, [])
+    found = checks.check(loader.read(icp.sections(azure=REACHABLE)).require(), {}, [])
     assert [(each.host, each.check) for each in found] == [("master-1", "size"), ("master-2", "size")]
 
 

@@ -20,7 +20,8 @@ STATE = [{"type": PROJECT_CHECK, "inputs": {"identity": "ours"}}]
 
 def settings(hetzner=None, **pools):
     scales = {"autoscaler": {}} if any("max" in each for each in pools.values()) else {}
-    return stacks.settings({"token": TOKEN} | (hetzner or {}), pools=CONTROL_PLANE | pools, **scales).require()
+    hetzner = {"token": TOKEN, "allowedNetworks": "198.18.0.0/24"} | (hetzner or {})
+    return stacks.settings(hetzner, pools=CONTROL_PLANE | pools, **scales).require()
 
 
 def found(hetzner=None, **pools):
@@ -55,6 +56,15 @@ def test_an_unknown_token_and_one_that_only_reads_are_named(api, op):
     assert ["may only read" in text for text in op.warnings] == [True]
     with pytest.raises(SlipwayError, match="may only read\nnext: Make a token with Read & Write"):
         asyncio.run(checks.ProjectCheck().create(op, checks.ProjectCheck.spec.model_validate(inputs())))
+
+
+def test_the_examples_network_stops_a_run_before_any_server_is_billed(api, op):
+    assert found({"allowedNetworks": ["203.0.113.0/24", "198.18.0.7"]}) == {}
+    assert list(found({"allowedNetworks": "203.0.113.7"})) == [
+        "hetzner error: `allowedNetworks` has only 203.0.113.7/32, which is for examples, so nobody could log in"
+    ]
+    with pytest.raises(SlipwayError, match="no server has been touched.\nhetzner: `allowedNetworks` has only"):
+        asyncio.run(checks.ProjectCheck().preview_create(op, inputs(allowedNetworks=["203.0.113.0/24"])))
 
 
 def test_pitfall_4_a_sold_out_type_stops_what_would_be_made_and_nothing_that_runs(api, op):

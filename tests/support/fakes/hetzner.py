@@ -92,7 +92,7 @@ def cluster_on_hetzner(project, world):
                 "token": project.secret(api.token),
                 "location": "fsn1",
                 "size": "cx23",
-                "allowedNetworks": "203.0.113.0/24",
+                "allowedNetworks": "198.18.0.0/24",
                 "bastion": {"externalAddress": f"127.0.0.1:{world['bastion'].port}"},
             },
             "nodes": {"cp-1": {"role": "control-plane"}, "w-1": {}},

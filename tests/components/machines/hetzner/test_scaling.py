@@ -185,6 +185,7 @@ def test_pitfall_4_every_server_waits_for_the_check(graph):
     assert all(graph.follows(key, "ProjectCheck hetzner") for key in graph if key.startswith("Server "))
     again = stacks.build({"image": "debian-13"}, stacks.state_of(graph), pools=CONTROL_PLANE)
     assert again["ProjectCheck hetzner"].inputs["replaced"] == ["cp-1"]
+    assert again["ProjectCheck hetzner"].inputs["allowedNetworks"] == ["203.0.113.0/24"]
 
 
 def test_a_node_that_is_in_maintenance_or_waits_keeps_its_type():
