@@ -12,6 +12,7 @@ from slipway.components.cluster.existing import ExistingCluster
 from slipway.components.cluster.guard import DestroyGuard
 from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.cluster.kubeadm import KubeadmCluster
+from slipway.components.cluster.removals import Removals
 from slipway.components.machines.cloud import Cloud, Infrastructure
 from slipway.components.machines.machine import Machine
 from slipway.components.network.peering import BgpTopology, address_pools
@@ -47,6 +48,7 @@ def build(settings: Settings) -> dict[str, Any]:
         return components.BootkubeAssets("bootkube", settings=settings.bootkube).outputs
     section = settings.cluster or settings.kubeconfig
     assert section
+    removals = Removals("cluster", section) if isinstance(section, Cluster) else None
     cloud: Cloud | None = settings.cloud.builder(settings) if settings.cloud else None
     base = _kubeadm(settings, section, cloud) if isinstance(section, Cluster) else _existing(section)
 
@@ -60,9 +62,9 @@ def build(settings: Settings) -> dict[str, Any]:
         if cloud:
             parts += cloud.maintain(base.built, parts) if base.built else ()
             cloud.finish(base.handle, parts)
-        if base.built:
+        if base.built and removals:
             base.built.bind_groups(added)
-            base.built.guard(after=parts)
+            base.built.guard(after=parts, removals=removals.check())
         else:
             DestroyGuard("kubeconfig.protect", guarded=parts, enabled=section.protect)
         return context.outputs

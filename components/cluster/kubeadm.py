@@ -138,20 +138,22 @@ class KubeadmCluster(pulumi.ComponentResource):
             self.guard()
         self.register_outputs({})
 
-    def guard(self, after: Sequence[pulumi.Resource] = ()) -> None:
+    def guard(self, after: Sequence[pulumi.Resource] = (), *, removals: Sequence[str] = ()) -> None:
         """Declares the destroy guard, and the revocation of earlier kubeconfigs. With `defer_guard`, call this once.
 
         Args:
             after: The resources that a refused destroy must leave in place, besides the cluster. They get a new
                 kubeconfig before the earlier one is revoked.
+            removals: Words for what this run deletes with the kubeconfig in state. If there are any, the end of a
+                revocation or of a rotation of the CAs waits for the next run.
         """
         inputs = self._inputs
-        self._declare_revocation(after)
+        self._declare_revocation(after, removals)
         roster = {
             name: Args(specs.Member, **inputs.checked_member(name, host), machine_id=inputs.machines[name].id)
             for name, host in self._hosts.items()
         }
-        self._last += self._declare_ca_rotation([*self._last, *after])
+        self._last += self._declare_ca_rotation([*self._last, *after], removals)
         args = Args(specs.DestroyCheckSpec, cluster_id=detached(self._identity.cluster_id), roster=detached(roster))
         check = resources.DestroyCheck(self._name, args, self._options(depends_on=[*self._last, *after]))
         protect = inputs.settings.protect
@@ -343,12 +345,13 @@ class KubeadmCluster(pulumi.ComponentResource):
         control_planes = list(self._nodes.values())
         self._nodes |= {name: declare(name, control_planes) for name in sorted(self._hosts.keys() - self._nodes.keys())}
 
-    def _declare_ca_rotation(self, after: Sequence[pulumi.Resource]) -> list[pulumi.Resource]:
+    def _declare_ca_rotation(self, after: Sequence[pulumi.Resource], removals: Sequence[str]) -> list[pulumi.Resource]:
         """It comes last, so that a run which is killed leaves no provider with a kubeconfig that is refused."""
         if self._inputs.settings.ca.revision == 1:
             return []
         shared = detached(self._inputs.cluster(self._identity, self._hosts))
-        args = Args(specs.CaRotationSpec, **shared, issued=self._cluster.ca_revision.apply(lambda it: it or 1))
+        issued = self._cluster.ca_revision.apply(lambda it: it or 1)
+        args = Args(specs.CaRotationSpec, **shared, issued=issued, removals=removals or None)
         return [resources.CaRotation(self._name, args, self._options(depends_on=after, deleted_with=self._cluster))]
 
     def _declare_runtime_classes(self, autoscaled: Iterable[HostSettings]) -> list[resources.RuntimeClasses]:
@@ -369,7 +372,7 @@ class KubeadmCluster(pulumi.ComponentResource):
         options = self._options(depends_on=self._ready, deleted_with=self._cluster)
         return [resources.RuntimeClasses(self._name, args, options)]
 
-    def _declare_revocation(self, after: Sequence[pulumi.Resource]) -> None:
+    def _declare_revocation(self, after: Sequence[pulumi.Resource], removals: Sequence[str]) -> None:
         if (revision := self._inputs.settings.kubeconfig_revision) > 1:
             args = Args(
                 specs.RevocationSpec,
@@ -377,6 +380,7 @@ class KubeadmCluster(pulumi.ComponentResource):
                 control_planes=self._control_planes,
                 revision=revision,
                 group=self._cluster.admin_group,
+                removals=removals or None,
             )
             options = self._options(depends_on=[*self._last, *after], deleted_with=self._cluster)
             self._last.append(resources.Revocation(self._name, args, options))

@@ -224,6 +224,8 @@ class CaRotationSpec(ClusterSpec):
     """It is not stored."""
     issued: int = 1
     """The Cluster's `ca_revision`."""
+    removals: list[str] = []
+    """As in `RevocationSpec`."""
 
 
 class CaRotationState(PropertyModel):
@@ -325,6 +327,8 @@ class RevocationSpec(PropertyModel):
     revision: int
     group: str | None = None
     """The Cluster's `admin_group`, which keeps its rights."""
+    removals: list[str] = []
+    """What Pulumi deletes at the end of this run, perhaps with an earlier kubeconfig."""
 
 
 class RevocationState(PropertyModel):

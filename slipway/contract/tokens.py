@@ -36,6 +36,8 @@ JOIN_TOKEN = "slipway:index:JoinToken"
 NODE_POOL = "slipway:index:NodePool"
 POOL_ROSTER = "slipway:index:PoolRoster"
 TOKEN_ROTATION = "slipway:index:TokenRotation"
+DELETED_BY_KUBECONFIG = (CHART_RETENTION, KUBE_PROXY_REMOVAL, NODE_POOL, "pulumi:providers:kubernetes")
+"""The removal of one of these calls the API with the kubeconfig that the last run has left in state."""
 
 IMMUTABLE_GUARD = "slipway:index:Permanent"
 REPLACEMENT_GUARD = "slipway:index:Fleet"

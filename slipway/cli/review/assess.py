@@ -7,18 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pulumi.automation import events
 
 from slipway.cli.review import add_ons as own_add_ons
-from slipway.cli.review import hardening, kinds, nodes, resources, steps, words
+from slipway.cli.review import authority, hardening, kinds, nodes, resources, steps, words
 from slipway.cli.review.model import Action, Change, Difference, Finding, Lane, Part, Review
 from slipway.cli.review.steps import Message, Preview, Step
 from slipway.contract import tokens
 
 _OF_NODES = (tokens.CLUSTER, tokens.CA_ROTATION, tokens.NODE, tokens.HOST, tokens.LOCAL_PROXY)
-_DELETED_BY_KUBECONFIG = (
-    tokens.CHART_RETENTION,
-    tokens.KUBE_PROXY_REMOVAL,
-    tokens.NODE_POOL,
-    "pulumi:providers:kubernetes",
-)
 _NEW_OUTPUTS = {"inventory", "snapshotKey"}
 _REFUSED = re.compile(r"(\S+: )?The settings have |This edit is refused")  # a component puts its name first
 _AFTERMATH = re.compile(r"preview failed|Resource monitor has terminated, shutting down|.*: [Pp]rogram exited with .*")
@@ -107,10 +101,9 @@ def _housekeeping(all_steps: Sequence[Step]) -> Iterator[Finding]:
 
 
 def _stranded(all_steps: Sequence[Step]) -> Iterator[str]:
-    """Pulumi deletes last, with the inputs in state. By then this run's revocation has ended their kubeconfig."""
-    revokes = any(step.type == tokens.REVOCATION and step.action in ("create", "update") for step in all_steps)
-    deleted = [step.name for step in all_steps if step.action == "delete" and step.type in _DELETED_BY_KUBECONFIG]
-    if revokes and deleted:
+    """Pulumi deletes last, with the old kubeconfig. The standard program refuses that, but a user's own does not."""
+    deleted = [step.name for step in all_steps if step.action == "delete" and step.type in tokens.DELETED_BY_KUBECONFIG]
+    if deleted and authority.ends_kubeconfig(all_steps):
         yield f"Deleting {words.listed(deleted)} needs the kubeconfig that this run revokes. Make one edit at a time."
 
 
@@ -150,6 +143,7 @@ def assess(stack: str, stream: Iterable[events.EngineEvent], failure: str | None
     findings += [finding for own in clusters.values() for finding in nodes.findings([*own, *pools])]
     findings += [finding for title, own in add_ons.items() for finding in resources.findings(title, own)]
     findings += own_add_ons.findings(preview.steps)
+    findings += authority.late_revocation(preview.steps)
     findings += _housekeeping(preview.steps)
 
     changed = [step for step in preview.steps if step.action != "same"]

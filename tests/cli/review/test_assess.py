@@ -277,11 +277,20 @@ def test_verdicts_and_gates(events, verdict, gravest):
     assert reviewed(*random.Random(1).sample(events, len(events))) == review
 
 
-def test_a_removal_that_needs_the_revoked_kubeconfig_gets_a_warning():
-    revocation = step("create", f"{CLUSTER}$slipway:index:Revocation", "cluster", None, {"revision": 2})
+@pytest.mark.parametrize("kind", ["Revocation", "CaRotation"])
+def test_a_removal_that_needs_the_revoked_kubeconfig_gets_a_warning(kind):
+    revocation = step("create", f"{CLUSTER}$slipway:index:{kind}", "cluster", None, {"revision": 2})
+    postponed = step("create", f"{CLUSTER}$slipway:index:{kind}", "cluster", None, {"removals": ["the chart web"]})
     removal = step("delete", "slipway:index:Applications$slipway:index:ChartRetention", "web", {})
     assert (reviewed(revocation).warnings, reviewed(removal).warnings) == ((), ())
     assert "Deleting web needs the kubeconfig that this run revokes" in reviewed(revocation, removal).warnings[0]
+    assert not reviewed(postponed, removal).warnings
+
+
+def test_a_revocation_that_an_earlier_run_left_is_more_than_a_record():
+    kind = f"{CLUSTER}$slipway:index:Revocation"
+    assert reviewed(step("create", kind, "cluster", None, {})).verdict == ("Revokes the earlier admin kubeconfigs.",)
+    assert not reviewed(step("create", kind, "cluster", None, {"removals": ["the chart web"]})).irreversible
 
 
 def test_a_preview_that_did_not_end_well_passes_no_gate_and_lists_no_changes():

@@ -23,8 +23,11 @@ class CaRotation(Handler[CaRotationSpec, CaRotationState]):
         await apis.wait_for_running_scripts(op, spec.control_planes)
         api = await apis.find(op, spec.cluster_id, spec.control_planes)
         # Pulumi deletes last, and not at all after a failure.
-        if going := progress.leaving(spec, await api.nodes()):
-            await op.warn(f"The old CAs are still trusted. Run `pulumi up` again once {', '.join(going)} has left.")
+        if going := [*progress.leaving(spec, await api.nodes()), *spec.removals]:
+            await op.warn(
+                f"The old CAs are still trusted, since this run must first remove {', '.join(going)}. "
+                "Run `pulumi up` again."
+            )
             return CaRotationState(drift="the rotation of the CAs did not finish")
         if spec.issued != spec.settings.ca.revision:
             raise op.session.ca_failure or SlipwayError("The new CAs are not issued yet.", "Run `pulumi up` again.")

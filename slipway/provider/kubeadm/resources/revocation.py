@@ -13,6 +13,7 @@ from slipway.provider.kubeadm.decide import admin_access
 from slipway.provider.runtime.handler import Handler, Operation
 
 _REVIVED = "a revoked kubeconfig has its rights again"
+_POSTPONED = "the revocation of the earlier kubeconfigs did not finish"
 
 
 class Revocation(Handler[RevocationSpec, RevocationState]):
@@ -24,6 +25,12 @@ class Revocation(Handler[RevocationSpec, RevocationState]):
     async def create(self, op: Operation, spec: RevocationSpec) -> RevocationState:
         if spec.group is None:  # `--target` has left the Cluster out, so there is no new kubeconfig yet
             return RevocationState()
+        if spec.removals:
+            await op.warn(
+                f"The earlier kubeconfigs still work, since this run must first remove {', '.join(spec.removals)}. "
+                "Run `pulumi up` again."
+            )
+            return RevocationState(drift=_POSTPONED)
         await op.step("revoking the earlier kubeconfigs")
         api = await apis.find(op, spec.cluster_id, spec.control_planes)
         await admins.revoke_others(api, spec.group)
@@ -38,6 +45,8 @@ class Revocation(Handler[RevocationSpec, RevocationState]):
         return await self.create(op, spec)
 
     async def read(self, op: Operation, spec: RevocationSpec, state: RevocationState) -> RevocationState:
+        if state.drift == _POSTPONED:
+            return state
         try:
             bound = await admins.subjects(await apis.find(op, spec.cluster_id, spec.control_planes, wait=0))
         except SlipwayError as error:
