@@ -9,8 +9,10 @@ from slipway.contract.kubeadm import Adoption
 from slipway.errors import SlipwayError
 from slipway.host.containerd_facts import RuntimeFacts
 from slipway.host.facts import HostMarker, Interface
+from slipway.host.files.kubeadm_config import SEPARATE_SIGNER
 from slipway.provider.kubeadm.adoption import compare, describe, unsupported
 from slipway.provider.kubeadm.adoption.discovery import DiscoveredCluster, DiscoveredHost, parse_flags
+from slipway.provider.kubeadm.authority.keys import Keys
 from slipway.provider.kubeadm.decide import plan
 from slipway.settings.cluster import Cluster
 from slipway.settings.core import loader
@@ -270,6 +272,16 @@ def test_a_file_that_does_not_say_what_runs_is_refused(edits, named):
     said = objections(seen, adoption(seen, **edits))
     assert named in said
     assert "planted" not in said
+
+
+def test_rotated_cas_keep_their_revision():
+    authority = Keys.generate(3, {}).authority
+    texts = {name: {"authority": authority} for name in ADDRESSES}
+    seen = survey(leaders={"manager": SEPARATE_SIGNER}, texts=texts)
+    assert valid(seen).cluster == valid(survey()).cluster | {"ca": {"revision": 3}}
+    for other in (1, 2, 4):
+        said = objections(seen, adoption(seen, ca={"revision": other}))
+        assert f"cluster.ca.revision is {other}, and the cluster's is 3" in said
 
 
 def test_slipways_own_local_proxy_is_recognised():

@@ -18,6 +18,7 @@ _AS_IT_RUNS = "Adopt the cluster as `slipway import --from-cluster` describes it
 # The network has a message of its own, and the IPv6 mask is compared as a flag of the controller manager.
 _EXACT = [
     "version",
+    "ca.revision",
     *effects.SETTINGS.without(["network", "nodeCidrMaskSizeIpv6"]).paths(Effect.IMMUTABLE, Effect.NEEDS_RESTORE),
 ]
 _ADD_ON = (

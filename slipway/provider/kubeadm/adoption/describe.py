@@ -179,6 +179,7 @@ def describe(discovered: DiscoveredCluster) -> Description:
     kubelets = {name: kubelet.settings(host, networks(discovered)[1]) for name, host in members.items()}
     components = control_plane.components(leader, discovered.stored)
     is_hardened = host_features.take_hardening(components, kubelets.values(), leader)
+    ca_revision = host_features.take_ca_revision(components, leader)
     shared, each = kubelet.split(kubelets, members)
     names = _certificate_names(discovered, permanent["dnsDomain"] or "cluster.local")
     plain = [name for name in names if as_ip(name) or is_dns_name(name.removeprefix("*."))]
@@ -193,6 +194,7 @@ def describe(discovered: DiscoveredCluster) -> Description:
         "mirrors": {"registries": host_features.registries(leader)},
         "proxy": host_features.proxy(leader),
         "certificates": _validity(discovered),
+        "ca": {"revision": ca_revision},
         "containerd": {"version": leader.facts.marker.pinned or None},
         "encryption": {"keyRevision": revision if (revision := host_features.key_revision(leader)) > 1 else None},
     }

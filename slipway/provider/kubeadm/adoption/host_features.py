@@ -5,9 +5,10 @@ import re
 import tomllib
 from collections.abc import Iterable
 
-from slipway.host.files import api_files, audit_oidc, kubelet_approver
+from slipway.host.files import api_files, audit_oidc, kubeadm_config, kubelet_approver
 from slipway.provider.kubeadm.adoption.discovery import DiscoveredCluster, DiscoveredHost, Document
 from slipway.provider.kubeadm.adoption.documents import compact
+from slipway.provider.kubeadm.authority import keys as ca_keys
 from slipway.settings.cluster import audit_policy, hardening
 from slipway.settings.cluster.access import AUDIT_VOLUME, Audit, Oidc
 from slipway.settings.hosts import containerd_keys as keys
@@ -105,6 +106,16 @@ def take_hardening(section: Document, kubelets: Iterable[Document], host: Discov
         if not kubelet.setdefault("config", {}).pop("serverTLSBootstrap", False):
             kubelet["config"]["serverTLSBootstrap"] = False
     return True
+
+
+def take_ca_revision(section: Document, host: DiscoveredHost) -> int | None:
+    """Returns the revision of CAs that Slipway has rotated, and removes the flag that follows from it."""
+    if (revision := ca_keys.newest_revision(host.texts.get("authority", ""))) == 1:
+        return None
+    given = section.get("controllerManager", {}).get("extraArgs", {})
+    for name in [name for name, value in kubeadm_config.SEPARATE_SIGNER.items() if given.get(name) == value]:
+        del given[name]
+    return revision
 
 
 def registries(host: DiscoveredHost) -> Document:

@@ -40,26 +40,28 @@ async def issue(op: Operation, spec: ClusterSpec, state: ClusterState) -> Cluste
     return state.model_copy(update={"ca_revision": revision, "ca_begun": None})
 
 
-def recorded(op: Operation, spec: ClusterSpec, earlier: ClusterState | None) -> dict[str, int | None]:
+def recorded(op: Operation, spec: ClusterSpec, api: Api, earlier: ClusterState | None) -> dict[str, int | None]:
     """Returns these outputs for a state with a new kubeconfig. An adopted cluster comes with CAs of its own."""
     if earlier and not op.session.restoring:
         return {"ca_revision": earlier.ca_revision, "ca_begun": earlier.ca_begun}
-    revision = spec.settings.ca.revision
-    return {"ca_revision": revision if revision > 1 and not spec.adoption else None}
+    revision = keys.oldest_revision(api.ca_cert) if spec.adoption else spec.settings.ca.revision
+    return {"ca_revision": revision if revision > 1 else None}
 
 
 async def after_restore(op: Operation, spec: ClusterSpec, api: Api) -> None:
-    """Has the restored objects follow, if the restore has put new CAs in the place of the archive's."""
+    """Has the restored objects follow the CAs. An archive from a rotation's last step has old ones only in those."""
     archive, revision = op.session.restoring, spec.settings.ca.revision
-    if not archive or keys.are_current(keys.archived(archive), revision):
+    if not archive or revision == 1:
         return
-    await op.warn(
-        "This archive has CAs that were rotated out, so the cluster has got new ones. "
-        "Hand out kubeconfigs again, and delete any autoscaled machine that has survived."
-    )
+    if are_new := not keys.are_current(keys.archived(archive), revision):
+        await op.warn(
+            "This archive has CAs that were rotated out, so the cluster has got new ones. "
+            "Hand out kubeconfigs again, and delete any autoscaled machine that has survived."
+        )
     try:
         await objects.drop_for_extensions(api, keys.Keys(keys.unpacked(await api.remote.run("read-pki"))))
-        await objects.renew_token_secrets(op, api)
+        if are_new:
+            await objects.renew_token_secrets(op, api)
         await objects.forget_progress(api)
     except SlipwayError as error:  # such as a webhook, whose pods wait for the nodes to join
         await op.warn(f"Some objects still have the archive's CAs, so raise {keys.SETTING} once more: {error.cause}")

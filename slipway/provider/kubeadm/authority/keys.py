@@ -58,6 +58,10 @@ def newest_revision(bundle: str) -> int:
     return max(map(_revision, certificates(bundle)), default=1)
 
 
+def oldest_revision(bundle: str) -> int:
+    return min(map(_revision, certificates(bundle)), default=1)
+
+
 def _fingerprint(certificate: x509.Certificate) -> str:
     return certificate.fingerprint(hashes.SHA256()).hex()[:16]
 
@@ -150,6 +154,13 @@ class Keys:
         pairs = (line.partition("=")[::2] for line in output.split())
         return cls({name: base64.b64decode(text).decode() for name, text in pairs})
 
+    @classmethod
+    def signing(cls, files: Files) -> "Keys":
+        """Takes the keys in use from a control plane's files, in whose bundles they come first."""
+        first = {name: re.split(r"(?<=-----\n)(?=-----BEGIN )", files[name])[0] for name in _BUNDLES}
+        private = {name: files[name] for name in (*(f"{each}.key" for each in _COMMON_NAMES), "sa.key")}
+        return cls({**first, **private, CROSS_SIGNED: ""})
+
     @property
     def authority(self) -> str:
         """The cluster CA's certificate."""
@@ -202,6 +213,21 @@ def check_own(files: Files) -> None:
                 f"{name}.crt was issued by {current.issuer.rfc4514_string()}, and Slipway makes only root CAs",
                 f"Take {SETTING} back, and rotate the CAs with that issuer.",
             )
+
+
+def check_unused(files: Files, revision: int) -> None:
+    """A second CA of one revision would let a restore take the first for the current one, and bring it back."""
+    if (present := newest_revision(files["ca.crt"])) >= revision:
+        raise SlipwayError(
+            f"the cluster has had CAs of revision {present} already, which this stack's state does not know",
+            f"Set {SETTING} to {present + 1}.",
+        )
+
+
+def check_not_abandoned(bundle: str, revision: int) -> None:
+    """A killed run leaves nothing in state. With the lower revision, the controller manager would refuse its ca.crt."""
+    if len(certificates(bundle)) > 1 and (begun := newest_revision(bundle)) > revision:
+        raise SlipwayError(f"a rotation of the CAs has begun, and {SETTING} is {revision}", f"Set it to {begun} again.")
 
 
 def are_current(files: Files, revision: int) -> bool:

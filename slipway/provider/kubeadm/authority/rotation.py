@@ -46,6 +46,7 @@ class Rotation:
             api = await self._api()
             hosts.check_clock(api.remote, self._spec.settings, await hosts.observe(api.remote))
             keys.check_own(earlier := keys.unpacked(await api.remote.run("read-pki")))
+            keys.check_unused(earlier, self._spec.settings.ca.revision)
             new = Keys.generate(self._spec.settings.ca.revision, earlier)
         self.has_begun = True
         if kept := await self._issue(new):
@@ -56,7 +57,7 @@ class Rotation:
 
     async def drop(self) -> None:
         """Ends the trust in the old CAs. Nodes that have joined since `issue` catch up first."""
-        if new := await self._pending():
+        if new := await self._pending() or await self._inherited():
             await self._check_health(is_new=False)
             await self._issue(new)
             await objects.publish(await self._api(), new.authority)
@@ -101,6 +102,13 @@ class Rotation:
         outputs = [await self._remote(name).run("read-next-keys") for name in self._servers]
         found = (Keys.parse(output) for output in outputs if output.strip())
         return next((each for each in found if each.revision == self._spec.settings.ca.revision), None)
+
+    async def _inherited(self) -> Keys | None:
+        """Returns the new keys if the old CAs are still trusted, but all control planes have joined since `issue`."""
+        api = await self._api()
+        if len(keys.certificates(api.ca_cert)) < 2:
+            return None
+        return Keys.signing(keys.unpacked(await api.remote.run("read-pki")))
 
     async def _check_health(self, *, is_new: bool) -> None:
         """A rotation that has begun may go on with a control plane that is down, whose own step may repair it."""

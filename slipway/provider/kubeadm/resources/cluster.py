@@ -180,6 +180,7 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         await op.step("finding a control plane")
         await apis.wait_for_running_scripts(op, spec.control_planes)
         api = await apis.find(op, spec.cluster_id, spec.control_planes)
+        ca_keys.check_not_abandoned(api.ca_cert, spec.settings.ca.revision)
         if hardens:
             await transition.begin(op, spec, api)
         try:
@@ -224,7 +225,7 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         await op.step("issuing the kubeconfig")
         issued = await credentials.issue(api, spec.name, act.configuration(spec, api.remote.name), earlier)
         issued = kubeconfig.kept(spec, issued, earlier)
-        issued = issued.model_copy(update=authority.recorded(op, spec, earlier))
+        issued = issued.model_copy(update=authority.recorded(op, spec, api, earlier))
         is_new = not earlier or op.session.restoring
         inventory = await objects.take_inventory(op, spec) if is_new else earlier and earlier.inventory
         key = snapshot_key.of(earlier) if earlier else snapshot_key.new()

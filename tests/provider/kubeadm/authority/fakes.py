@@ -17,6 +17,8 @@ def _rotate_control_plane(host, step, names, contents, **_):
     world.steps.append(f"{step} {host.name}")
     host.next_keys = new
     world.handed_out.add(new["ca.key"])
+    if step == "issue":
+        world.signing = Keys(new)
     old = world.authority.replace(new["ca.crt"], "")
     bundles = {"issue": new["ca.crt"] + old, "drop": new["ca.crt"]}
     world.authority = bundles.get(step, world.authority if old != world.authority else old + new["ca.crt"])
@@ -54,6 +56,7 @@ def teach(world, *names):
     """`world.steps` then lists what the nodes have done, such as `trust cp-1`."""
     first = Keys.generate(1, {})
     world.authority, world.steps, world.handed_out = first.authority, [], set()
+    world.signing = first
     world.config_maps = {
         "configmap/slipway-ca-rotation": {},
         "configmap/extension-apiserver-authentication": {},
@@ -70,7 +73,7 @@ def _teach_host(host, first):
     host.do_rotate_control_plane = functools.partial(_rotate_control_plane, host)
     host.do_rotate_kubelet = functools.partial(_rotate_kubelet, host)
     host.do_kubectl = functools.partial(_kubectl, host, host.do_kubectl)
-    host.do_read_pki = first.packed
+    host.do_read_pki = lambda: host.world.signing.packed()
     host.do_read_next_keys = lambda: "\n".join(f"{name}={_encoded(text)}" for name, text in host.next_keys.items())
     host.do_forget_next_keys = lambda: setattr(host, "next_keys", {})
     host.do_replace_authority = lambda authority: setattr(host, "trusted", authority)

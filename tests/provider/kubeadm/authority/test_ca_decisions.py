@@ -1,8 +1,10 @@
 """The pure parts of a rotation of the CAs."""
 
+import asyncio
 import io
 import random
 import tarfile
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -11,7 +13,7 @@ from slipway.contract.kubeadm import ClusterSpec
 from slipway.errors import SlipwayError
 from slipway.host.files import kubeadm_config
 from slipway.host.files.kubeadm_config import Configuration
-from slipway.provider.kubeadm.authority import keys, own_files, progress
+from slipway.provider.kubeadm.authority import cluster_part, keys, own_files, progress
 from slipway.provider.kubeadm.authority.evictions import Pod, Schedule
 from slipway.provider.kubeadm.authority.keys import Keys
 from slipway.provider.kubeadm.authority.progress import Step
@@ -19,6 +21,7 @@ from slipway.provider.kubeadm.decide import plan
 from slipway.settings.cluster import Cluster
 from tests.provider.cases import ADDRESS, joined_host, node, node_spec
 
+KEYS = {"ca.key", "front-proxy-ca.key", "etcd/ca.key", "sa.key"}
 TOKEN = {"projected": {"sources": [{"serviceAccountToken": {}}]}}
 
 
@@ -52,6 +55,30 @@ def test_a_restore_never_brings_back_keys_that_were_rotated_out(tmp_path, old, n
         assert keys.lineage(made.authority) == keys.lineage(old.authority)
     with pytest.raises(SlipwayError, match=r"cluster\.ca\.revision is 2"):
         keys.check_restorable({"ca.crt": old.authority + new.authority}, 1)
+
+
+def test_the_keys_in_use_are_the_first_of_each_bundle(old, new):
+    bundles = {name: text + old.files[name] for name, text in new.files.items() if name in old.files.keys() - KEYS}
+    assert Keys.signing(new.files | bundles).files == new.files | {keys.CROSS_SIGNED: ""}
+
+
+def test_no_revision_is_used_twice(old, new):
+    keys.check_unused(old.files, 2)
+    keys.check_unused(new.files, 3)
+    with pytest.raises(SlipwayError, match=r"Set cluster\.ca\.revision to 3"):
+        keys.check_unused(new.files, 2)
+
+
+@pytest.mark.parametrize("is_from_before", [True, False])
+def test_a_restore_always_drops_the_old_cas_from_objects(tmp_path, monkeypatch, old, new, is_from_before):
+    monkeypatch.setattr(cluster_part, "objects", objects := AsyncMock())
+    op, api = AsyncMock(), AsyncMock()
+    op.session.restoring = archive_of(tmp_path, (old if is_from_before else new).files)
+    api.remote.run.return_value = new.packed()
+    asyncio.run(cluster_part.after_restore(op, node_spec(settings={"ca": {"revision": 2}}), api))
+    assert objects.drop_for_extensions.await_args.args[1].authority == new.authority
+    objects.forget_progress.assert_awaited()
+    assert objects.renew_token_secrets.called == op.warn.called == is_from_before
 
 
 def test_a_kubeconfig_trusts_the_new_ca_alone_once_that_signs(old, new):

@@ -5,6 +5,8 @@ import base64
 import pytest
 
 from tests.provider.kubeadm.authority import fakes
+from tests.support import discovered
+from tests.support.project import Project
 from tests.support.reviews import review_of
 
 SERVERS = ["cp-1", "cp-2", "cp-3"]
@@ -33,6 +35,46 @@ def test_a_run_that_fails_while_it_drops_the_old_ca_has_stored_the_new_kubeconfi
         *each("drop", *both),
     ]
     assert base64.b64encode(world.authority.encode()).decode() in project.outputs()["kubeconfig"]
+
+
+@pytest.mark.slow
+def test_a_killed_rotation_is_not_taken_back_and_ends_without_the_hosts_that_began_it(simulated, world):
+    project = simulated("cp-1")
+    fakes.teach(world, "cp-1")
+    cluster = project.config["cluster"]
+    cluster["ca"] = {"revision": 2}
+    world.pauses["rotate-control-plane"] = 2
+    project.interrupt_up(lambda: "trust cp-1" in world.steps)
+    world.pauses.clear()
+    cluster |= {"ca": {"revision": 1}, "apiServer": {"extraArgs": {"v": "3"}}}
+    assert "a rotation of the CAs has begun, and cluster.ca.revision is 1" in project.up(ok=False)
+
+    cluster["ca"]["revision"] = 2
+    del cluster["apiServer"]
+    project.up("--target", project.urn("Cluster", "cluster"))
+    assert world.authority.count("BEGIN") == 2
+    world["cp-1"].next_keys = {}  # as on a control plane that has joined since
+    project.up()
+    assert world.authority == world.signing.authority
+    assert len(world.handed_out) == 1
+
+
+@pytest.mark.slow
+def test_a_loss_of_state_starts_no_rotation(simulated, world, tmp_path):
+    discovered.teach(world, "cp-1")
+    lost = simulated("cp-1", network="none", serviceCidr="10.96.0.0/12")
+    fakes.teach(world, "cp-1")
+    lost.config["cluster"]["ca"] = {"revision": 2}
+    lost.up()
+    world.steps.clear()
+    world["cp-1"].tells = {"authority": world.authority}
+    project = Project(tmp_path / "again")
+    (project.home / "key").write_text(world.private_key)
+    project.config = lost.config
+    project.config["cluster"]["adopt"] = True
+    project.up()
+    project.assert_settled()
+    assert not world.steps
 
 
 @pytest.mark.slow
