@@ -46,7 +46,7 @@ def load_settings() -> Settings:
         file = StackFile.find(pulumi.get_stack(), command_line.config_file())
         secret = [name for name in sections if runtime_config.is_config_secret(NAMESPACE + name)]
         result = file.read_decrypted(sections, secret, SecretInput)
-        for warning in result.warnings:
+        for warning in [*result.warnings, *file.size_issues]:
             pulumi.log.warn(str(warning))
         settings = result.require()
     except InvalidSettingsError as error:

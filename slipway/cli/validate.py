@@ -26,8 +26,9 @@ def validate(
     # Pulumi fails on these before the program starts, and advises to overwrite their whole section.
     message = "is a placeholder, which Pulumi cannot decrypt; store it with `pulumi config set --secret --path`"
     early = [ValidationIssue(path, message, warning=True) for path in stack.unstored]
-    errors = [*result.errors, *stack.size_errors]
-    for issue in [*errors, *result.warnings, *early]:
+    issues = [*result.issues, *stack.size_issues, *early]
+    errors = [issue for issue in issues if not issue.warning]
+    for issue in sorted(issues, key=lambda issue: issue.warning):
         print(f"{'warning' if issue.warning else 'error'}: {issue}")
     if result.settings is None or errors:
         count = len(errors)

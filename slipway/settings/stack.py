@@ -18,6 +18,7 @@ from slipway.settings.cilium import Cilium
 from slipway.settings.cluster import Cluster, Network
 from slipway.settings.core.base import Model, Path
 from slipway.settings.core.scalars import Text, short_for
+from slipway.settings.core.short_forms import ShortForm
 from slipway.settings.hetzner import Hetzner
 from slipway.settings.hosts.containerd import HostContainerd
 from slipway.settings.icp import Icp
@@ -31,6 +32,9 @@ from slipway.settings.nodes import Node
 from slipway.settings.pools import Pool
 from slipway.settings.ssh import Ssh
 
+_OrFile = ShortForm(lambda value: value, "string")
+"""Only for the JSON Schema: `StackFile` has read the file before a model sees the section."""
+
 
 def _named(title: str, section: object) -> str:
     return f"{len(section)} {title}{'' if len(section) == 1 else 's'}" if isinstance(section, dict) else title
@@ -43,10 +47,11 @@ class Settings(Model):
     )
     bootkube: Bootkube | None = Field(None, description="Boot assets. With `kubeconfig` they are also applied.")
     icp: Icp | None = Field(None, description="IBM Cloud Private, in place of `cluster`.")
-    listed_nodes: dict[Text, Node] = Field(
+    listed_nodes: Annotated[dict[Text, Node], _OrFile] = Field(
         {},
         alias="nodes",
-        description="The cluster's nodes, by name. With `kubeconfig` they are optional, and only described.",
+        description="The cluster's nodes, by name, or the path of a YAML or JSON file that holds them. "
+        "With `kubeconfig` they are optional, and only described.",
     )
     pools: dict[ObjectName, Pool] = Field(
         {}, description="Nodes that share their settings: servers that name the pool, or machines that Slipway makes."

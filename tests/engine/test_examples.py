@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from slipway.settings.core import limits
@@ -25,7 +27,15 @@ def test_validate_takes_settings_as_large_as_pulumi_can_hand_over_and_no_larger(
     # Pulumi adds a few bytes of the project's own.
     size(most - 100)
     project.slipway("validate", project.file)
-    project.preview()
+    assert "move long texts into files" in project.preview()
     size(most + 1)
     assert "argument list too long" in project.slipway("validate", project.file, ok=False)
     assert "argument list too long" in project.preview(ok=False)
+
+
+def test_moving_the_nodes_into_a_file_changes_nothing(simulated):
+    project = simulated("cp-1", "w-1")
+    (project.folder / "nodes.yaml").write_text(json.dumps(project.config["nodes"]))
+    project.config["nodes"] = "nodes.yaml"
+    project.assert_settled()
+    assert "1 control plane and 1 worker" in project.slipway("validate", project.file)

@@ -1,6 +1,7 @@
 """Writing an import as a stack file, and telling the user what became of everything."""
 
 import contextlib
+import dataclasses
 import json
 import pathlib
 import re
@@ -83,6 +84,22 @@ def _setting(path: Path) -> str:
     return shlex.quote(f"{NAMESPACE}{path[0]}{''.join(parts)}")
 
 
+def _nodes_file(stack: StackFile, output: pathlib.Path, *, force: bool) -> str | None:
+    """The name of a file for the nodes, if they make the settings too large for Pulumi and hold no secret."""
+    name = f"nodes.{output.stem.removeprefix('Pulumi.')}.yaml"
+    helps = stack.size_issues and not dataclasses.replace(stack, nodes_file=name).size_issues
+    is_free = force or not (project_of(output) / name).exists()
+    return name if helps and is_free and not any(path[0] == "nodes" for path in stack.encrypted) else None
+
+
+def _with_nodes_moved(text: str, file: pathlib.Path) -> str:
+    """Moves the lines of the section, so that they keep their comments."""
+    section = re.search(rf'(?m)^(  "?{NAMESPACE}nodes"?:).*\n((?: {{4}}.*\n|\n)+)', text)
+    assert section
+    file.write_text(re.sub(r"(?m)^ {4}", "", section[2]), encoding="utf-8")
+    return f"{text[: section.start()]}{section[1]} {json.dumps(file.name, ensure_ascii=False)}\n{text[section.end() :]}"
+
+
 def _list(title: str, lines: list[str]) -> None:
     if lines:
         print("\n".join(["", title, *(f"  {line}" for line in lines)]))
@@ -124,12 +141,18 @@ def write(
     with private_files.replacing(output) as temporary:
         temporary.write_text(text := yamlio.dump_pulumi(document), encoding="utf-8")
         as_read = StackFile.load(temporary)  # only this shows what Pulumi would change
-        issues = [*checked.errors, *(issue for issue in as_read.issues if not issue.warning), *as_read.size_errors]
-        errors = [(issue.path, _without(str(issue), plain)) for issue in issues]
-        temporary.write_text(for_editors + comments.added(text, imported, notes, errors), encoding="utf-8")
+        as_read.nodes_file = _nodes_file(as_read, output, force=force)
+        issues = [*checked.errors, *as_read.issues, *as_read.size_issues]
+        errors = [(issue.path, _without(str(issue), plain)) for issue in issues if not issue.warning]
+        text = comments.added(text, imported, notes, errors)
+        if as_read.nodes_file:
+            text = _with_nodes_moved(text, project_of(output) / as_read.nodes_file)
+        temporary.write_text(for_editors + text, encoding="utf-8")
         temporary.chmod(0o644)
 
     print(f"Wrote {output} from {imported.origin}" + (f": {checked.settings.summary}." if checked.settings else "."))
+    if as_read.nodes_file:
+        print(f"The nodes are in {as_read.nodes_file}, because Pulumi limits the size of a stack's settings.")
     _list("Stored as Pulumi secrets:", [dotted(path) for path in stored])
     why = why_not_encrypted if plain and why_not_encrypted else "the import did not have them"
     # Without --stack, the command would overwrite the secret of whichever stack is selected.

@@ -9,6 +9,7 @@ STACK_FILE_ALIASES = 2 * MIB
 """What aliases may add to a stack file: far more than 1,000 nodes need."""
 CONFIG = 128 * 1024
 """Pulumi hands a program its configuration in one environment variable, and Linux allows no longer one."""
+CONFIG_WARNING = CONFIG * 3 // 4
 
 
 def too_many_nodes(count: int) -> str | None:

@@ -18,10 +18,12 @@ from slipway.settings.core import introspection, limits, loader, project, secret
 from slipway.settings.core.base import ENCRYPTED, Path, ValidationIssue
 from slipway.settings.core.project import Project
 from slipway.settings.core.secret_marks import Marked
+from slipway.text import user_path
 from slipway.yaml_nodes import Node, YamlSyntaxError
 
 NAMESPACE = "slipway:"
 PLACEHOLDER = "replace-me"
+_NODES_FILE = re.compile(r"[^\n]+\.(ya?ml|json)")
 _CIPHERTEXT = re.compile(r"v\d+:.+|[A-Za-z0-9+/]{24,}=*")
 _DAMAGED_START = re.compile(r"\n|[\t\u2028\u2029].*\n")
 _DAMAGED = "has several lines, and Pulumi drops an empty first one, and fails on a tab at the start; remove it"
@@ -72,6 +74,10 @@ class StackFile:
     issues: list[ValidationIssue] = field(default_factory=list)
     unstored: list[Path] = field(default_factory=list)
     """The encrypted values that are only placeholders."""
+    nodes_file: str | None = None
+    """The path that stands in place of the `nodes` section. `sections` has what that file holds."""
+    _folder: pathlib.Path = field(default_factory=pathlib.Path)
+    """Where that path starts."""
     _strays: list[ValidationIssue] = field(default_factory=list)
     """The program finds these itself, also among the keys of an environment."""
 
@@ -89,12 +95,13 @@ class StackFile:
 
     @classmethod
     def _of(cls, root: Node | None, around: Project | None) -> "StackFile":
-        stack = cls()
+        stack = cls(_folder=around.file.parent if around else pathlib.Path())
         # A file outside any project is read as one of the project `slipway`.
         stack._read_root(root, (around and around.name) or NAMESPACE.removesuffix(":"))
         for key, node in around.config.items() if around else ():
             if key.startswith(NAMESPACE) and (name := key.removeprefix(NAMESPACE)) not in stack.sections:
                 stack._read_default(name, node, is_projects=bool(around and key.startswith(f"{around.name}:")))
+        stack._read_nodes_file(stack.sections.get("nodes"))
         return stack
 
     def read(self) -> loader.LoadResult:
@@ -108,8 +115,10 @@ class StackFile:
         In those, a text is plain only if this file has it in plain at the same place. Any other may come from an
         environment, or from another file than this.
         """
-        issues = list(self.issues)
         parsed = {name: parse_section(value) for name, value in sections.items()}
+        if "nodes" not in secret and self._read_nodes_file(parsed.get("nodes")):
+            parsed["nodes"] = self.sections["nodes"]
+        issues = list(self.issues)
 
         def marked(value: Any, written: Any, path: Path) -> Any:
             if isinstance(value, dict | list):
@@ -138,17 +147,41 @@ class StackFile:
     def handed_over(self) -> int:
         """The bytes that Pulumi hands to the program, but for secrets' values: each section as JSON, inside JSON."""
         sections = {NAMESPACE + name: _as_go_writes(value) for name, value in self.sections.items()}
+        sections |= {f"{NAMESPACE}nodes": self.nodes_file} if self.nodes_file else {}
         return len(f"PULUMI_CONFIG={_as_go_writes(sections)}\0".encode())
 
     @property
-    def size_errors(self) -> list[ValidationIssue]:
-        if (size := self.handed_over) <= limits.CONFIG:
+    def size_issues(self) -> list[ValidationIssue]:
+        """An error above Pulumi's limit, where the program no longer starts, and so a warning well below it."""
+        if (size := self.handed_over) <= limits.CONFIG_WARNING:
             return []
+        remedy = "move long texts into files"
+        if not self.nodes_file and len(_as_go_writes(self.sections.get("nodes"))) > size / 4:
+            remedy = f"move the entries of `{NAMESPACE}nodes` into a file, and write `{NAMESPACE}nodes: nodes.yaml`"
         message = (
             f"the settings come to {size // 1024} KiB, and above {limits.CONFIG // 1024} KiB Pulumi "
-            "fails on Linux with `argument list too long`; move long texts into files, and host keys into known_hosts"
+            f"fails on Linux with `argument list too long`; {remedy}"
         )
-        return [ValidationIssue((), message)]
+        return [ValidationIssue((), message, warning=size <= limits.CONFIG)]
+
+    def _read_nodes_file(self, section: Any) -> bool:
+        """Returns whether the `nodes` section is the path of a file, and if so puts its entries in that place."""
+        if not (isinstance(section, str) and _NODES_FILE.fullmatch(section)):
+            return False
+        if section == self.nodes_file:
+            return True
+        root = project.document(self._folder / user_path(section))
+        # An empty file is more likely damaged than meant to remove every node.
+        if not (root and root.kind == "map"):
+            self._refuse(("nodes",), f"{section} must hold a map of nodes by their names")
+        elif {"config", f"{NAMESPACE}nodes"} & {key.text for key, _ in root.pairs}:
+            self._refuse(("nodes",), f"{section} must hold only the entries, so that the names of nodes are its keys")
+            root = None
+        self.nodes_file = section
+        self.sections["nodes"] = self._value(root, ("nodes",)) if root and root.kind == "map" else {}
+        for path in sorted((each for each in self.encrypted if each[0] == "nodes"), key=str):
+            self._refuse(path, f"is in {section}, where Pulumi decrypts nothing; set it in `ssh`, `cluster` or a pool")
+        return True
 
     def _refuse(self, path: Path, message: str) -> None:
         self.issues.append(ValidationIssue(path, message))

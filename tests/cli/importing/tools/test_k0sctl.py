@@ -207,3 +207,15 @@ def test_secrets_in_the_forms_that_charts_take_them(imported, monkeypatch, value
 def test_keys_of_labels_and_names_of_secrets_stay_readable(imported):
     values = {"tolerations": [{"key": "a", "operator": "Exists"}], "secretName": "b", "tokenFile": "/c"}
     assert imported(with_chart("app", json.dumps(values)))["charts"]["app"]["values"] == values
+
+
+def test_nodes_that_are_too_many_for_pulumi_get_a_file_of_their_own(imported):
+    document = json.loads(manifest())
+    hook = {"apply": {"before": [f"echo {'x' * 5000}"]}}
+    workers = [{"role": "worker", "ssh": {"address": f"192.0.2.{n}"}, "hooks": hook} for n in range(2, 32)]
+    document["spec"]["hosts"] += workers
+    result = imported({"k0sctl.yaml": json.dumps(document)})
+    assert result["nodes"] == "nodes.new.yaml"
+    assert "The nodes are in nodes.new.yaml" in result.report
+    assert result.errors == []
+    assert StackFile.load(result.file).sections["nodes"] == result.imported.sections["nodes"]
