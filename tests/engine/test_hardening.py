@@ -48,9 +48,11 @@ def test_it_is_refused_for_an_adopted_cluster_or_pods_with_stale_tokens_until_th
     world["cp-1"].stamp["kept"] = "/etc/containerd/config.toml"
     world["cp-1"].do_stale_tokens = lambda: "1e+06\n"
     del project.config["cluster"]["hardened"]
-    assert "Set cluster.hardened to false to keep it as it is, or to true" in project.up(ok=False)
+    for run in (project.preview, project.up):
+        assert "Set cluster.hardened to false to keep it as it is, or to true" in run(ok=False)
     project.config["cluster"]["hardened"] = True
-    assert "has seen pods that do not reload their service account's token" in project.up(ok=False)
+    for run in (project.preview, project.up):
+        assert "has seen pods that do not reload their service account's token" in run(ok=False)
     assert world.events == []
     project.config["cluster"]["apiServer"] = {"extraArgs": {"service-account-extend-token-expiration": "true"}}
     project.up()

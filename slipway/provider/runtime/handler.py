@@ -55,6 +55,8 @@ class Session:
     """The hosts that an earlier change of host settings has left broken, until this run has updated them."""
     rotates_key: bool = False
     """Whether this run rotates the key for Secrets."""
+    hardens: bool = False
+    """Whether this run hardens a cluster that exists."""
     ca_failure: SlipwayError | None = None
     """Why the Cluster could not issue the new CAs in this run."""
     has_canary: bool = False

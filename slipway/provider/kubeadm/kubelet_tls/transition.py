@@ -1,5 +1,6 @@
 """The steps of hardening a running cluster that come before its Nodes' updates, and after them."""
 
+import asyncio
 import contextlib
 
 from slipway.contract.kubeadm import ClusterSpec
@@ -17,17 +18,21 @@ from slipway.settings.cluster import hardening
 from slipway.settings.pools import POOL_LABEL
 
 
-async def check(op: Operation, spec: ClusterSpec) -> None:
-    """Refuses to harden an adopted cluster unasked, or one in which that would lock pods out of the API."""
+async def check(op: Operation, spec: ClusterSpec, *, seconds: float | None = None) -> None:
+    """Refuses to harden an adopted cluster unasked, or one in which that would lock pods out of the API.
+
+    A host that does not answer within `seconds` is left out.
+    """
     adopted, stale = set[str](), set[str]()
 
     async def ask(name: str) -> None:
         remote = op.remote(name, spec.roster[name])
-        with contextlib.suppress(SlipwayError):  # the Nodes report a host that is down
-            if not spec.asks_for_hardening and (await hosts.observe(remote)).marker.kept:
-                adopted.add(name)
-            elif spec.roster[name].role == "control-plane" and float(await remote.run("stale-tokens", limit=60) or 0):
-                stale.add(name)
+        with contextlib.suppress(SlipwayError, TimeoutError):  # the Nodes report a host that is down
+            async with asyncio.timeout(seconds):
+                if not spec.asks_for_hardening and (await hosts.observe(remote)).marker.kept:
+                    adopted.add(name)
+                elif name in spec.control_planes and float(await remote.run("stale-tokens", limit=60) or 0):
+                    stale.add(name)
 
     # An adopted cluster may have had its control planes replaced since.
     workers = sorted(spec.roster.keys() - spec.control_planes.keys())[:5]

@@ -8,6 +8,7 @@ from slipway.contract import effects, properties
 from slipway.contract.kubeadm import ClusterSpec, ClusterState
 from slipway.contract.properties import UNKNOWN, Change, Properties
 from slipway.errors import SlipwayError
+from slipway.host import timeouts
 from slipway.host.facts import timestamp
 from slipway.provider.kubeadm.access import admins
 from slipway.provider.kubeadm.act import api as apis
@@ -74,6 +75,7 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         targets.require(f"Adding {', '.join(added)}", map(targets.host, added), op.session.included)
         op.session.has_canary = bool(properties.changes(olds, news, _RESTARTS))
         former = ClusterSettings.model_validate(olds["settings"])
+        op.session.hardens = bool(settings.hardened and not former.hardened)
         update_validation.check_immutable(former, settings, restoring=bool(restoring))
         update_validation.check_data_stays(former, settings, restoring=bool(restoring))
         if not restoring and (problem := etcd.impossible_step(former, settings)):
@@ -135,6 +137,13 @@ class Cluster(Handler[ClusterSpec, ClusterState]):
         if _renewal_is_due(state["kubeconfigExpires"], settings):
             changes.append(Change(("kubeconfigExpires",), of_input=False))
         return changes
+
+    async def preview_update(self, op: Operation, news: Properties) -> None:
+        if op.session.hardens:
+            known = {name: member for name, member in news["roster"].items() if UNKNOWN not in str(member)}
+            spec = ClusterSpec.model_validate(news | {"roster": known, "adoption": None, "restored": None})
+            # A preview must also work from a computer that does not reach the hosts.
+            await transition.check(op, spec, seconds=timeouts.stretched(15))
 
     def preview_outputs(self, state: Properties, olds: Properties, news: Properties) -> Properties:
         return kubeconfig.planned(state, olds, news)
