@@ -44,6 +44,13 @@ class Site:
         self.api.kubectl("create", *caller, "--validate=false", "--filename=-", stdin=json.dumps(body))
         return name
 
+    def recorded_after(self, hours, node):
+        """Moves the approver's clock, and returns the addresses that it then records with no request to decide."""
+        self.host.write("hours", str(hours))
+        self.request("w-2", "w-2", group="others")  # only spares the test the approver's pause
+        entry = eventually(lambda: self.api.get("configmap", REPORTED_NAMES, "kube-system").get("data", {}).get(node))
+        return entry.split()[1:]
+
     def is_approved(self, request):
         return bool(self.api.get("csr", request)["status"].get("conditions"))
 
@@ -76,7 +83,8 @@ def site(tmp_path_factory):
         host = bash_host.Host(folder / "host")
         (host / "opt/slipway/bin/curl").unlink()
         host.program("kubectl", f'cd "$RUNTIME_DIRECTORY" && exec {conda.kubectl(LAB_VERSION)} "$@"')
-        host.program("date", '[[ ! -e an-hour-later ]] || set -- -u -d "+50 minutes" "$4"; exec /bin/date "$@"')
+        host.write("hours", "0")
+        host.program("date", f'exec /bin/date -u -d "$(<{host / "hours"}) hours $3" "$4"')
         endpoint = f"kube-apiserver.advertise-address.endpoint: 127.0.0.1:{api.port}\n"
         host.write("etc/kubernetes/manifests/kube-apiserver.yaml", endpoint)
         host.write("etc/kubernetes/pki/apiserver.crt", _api_certificate(api).decode())
@@ -124,11 +132,14 @@ def test_a_node_outside_the_stack_gets_nothing_of_the_api_or_of_another_node(sit
 
 def test_a_cloud_controllers_addresses_count_until_the_node_has_settled(site):
     site.node("cloudy", "192.0.2.23", taints=[UNINITIALIZED])
-    (site.host / "an-hour-later").touch()
+    assert site.recorded_after(1, "pool-a") == ["192.0.2.101"]
     assert site.decision("pool-a", "pool-a", "192.0.2.101") == "approved"
+    site.node("cloudy", "192.0.2.23")  # the taint goes first
+    assert site.decision("cloudy", "cloudy", "192.0.2.23") == "approved"
     added = ("192.0.2.23", "203.0.113.23", "2001:db8:1::23", "cloudy.cloud.example.test")
     site.node("cloudy", *added)
     assert site.decision("cloudy", "cloudy", *added) == "approved"
+    assert site.recorded_after(2, "cloudy") == list(added)
 
     # What a kubelet writes later gains it nothing, and does not stop another node's renewal.
     site.node("pool-a", "192.0.2.101", "192.0.2.150", "203.0.113.23")

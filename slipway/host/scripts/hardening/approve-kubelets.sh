@@ -22,7 +22,7 @@ if [[ ${1:-} == --log-in ]]; then
 fi
 
 signer=spec.signerName=kubernetes.io/kubelet-serving
-declare -A reserved=() owner=() claimants=() told=()
+declare -A reserved=() owner=() claimants=() told=() uninitialized_at=()
 mapfile -t api_names <api-names
 for name in "${reserved_names[@]}" "${api_names[@]}"; do key_of "$name" && reserved[$key]=yes; done
 
@@ -43,10 +43,10 @@ list_nodes() {
 # Fills `owner` and `claimants`. Slipway does not know the addresses of an autoscaled node, or those that a cloud
 # controller adds. So they are recorded while the node is new, and what its kubelet writes later does not count.
 load_nodes() {
-  local fixed recorded nodes node words word uid created is_initialized settled patch=''
+  local fixed recorded nodes node words word uid created is_initialized settled now patch=''
   local -A is_plain=() record=()
   fixed=$(entries_of "$fixed_nodes") && recorded=$(entries_of "$reported_names") && nodes=$(list_nodes) || return
-  owner=() claimants=() settled=$(date -u -d '-10 minutes' +%FT%TZ)
+  owner=() claimants=() has_new=false settled=$(date -u -d '-10 minutes' +%FT%TZ) now=$(date -u -d now +%FT%TZ)
   [[ -z $fixed ]] || while read -r node words; do
     [[ $words == *"$cloud" ]] || is_plain[$node]=yes
     for word in "$node" ${words%"$cloud"}; do key_of "$word" && owner[$key]=$node; done
@@ -54,10 +54,14 @@ load_nodes() {
   [[ -z $recorded ]] || while read -r node words; do record[$node]=$words; done <<<"$recorded"
   [[ -z $nodes ]] || while read -r node uid created is_initialized words; do
     [[ -z ${is_plain[$node]:-} ]] || continue
+    # A cloud controller lifts its taint before it adds the addresses.
+    $is_initialized || uninitialized_at[$uid]=$now
     if [[ ${record[$node]:-} == "$uid "* ]]; then
       words=${record[$node]#* }
-    elif $is_initialized && [[ $created < $settled && -n $words ]]; then
+    elif [[ ${uninitialized_at[$uid]:-$created} < $settled && -n $words ]]; then
       patch+="\"$node\": \"$uid ${words:0:1000}\", "
+    else
+      has_new=true
     fi
     record[$node]=''
     for word in "$node" $words; do key_of "$word" && claimants[$key]+=" $node "; done
@@ -95,6 +99,7 @@ decide() {
 }
 
 # Decides whenever a request changes, and every 15 s while one waits, since a Node that was in its way may have gone.
+# It looks as often while a Node is new, so that its addresses are recorded before a later request can add to them.
 follow() {
   local status
   load_nodes && decide || return
@@ -104,6 +109,7 @@ follow() {
     ((status != 1)) || return 0
     while read -rt 0.1 _; do :; done
     if ((status == 0)) || $is_waiting; then decide || return; fi
+    if $has_new; then load_nodes || return; fi
   done
 }
 
