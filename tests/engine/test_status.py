@@ -5,6 +5,7 @@ import json
 import threading
 import time
 
+from slipway.provider.kubeadm.status.api_facts import ANY_POLICY
 from slipway.provider.kubeadm.status.expected import KUBE_PROXY
 from tests.support.project import eventually
 
@@ -30,7 +31,8 @@ def test_one_script_for_each_host_and_no_silence_when_things_hang_or_etcd_is_ful
     gave_up = project.slipway("status", "--timeout", "1s", ok=False)
     assert "unhealthy: the DaemonSet kube-proxy is missing\n next: Run `pulumi up --refresh`." in gave_up
     assert "give it a unit" in project.slipway("status", "--wait", "--timeout", "90", ok=False)
-    threading.Timer(3, world.api_answers.clear).start()
+    world.api_answers[ANY_POLICY] = 200, {"items": [{}]}  # pods that a policy isolates are no fault
+    threading.Timer(3, world.api_answers.pop, [KUBE_PROXY.path]).start()
     assert json.loads(project.slipway("status", "--wait", "--json").stdout)["healthy"]
 
     world.etcd_is_full = True

@@ -46,10 +46,12 @@ class Health:
             for status, body in (answers.get(path, (404, {})) for path in paths)
         )
 
-    def do_health(self, api_service, dns_service, dns_pods, dns_query, **values):
+    def do_health(self, api_service, dns_service, dns_pods, dns_query, from_pods, **values):
         reply = base64.b64encode(base64.b64decode(dns_query) + ipaddress.IPv4Address(api_service).packed).decode()
         lines = [self.do_observe(**values), "health.calls_services=", f"health.reply={api_service}:443 "]
         lines += [f"health.reply={server} {reply}" for server in (dns_service, *dns_pods) if server]
+        if from_pods and api_facts.ANY_POLICY in self.world.api_answers:  # it denies every pod's egress
+            lines = [line for line in lines if not line.startswith("health.reply=")]
         if self.control_plane:
             lines.append(self.do_etcd_status())
         return "\n".join(lines)

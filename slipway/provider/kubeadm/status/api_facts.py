@@ -37,6 +37,8 @@ DNS_POLICIES = (
     "/apis/cilium.io/v2/ciliumclusterwidenetworkpolicies?limit=1",
 )
 """The policies that may keep hosts from calling the DNS pods."""
+ANY_POLICY = "/apis/networking.k8s.io/v1/networkpolicies?limit=1"
+ROUTED_POLICIES = (DNS_POLICIES[0], ANY_POLICY)
 CILIUM_BGP = ("/apis/cilium.io/v2/ciliumbgpnodeconfigs", "/apis/cilium.io/v2alpha1/ciliumbgpnodeconfigs")
 METALLB_PEERS = "/apis/metallb.io/v1beta2/bgppeers"
 _MOST_DNS_PODS = 4

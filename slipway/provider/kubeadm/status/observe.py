@@ -100,7 +100,8 @@ class _Observer:
         paths = [*_paths(workloads), api_facts.KUBELET_CONFIG, api_facts.DNS_PODS, api_facts.DNS_SERVICES]
         paths.append(api_facts.KUBELET_REQUESTS)
         paths += [path for path in (*drift.OBJECT_PATHS, api_facts.UNWIPED) if path not in paths]
-        paths += [*api_facts.LEASES.values(), *(() if self.settings.network == "routed" else api_facts.DNS_POLICIES)]
+        paths += api_facts.LEASES.values()
+        paths += api_facts.ROUTED_POLICIES if self.settings.network == "routed" else api_facts.DNS_POLICIES
         try:
             answer = await _first(self.servers, lambda remote: _read(remote, paths), self.api_failures)
         finally:
@@ -148,8 +149,8 @@ class _Observer:
                 dns_service=api.dns_service,
                 dns_pods=list(api.dns_pods),
                 dns_query=base64.b64encode(network_check.dns_query(expected.api_service_name)).decode(),
-                # On other networks a policy may forbid a pod these calls.
-                from_pods=settings.network == "routed",
+                # A policy may forbid a pod these calls, and other networks have kinds of their own.
+                from_pods=settings.network == "routed" and not api.items(api_facts.ANY_POLICY),
             )
             self.hosts[remote.name] = HostHealth.parse(output, time.time())
         except SlipwayError as error:
