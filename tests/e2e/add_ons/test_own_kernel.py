@@ -56,7 +56,8 @@ def test_top_answers_with_tls_verified_in_both_directions(stack):
     }
     stack.up()
     kube = Kube(stack)
-    assert re.search(r"worker-1 +\d+m +\d+% +\d+Mi", kube("top", "nodes"))
+    eventually(lambda: re.search(r"worker-1 +\d+m +\d+% +\d+Mi", kube("top", "nodes", check=False)))
+    eventually(lambda: re.search(r"kube-proxy-\w+ +\d+m +\d+Mi", kube("top", "pods", lab.SYSTEM, check=False)))
     assert "insecure" not in kube("get", "deployment/metrics-server", lab.SYSTEM, "--output=json")
     assert "insecureSkipTLSVerify" not in kube.get("apiservice", "v1beta1.metrics.k8s.io")["spec"]
     print(kube("top", "nodes"), kube("logs", "deployment/metrics-server", lab.SYSTEM))
@@ -98,7 +99,7 @@ def test_the_cache_answers_also_a_pod_that_may_reach_nothing_but_coredns(stack, 
     # Where the container's kernel cannot run the enforcer, its pod holds the rollout up.
     kube("delete", "pods", lab.SYSTEM, "--selector=k8s-app=kube-network-policies")
     eventually(lambda: agents(kube, "kube-network-policies").get("worker-1") and not reaches(kube, "friend", web))
-    for pod in ("friend", "far"):
+    for pod in ("friend", "web", "far"):
         lab.assert_resolves(kube, pod)
     metrics = kube("exec", "near", "--", "wget", "-qO-", f"http://{CACHE_ADDRESS}:9253/metrics")
     assert 'coredns_dns_requests_total{family="1",proto="udp",server="dns://10.96.0.10:53",type="A"' in metrics

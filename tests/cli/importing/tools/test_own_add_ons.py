@@ -1,7 +1,11 @@
 """The tools' metrics-server, DNS and local storage become settings of the cluster, and nothing skips TLS."""
 
+import json
+
 import pytest
 
+from slipway.settings.core.stackfile import StackFile
+from tests.cli.importing.tools.test_hetzner_k3s import LEAST
 from tests.support.project import ROOT
 
 VARIABLES = """
@@ -45,3 +49,14 @@ def test_the_other_tools(imported, example, dns):
     result = imported(ROOT / "examples/import" / example)
     assert (result.errors, result["cluster"]["metricsServer"], result["cluster"].get("dns")) == ([], True, dns)
     assert "insecure" not in result.file.read_text()
+
+
+@pytest.mark.parametrize("under_add_ons", [True, False])
+@pytest.mark.parametrize("enabled", [True, False])
+def test_hetzner_k3s(imported, under_add_ons, enabled):
+    storage, metrics = ({name: {"enabled": enabled}} for name in ("local_path_storage_class", "metrics_server"))
+    given = {"addons": metrics | storage} if under_add_ons else {"addons": metrics} | storage
+    result = imported({"k3s.yaml": json.dumps(LEAST | given)})
+    cluster = StackFile.load(result.file).read().settings.cluster
+    assert (result.errors, bool(cluster.metrics_server), bool(cluster.local_storage)) == ([], enabled, enabled)
+    assert not (enabled and "local_path" in result.report)
