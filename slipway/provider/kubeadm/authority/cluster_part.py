@@ -5,7 +5,7 @@ from slipway.contract.properties import Change, Properties
 from slipway.errors import SlipwayError
 from slipway.maps import lookup
 from slipway.provider.kubeadm.act.api import Api
-from slipway.provider.kubeadm.authority import keys, objects, own_files, progress
+from slipway.provider.kubeadm.authority import keys, missed, objects, own_files, progress
 from slipway.provider.kubeadm.authority.rotation import Rotation
 from slipway.provider.kubeadm.decide.update_validation import NodeIdentity
 from slipway.provider.runtime.handler import Operation
@@ -60,8 +60,11 @@ async def after_restore(op: Operation, spec: ClusterSpec, api: Api) -> None:
         )
     try:
         await objects.drop_for_extensions(api, keys.Keys(keys.unpacked(await api.remote.run("read-pki"))))
+        await objects.forget_progress(api)
         if are_new:
             await objects.renew_token_secrets(op, api)
-        await objects.forget_progress(api)
+            # This node's kubelet has started its pods before the controller manager could give them the new CA.
+            await objects.wait_until_pods_get(api, api.ca_cert)
+            await missed.replace_pods(op, api, api.remote.name)
     except SlipwayError as error:  # such as a webhook, whose pods wait for the nodes to join
         await op.warn(f"Some objects still have the archive's CAs, so raise {keys.SETTING} once more: {error.cause}")

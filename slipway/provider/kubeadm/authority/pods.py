@@ -23,6 +23,14 @@ def listed(things: Iterable[object]) -> str:
     return ", ".join(names[:10]) + (f" and {len(names) - 10} more" if len(names) > 10 else "")
 
 
+async def warn_of_kept(op: Operation, kept: Collection[Pod]) -> None:
+    if kept:
+        await op.warn(
+            "No controller would bring these pods back, or they would lose their work, so they keep running: "
+            f"{listed(kept)}. Restart those that call the API, since they trust only the old CA."
+        )
+
+
 async def _replicas(api: Api) -> dict[str, int]:
     kinds = "replicasets,statefulsets,daemonsets"
     output = await api.kubectl("get", kinds, "--all-namespaces", f"--output=jsonpath={_REPLICAS}")

@@ -49,11 +49,7 @@ class Rotation:
             keys.check_unused(earlier, self._spec.settings.ca.revision)
             new = Keys.generate(self._spec.settings.ca.revision, earlier)
         self.has_begun = True
-        if kept := await self._issue(new):
-            await self._op.warn(
-                "No controller would bring these pods back, or they would lose their work, so they keep running: "
-                f"{pods.listed(kept)}. Restart those that call the API, since they trust only the old CA."
-            )
+        await pods.warn_of_kept(self._op, await self._issue(new))
 
     async def drop(self) -> None:
         """Ends the trust in the old CAs. Nodes that have joined since `issue` catch up first."""

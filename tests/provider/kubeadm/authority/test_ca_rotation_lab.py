@@ -20,7 +20,7 @@ from slipway.provider.kubeadm.authority import keys
 from slipway.settings.cluster import Cluster
 from tests.support.kube import Kube, Writer, _longest_gap
 from tests.support.project import Project, eventually
-from tests.support.servers import VIRTUAL_IP, own_servers
+from tests.support.servers import own_servers
 
 pytestmark = [pytest.mark.lab, pytest.mark.slow]
 SERVERS = ["cp-1", "cp-2", "cp-3"]
@@ -54,10 +54,14 @@ def status_for(kube, *, token="", identity=(), headers=None):
         connection.close()
 
 
-def build(stack, servers):
+def build(stack, servers, is_proxied):
     """Also joins `auto-1` as the autoscaler would, by user data. Slipway has no login to it."""
     stack.env["PATH"] = os.pathsep.join([str(plugins.kubernetes_plugin()), stack.env["PATH"]])
-    stack.config = servers.stack(stack, "1.34.3", FIXED)
+    api_servers, cluster = [], {}
+    if is_proxied:  # we come in through a balancer, which takes the first that accepts a connection
+        api_servers = [f"{servers[name].address}:6443" for name in SERVERS]
+        cluster = {"virtualIp": None, "externalEndpoint": f"127.0.0.1:{servers.lab.publish('any', api_servers)}"}
+    stack.config = servers.stack(stack, "1.34.3", FIXED, **cluster)
     note = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "note"}, "data": {"word": "kept"}}
     stack.config["manifests"] = {"note": {"inline": [note]}}
     stack.up()
@@ -67,9 +71,11 @@ def build(stack, servers):
         labels={},
         taints=["autoscaled:NoSchedule"],
         private_network="10.250.0.0/24",
+        api_servers=api_servers,
     )
     token = servers["cp-1"].run("kubeadm", "token", "create").strip()
-    servers["auto-1"].run("bash", stdin=user_data.plain_script(bootstrap, token=token, endpoint=f"{VIRTUAL_IP}:6443"))
+    endpoint = cluster_outputs(stack)["endpoint"]
+    servers["auto-1"].run("bash", stdin=user_data.plain_script(bootstrap, token=token, endpoint=endpoint))
 
     kube = Kube(stack)
     kube.serve("web")
@@ -186,11 +192,12 @@ def restore(stack, servers, old):
     kube.prove()
 
 
-def test_a_rotation_loses_no_write_and_the_old_keys_never_work_again(tmp_path, capsys):
+@pytest.mark.parametrize("is_proxied", [True, False], ids=["local proxy", "virtual IP"])
+def test_a_rotation_loses_no_write_and_the_old_keys_never_work_again(tmp_path, capsys, is_proxied):
     stack = Project(tmp_path / "project")
     with own_servers("1.34.3") as servers:
         servers.add(*FIXED, "auto-1")
-        old = build(stack, servers)
+        old = build(stack, servers, is_proxied)
         began = time.monotonic()
         writes, gap = rotate(stack, servers, old)
         with capsys.disabled():
