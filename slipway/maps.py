@@ -30,5 +30,5 @@ def merged(*layers: Mapping[str, Any], resolve: Resolver | None = None) -> dict[
 def lookup(value: Any, path: str | tuple[str, ...]) -> Any:
     """The value at a path such as `a.b.c`, or None. Keys that hold dots are given as a tuple."""
     for key in path.split(".") if isinstance(path, str) else path:
-        value = value.get(key) if isinstance(value, Mapping) else None
+        value = value.get(key) if isinstance(value, (dict, Mapping)) else None  # the first is quicker
     return value

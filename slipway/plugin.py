@@ -1,6 +1,7 @@
 """The entry point of `pulumi-resource-slipway`."""
 
 import asyncio
+import importlib.util
 import pkgutil
 import resource
 import sys
@@ -22,6 +23,14 @@ class Handlers(dict[str, Any]):
         return self[kind]
 
 
+def _load_only_the_protocol() -> None:
+    """The plugin needs nothing of Pulumi's SDK but its gRPC stubs, so the two packages around them stay empty."""
+    for name in ("pulumi", "pulumi.runtime"):
+        spec = importlib.util.find_spec(name)
+        assert spec
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+
+
 def main() -> None:
     process.configure()
     if len(sys.argv) < 2 or sys.argv[-1].startswith("-"):
@@ -29,7 +38,9 @@ def main() -> None:
     # Each host has a connection. The usual limit on open files is 1024, and 256 on macOS.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 8192)), hard))
-    from slipway.provider.runtime import server
+    _load_only_the_protocol()
+    with process.importing():
+        from slipway.provider.runtime import server
 
     asyncio.run(server.serve(sys.argv[-1], Handlers()))
 

@@ -1,8 +1,10 @@
 """Settings for the whole Python process. Only entry points apply them, so that importing Slipway changes nothing."""
 
 import atexit
+import contextlib
 import gc
 import warnings
+from collections.abc import Iterator
 
 
 def configure() -> None:
@@ -14,3 +16,14 @@ def configure() -> None:
     warnings.filterwarnings("ignore", message=".*deprecated", module="asyncssh")
     # A kubeconfig may ask for this, and kubectl does not warn either.
     warnings.filterwarnings("ignore", message="Unverified HTTPS request", module="urllib3")
+
+
+@contextlib.contextmanager
+def importing() -> Iterator[None]:
+    """What imports allocate lasts as long as the process, so the garbage collector need never look at it."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

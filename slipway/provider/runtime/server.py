@@ -1,12 +1,17 @@
-"""The plugin's gRPC server. It decodes a request, calls a handler, and turns a failure into a message."""
+"""The plugin's gRPC server. It decodes a request, calls a handler, and turns a failure into a message.
+
+The engine does nothing else until the plugin has compared its configuration, but it does not wait for `Configure`. So
+the handlers' base class, with the models behind it, is imported only there.
+"""
 
 import asyncio
 import contextlib
+import functools
 import os
 import signal
 import traceback
 from collections.abc import AsyncIterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import grpc
 from google.protobuf import any_pb2, empty_pb2, struct_pb2
@@ -14,15 +19,17 @@ from google.rpc import status_pb2
 from pulumi.runtime.proto import engine_pb2, engine_pb2_grpc, plugin_pb2, provider_pb2_grpc
 from pulumi.runtime.proto import provider_pb2 as pb
 
+from slipway import process
 from slipway.contract import properties
 from slipway.contract.properties import Change, Properties
 from slipway.errors import SlipwayError
 from slipway.host import timeouts
 from slipway.provider.runtime import secret_outputs, wire
-from slipway.provider.runtime.handler import Handler, Operation, Session, UnfinishedError
-from slipway.settings.ssh import Ssh
 
-Handlers = Mapping[str, Handler[Any, Any]]
+if TYPE_CHECKING:
+    from slipway.provider.runtime.handler import Handler, Operation, Session
+
+Handlers = Mapping[str, "Handler[Any, Any]"]
 _OPTIONS = [("grpc.max_receive_message_length", 400 * 1024 * 1024), ("grpc.enable_http_proxy", 0)]
 
 
@@ -50,8 +57,15 @@ def _diff_response(changes: list[Change]) -> pb.DiffResponse:
 class Provider(provider_pb2_grpc.ResourceProviderServicer):
     def __init__(self, engine: Any, handlers: Handlers) -> None:
         self._engine, self._handlers = engine, handlers
-        self._session, self._config = Session(), struct_pb2.Struct()
+        self._config = struct_pb2.Struct()
         self._unstored: dict[str, Properties] = {}
+
+    @functools.cached_property
+    def _session(self) -> "Session":
+        with process.importing():
+            from slipway.provider.runtime.handler import Session
+
+        return Session()
 
     def _decode(self, struct: struct_pb2.Struct) -> Properties:
         return wire.decode(struct, self._session.redactor.learn)
@@ -62,7 +76,9 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
     @contextlib.asynccontextmanager
     async def _operation(
         self, urn: str, context: Any, *inputs: struct_pb2.Struct
-    ) -> AsyncIterator[tuple[Handler[Any, Any], Operation]]:
+    ) -> AsyncIterator[tuple["Handler[Any, Any]", "Operation"]]:
+        from slipway.provider.runtime.handler import Operation, UnfinishedError
+
         has_status = False
 
         async def log(level: str, text: str) -> None:
@@ -102,11 +118,14 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
 
     async def DiffConfig(self, request: pb.DiffRequest, context: Any) -> pb.DiffResponse:
         """Compares the provider's configuration. It never asks for a replacement, which would replace every node."""
-        return _diff_response(properties.changes(self._decode(request.old_inputs), self._decode(request.news), ["ssh"]))
+        olds, news = (wire.decode(each, lambda _: None) for each in (request.old_inputs, request.news))
+        return _diff_response(properties.changes(olds, news, ["ssh"]))
 
     async def Configure(self, request: pb.ConfigureRequest, context: Any) -> pb.ConfigureResponse:
-        self._config = request.args
-        self._session.ssh = Ssh.model_validate(self._decode(request.args).get("ssh"))
+        self._config, session = request.args, self._session
+        from slipway.settings.ssh import Ssh
+
+        session.ssh = Ssh.model_validate(self._decode(request.args).get("ssh"))
         return pb.ConfigureResponse(acceptSecrets=True, supportsPreview=True)
 
     async def Cancel(self, request: Any, context: Any) -> empty_pb2.Empty:

@@ -13,18 +13,32 @@ _SECRET = "1b47061264138c4ac30d75fd1eb44270"
 
 
 def decode(struct: struct_pb2.Struct, on_secret: Callable[[Any], None]) -> Properties:
-    def plain(value: Any) -> Any:
-        if isinstance(value, dict) and value.get(_SIGNATURE) == _SECRET:
-            on_secret(revealed := plain(value["value"]))
-            return revealed
-        if isinstance(value, dict):
-            return {key: plain(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [plain(item) for item in value]
-        # protobuf has only doubles, and kubeadm wants whole numbers whole.
-        return int(value) if isinstance(value, float) and value.is_integer() else value
+    """Walks the struct itself, because `json_format` is slower and the engine waits for each call."""
 
-    return dict(plain(json_format.MessageToDict(struct)))
+    def entries(inner: struct_pb2.Struct) -> Any:
+        fields = inner.fields
+        whole = {key: plain(fields[key]) for key in fields}
+        if whole.get(_SIGNATURE) != _SECRET:
+            return whole
+        on_secret(whole["value"])
+        return whole["value"]
+
+    def plain(value: struct_pb2.Value) -> Any:
+        match value.WhichOneof("kind"):
+            case "string_value":
+                return value.string_value
+            case "struct_value":
+                return entries(value.struct_value)
+            case "list_value":
+                return [plain(item) for item in value.list_value.values]
+            case "bool_value":
+                return value.bool_value
+            case "number_value":
+                # protobuf has only doubles, and kubeadm wants whole numbers whole.
+                return int(number) if (number := value.number_value).is_integer() else number
+        return None
+
+    return dict(entries(struct))
 
 
 def secret(value: Any) -> Properties:
