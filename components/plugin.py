@@ -1,14 +1,18 @@
 """Declaring resources of Slipway's own plugin."""
 
+import contextlib
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Generic, ParamSpec, TypeVar, cast
 
 import pulumi
+from pulumi.resource import DependencyResource
+from pulumi.runtime import resource as registration
+from pulumi.runtime.proto import source_pb2
 from pydantic import BaseModel, SecretStr
 from pydantic.alias_generators import to_camel
 
-from slipway.settings.core.secret_marks import holds_secret
+from slipway.settings.core.secret_marks import Marked
 from slipway.settings.ssh import Ssh
 
 Spec = TypeVar("Spec", bound=BaseModel)
@@ -39,13 +43,16 @@ def _property_names(spec: type[BaseModel]) -> dict[str, str]:
 
 def as_input(value: Any) -> Any:
     """Settings as Pulumi properties. Defaults are left out, and a secret field becomes a Pulumi secret."""
+    if value is None or isinstance(value, (str, int, pulumi.Output)):
+        return value
     if isinstance(value, BaseModel):
         return as_input(value.model_dump(exclude_defaults=True))
     if isinstance(value, SecretStr):
         return pulumi.Output.secret(value.get_secret_value())
     if isinstance(value, Mapping):
         entries = {str(key): as_input(item) for key, item in value.items() if item is not None}
-        return pulumi.Output.secret(entries) if holds_secret(list(value)) else entries  # a key cannot be a secret alone
+        has_secret_key = any(isinstance(key, Marked) for key in value)  # a key cannot be a secret alone
+        return pulumi.Output.secret(entries) if has_secret_key else entries
     return [as_input(item) for item in value] if isinstance(value, list | tuple) else value
 
 
@@ -57,6 +64,26 @@ def detached(value: Any) -> Any:
     if isinstance(value, pulumi.Output):
         return pulumi.Output(set(), value.future(with_unknowns=True), value.is_known(), value.is_secret())
     return {key: detached(item) for key, item in value.items()} if isinstance(value, dict) else value
+
+
+def stand_in(resource: pulumi.CustomResource) -> pulumi.Output[pulumi.Resource]:
+    """The same dependency for `depends_on`, without the SDK's search for a cycle through all that lies behind it."""
+    urn: pulumi.Output[str] = detached(resource.urn)
+    return urn.apply(DependencyResource)
+
+
+@contextlib.contextmanager
+def _without_stack_trace() -> Iterator[None]:
+    """Keeps Slipway's own source lines out of state. The SDK has no option for that.
+
+    They take room and time, and move with every release, after which the engine writes state once for each resource.
+    """
+    sdk = vars(registration)
+    capture, sdk["_get_stack_trace"] = sdk.get("_get_stack_trace"), source_pb2.StackTrace
+    try:
+        yield
+    finally:
+        sdk["_get_stack_trace"] = capture
 
 
 class Provider(pulumi.ProviderResource):
@@ -88,4 +115,5 @@ class Resource(pulumi.CustomResource, Generic[Spec]):
 
     def __init__(self, name: str, args: Args[Spec], opts: pulumi.ResourceOptions) -> None:
         outputs = [each.name for each in vars(type(self)).values() if isinstance(each, OutputProperty)]
-        super().__init__(self.token, name, dict.fromkeys(outputs) | as_input(args), opts)
+        with _without_stack_trace():
+            super().__init__(self.token, name, dict.fromkeys(outputs) | as_input(args), opts)

@@ -8,6 +8,7 @@ from typing import Any
 import pulumi
 
 from slipway.components import resources
+from slipway.components.compact import as_one_line
 from slipway.components.machines.machine import Machine
 from slipway.components.plugin import Args, as_input, detached
 from slipway.contract import effects, host_inputs
@@ -53,6 +54,18 @@ class ClusterInputs:
         return as_input(self.shared)
 
     @functools.cached_property
+    def _for_workers(self) -> Cluster:
+        return host_inputs.for_workers(self.shared)
+
+    @functools.cached_property
+    def _workers_input(self) -> Any:
+        return as_input(self._for_workers)
+
+    @functools.cached_property
+    def _images(self) -> dict[str, Any]:
+        return image_settings(self.shared)
+
+    @functools.cached_property
     def host_settings(self) -> dict[str, HostSettings]:
         """For each host, the cluster's settings merged with its node's."""
         return {name: self.settings.under(node) for name, node in self.nodes.items()}
@@ -78,7 +91,7 @@ class ClusterInputs:
             specs.Preflight,
             version=self.settings.version,
             settings=self.shared_input,
-            images=image_settings(self.shared),
+            images=self._images,
             hosts=[detached(self._preflight_host(name)) for name in self.machines],
         )
         return Args(specs.IdentitySpec, adoption=self._adoption, preflight=preflight)
@@ -99,8 +112,8 @@ class ClusterInputs:
             files=files or None,
             cluster_id=identity.cluster_id,
             version=self.settings.version,
-            settings=host_inputs.settings_of(self.shared, own),
-            images=image_settings(self.shared),
+            settings=host_inputs.settings_of(self._shared_for(name), own),
+            images=self._images or None,
             in_maintenance=self.nodes[name].in_maintenance or None,
             batch=None if self.is_control_plane(name) else self._batch,
             routers=neighbours.distant if neighbours else None,
@@ -109,6 +122,7 @@ class ClusterInputs:
         )
 
     def cluster(self, identity: resources.Identity, hosts: Mapping[str, resources.Host]) -> Args[specs.ClusterSpec]:
+        """The Hosts' outputs are detached, so the caller lets the Cluster depend on them."""
         return Args(
             specs.ClusterSpec,
             cluster_id=identity.cluster_id,
@@ -140,7 +154,7 @@ class ClusterInputs:
             settings=self.shared_input,
             endpoint=self.endpoint,
             external_endpoint=self.external_endpoint,
-            roster=detached(roster),
+            roster={name: as_one_line(entry) for name, entry in roster.items()},
             servers=detached(servers),
         )
 
@@ -148,42 +162,37 @@ class ClusterInputs:
         self,
         name: str,
         host: resources.Host,
-        cluster: resources.Cluster,
-        *,
-        cluster_id: pulumi.Output[str],
-        control_planes: Mapping[str, Args[specs.Access]],
-        api_servers: pulumi.Input[Sequence[str]],
+        of_cluster: Args[specs.NodeSpec],
     ) -> Args[specs.NodeSpec]:
-        """A Node depends on its Host through `claim`, and on the Cluster through `authority_hash`.
+        """A Node depends on its Host through `private_address`, so that the engine replaces the two together.
 
-        Every other output comes from those two or from what they depend on, and so is detached. The caller detaches
-        `control_planes`, once for all Nodes.
+        Args:
+            name: The node's name.
+            host: Its Host.
+            of_cluster: The inputs that come from other resources, and are the same for all Nodes.
         """
         node, own, peers = self.nodes[name], self.host_settings[name], self._routers(name)
         is_control_plane = self.is_control_plane(name)
         return Args(
             specs.NodeSpec,
-            **self._member(name, host),
+            **self._member(name, host) | Args(specs.Member, private_address=host.private_address),
+            **of_cluster,
             name=name,
-            claim=host.claim,
-            authority_hash=cluster.authority_hash,
-            cluster_id=detached(cluster_id),
-            endpoint=detached(cluster.endpoint),
-            host_keys=detached(host.host_keys),
-            control_planes=control_planes,
-            api_servers=detached(api_servers) if self.settings.local_proxy else None,
+            claim=detached(host.claim),
             external_endpoint=self.external_endpoint if is_control_plane else None,
             version=self.settings.version,
-            settings=self.shared.on_host(node.containerd) if self._own_containerd(name) else self.shared_input,
+            settings=self._shared_for(name).on_host(node.containerd)
+            if self._own_containerd(name)
+            else self._shared_input_for(name),
             kubelet=as_input(node.kubelet) or None,
             pre_join_script=own.pre_join_script or None,
             post_join_script=own.post_join_script or None,
             maintenance=self.maintenance if self.maintenance.revision else None,
             pool=node.pool,
             hooks=as_input(own.hooks.given) or None,
-            schedulable=node.schedulable and is_control_plane,
-            labels=node.labels,
-            taints=node.taints,
+            schedulable=node.schedulable if is_control_plane else None,
+            labels=node.labels or None,
+            taints=node.taints or None,
             **as_input(node.options),
             bgp=Args(specs.Routing, asn=node.asn or self.bgp.asn, peers=peers) if peers else None,
             backup=self.backup if is_control_plane and self.backup and self.backup.s3 else None,
@@ -197,6 +206,12 @@ class ClusterInputs:
         role = self.nodes[name].role
         return Args(specs.Member, **self.access(name, host), role=role, private_address=host.private_address)
 
+    def _shared_for(self, name: str) -> Cluster:
+        return self.shared if self.is_control_plane(name) else self._for_workers
+
+    def _shared_input_for(self, name: str) -> Any:
+        return self.shared_input if self.is_control_plane(name) else self._workers_input
+
     def _member(self, name: str, host: resources.Host) -> Args[specs.Member]:
         """What a Node and its entry in the Cluster's roster have in common."""
         machine = self.machines[name]
@@ -206,8 +221,9 @@ class ClusterInputs:
             login=machine.login(),
             machine_id=machine.id,
             provider_id=machine.provider_id,
-            private_address=host.private_address,
-            private_address_ipv6=host.private_address_ipv6 if self.settings.pod_cidr_ipv6 else None,
+            host_keys=detached(host.host_keys),
+            private_address=detached(host.private_address),
+            private_address_ipv6=detached(host.private_address_ipv6) if self.settings.pod_cidr_ipv6 else None,
             uplink=self._uplink(name),
             in_maintenance=self.nodes[name].in_maintenance or None,
             held_back=self.is_held_back(name) or None,
@@ -217,12 +233,11 @@ class ClusterInputs:
 
     def _roster_entry(self, name: str, host: resources.Host) -> Args[specs.Member]:
         if not self.is_control_plane(name):
-            return Args(specs.Member, **self._member(name, host), host_keys=host.host_keys)
+            return self._member(name, host)
         # Any control plane may be the one that starts the cluster.
         return Args(
             specs.Member,
             **self._member(name, host),
-            host_keys=host.host_keys,
             kubelet=as_input(self.nodes[name].kubelet) or None,
             pre_join_script=self.host_settings[name].pre_join_script or None,
             containerd=self._own_containerd(name),
@@ -300,5 +315,7 @@ class ClusterInputs:
 
     def _own_containerd(self, name: str) -> Containerd | None:
         """None where it is the cluster's."""
+        if not self.nodes[name].containerd.model_fields_set:
+            return None
         own = self.shared.on_host(self.nodes[name].containerd).containerd
         return None if own == self.shared.containerd else own

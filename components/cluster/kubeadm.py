@@ -5,7 +5,7 @@ from typing import Any
 
 import pulumi
 
-from slipway.components import plugin, resources
+from slipway.components import compact, plugin, resources
 from slipway.components.cluster import add_ons, oidc
 from slipway.components.cluster.guard import DestroyGuard
 from slipway.components.cluster.handle import ClusterHandle
@@ -150,12 +150,14 @@ class KubeadmCluster(pulumi.ComponentResource):
         inputs = self._inputs
         self._declare_revocation(after, removals)
         roster = {
-            name: Args(specs.Member, **inputs.checked_member(name, host), machine_id=inputs.machines[name].id)
+            name: compact.as_one_line(
+                Args(specs.Member, **inputs.checked_member(name, host), machine_id=inputs.machines[name].id)
+            )
             for name, host in self._hosts.items()
         }
         self._last += self._declare_ca_rotation([*self._last, *after], removals)
-        args = Args(specs.DestroyCheckSpec, cluster_id=detached(self._identity.cluster_id), roster=detached(roster))
-        check = resources.DestroyCheck(self._name, args, self._options(depends_on=[*self._last, *after]))
+        args = Args(specs.DestroyCheckSpec, cluster_id=detached(self._identity.cluster_id), roster=roster)
+        check = resources.DestroyCheck(self._name, args, self._options(depends_on=[*_shortened(self._last), *after]))
         protect = inputs.settings.protect
         DestroyGuard(f"{self._name}.protect", guarded=[check, *after], enabled=protect, parent=self._owner)
 
@@ -172,10 +174,12 @@ class KubeadmCluster(pulumi.ComponentResource):
             cluster_id=detached(self._identity.cluster_id),
             version=self._inputs.settings.version,
             settings=self._inputs.shared_input,
-            roster={name: detached(self._inputs.checked_member(name, host)) for name, host in self._hosts.items()},
+            roster={
+                name: compact.as_one_line(self._inputs.checked_member(name, host)) for name, host in self._hosts.items()
+            },
             joins={name: detached(node.join_id.apply(lambda it: it or "")) for name, node in self._nodes.items()},
         )
-        options = self._options(depends_on=[*self._ready, *after], deleted_with=self._cluster)
+        options = self._options(depends_on=[*_shortened(self._ready), *after], deleted_with=self._cluster)
         self._last.append(check := resources.NetworkCheck(self._name, args, options))
         return check
 
@@ -197,10 +201,7 @@ class KubeadmCluster(pulumi.ComponentResource):
             control_planes=detached(self._control_planes),
             waits=pods_run,
         )
-        # The test of the network follows every node, so one dependency does for all of them.
-        is_tested = any(isinstance(each, resources.NetworkCheck) for each in self._last)
-        before = [each for each in self._last if not (is_tested and isinstance(each, resources.Node))]
-        options = self._options(depends_on=[*before, *after], deleted_with=self._cluster)
+        options = self._options(depends_on=[*_shortened(self._last), *after], deleted_with=self._cluster)
         declared = add_ons.declare(
             self._name, self._inputs, shared, options, autoscales=self._autoscales, network_enforces=network_enforces
         )
@@ -272,7 +273,7 @@ class KubeadmCluster(pulumi.ComponentResource):
             node: The node's name.
             after: More resources to wait for.
         """
-        options = self._options(depends_on=[*self._ready, *after], deleted_with=self._cluster)
+        options = self._options(depends_on=[*_shortened(self._ready), *after], deleted_with=self._cluster)
         return detached(self._node_inputs[node]), options
 
     def _options(self, **options: Any) -> pulumi.ResourceOptions:
@@ -291,7 +292,7 @@ class KubeadmCluster(pulumi.ComponentResource):
             for name in inputs.machines
         }
         # The guard comes last, and a run may fail before it.
-        options = self._options(protect=inputs.settings.protect or None)
+        options = self._options(depends_on=list(self._hosts.values()), protect=inputs.settings.protect or None)
         self._cluster = resources.Cluster(self._name, inputs.cluster(self._identity, self._hosts), options)
         self._control_planes = {
             name: inputs.access(name, self._hosts[name])
@@ -320,18 +321,21 @@ class KubeadmCluster(pulumi.ComponentResource):
 
     def _declare_nodes(self, after: list[pulumi.Resource]) -> None:
         """No node depends on another of its role: the provider orders them, so any one can come or go alone."""
-        access = detached(self._control_planes)
+        # State lists every dependency, and a worker follows the Cluster through the control planes.
+        of_cluster = detached(
+            Args(
+                specs.NodeSpec,
+                cluster_id=self._identity.cluster_id,
+                endpoint=self._cluster.endpoint,
+                authority_hash=self._cluster.authority_hash,
+                control_planes={name: compact.as_one_line(access) for name, access in self._control_planes.items()},
+                api_servers=self._api_servers if self._inputs.settings.local_proxy else None,
+            )
+        )
         self._node_inputs: dict[str, Args[specs.NodeSpec]] = {}
 
-        def declare(name: str, after: Sequence[pulumi.Resource]) -> resources.Node:
-            args = self._node_inputs[name] = self._inputs.node(
-                name,
-                self._hosts[name],
-                self._cluster,
-                cluster_id=self._identity.cluster_id,
-                control_planes=access,
-                api_servers=self._api_servers,
-            )
+        def declare(name: str, after: Sequence[pulumi.Input[pulumi.Resource]]) -> resources.Node:
+            args = self._node_inputs[name] = self._inputs.node(name, self._hosts[name], of_cluster)
             # Without delete_before_replace, a replacement would join and then be reset by its predecessor's removal.
             options = self._options(
                 depends_on=list(after),
@@ -341,8 +345,8 @@ class KubeadmCluster(pulumi.ComponentResource):
             )
             return resources.Node(f"{self._name}-{name}", args, options)
 
-        self._nodes = {name: declare(name, after) for name in self._control_planes}
-        control_planes = list(self._nodes.values())
+        self._nodes = {name: declare(name, [self._cluster, *after]) for name in self._control_planes}
+        control_planes = [plugin.stand_in(node) for node in self._nodes.values()]
         self._nodes |= {name: declare(name, control_planes) for name in sorted(self._hosts.keys() - self._nodes.keys())}
 
     def _declare_ca_rotation(self, after: Sequence[pulumi.Resource], removals: Sequence[str]) -> list[pulumi.Resource]:
@@ -423,6 +427,12 @@ class KubeadmCluster(pulumi.ComponentResource):
         if self._inputs.settings.pod_cidr_ipv6:
             summary["privateAddressIpv6"] = host.private_address_ipv6
         return summary | {"podCidr": node.pod_cidr, "version": node.version}
+
+
+def _shortened(dependencies: Sequence[pulumi.Resource]) -> list[pulumi.Resource]:
+    """Without the Nodes, if another of these resources follows them all."""
+    is_implied = any(isinstance(each, resources.KubeletVerification | resources.NetworkCheck) for each in dependencies)
+    return [each for each in dependencies if not (is_implied and isinstance(each, resources.Node))]
 
 
 def _validate_nodes(

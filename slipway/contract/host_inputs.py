@@ -1,6 +1,7 @@
 """The parts of a Host's inputs that follow from the settings. The program and `slipway check` both use them."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from slipway.settings.backup import Backup
 from slipway.settings.cluster import Cluster, hardening
@@ -9,6 +10,11 @@ from slipway.settings.hosts.containerd import HostContainerd
 
 _ADD_ONS = ("dns", "network_policy", "metrics_server", "local_storage")
 """These have resources of their own."""
+_OF_CONTROL_PLANES = ("api_server", "controller_manager", "scheduler", "etcd", "audit", "oidc")
+
+
+def _defaults(names: Iterable[str]) -> dict[str, Any]:
+    return {name: Cluster.model_fields[name].get_default(call_default_factory=True) for name in names}
 
 
 def shared_settings(settings: Cluster, hosts: Iterable[HostSettings] = ()) -> Cluster:
@@ -19,9 +25,14 @@ def shared_settings(settings: Cluster, hosts: Iterable[HostSettings] = ()) -> Cl
     """
     settings = hardening.resolved(settings, [host.kubelet for host in hosts])
     shared = HostSettings(kubelet=settings.kubelet).host_settings
-    shared |= {name: Cluster.model_fields[name].get_default(call_default_factory=True) for name in _ADD_ONS}
+    shared |= _defaults(_ADD_ONS)
     shared["containerd"] = settings.containerd.under(HostContainerd())
     return settings.model_copy(update={**shared, "network": settings.network or "routed", "protect": True})
+
+
+def for_workers(shared: Cluster) -> Cluster:
+    """Without the sections that only control planes read. State would hold an audit policy twice for each worker."""
+    return shared.model_copy(update=_defaults(_OF_CONTROL_PLANES))
 
 
 def settings_of(shared: Cluster, own: HostSettings) -> Cluster:

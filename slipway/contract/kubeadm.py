@@ -1,8 +1,9 @@
 """The inputs and outputs of a kubeadm cluster's resources. They are stored in state, so none is ever removed."""
 
+import json
 from typing import Any, Literal
 
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, model_validator
 
 from slipway.contract.base import PropertyModel
 from slipway.settings.backup import Backup
@@ -28,6 +29,12 @@ class Access(PropertyModel):
     login: Login
     host_keys: dict[str, str] = {}
     """Keys seen earlier: the machine's under `host`, and each jump host's under `address:port`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_line(cls, data: Any) -> Any:
+        """Where state repeats one for every node, it is a line of JSON, which takes half the room of a map."""
+        return json.loads(data) if isinstance(data, str) else data
 
 
 class Uplink(PropertyModel):

@@ -13,7 +13,9 @@ _SECRET_NAME = r"pass(word|wd|phrase)?|token|secret|credentials?|auth(orization)
 _AFTER_SECRET_NAME = re.compile(
     rf"""((?:{_SECRET_NAME})(?:[\\"']*[=:]| +[=:])|--[\w-]*(?:{_SECRET_NAME}) |\b(?:bearer|basic|password) ).+""", re.I
 )
-_KEY_OF_SECRET = re.compile(rf"(?:{_SECRET_NAME}|Script)$|^(?:content|script|annotations|hostKeys)$", re.I)
+_KEY_OF_SECRET = re.compile(
+    rf"(?:{_SECRET_NAME}|Script)$|^(?:content|script|annotations|hostKeys|controlPlanes)$", re.I
+)
 _SHAPES = re.compile(r"eyJ[\w-]+\.[\w-]+\.[\w-]*|AGE-SECRET-KEY-\w+|(?<=\?)[\w-]+=[^\s\"']+")
 """A JSON Web Token, an age key, and the query of a URL, which may hold a signature."""
 _LONG_WORD = re.compile(r"[A-Za-z0-9+/]{32,}=*")

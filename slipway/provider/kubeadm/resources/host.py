@@ -23,6 +23,8 @@ from slipway.settings.versions import Version
 
 _WATCHED = effects.HOST.paths(Effect.RECONNECT, Effect.FETCH_SOFTWARE, Effect.PREPARE_HOST, Effect.CONFIGURE_HOST)
 _FIREWALL = effects.HOST.paths(Effect.UPDATE_FIREWALL)
+_LEFT_OUT: Properties = {"images": {}}
+"""The program leaves out an input that has this value. Release 0.1.0 stored it."""
 
 
 def _remote(op: Operation, spec: HostSpec, state: HostState | None) -> Remote:
@@ -47,6 +49,7 @@ class Host(Handler[HostSpec, HostState]):
     def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
         if is_known(olds.get("clusterId")) and olds["clusterId"] != news["clusterId"]:
             raise SlipwayError("A cluster's Identity cannot be replaced.", "To start again, run `pulumi destroy`.")
+        olds, news = _LEFT_OUT | olds, _LEFT_OUT | news
         changes = properties.changes(olds, news, ["machineId"], replaces=True)
         # Other providers make an address unknown whenever they update the machine that has it.
         address = news.get("privateAddress")

@@ -29,13 +29,17 @@ _UPDATES = (
     Effect.UPDATE_NODE_OBJECT,
     Effect.RUN_SCRIPT,
 )
+_WATCHED = {role: effects.NODE.paths(*_UPDATES, *effects.restarts(role)) for role in ("control-plane", "worker")}
+_LOGINS = effects.NODE.paths(Effect.RELOAD_REGISTRY_LOGINS)
+_LEFT_OUT: Properties = {"labels": {}, "taints": [], "schedulable": False}
+"""The program leaves out an input that has this value. Release 0.1.0 stored it."""
 # Pulumi has its own mark for this, which a refresh wipes.
 _UNFINISHED = "an update did not finish"
 
 
 def _logins(olds: Properties, news: Properties) -> list[Change]:
     """containerd reads logins only when it starts. The rest of these settings is the Host's work."""
-    changes = properties.changes(olds, news, effects.NODE.paths(Effect.RELOAD_REGISTRY_LOGINS))
+    changes = properties.changes(olds, news, _LOGINS)
     digests = {plan.configured(Cluster.model_validate(each["settings"])) for each in (olds, news) if changes}
     return changes if len(digests) > 1 else []
 
@@ -81,6 +85,7 @@ class Node(Handler[NodeSpec, NodeState]):
         op.session.included.add(targets.node(news["name"]))
 
     def diff(self, op: Operation, state: Properties, olds: Properties, news: Properties) -> list[Change]:
+        olds, news = _LEFT_OUT | olds, _LEFT_OUT | news
         # A restore has cleared the control planes, so there is nothing to remove first. And Pulumi before 3.131
         # damages its state when it resumes a replacement.
         is_restored = op.session.restoring and olds["role"] == news["role"] == "control-plane"
@@ -93,8 +98,7 @@ class Node(Handler[NodeSpec, NodeState]):
             changes.append(Change(("version",), replaces=True, of_input=False))
         if changes:
             return changes
-        watched = effects.NODE.paths(*_UPDATES, *effects.restarts(news["role"]))
-        changes = properties.changes(olds, news, watched) + properties.drift(state)
+        changes = properties.changes(olds, news, _WATCHED[news["role"]]) + properties.drift(state)
         changes += _logins(olds, news)
         if state.get("ipv6Protocol") != wanted_for_ipv6(Cluster.model_validate(news["settings"])):
             changes.append(Change(("ipv6Protocol",), of_input=False))
