@@ -7,7 +7,7 @@ import pulumi
 
 from slipway import components
 from slipway.components import add_ons
-from slipway.components.cluster import sections
+from slipway.components.cluster import sections, speed
 from slipway.components.cluster.existing import ExistingCluster
 from slipway.components.cluster.guard import DestroyGuard
 from slipway.components.cluster.handle import ClusterHandle
@@ -39,7 +39,10 @@ def build(settings: Settings) -> dict[str, Any]:
     Args:
         settings: The stack's settings, as `load_settings` returns them.
     """
-    had_load_balancer = "load_balancer" in sections.removed(settings)
+    earlier = sections.earlier_runs()
+    had_load_balancer = "load_balancer" in sections.removed(settings, earlier)
+    if settings.cluster:
+        speed.warn(settings, settings.cluster, earlier.outputs)
     if settings.icp:
         from slipway.components.icp import stack
 

@@ -3,7 +3,7 @@
 Pulumi would delete that section's resources, and it asks no provider about a deletion during a preview.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pulumi
 
@@ -28,16 +28,23 @@ _SECTIONS = {
 }
 
 
-def _earlier() -> set[str]:
+class EarlierRuns(NamedTuple):
+    outputs: dict[str, Any]
+    """Those of the last run that succeeded."""
+    sections: set[str]
+    """Those of the sections above that state has resources of."""
+
+
+def earlier_runs() -> EarlierRuns:
     if outputs := own_stack.outputs():
-        return {name for name, section in _SECTIONS.items() if section.outputs <= outputs.keys()}
+        return EarlierRuns(outputs, {name for name, section in _SECTIONS.items() if section.outputs <= outputs.keys()})
     types = {each["type"] for each in own_stack.resources().values()} if own_stack.has_state() else set()
-    return {name for name, section in _SECTIONS.items() if section.resource in types}
+    return EarlierRuns({}, {name for name, section in _SECTIONS.items() if section.resource in types})
 
 
-def removed(settings: Settings) -> set[str]:
+def removed(settings: Settings, earlier: EarlierRuns) -> set[str]:
     """The sections above that an earlier run had and these settings lack. It raises if one built the cluster."""
-    names = {name for name in _earlier() if getattr(settings, name) is None}
+    names = {name for name in earlier.sections if getattr(settings, name) is None}
     for name in sorted(names):
         if effect := _SECTIONS[name].removal:
             raise pulumi.RunError(
