@@ -53,7 +53,8 @@ def build(settings: Settings) -> dict[str, Any]:
     assert section
     removals = Removals("cluster", section) if isinstance(section, Cluster) else None
     cloud: Cloud | None = settings.cloud.builder(settings) if settings.cloud else None
-    base = _kubeadm(settings, section, cloud) if isinstance(section, Cluster) else _existing(section)
+    is_new = earlier.creates_cluster
+    base = _kubeadm(settings, section, cloud, is_new=is_new) if isinstance(section, Cluster) else _existing(section)
 
     def finish(bgp_topology: BgpTopology) -> dict[str, Any]:
         context = add_ons.AddOnContext(
@@ -101,7 +102,7 @@ def _provision(settings: Settings, section: Cluster, cloud: Cloud | None) -> Inf
     return Infrastructure(machines=machines, cluster=section, nodes=settings.nodes)
 
 
-def _kubeadm(settings: Settings, section: Cluster, cloud: Cloud | None) -> _Base:
+def _kubeadm(settings: Settings, section: Cluster, cloud: Cloud | None, *, is_new: bool) -> _Base:
     section = resolved.cluster(settings, section)
     infrastructure = _provision(settings, section, cloud)
     cluster = KubeadmCluster(
@@ -118,6 +119,7 @@ def _kubeadm(settings: Settings, section: Cluster, cloud: Cloud | None) -> _Base
         announce_endpoint=infrastructure.announce_endpoint,
         hold_endpoint=infrastructure.hold_endpoint,
         autoscaled=settings.autoscaled_pools.values(),
+        is_new=is_new,
         defer_add_ons=True,
         defer_groups=True,
         defer_guard=True,

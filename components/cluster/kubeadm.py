@@ -30,6 +30,9 @@ from slipway.settings.nodes import Node
 from slipway.settings.passthrough import validation as passthrough
 from slipway.settings.ssh import Ssh
 
+_MOST_EARLY_WORKERS = 50
+"""The next run adds their other dependencies, and writes state once for each. With more, that outweighs the gain."""
+
 
 class KubeadmCluster(pulumi.ComponentResource):
     """Builds a Kubernetes cluster with kubeadm on the given machines, and keeps it in line with its settings.
@@ -55,6 +58,8 @@ class KubeadmCluster(pulumi.ComponentResource):
         defer_groups: Do not bind `oidc.groups` yet. The caller must call `bind_groups`.
         defer_guard: Do not declare the destroy guard yet. The caller must call `guard`.
         autoscaled: The settings of autoscaled pools, whose container runtimes need RuntimeClasses too.
+        is_new: Whether this run creates the cluster, which is neither in state nor restored. Workers then join as soon
+            as the first control plane is done. With it on a cluster that runs, an upgrade would go out of order.
         opts: Pulumi's resource options.
     """
 
@@ -89,6 +94,7 @@ class KubeadmCluster(pulumi.ComponentResource):
         defer_groups: bool = False,
         defer_guard: bool = False,
         autoscaled: Iterable[HostSettings] = (),
+        is_new: bool = False,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         super().__init__("slipway:index:KubeadmCluster", name, None, opts)
@@ -116,7 +122,7 @@ class KubeadmCluster(pulumi.ComponentResource):
         self._provider = plugin.Provider(name, self, ssh)
 
         self._declare_cluster(opts.depends_on if opts else None)
-        self._declare_nodes(after=self._declare_local_proxy())
+        self._declare_nodes(after=self._declare_local_proxy(), is_new=is_new)
         self._ready: list[pulumi.Resource] = [*self._nodes.values()]
         """After these, no API server restarts in this run."""
         if inputs.shared.hardened:
@@ -319,7 +325,7 @@ class KubeadmCluster(pulumi.ComponentResource):
         options = self._options(depends_on=[self._cluster], deleted_with=self._cluster)
         return [resources.LocalProxy(self._name, args, options)]
 
-    def _declare_nodes(self, after: list[pulumi.Resource]) -> None:
+    def _declare_nodes(self, after: list[pulumi.Resource], *, is_new: bool) -> None:
         """No node depends on another of its role: the provider orders them, so any one can come or go alone."""
         # State lists every dependency, and a worker follows the Cluster through the control planes.
         of_cluster = detached(
@@ -334,8 +340,11 @@ class KubeadmCluster(pulumi.ComponentResource):
         )
         self._node_inputs: dict[str, Args[specs.NodeSpec]] = {}
 
-        def declare(name: str, after: Sequence[pulumi.Input[pulumi.Resource]]) -> resources.Node:
-            args = self._node_inputs[name] = self._inputs.node(name, self._hosts[name], of_cluster)
+        def declare(
+            name: str, after: Sequence[pulumi.Input[pulumi.Resource]], follows: list[str] | None = None
+        ) -> resources.Node:
+            self._node_inputs[name] = self._inputs.node(name, self._hosts[name], of_cluster)
+            args = Args(specs.NodeSpec, **self._node_inputs[name], follows=follows)
             # Without delete_before_replace, a replacement would join and then be reset by its predecessor's removal.
             options = self._options(
                 depends_on=list(after),
@@ -346,8 +355,19 @@ class KubeadmCluster(pulumi.ComponentResource):
             return resources.Node(f"{self._name}-{name}", args, options)
 
         self._nodes = {name: declare(name, [self._cluster, *after]) for name in self._control_planes}
-        control_planes = [plugin.stand_in(node) for node in self._nodes.values()]
-        self._nodes |= {name: declare(name, control_planes) for name in sorted(self._hosts.keys() - self._nodes.keys())}
+        workers = sorted(self._hosts.keys() - self._nodes.keys())
+        follows = [min(self._nodes)] if is_new and self._may_join_early(workers) else None
+        control_planes = [plugin.stand_in(self._nodes[name]) for name in follows or self._nodes]
+        self._nodes |= {name: declare(name, control_planes, follows) for name in workers}
+
+    def _may_join_early(self, workers: Sequence[str]) -> bool:
+        """Whether a new cluster's workers need only the first control plane, which runs their certificates' approver.
+
+        They never wait for a Node in the provider, where they could use up `--parallel` before that one has begun.
+        """
+        inputs = self._inputs
+        has_scripts = any(inputs.host_settings[name].post_join_script for name in self._control_planes)
+        return len(workers) <= _MOST_EARLY_WORKERS and not (inputs.settings.adopt or has_scripts)
 
     def _declare_ca_rotation(self, after: Sequence[pulumi.Resource], removals: Sequence[str]) -> list[pulumi.Resource]:
         """It comes last, so that a run which is killed leaves no provider with a kubeconfig that is refused."""

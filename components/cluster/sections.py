@@ -3,12 +3,14 @@
 Pulumi would delete that section's resources, and it asks no provider about a deletion during a preview.
 """
 
+import os
 from typing import Any, NamedTuple
 
 import pulumi
 
 from slipway.components import own_stack
 from slipway.contract import tokens
+from slipway.contract.kubeadm import RESTORE_VARIABLE
 from slipway.settings.stack import Settings
 
 
@@ -33,6 +35,11 @@ class EarlierRuns(NamedTuple):
     """Those of the last run that succeeded."""
     sections: set[str]
     """Those of the sections above that state has resources of."""
+
+    @property
+    def creates_cluster(self) -> bool:
+        """Whether this run begins with no cluster in state, and restores none."""
+        return not (self.outputs or "cluster" in self.sections or os.environ.get(RESTORE_VARIABLE))
 
 
 def earlier_runs() -> EarlierRuns:

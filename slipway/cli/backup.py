@@ -14,9 +14,10 @@ import typer
 from slipway.cli import private_files
 from slipway.cli.deployed import Deployed, StackOption, configured_backup, pulumi_command, pulumi_json
 from slipway.contract import tokens
+from slipway.contract.kubeadm import RESTORE_VARIABLE
 from slipway.errors import SlipwayError
 from slipway.provider.kubeadm.backup import archive, snapshot_key, snapshots
-from slipway.provider.runtime.handler import RESTORE_VARIABLE, Operation, Session
+from slipway.provider.runtime.handler import Operation, Session
 from slipway.settings.core import limits
 
 AllowUnreadable = Annotated[

@@ -16,6 +16,9 @@ from slipway.settings.maintenance import Maintenance
 from slipway.settings.nodes import NodeOptions, Role
 from slipway.settings.ssh import NodeSsh
 
+RESTORE_VARIABLE = "SLIPWAY_RESTORE"
+"""`slipway restore` sets it to the path of the opened archive, for the run that it drives."""
+
 
 class Login(NodeSsh):
     """The SSH login to a machine. Unset fields come from the provider's `ssh` configuration."""
@@ -256,6 +259,8 @@ class NodeSpec(NodeOptions, Member):
     control_planes: dict[str, Access]
     api_servers: list[str] = []
     """With `localProxy`, the `address:port` of each. The LocalProxy resource applies a change."""
+    follows: list[str] | None = None
+    """The control planes whose Nodes a worker depends on, unless it is all of them. It is not stored."""
     schedulable: bool = False
     labels: dict[str, str] = {}
     taints: list[str] = []

@@ -17,7 +17,6 @@ def test_a_cluster_is_built_in_order_and_then_previews_empty_without_ssh(simulat
     assert not world.overlapped("join cp-2", "join cp-3")
     assert world.overlapped("remove-unit cp-2", "join cp-3") or world.overlapped("remove-unit cp-3", "join cp-2")
     assert world.overlapped("join w-1", "join w-2")
-    assert sorted(world.only("join")[:2]) == ["join cp-2", "join cp-3"]
     assert not world.tokens
     outputs = project.outputs()
     assert outputs["endpoint"] == "https://api.example.test:6443"

@@ -7,8 +7,8 @@ import tarfile
 
 import pytest
 
+from slipway.contract.kubeadm import RESTORE_VARIABLE
 from slipway.host import files as host_files
-from slipway.provider.runtime.handler import RESTORE_VARIABLE
 from slipway.settings.cluster import Cluster
 
 pytestmark = pytest.mark.long

@@ -4,7 +4,7 @@ import copy
 
 import pytest
 
-from slipway.provider.runtime.handler import RESTORE_VARIABLE
+from slipway.contract.kubeadm import RESTORE_VARIABLE
 from tests.provider.kubeadm.backup.test_archive import sealed
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Generic, Literal, TypeVar
 
 from slipway.contract.base import PropertyModel
-from slipway.contract.kubeadm import Access
+from slipway.contract.kubeadm import RESTORE_VARIABLE, Access
 from slipway.contract.properties import Change, Properties
 from slipway.errors import SlipwayError
 from slipway.host.redact import Redactor
@@ -25,7 +25,6 @@ from slipway.settings.ssh import Ssh
 if TYPE_CHECKING:
     from slipway.host.ssh import Connections
 
-RESTORE_VARIABLE = "SLIPWAY_RESTORE"
 Spec = TypeVar("Spec", bound=PropertyModel)
 State = TypeVar("State", bound=PropertyModel)
 Log = Callable[[Literal["status", "info", "warning"], str], Awaitable[None]]

@@ -5,6 +5,7 @@ import pytest
 
 from slipway.components import own_stack
 from slipway.contract import tokens
+from slipway.contract.kubeadm import RESTORE_VARIABLE
 from tests.support.addressing import POOL, own
 from tests.support.mocks import first_preview
 
@@ -34,3 +35,22 @@ def test_a_stack_that_had_a_load_balancer_keeps_the_guard_of_its_addresses(monke
         monkeypatch.setattr(own_stack, "outputs", graph.outputs.copy)
         graph = first_preview(own())
         assert "allocation" not in graph.inputs("PodNetwork", "cluster")
+
+
+def test_workers_follow_only_the_first_control_plane_in_no_run_but_the_one_that_creates_the_cluster(monkeypatch):
+    nodes = {f"cp-{n}": {"address": f"192.0.2.{n}", "role": "control-plane"} for n in (1, 2, 3)}
+    nodes["w"] = {"address": "192.0.2.9"}
+
+    def followed(**cluster):
+        graph = first_preview({"cluster": {"version": "1.34.3", **cluster}, "nodes": nodes})
+        return [n for n in (1, 2, 3) if graph.follows("Node cluster-w", f"Node cluster-cp-{n}")]
+
+    assert followed() == [1]
+    assert followed(adopt=True) == followed(postJoinScript="true") == [1, 2, 3]
+    with monkeypatch.context() as restoring:
+        restoring.setenv(RESTORE_VARIABLE, "archive")
+        assert followed() == [1, 2, 3]
+    # A first run has failed after it made the Cluster.
+    monkeypatch.setattr(own_stack, "has_state", lambda: True)
+    monkeypatch.setattr(own_stack, "resources", lambda: {"urn": {"type": tokens.CLUSTER}})
+    assert followed() == [1, 2, 3]

@@ -46,8 +46,9 @@ def check_node(olds: Properties, news: Properties, included: Collection[str]) ->
     if olds and not properties.changes(olds, news, {*olds, *news} - _SELF_CONTAINED):
         return
     needed = [CLUSTER, host(news["name"])]
-    # A worker depends on every control plane, and its kubelet may not be newer than any API server.
+    # A worker depends on the control planes, and its kubelet may not be newer than any API server.
     if news["role"] == "worker":
         known = olds["controlPlanes"] if olds.get("version") == news["version"] else ()
-        needed += [kind(name) for name in news["controlPlanes"] if name not in known for kind in (host, node)]
+        servers = news.get("follows") or news["controlPlanes"]
+        needed += [kind(name) for name in servers if name not in known for kind in (host, node)]
     require(f"This change of {news['name']}", needed, included)
