@@ -29,7 +29,7 @@ class Relay:
         under_way.put_nowait((0, b""))
         await delivery
 
-    async def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self.target)
         with contextlib.suppress(asyncio.CancelledError):  # the relay is closed with connections open
             await asyncio.gather(self._carry(reader, far_writer), self._carry(far_reader, writer))
@@ -37,7 +37,7 @@ class Relay:
     @contextlib.contextmanager
     def running(self) -> Iterator["Relay"]:
         with asyncio.Runner() as runner:
-            server, done = runner.run(asyncio.start_server(self._accept, "127.0.0.1")), asyncio.Event()
+            server, done = runner.run(asyncio.start_server(self.accept, "127.0.0.1")), asyncio.Event()
             self.port, loop = server.sockets[0].getsockname()[1], runner.get_loop()
             thread = threading.Thread(target=loop.run_until_complete, args=[done.wait()])
             thread.start()

@@ -2,7 +2,6 @@
 
 import contextlib
 import pathlib
-import statistics
 import tempfile
 from collections.abc import Iterator
 
@@ -10,6 +9,7 @@ from bench import stacks
 from bench.figures import Figure, Samples, side_by_side
 from bench.fleet import CONTROL_PLANES, Fleet
 from bench.relay import Relay
+from bench.round_trips import count as count_round_trips
 
 WORKERS = 500
 DELAY = 0.1
@@ -50,7 +50,6 @@ def many(runs: int, folder: pathlib.Path, workers: int, *, checkpoints: bool) ->
 
 
 def round_trips(runs: int, folder: pathlib.Path) -> Iterator[Figure]:
-    """The hosts take no time, so what the delay adds, divided by the delay, is the number of round trips."""
     samples = Samples()
 
     def join(delay: float) -> None:
@@ -59,14 +58,13 @@ def round_trips(runs: int, folder: pathlib.Path) -> Iterator[Figure]:
             fleet.add_workers(stack, 1)
             relay.delay = delay
             samples.add(f"delay of {delay} s", stack.create().seconds)
-            samples.add("scripts", fleet.scripts.total(), "")
 
     side_by_side(runs, lambda: join(DELAY), lambda: join(0))
     slow, quick = samples[f"delay of {DELAY} s"], samples["delay of 0 s"]
     yield Figure("Add a fake worker that answers at once, 100 ms away", slow, "With no delay", quick)
-    trips = [round((seconds - statistics.median(quick)) / DELAY) for seconds in slow]
-    yield Figure("SSH round trips for that worker", trips, unit="trips")
-    yield Figure("Scripts for it, on its host and on a control plane", samples["scripts"], unit="scripts")
+    trips, scripts = count_round_trips()
+    yield Figure("SSH round trips for such a worker", [trips], under=25, unit="trips")
+    yield Figure("Scripts for it, on its host and on a control plane", [scripts], unit="scripts")
 
 
 def measure(runs: int, folder: pathlib.Path) -> Iterator[Figure]:

@@ -9,7 +9,12 @@ from tests.support.simulator import World
 
 process.configure()
 os.environ["SLIPWAY_OFFLINE"] = "1"
-pytest_plugins = ["tests.support.connections", "tests.support.leaks", "tests.support.levels"]
+pytest_plugins = [
+    "tests.support.bash_server",
+    "tests.support.connections",
+    "tests.support.leaks",
+    "tests.support.levels",
+]
 
 
 @pytest.fixture

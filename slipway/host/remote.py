@@ -7,14 +7,15 @@ import contextlib
 import pathlib
 import re
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from slipway.contract.kubeadm import Access
 from slipway.errors import ConnectionLostError, SlipwayError
-from slipway.host import failure_causes, retry, shell, timeouts, trace, wait_status
+from slipway.host import failure_causes, shell, timeouts, wait_status
 from slipway.host.redact import Redactor
+from slipway.host.sequence import Call, ScriptSequence
 
 # asyncssh is slow to import, and most previews connect to nothing.
 if TYPE_CHECKING:
@@ -27,8 +28,6 @@ BEGIN = "slipway-output-begins\n"
 LOG = "/var/log/slipway.log"
 _ERROR_LINE = re.compile(r"error|fail|fatal|cannot|can't|unable|denied|no space|^E: |^curl: ", re.IGNORECASE)
 _NOISE = re.compile(r"^\s*(\[WARNING|W\d{4} |I\d{4} )|--v=5|--ignore-preflight-errors|evicting pod [^\"]*$")
-# A very slow mirror would keep these scripts, and so the host's lock, for ever. Each can safely be stopped.
-_DOWNLOADS = ("packages", "host-packages", "containerd", "containerd-release", "update-packages", "binaries", "images")
 _TIMED_OUT = 124
 _FIX_AND_RETRY = f"See {LOG} on the host, fix the cause, and run `pulumi up` again."
 
@@ -39,6 +38,23 @@ def _text(stream: Any) -> str:
 
 def _bash() -> str:
     return f'bash -s -- {BEGIN.strip()} "$SSH_CONNECTION" {timeouts.stretched(100)}'
+
+
+def _as_root_on_cue(link: SshConnection, command: str) -> str:
+    return shell.as_root(command, with_password=bool(link.login.sudo_password), on_cue=True)
+
+
+def _keep_spares(link: SshConnection) -> None:
+    # Through the relay, each would be an `ssh` program, on a connection whose sessions the user's own may have taken.
+    if not link.is_relayed:
+        link.spares.keep(_as_root_on_cue(link, _bash()))
+
+
+async def _try_sudo(link: SshConnection, preface: bytes) -> asyncssh.SSHCompletedProcess:
+    process = await link.spares.start(shell.as_root("true", with_password=True))
+    process.stdin.write(preface)
+    process.stdin.write_eof()
+    return await process.wait()
 
 
 class ScriptError(SlipwayError):
@@ -72,28 +88,49 @@ class Remote:
             error.host = self.label
             raise
 
+    async def expect_scripts(self, wait: float = 0, *, booting: bool = False) -> SshConnection:
+        """Connects as `connect` does, and starts the sessions for the first scripts at once."""
+        _keep_spares(link := await self.connect(wait, booting=booting))
+        return link
+
+    def log_in_early(self) -> None:
+        """Does `expect_scripts` in the background. A failure is left to whoever needs the host."""
+
+        async def attempt() -> None:
+            with contextlib.suppress(SlipwayError):
+                await self.expect_scripts()
+
+        self.connections.early_logins.append(asyncio.create_task(attempt()))
+
     async def run(self, script: str, /, *, limit: float = 900, **values: shell.Value) -> str:
         """Runs a script and returns its standard output. `limit` is a last resort: scripts bound their own waits."""
-        command = _bash()
-        downloads = script in _DOWNLOADS and (script, values.get("action")) != ("update-packages", "install")
-        allowed = max(round(retry.scaled(limit)), 1) if downloads else None
-        limit = timeouts.stretched(limit)
-        if allowed:
-            command, limit = f"timeout --kill-after=30 {allowed} {command}", allowed + 60
-        with trace.timed(self.name, script, values):
-            result = await self._execute(command, limit, source=shell.compose(script, values).encode())
+        return await self.run_in_turn([Call(script, values, limit)])
+
+    async def run_in_turn(self, calls: Sequence[Call], ended: Callable[[str], Awaitable[None]] | None = None) -> str:
+        """Sends scripts together, and runs each once the one before it has succeeded. Returns the last one's output.
+
+        `ended` gets that of each other script as it ends. They share the host's lock, so none may wait for its release.
+        """
+
+        async def pass_on(output: bytes) -> None:
+            if ended:
+                await ended(_text(output).partition(BEGIN)[2])
+
+        with ScriptSequence(self.name, calls, pass_on) as scripts:
+            result = await self._execute(_bash(), calls[0].patience, source=scripts)
         _, began, output = _text(result.stdout).partition(BEGIN)
-        if not began:
+        if not began and scripts.current is calls[0]:
             raise self._not_root(result)
-        if allowed and result.returncode == _TIMED_OUT:
+        if (allowed := scripts.current.allowed) and result.returncode == _TIMED_OUT:
             raise ScriptError(
                 f"its downloads did not finish in {allowed} s, and were stopped: a mirror stalls, or is too slow",
                 "Check the mirrors and cluster.proxy. On a slow link, raise SLIPWAY_TIMEOUT_SCALE.",
                 host=self.label,
             )
-        if result.returncode and shell.changes_host(script):
+        if result.returncode and shell.changes_host(scripts.current.script):
             raise await self._with_disk(self._failure(result))
-        self._check(result)
+        if result.returncode or scripts.has_more or not began:
+            raise self._failure(result)
         return output
 
     async def upload(self, source: pathlib.Path, path: str) -> None:
@@ -138,35 +175,52 @@ class Remote:
         self, link: SshConnection, command: str, source: bytes | pathlib.Path | None
     ) -> asyncssh.SSHClientProcess[bytes]:
         """Starts a command as root, with `source` as its standard input."""
-        connection, password = link.connection, link.login.sudo_password
+        password = link.login.sudo_password
         preface = shell.password_lines(password.get_secret_value()).encode() if password else b""
         if password:
             if not link.sudo_check:
-                trial = connection.run(shell.as_root("true", with_password=True), input=preface, encoding=None)
-                link.sudo_check = asyncio.ensure_future(trial)
+                link.sudo_check = asyncio.ensure_future(_try_sudo(link, preface))
             if (result := await asyncio.shield(link.sudo_check)).returncode:
                 raise self._not_root(result)
-        command = shell.as_root(command, with_password=bool(password))
         if isinstance(source, bytes):
-            return await connection.create_process(command, input=preface + source, encoding=None)
-        process: asyncssh.SSHClientProcess[bytes] = await connection.create_process(command, encoding=None)
+            process = await link.spares.start(_as_root_on_cue(link, command))
+            process.stdin.write(b"\n" + preface + source)
+            process.stdin.write_eof()
+            return process
+        process = await link.spares.start(shell.as_root(command, with_password=bool(password)))
         process.stdin.write(preface)
         if source:
             await process.redirect_stdin(source)
         return process
 
     async def _execute(
-        self, command: str, limit: float, *, source: bytes | pathlib.Path
+        self, command: str, limit: float, *, source: ScriptSequence | pathlib.Path
     ) -> asyncssh.SSHCompletedProcess:
         import asyncssh
 
+        def began(call: Call) -> None:
+            nonlocal limit
+            limit = call.patience
+            timer.reschedule(asyncio.get_running_loop().time() + limit)
+
         link, wait = await self.connect(), wait_status.WaitReporter(self.show_wait)
+        scripts = source if isinstance(source, ScriptSequence) else None
+        if link.has_run_a_script:  # a refresh or a status runs only one on most hosts
+            _keep_spares(link)
+        link.has_run_a_script = True
         try:
-            async with link.sessions, asyncio.timeout(limit):
-                process = await self._start(link, command, source)
-                output = await asyncio.gather(process.stdout.read(), wait.follow(process.stderr.read))
+            async with link.sessions, asyncio.timeout(limit) as timer:
+                sent = source.text if isinstance(source, ScriptSequence) else source
+                process = await self._start(link, command, sent)
+                reading = scripts.follow(process.stdout.read, began) if scripts else process.stdout.read()
+                try:
+                    stdout, stderr = await asyncio.gather(reading, wait.follow(process.stderr.read))
+                except BaseException:
+                    if scripts and scripts.has_more:  # the one that runs goes on to its end, and no other begins
+                        process.close()
+                    raise
                 result = await process.wait()
-                result.stdout, result.stderr = output
+                result.stdout, result.stderr = stdout, scripts.own_messages(stderr) if scripts else stderr
         except TimeoutError:
             raise self.error(
                 f"no result after {limit:.0f} s{wait.reason and f': it still waits {wait.reason}'}",

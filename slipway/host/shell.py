@@ -50,10 +50,11 @@ def _assignment(name: str, value: Value) -> str:
     return f"{name}=( {shlex.join(value)} )"
 
 
-def as_root(command: str, *, with_password: bool = False) -> str:
+def as_root(command: str, *, with_password: bool = False, on_cue: bool = False) -> str:
     """Wraps a command so that it runs as root, whatever the user's login shell is.
 
     `with_password` expects `password_lines` at the start of standard input, so that no command line has the password.
+    With `on_cue`, nothing runs, not even sudo, until an empty line has come before all that.
     """
     inner = f'{_IS_ROOT} || set -- sudo -n; exec "$@" {command}'
     if with_password:
@@ -62,6 +63,8 @@ def as_root(command: str, *, with_password: bool = False) -> str:
         with_input = shlex.quote('exec "$@" <"/proc/$0/fd/0"')
         sudo = f"printf '%s\\n' \"$word\" | sudo -k -S -p '' sh -c {with_input} $$"
         inner = f'IFS= read -r word; set -- {command}; {_IS_ROOT} && exec "$@"; {sudo} "$@"'
+    if on_cue:
+        inner = f"read -r cue || exit 0; {inner}"
     return f"sh -c {shlex.quote(inner)}"
 
 

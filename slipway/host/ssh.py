@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import copy
+import functools
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
@@ -14,6 +15,7 @@ from slipway.contract.kubeadm import Access, Login
 from slipway.errors import BastionError, ConnectionLostError, HostKeyError, LocalError, SlipwayError, UnreachableError
 from slipway.host import retry, shell, ssh_config, ssh_login, ssh_relay
 from slipway.host.host_keys import HostKeyVerifier, public_text
+from slipway.host.spare_sessions import SpareSessions
 from slipway.host.ssh_config import HostConfig
 from slipway.host.ssh_keys import LoginKeys
 from slipway.host.ssh_login import LoginRefusedError as LoginRefusedError
@@ -50,6 +52,11 @@ class SshConnection:
     sessions: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_SESSIONS))
     sudo_check: "asyncio.Future[asyncssh.SSHCompletedProcess] | None" = None
     """The one trial of the sudo password. Several wrong ones could lock the account."""
+    has_run_a_script: bool = False
+
+    @functools.cached_property
+    def spares(self) -> SpareSessions:
+        return SpareSessions(self.connection, _SESSIONS)
 
     @property
     def host_keys(self) -> dict[str, str]:
@@ -76,6 +83,7 @@ class Connections:
         """Held while the `ssh` program logs in, so that a person gets one question at a time."""
         self._configs: dict[Login, list[HostConfig]] = {}
         self._reading: defaultdict[Login, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.early_logins: list[asyncio.Task[None]] = []
         self.has_reached_a_host = False
         self.connect_seconds: float = _CONNECT_SECONDS
 

@@ -1,23 +1,18 @@
 """Scripts say what they wait for, and SLIPWAY_TIMEOUT_SCALE reaches every wait. A real bash runs behind SSH."""
 
-import asyncio
+import dataclasses
 import pathlib
 import re
 import subprocess
 
-import asyncssh
 import pytest
 
-from slipway.contract.kubeadm import Access
 from slipway.errors import SlipwayError
 from slipway.host import files as host_files
 from slipway.host import retry, shell, wait_status
 from slipway.host.files import kubeadm_config
-from slipway.host.redact import Redactor
-from slipway.host.remote import BEGIN, Remote
-from slipway.host.ssh import Connections
+from slipway.host.remote import BEGIN
 from slipway.settings.cluster import Cluster
-from slipway.settings.ssh import Ssh
 from tests.support.project import eventually
 
 pytestmark = pytest.mark.host
@@ -30,8 +25,8 @@ FIXED_WAIT = re.compile(
     | \bsleep\ \d\d""",
     re.VERBOSE,
 )
-# A machine runs these by itself at its first boot, or Pulumi's command plugin does, so no scale reaches them.
-NOT_RUN_BY_THE_PROVIDER = re.compile(r"azure-|user-data|icp")
+# A machine runs these by itself, or Pulumi's command plugin does, so no scale reaches them.
+NOT_RUN_BY_THE_PROVIDER = re.compile(r"azure-|user-data|icp|approve-kubelets|follow-control-planes")
 
 
 def fixed_waits(text):
@@ -64,58 +59,22 @@ def test_a_fixed_wait_is_recognised(line):
 
 
 @pytest.fixture
-def script(tmp_path, monkeypatch):
-    """Makes the script this text, after lib/base.sh. Its folders are in `tmp_path`."""
-    base = re.sub("/run/slipway|/var/log|/var/lib", str(tmp_path), (SCRIPTS / "lib/base.sh").read_text())
-
-    def write(text):
-        monkeypatch.setattr(shell, "_source", lambda name: base + f"cd {tmp_path}\n{text}" * (name != "disk-space.sh"))
-
-    return write
+def script(bash_scripts):
+    """Makes the scripts `test` and `packages` this text."""
+    return lambda text: bash_scripts.update(test=text, packages=text)
 
 
 @pytest.fixture
-def over_ssh(tmp_path, monkeypatch):
-    """Runs the script as this user, through an SSH server on loopback. `show` gets the status texts."""
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
-    monkeypatch.setattr(shell, "as_root", lambda command, **_: command)
-    key = asyncssh.generate_private_key("ssh-ed25519")
+def over_ssh(bash_server):
+    """Runs the script. `show` gets the status texts."""
 
-    async def handle(process):
-        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-        child = await asyncio.create_subprocess_shell(process.command, **pipes)
-        child.stdin.write(await process.stdin.read())
-        child.stdin.close()
-
-        async def copy(source, target):
-            while chunk := await source.read(4096):
-                target.write(chunk)
-
-        await asyncio.gather(copy(child.stdout, process.stdout), copy(child.stderr, process.stderr))
-        process.exit(await child.wait())
-
-    async def main(show, name, limit):
+    def run(show=print, name="test", limit=30):
         async def shown(text):
             show(text)
 
-        trusted = asyncssh.import_authorized_keys(key.export_public_key().decode())
-        async with asyncssh.listen(
-            "127.0.0.1",
-            0,
-            server_host_keys=[key],
-            authorized_client_keys=trusted,
-            process_factory=handle,
-            encoding=None,
-        ) as server:
-            connections = Connections(Ssh.model_validate({"privateKey": key.export_private_key().decode()}))
-            access = Access.model_validate({"login": {"address": "127.0.0.1", "port": server.get_port()}})
-            try:
-                return await Remote("host", access, connections, Redactor(), shown).run(name, limit=limit)
-            finally:
-                connections.close()
+        return bash_server.run(lambda remote: dataclasses.replace(remote, show_wait=shown).run(name, limit=limit))
 
-    return lambda show=print, name="test", limit=30: asyncio.run(main(show, name, limit))
+    return run
 
 
 @pytest.mark.parametrize("lock", ["", "exclusive"])

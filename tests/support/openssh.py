@@ -10,6 +10,7 @@ import asyncssh
 
 from slipway.lab.core import system
 from tests.support.project import eventually
+from tests.support.simulator import end_other_tasks
 
 PASSWORD = "open sesame"
 
@@ -92,4 +93,5 @@ class Site:
     def close(self):
         for server in self._servers:
             self._loop.call_soon_threadsafe(server.close)
+        asyncio.run_coroutine_threadsafe(end_other_tasks(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)

@@ -1,6 +1,7 @@
 """One fake host of the simulator, which acts out each of our scripts in a method of its own."""
 
 import base64
+import contextlib
 import ipaddress
 import itertools
 import json
@@ -433,17 +434,27 @@ class Host(KubeletTls, Health, LocalProxy):
         return None
 
     async def handle(self, process):
-        text = (await process.stdin.read()).decode(errors="replace")
+        text = ""
+        with contextlib.suppress(asyncssh.Error, OSError):
+            text = (await process.stdin.read()).decode(errors="replace")
+        if not text and "bash -s" in process.command:  # a spare session that was never needed
+            return process.exit(0)
         if not self.sudo:
             process.stderr.write(b"sudo: a password is required\n")
             return process.exit(1)
         values = values_of(text)
-        script = values.pop("script", "upload")
-        process.stdout.write(BEGIN.encode())
-        try:
-            output = await self.world.perform(self, script, values)
-        except ScriptFailedError as failure:
-            process.stderr.write(str(failure).encode())
-            return process.exit(1)
-        process.stdout.write(output if isinstance(output, bytes) else (output or "").encode())
+        scripts = map(values_of, values["texts"]) if values.get("script") == "sequence" else [values]
+        for index, own in enumerate(scripts):
+            if index:
+                if process.is_closing():
+                    return None
+                for stream in (process.stderr, process.stdout):
+                    stream.write(f"{values['separator']}\n".encode())
+            process.stdout.write(BEGIN.encode())
+            try:
+                output = await self.world.perform(self, own.pop("script", "upload"), own)
+            except ScriptFailedError as failure:
+                process.stderr.write(str(failure).encode())
+                return process.exit(1)
+            process.stdout.write(output if isinstance(output, bytes) else (output or "").encode())
         return process.exit(0)

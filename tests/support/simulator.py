@@ -18,6 +18,14 @@ from tests.support.fakes.add_ons import AddOns
 from tests.support.simulated_host import WITHOUT_EFFECT, Host, ScriptFailedError, certificate
 
 
+async def end_other_tasks():
+    """Such as those of spare sessions, which would complain whenever they are collected."""
+    others = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in others:
+        task.cancel()
+    await asyncio.gather(*others, return_exceptions=True)
+
+
 class _Server(asyncssh.SSHServer):
     def __init__(self, host):
         self.host = host
@@ -214,6 +222,7 @@ class World:
     def close(self):
         for name in self.hosts:
             self.power_off(name)
+        self._await(end_other_tasks)
         self._loop.call_soon_threadsafe(self._loop.stop)
         assert not self.unknown_scripts, (
             f"The simulator does not know {sorted(self.unknown_scripts)}. "

@@ -71,6 +71,9 @@ class Session:
     connected: set[str] = field(default_factory=set)
     """The hosts between which this run has tested the network, with their firewalls as they will stay."""
 
+    unvisited: dict[str, Properties] = field(default_factory=dict)
+    """The `Access` of each control plane whose Host has no change, until this run begins to log in there."""
+
     @functools.cached_property
     def connections(self) -> "Connections":
         from slipway.host.ssh import Connections

@@ -55,6 +55,13 @@ def _parent(pid):
     return found and int(found[1])
 
 
+def _session(pid):
+    """The sshd that serves a command. For a script of a sequence, that is further up than its parent."""
+    while pid and not about(pid, "comm").startswith("sshd"):
+        pid = _parent(pid)
+    return pid
+
+
 class Step:
     def __init__(self, lab, connection):
         self._connection, received = connection, b""
@@ -75,12 +82,12 @@ class Step:
             (self._pid,) = (pid for pid in members(self._sshd) if inner.search(about(pid, "status")))
             self._cgroup.mkdir()
             (self._cgroup / "cgroup.procs").write_text(str(self._pid))
-            self.session = _parent(self._pid)
+            self.session = _session(self._pid)
 
     @property
     def is_connected(self):
         """Whether it lives, and so does the sshd that serves it."""
-        return self.session in members(self._sshd) and _parent(self._pid) == self.session
+        return self.session in members(self._sshd) and _session(self._pid) == self.session
 
     def go_on(self):
         """Lets it begin, and later lets its exit status through."""

@@ -4,11 +4,12 @@ set -euo pipefail
 export LC_ALL=C PATH="/opt/slipway/bin:/usr/local/sbin:/usr/local/bin:$PATH:/usr/sbin:/sbin"
 umask 022
 cd /
-# Over SSH the arguments are a marker, the connection's addresses, and SLIPWAY_TIMEOUT_SCALE in percent.
-timeout_percent=100 status_fd=''
+# Over SSH the arguments are a marker, the connection's addresses, SLIPWAY_TIMEOUT_SCALE in percent,
+# and a word if sequence.sh has opened the lock's file.
+timeout_percent=100 status_fd='' shared_lock=''
 if [[ ${1:-} == slipway-output-begins ]]; then
   echo "$1"
-  timeout_percent=${3:-100} status_fd=2
+  timeout_percent=${3:-100} status_fd=2 shared_lock=${4:-}
 fi
 
 state=/var/lib/slipway
@@ -45,7 +46,7 @@ await_lock() {
 # so its messages go to a file and are sent afterwards.
 exclusive() {
   install -d -m 700 /run/slipway
-  exec 9>/run/slipway/lock
+  [[ -n $shared_lock ]] || exec 9>/run/slipway/lock
   await_lock 9
   # This ends a script whose connection went while it waited. The next run may have looked at the host by now.
   echo >&2

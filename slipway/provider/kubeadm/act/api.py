@@ -124,10 +124,12 @@ class Api:
             f"See `slipway logs {name} kubelet`, fix the cause, and run `pulumi up` again.",
         )
 
-    async def edit_node(self, name: str, edit: Callable[[NodeFacts], Patch | None]) -> None:
+    async def edit_node(
+        self, name: str, edit: Callable[[NodeFacts], Patch | None], *, just_read: NodeFacts | None = None
+    ) -> None:
         """Patches a Node with the result of `edit`, which is called again if the Node changed meanwhile."""
         for attempts_left in reversed(range(10)):
-            node = await self.node(name)
+            node, just_read = just_read or await self.node(name), None
             if node is None or (patch := edit(node)) is None:
                 return
             try:

@@ -10,7 +10,7 @@ from slipway.host.files import containerd as containerd_files
 from slipway.host.files import containerd_config
 from slipway.host.files.containerd_config import MergeResult
 from slipway.host.remote import Remote
-from slipway.provider.kubeadm.act import hosts, maintain
+from slipway.provider.kubeadm.act import batch, hosts, maintain
 from slipway.provider.kubeadm.decide import plan
 from slipway.provider.runtime.handler import Operation
 from slipway.settings.cluster import Cluster, registries
@@ -42,9 +42,12 @@ async def configure(
     if merged.old_root != merged.new_root:
         await op.step(f"moving containerd's data to {merged.new_root}")
     values = containerd_files.configuration(settings, merged, plan.configured(settings), look_for_runtimes=last)
-    output = await remote.run("containerd-config", limit=7200, **values)
-    for line in [*merged.notes, *output.splitlines()]:
-        await op.warn(f"{remote.name}: {line}.")
+
+    async def warn(output: str) -> None:
+        for line in [*merged.notes, *output.splitlines()]:
+            await op.warn(f"{remote.name}: {line}.")
+
+    await batch.submit(remote, "containerd-config", warn, limit=7200, **values)
 
 
 async def release(

@@ -11,7 +11,7 @@ from slipway.host import steps as host_steps
 from slipway.host.facts import HostFacts
 from slipway.host.node_problems import Problem
 from slipway.host.remote import Remote
-from slipway.provider.kubeadm.act import hosts, prepare
+from slipway.provider.kubeadm.act import batch, hosts, prepare
 from slipway.provider.kubeadm.decide import plan
 from slipway.provider.kubeadm.decide.preflight import requirements
 from slipway.provider.runtime.handler import Operation, UnfinishedError
@@ -29,10 +29,13 @@ def differs(spec: HostSpec, facts: HostFacts) -> bool:
 
 
 async def _run(op: Operation, remote: Remote, what: str, step: host_steps.Step) -> None:
+    async def warn(output: str) -> None:
+        for line in output.splitlines():
+            await op.warn(f"{remote.name}: {line}")
+
     await op.step(what)
     script, values = step
-    for line in (await remote.run(script, limit=2400, **values)).splitlines():
-        await op.warn(f"{remote.name}: {line}")
+    await batch.submit(remote, script, warn, limit=2400, **values)
 
 
 async def begin(op: Operation, remote: Remote, spec: HostSpec) -> None:

@@ -7,6 +7,7 @@ from slipway.host.facts import HostFacts, Interface
 from slipway.host.files import FileSet, kubeadm_config
 from slipway.host.node_problems import Problem
 from slipway.host.remote import Remote
+from slipway.provider.kubeadm.act import batch
 from slipway.provider.kubeadm.decide.preflight import clock
 from slipway.settings.cluster import Cluster
 
@@ -31,12 +32,12 @@ def check_clock(remote: Remote, settings: Cluster, facts: HostFacts) -> None:
 
 async def write_marker(remote: Remote, **entries: str) -> None:
     """Writes entries of the host marker, in the given order."""
-    await remote.run("write-marker", keys=list(entries), values=list(entries.values()))
+    await batch.submit(remote, "write-marker", keys=list(entries), values=list(entries.values()))
 
 
 async def install(remote: Remote, *file_sets: FileSet) -> None:
     for file_set in file_sets:
-        await remote.run("files", limit=900, **file_set.values)
+        await batch.submit(remote, "files", limit=900, **file_set.values)
 
 
 async def reset(remote: Remote, cluster_id: str, *, keep_data: bool = False) -> None:

@@ -1,11 +1,13 @@
 """Runs `kubeadm init` and `kubeadm join`."""
 
+import asyncio
+
 from slipway.host import files as host_files
 from slipway.host import steps as host_steps
 from slipway.host.facts import HostFacts, Phase
 from slipway.host.files import kubeadm_config, local_proxy
 from slipway.host.remote import Remote
-from slipway.provider.kubeadm.act import containerd, hosts, kubelet, tokens
+from slipway.provider.kubeadm.act import batch, containerd, hosts, kubelet, tokens
 from slipway.provider.kubeadm.act.api import Api
 from slipway.provider.kubeadm.authority import keys
 from slipway.provider.kubeadm.decide import plan
@@ -18,8 +20,8 @@ async def install_runtime(
 ) -> HostFacts:
     """Configures containerd, and returns the host's facts from before that."""
     settings = config.settings
-    images = await hosts.image_names(remote, settings.version, kubeadm_config.image_settings(settings))
-    facts = await hosts.observe(remote)
+    naming = hosts.image_names(remote, settings.version, kubeadm_config.image_settings(settings))
+    images, facts = await asyncio.gather(naming, hosts.observe(remote))
     await containerd.configure(op, remote, settings, facts, images["pause"], drained=drained, last=True)
     return facts
 
@@ -46,6 +48,13 @@ async def _hold_endpoint(remote: Remote, config: kubeadm_config.Configuration) -
 
 async def _begin(op: Operation, remote: Remote, config: kubeadm_config.Configuration, role: str, phase: Phase) -> None:
     await run_hook(remote, config, role, "preJoinScript", config.pre_join_script)
+    async with batch.together(op, remote) as host:
+        await _configure(op, host, config, role, phase)
+
+
+async def _configure(
+    op: Operation, remote: Remote, config: kubeadm_config.Configuration, role: str, phase: Phase
+) -> None:
     await hosts.write_marker(
         remote,
         phase=phase,

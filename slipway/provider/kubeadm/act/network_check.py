@@ -27,23 +27,30 @@ _UNINITIALISED = "node.cloudprovider.kubernetes.io/uninitialized"
 _START_SECONDS, _OTHERS_START_SECONDS, _TRAFFIC_SECONDS = 300, 45, 90
 
 
-async def run(op: Operation, spec: NetworkCheckSpec, joined: Sequence[str]) -> None:
+async def run(op: Operation, spec: NetworkCheckSpec, api: apis.Api, joined: Sequence[str]) -> None:
     """Tests the network from the pods of the nodes that have `joined` since the last test."""
-    if not joined or is_waived(spec.settings, "PodNetwork"):
+    if is_waived(spec.settings, "PodNetwork"):
         return
     await op.step("starting a pod on every node to test the network")
-    leaders = {name: member for name, member in spec.roster.items() if member.role == "control-plane"}
-    api = await apis.find(op, spec.cluster_id, leaders)
-    images = await hosts.image_names(api.remote, spec.settings.version, kubeadm_config.image_settings(spec.settings))
+    images, nodes, dns_server = await asyncio.gather(
+        hosts.image_names(api.remote, spec.settings.version, kubeadm_config.image_settings(spec.settings)),
+        api.nodes(),
+        _dns_server(api),
+    )
     manifest = json.dumps(network_check.daemon_set(images["pause"]))
     await api.kubectl("apply", "--server-side", "--force-conflicts", "--filename=-", stdin=manifest)
     try:
-        problems = await _Test(op, spec, api, sorted(joined)).problems()
+        problems = await _Test(op, spec, api, sorted(joined)).problems(nodes, dns_server)
     finally:
         with contextlib.suppress(SlipwayError):
             await api.kubectl("delete", "daemonset", NAME, _SYSTEM, "--ignore-not-found", "--wait=false")
     op.current_step = ""  # the problems name their nodes
     await preflight.enforce(op, "The nodes have joined, but the cluster's network does not work.", problems)
+
+
+async def _dns_server(api: apis.Api) -> str:
+    wanted = ["service/kube-dns", _SYSTEM, "--ignore-not-found", "--output=jsonpath={.spec.clusterIP}"]
+    return (await api.kubectl("get", *wanted)).strip()
 
 
 @dataclass
@@ -55,11 +62,11 @@ class _Test:
     pods: dict[str, Pod] = field(default_factory=dict)
     dns_server: str = ""
 
-    async def problems(self) -> list[Problem]:
+    async def problems(self, listed: Mapping[str, NodeFacts], dns_server: str) -> list[Problem]:
         # A node that is no longer in the stack's file is about to be removed.
         nodes = {
             name: node
-            for name, node in (await self.api.nodes()).items()
+            for name, node in listed.items()
             if name in self.spec.roster or labels_taints.OWNED not in node.annotations
         }
         away = {name for name, node in nodes.items() if labels_taints.is_in_maintenance(node)}
@@ -68,7 +75,7 @@ class _Test:
         problems = await self._start_pods(nodes)
         if not (callers := [name for name in self.joined if name in self.pods]):
             return problems
-        problems += await self._find_dns(nodes)
+        problems += self._choose_dns(nodes, dns_server or await _dns_server(self.api))
         await self.op.step("testing pod traffic, Services and DNS")
         leader = self.api.remote.name if self.api.remote.name in self.pods else callers[0]
         pending = network_check.targets(leader, callers, sorted(self.pods))
@@ -94,11 +101,13 @@ class _Test:
             (self.joined, _START_SECONDS),
             ([name for name, node in nodes.items() if node.ready and name not in self.joined], _OTHERS_START_SECONDS),
         ):
+            if self.pods.keys() >= set(awaited):
+                continue
             async for _ in retry.poll(seconds, pause=0.5):
-                if self.pods.keys() >= set(awaited):
-                    break
                 listed = {pod.node: pod for pod in await self._list(_OURS) if pod.node in nodes}
                 self.pods = {name: pod for name, pod in listed.items() if not pod.not_ready_reason}
+                if self.pods.keys() >= set(awaited):
+                    break
         problems = []
         for name in sorted({*self.joined, *nodes} - self.pods.keys()):
             why = listed[name].not_ready_reason if name in listed else "it was not scheduled"
@@ -108,9 +117,7 @@ class _Test:
             problems.append(Problem(name, "pods", cause, remedy, warning=name not in self.joined))
         return problems
 
-    async def _find_dns(self, nodes: Mapping[str, NodeFacts]) -> list[Problem]:
-        wanted = ["service/kube-dns", _SYSTEM, "--ignore-not-found", "--output=jsonpath={.spec.clusterIP}"]
-        server = (await self.api.kubectl("get", *wanted)).strip()
+    def _choose_dns(self, nodes: Mapping[str, NodeFacts], server: str) -> list[Problem]:
         if not server:
             cause, remedy = "there is no Service kube-dns", "Install a DNS server for the cluster."
         elif all(_UNINITIALISED in str(node.taint_texts) for node in nodes.values()):

@@ -49,7 +49,7 @@ async def check_all(op: Operation, subjects: Sequence[Subject], *, patient: bool
         spec, booting = subject.spec, patient and subject.spec.machine_id is not None
         remote = op.remote(spec.name, Access(login=spec.login, host_keys=dict(subject.host_keys)))
         try:
-            await remote.connect(wait=300 if booting else 20 if patient else 0, booting=booting)
+            await remote.expect_scripts(wait=300 if booting else 20 if patient else 0, booting=booting)
             facts = await hosts.observe(remote, wait=patient)
         except SlipwayError as error:
             findings.append(Problem(spec.name, "login", error.cause, error.remedy))

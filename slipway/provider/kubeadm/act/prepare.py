@@ -1,5 +1,7 @@
 """Making a host ready to join, or ready for a new version. A running node is not disturbed."""
 
+import asyncio
+
 from slipway.contract import effects
 from slipway.contract.kubeadm import HostSpec
 from slipway.host import files as host_files
@@ -9,8 +11,8 @@ from slipway.host.facts import HostFacts
 from slipway.host.files import containerd as containerd_files
 from slipway.host.remote import Remote, ScriptError
 from slipway.maps import lookup
+from slipway.provider.kubeadm.act import batch, hosts, maintain
 from slipway.provider.kubeadm.act import containerd as act_containerd
-from slipway.provider.kubeadm.act import hosts, maintain
 from slipway.provider.kubeadm.decide import plan
 from slipway.provider.kubeadm.decide.preflight import requirements
 from slipway.provider.runtime.handler import Operation
@@ -65,22 +67,25 @@ async def prepare(op: Operation, remote: Remote, spec: HostSpec, facts: HostFact
         await act_containerd.release(op, remote, settings, "fetch" if facts.marker.phase else "install", newest=False)
 
     await op.step("setting up the kernel")
-    await remote.run("kernel", keep_swap=settings.kubelet.config.get("failSwapOn") is False)
+    await batch.submit(remote, "kernel", keep_swap=settings.kubelet.config.get("failSwapOn") is False)
     if spec.metadata_service:
         await hosts.install(remote, host_files.metadata_block(spec.metadata_service))
 
     await op.step(f"fetching Kubernetes {spec.version}")
     url = f"{settings.mirrors.kubernetes}/v{spec.version}/bin/linux/{platform.architecture}"
-    await remote.run("binaries", limit=1800, version=spec.version, url=url, **proxy)
-    images = await hosts.image_names(remote, spec.version, spec.images)
+    await batch.submit(remote, "binaries", limit=1800, version=spec.version, url=url, **proxy)
+    naming = hosts.image_names(remote, spec.version, spec.images)
 
     # On a running node, containerd restarts only while the node holds a rollout slot.
     if not facts.marker.phase or "containerd" not in facts.active:
+        # containerd's package may have brought a configuration.
+        images, now = await asyncio.gather(naming, hosts.observe(remote))
         await op.step("configuring containerd")
-        now = await hosts.observe(remote)  # its package may have brought a configuration
         await act_containerd.configure(
             op, remote, settings, now, images["pause"], drained=not facts.marker.phase, last=False
         )
+    else:
+        images = await naming
 
     await op.step("pulling images")
     if spec.role == "worker":
@@ -88,8 +93,9 @@ async def prepare(op: Operation, remote: Remote, spec: HostSpec, facts: HostFact
     wanted = {"images": list(images.values()), "etcd_image": images.get("etcd", "")}
     logins = containerd_files.pull_logins(settings, images.values())
     stall = max(round(retry.scaled(_STALL_SECONDS)), 15)
-    await remote.run("images", limit=1800, patience=stall, **wanted, **logins, **proxy)
+    await batch.submit(remote, "images", limit=1800, patience=stall, **wanted, **logins, **proxy)
     if spec.role == "control-plane":
+        remote = await batch.caught_up(remote)
         try:
             await remote.run("can-restore")
         except ScriptError as error:

@@ -1,5 +1,8 @@
 """Reconciles one node with its settings. Creating, updating, repairing and resuming all take this path."""
 
+import asyncio
+import functools
+
 from slipway.contract.kubeadm import NodeSpec, NodeState
 from slipway.errors import SlipwayError
 from slipway.host import files as host_files
@@ -8,6 +11,7 @@ from slipway.host.files import kubeadm_config, kubelet_approver
 from slipway.host.remote import Remote, ScriptError
 from slipway.provider.kubeadm.act import api as apis
 from slipway.provider.kubeadm.act import (
+    batch,
     containerd,
     dns,
     drain,
@@ -25,14 +29,21 @@ from slipway.provider.kubeadm.decide import labels_taints, plan, quorum, targets
 from slipway.provider.kubeadm.decide.plan import Step
 from slipway.provider.kubeadm.kubelet_tls import approver, certificates
 from slipway.provider.kubeadm.local_proxy import act as local_proxy
-from slipway.provider.runtime.handler import Operation
+from slipway.provider.kubeadm.observe.cluster_facts import EtcdMember
+from slipway.provider.runtime.handler import Operation, gather_all
 from slipway.settings.cluster import batch_size, hardening
 
 
-async def observe(api: Api, remote: Remote, spec: NodeSpec) -> plan.ObservedState:
-    host = await hosts.observe(remote, wait=True)
-    members = await api.members() if spec.role == "control-plane" else ()
-    return plan.ObservedState(
+async def observe(op: Operation, remote: Remote, spec: NodeSpec) -> tuple[Api, plan.ObservedState]:
+    """The cluster is read after the host, where a script of an interrupted run may still be changing both."""
+    finding = apis.find(op, spec.cluster_id, spec.control_planes, avoid=spec.name)
+    members: tuple[EtcdMember, ...] = ()
+    if spec.role == "control-plane":  # its own state may change while no API server answers
+        api, host = await finding, await hosts.observe(remote, wait=True)
+        members = await api.members()
+    else:
+        api, host = await asyncio.gather(finding, hosts.observe(remote, wait=True))
+    return api, plan.ObservedState(
         host, await api.node(spec.name), members, serves_alone=api.remote.name == spec.name, authority=api.ca_cert
     )
 
@@ -106,11 +117,10 @@ class NodeReconciler:
 
     async def _observe(self) -> tuple[Api, plan.ObservedState, list[Step]]:
         await self.op.step("looking at the node")
-        await self.remote.connect(wait=20)
+        await self.remote.expect_scripts(wait=20)
         # Another control plane's API server may be away only for a reboot, or for what an interrupted run began.
         async for _ in retry.poll(120, pause=3):
-            api = await apis.find(self.op, self.spec.cluster_id, self.spec.control_planes, avoid=self.spec.name)
-            observed = await observe(api, self.remote, self.spec)
+            api, observed = await observe(self.op, self.remote, self.spec)
             try:
                 steps = plan.steps(self.spec, observed)
             except quorum.LastServerError as error:
@@ -133,11 +143,18 @@ class NodeReconciler:
                     "Add it to cluster.upgrade.canaries, or give it `inMaintenance: true` to leave it as it is.",
                 )
 
+    async def _begin(self, api: Api) -> None:
+        if self.spec.settings.hardened:  # before its kubelet asks for a certificate
+            await approver.record(api, {self.spec.name: kubelet_approver.entry(self.spec.settings, self.spec)})
+        self.began = True
+
     async def _act(self, api: Api, observed: plan.ObservedState, steps: list[Step]) -> NodeState:
         op, spec, remote = self.op, self.spec, self.remote
-        if spec.settings.hardened:  # before its kubelet asks for a certificate
-            await approver.record(api, {spec.name: kubelet_approver.entry(spec.settings, spec)})
-        self.began = True
+        test_network = functools.partial(preflight.before_join, op, api, spec, observed.host)
+        if joins_at_once := steps[:1] == [Step.JOIN]:
+            await gather_all(self._begin(api), test_network())
+        else:
+            await self._begin(api)
         if spec.settings.local_proxy and Step.JOIN not in steps:
             await local_proxy.reconcile(remote, spec, observed.host)
         for step in steps:
@@ -157,6 +174,8 @@ class NodeReconciler:
                     await hosts.reset(remote, spec.cluster_id)
                     await leave.delete_late_node(api, spec)
                 case Step.JOIN:
+                    if not joins_at_once:
+                        await test_network()
                     await self._join(api, observed)
                 case Step.BOOTSTRAP_KUBELET:
                     if observed.has_missed_rotation:
@@ -200,7 +219,6 @@ class NodeReconciler:
         async def etcd_has_room() -> None:
             quorum.check_join(await apis.members_that_stay(self.op, api))
 
-        await preflight.before_join(self.op, api, self.spec, observed.host)
         self.joined = True
         if self.spec.role == "control-plane":
             await self.op.step("checking etcd's health")
@@ -229,11 +247,12 @@ class NodeReconciler:
             await hosts.install(remote, kubelet_approver.service(spec.settings))
             await remote.run("own-etcd-folder")
         node = await api.wait_for_node(spec.name, lambda node: node.pod_cidr or not routed)
-        await api.edit_node(spec.name, lambda node: labels_taints.patch(node, self.metadata))
+        await api.edit_node(spec.name, lambda node: labels_taints.patch(node, self.metadata), just_read=node)
         protocol = None
-        if routed:
-            protocol = await pod_routes.install(op, remote, spec, observed.host, node.pod_cidr, node.pod_cidr_ipv6)
-        await hosts.install(remote, host_files.renewal(spec.settings))
+        async with batch.together(op, remote) as host:
+            if routed:
+                protocol = await pod_routes.install(op, host, spec, observed.host, node.pod_cidr, node.pod_cidr_ipv6)
+            await hosts.install(host, host_files.renewal(spec.settings))
         expiry = ""
         if spec.role == "control-plane":
             await join.hold_virtual_ip(remote, self.config, observed.host)

@@ -11,7 +11,7 @@ from slipway.host.facts import HostFacts
 from slipway.host.files import containerd_config
 from slipway.host.node_problems import Problem
 from slipway.host.remote import Remote
-from slipway.provider.kubeadm.act import containerd, hosts
+from slipway.provider.kubeadm.act import batch, containerd, hosts
 from slipway.provider.kubeadm.decide import drift
 from slipway.provider.kubeadm.decide.drift import Drift, Fix
 from slipway.provider.kubeadm.decide.preflight import requirements
@@ -24,7 +24,7 @@ _ELSEWHERE = (Fix.BY_HAND, Fix.APPLY_HOST_SETTINGS)
 async def take_inventory(remote: Remote, facts: HostFacts, needs: Sequence[str] = ()) -> None:
     """From here on, the host records what each script writes. The files that it has already are taken as they are."""
     packages = software.packages_of(requirements.platform(facts).family, list(needs))
-    await remote.run("take-inventory", limit=900, **inventory.values(packages))
+    await batch.submit(remote, "take-inventory", limit=900, **inventory.values(packages))
 
 
 async def take_inventories(op: Operation, spec: ClusterSpec) -> None:

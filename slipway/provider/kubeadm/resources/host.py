@@ -10,7 +10,17 @@ from slipway.errors import SlipwayError, UnreachableError
 from slipway.host.facts import HostFacts
 from slipway.host.remote import Remote
 from slipway.maps import lookup
-from slipway.provider.kubeadm.act import dead_hosts, firewall, host_settings, hosts, ipv6, leave, preflight, prepare
+from slipway.provider.kubeadm.act import (
+    batch,
+    dead_hosts,
+    firewall,
+    host_settings,
+    hosts,
+    ipv6,
+    leave,
+    preflight,
+    prepare,
+)
 from slipway.provider.kubeadm.adoption import adopt
 from slipway.provider.kubeadm.decide import drift, host_drift, targets, update_validation
 from slipway.provider.kubeadm.decide.drift import Drift
@@ -33,6 +43,13 @@ def _remote(op: Operation, spec: HostSpec, state: HostState | None) -> Remote:
 
 async def _observe(remote: Remote) -> HostFacts:
     return await hosts.observe(remote, wait=True, with_inventory=True)
+
+
+def _log_in_to_control_planes(op: Operation) -> None:
+    """A new host's Node will need one of them, and the logins can take place while the host is prepared."""
+    while op.session.unvisited:
+        name, access = op.session.unvisited.popitem()
+        op.remote(name, Access.model_validate(access)).log_in_early()
 
 
 def _with_drift(state: HostState, found: list[Drift]) -> HostState:
@@ -65,7 +82,10 @@ class Host(Handler[HostSpec, HostState]):
         if state.get("damage"):
             op.session.damaged.add(news["name"])
             changes.append(Change(("damage",), "delete", of_input=False))
-        return changes + properties.changes(olds, news, _WATCHED) + properties.drift(state)
+        changes += properties.changes(olds, news, _WATCHED) + properties.drift(state)
+        if news.get("role") == "control-plane" and not changes:
+            op.session.unvisited[news["name"]] = {"login": news["login"], "hostKeys": state["hostKeys"]}
+        return changes
 
     async def preview_create(self, op: Operation, news: Properties) -> Properties:
         return {"privateAddress": news["privateAddress"]} if is_known(news.get("privateAddress")) else {}
@@ -73,7 +93,9 @@ class Host(Handler[HostSpec, HostState]):
     async def create(self, op: Operation, spec: HostSpec) -> HostState:
         await op.step("connecting")
         new_machine = spec.machine_id is not None
-        link = await _remote(op, spec, None).connect(wait=300 if new_machine else 20, booting=new_machine)
+        _log_in_to_control_planes(op)
+        link = await _remote(op, spec, None).expect_scripts(wait=300 if new_machine else 20, booting=new_machine)
+        _log_in_to_control_planes(op)  # those that the engine has got to meanwhile
         remote = op.remote(spec.name, Access(login=spec.login, host_keys=link.host_keys))
         await op.step("checking the host")
         return await self._prepare(op, remote, spec, await _observe(remote), None, None)
@@ -93,7 +115,7 @@ class Host(Handler[HostSpec, HostState]):
     async def _update(self, op: Operation, spec: HostSpec, state: HostState, old: HostSpec) -> HostState:
         await op.step("checking the host")
         remote = _remote(op, spec, state)
-        await remote.connect(wait=20)
+        await remote.expect_scripts(wait=20)
         facts = await _observe(remote)
         moved = (spec.login.address, spec.login.port) != (old.login.address, old.login.port)
         if moved and facts.marker.claim != state.claim:
@@ -148,17 +170,18 @@ class Host(Handler[HostSpec, HostState]):
             try:
                 if spec.settings.adopt:
                     facts = await adopt.claim(remote, facts)
-                if not claimed:
-                    await hosts.write_marker(remote, claim=claim, node=spec.name, cluster=spec.cluster_id)
-                await firewall.open_ports(op, remote, spec, facts, address)
-                if differs:
-                    await host_settings.begin(op, remote, spec)
-                if prepare.what_is_missing(spec, facts):
-                    await ipv6.forward(remote, facts, state)
-                    await prepare.prepare(op, remote, spec, facts)
-                if differs:
-                    await host_settings.finish(op, remote, spec, facts)
-                await repair.take_inventory(remote, facts, spec.needs)
+                async with batch.together(op, remote) as host:
+                    if not claimed:
+                        await hosts.write_marker(host, claim=claim, node=spec.name, cluster=spec.cluster_id)
+                    await firewall.open_ports(op, host, spec, facts, address)
+                    if differs:
+                        await host_settings.begin(op, host, spec)
+                    if prepare.what_is_missing(spec, facts):
+                        await ipv6.forward(host, facts, state)
+                        await prepare.prepare(op, host, spec, facts)
+                    if differs:
+                        await host_settings.finish(op, host, spec, facts)
+                    await repair.take_inventory(host, facts, spec.needs)
             except SlipwayError as error:
                 # In state, so that `destroy` can give up the claim and `up` tries again.
                 raise UnfinishedError(error, state) from None

@@ -36,8 +36,10 @@ class NetworkCheck(Handler[NetworkCheckSpec, PropertyModel]):
 
 
 async def _after_joins(op: Operation, spec: NetworkCheckSpec, joined: list[str]) -> None:
-    await network_check.run(op, spec, joined)
     if joined:
-        # At the end of its join, a node may still have had the taint of one that is not Ready.
+        await op.step("finding a control plane")
         control_planes = {name: member for name, member in spec.roster.items() if member.role == "control-plane"}
-        await dns.spread(await apis.find(op, spec.cluster_id, control_planes), wait=60)
+        api = await apis.find(op, spec.cluster_id, control_planes)
+        await network_check.run(op, spec, api, joined)
+        # At the end of its join, a node may still have had the taint of one that is not Ready.
+        await dns.spread(api, wait=60)
