@@ -12,7 +12,7 @@ import tempfile
 
 from bench.figures import HEADER, Figure
 
-BENCHMARKS = ("previews", "scale", "create", "upgrade", "check", "status")
+BENCHMARKS = ("previews", "scale", "limit", "create", "upgrade", "check", "status")
 
 
 def main() -> int:

@@ -38,9 +38,7 @@ def measure(runs: int, folder: pathlib.Path) -> Iterator[Figure]:
 
     side_by_side(runs, slipway, documented, parallel)
     work = "Create 3 control planes and 3 workers"
-    yield Figure(
-        work, samples["create"], "The documentation's steps", samples["create by the documentation"], times=0.6
-    )
+    yield Figure(work, samples["create"], "The documentation's steps", samples["create by the documentation"])
     yield Figure(work, samples["create"], "A parallel script", samples["create by the parallel script"], times=1.15)
     cpu = samples["CPU of create"], "The parallel script", samples["CPU of create by the parallel script"]
     yield Figure("Of that, CPU time on all hosts and here", *cpu)

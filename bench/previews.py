@@ -48,7 +48,7 @@ def nodes(runs: int, folder: pathlib.Path, count: int) -> Figure:
     resources = len(ours.resources()) - 2  # both sides also have a Stack and a provider
     idle = stacks.idle(folder / f"idle-{count}", resources)
     work, baseline = f"Preview of {count} nodes with no change", f"{resources} resources that do nothing"
-    return _compare(runs, work, ours, baseline, idle, 1.5)
+    return _compare(runs, work, ours, baseline, idle, 1.3)
 
 
 def measure(runs: int, folder: pathlib.Path) -> Iterator[Figure]:

@@ -45,8 +45,8 @@ def many(runs: int, folder: pathlib.Path, workers: int, *, checkpoints: bool) ->
     yield Figure(work, samples[f"workers: {workers}"], baseline, floor, times=2 if checkpoints else None)
     yield Figure("Of that, CPU time in Pulumi's engine", samples["CPU of the engine"])
     if checkpoints:
-        yield Figure("Peak memory of program and provider in that run", samples["memory"], under=500, unit="MB")
-        yield Figure("State for each node", samples["state"], under=10, unit="kB")
+        yield Figure("Peak memory of program and provider in that run", samples["memory"], under=300, unit="MB")
+        yield Figure("State for each node", samples["state"], under=4, unit="kB")
 
 
 def round_trips(runs: int, folder: pathlib.Path) -> Iterator[Figure]:

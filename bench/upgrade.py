@@ -30,5 +30,5 @@ def measure(runs: int, folder: pathlib.Path) -> Iterator[Figure]:
     side_by_side(runs, slipway, documented)
     theirs = samples["upgrade by the documentation"]
     yield Figure(
-        "Upgrade that cluster by one minor", samples["upgrade"], "The documentation's steps", theirs, times=0.6
+        "Upgrade that cluster by one minor", samples["upgrade"], "The documentation's steps", theirs, times=0.55
     )
