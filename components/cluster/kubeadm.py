@@ -6,7 +6,7 @@ from typing import Any
 import pulumi
 
 from slipway.components import compact, plugin, resources
-from slipway.components.cluster import add_ons, oidc
+from slipway.components.cluster import add_ons, arguments, oidc
 from slipway.components.cluster.guard import DestroyGuard
 from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.cluster.inputs import ClusterInputs
@@ -21,13 +21,10 @@ from slipway.host.files import audit_oidc
 from slipway.host.files.local_proxy import servers_at
 from slipway.settings.backup import Backup
 from slipway.settings.bgp import Bgp
-from slipway.settings.cluster import Cluster, local_proxy, rollout_validation
-from slipway.settings.core import limits
-from slipway.settings.core.base import InvalidSettingsError
+from slipway.settings.cluster import Cluster
 from slipway.settings.hosts import HostSettings
 from slipway.settings.maintenance import Maintenance
 from slipway.settings.nodes import Node
-from slipway.settings.passthrough import validation as passthrough
 from slipway.settings.ssh import Ssh
 
 _MOST_EARLY_WORKERS = 50
@@ -99,8 +96,8 @@ class KubeadmCluster(pulumi.ComponentResource):
     ) -> None:
         super().__init__("slipway:index:KubeadmCluster", name, None, opts)
         autoscaled = list(autoscaled)
-        _validate_nodes(name, settings, machines, nodes, autoscales=bool(autoscaled))
-        settings = _with_local_proxy(name, settings, nodes, has_endpoint=endpoint is not None)
+        arguments.validate_nodes(name, settings, machines, nodes, autoscales=bool(autoscaled))
+        settings = arguments.with_local_proxy(name, settings, nodes, has_endpoint=endpoint is not None)
         cluster_name = settings.name or pulumi.get_stack()
         self._inputs = inputs = ClusterInputs(
             name=cluster_name,
@@ -108,7 +105,7 @@ class KubeadmCluster(pulumi.ComponentResource):
             machines={machine.name: machine for machine in machines},
             nodes=nodes,
             bgp=bgp or Bgp(),
-            backup=_with_default_prefix(backup, cluster_name),
+            backup=arguments.with_default_prefix(backup, cluster_name),
             maintenance=maintenance or Maintenance(),
             endpoint=endpoint or settings.endpoint,
             external_endpoint=external_endpoint or settings.external_endpoint,
@@ -117,7 +114,7 @@ class KubeadmCluster(pulumi.ComponentResource):
             autoscaled=autoscaled,
         )
         if announce_endpoint:
-            _validate_announcement(name, inputs, endpoint)
+            arguments.validate_announcement(name, inputs, endpoint)
         self._name, self._owner = name, opts.parent if opts else None
         self._provider = plugin.Provider(name, self, ssh)
 
@@ -453,42 +450,3 @@ def _shortened(dependencies: Sequence[pulumi.Resource]) -> list[pulumi.Resource]
     """Without the Nodes, if another of these resources follows them all."""
     is_implied = any(isinstance(each, resources.KubeletVerification | resources.NetworkCheck) for each in dependencies)
     return [each for each in dependencies if not (is_implied and isinstance(each, resources.Node))]
-
-
-def _validate_nodes(
-    name: str, settings: Cluster, machines: Sequence[Machine], nodes: Mapping[str, Node], *, autoscales: bool
-) -> None:
-    if sorted(machine.name for machine in machines) != sorted(nodes):
-        raise pulumi.RunError(f"{name}: `machines` and `nodes` must have the same names, each once")
-    if too_many := limits.too_many_nodes(len(nodes)):
-        raise pulumi.RunError(f"{name}: {too_many}")
-    if not any(node.role == "control-plane" for node in nodes.values()):
-        raise pulumi.RunError(f"{name}: one of `nodes` must have the role control-plane")
-    issues = passthrough.of_cluster(
-        settings, {("nodes", key): node for key, node in nodes.items()}, masked=settings.network in (None, "routed")
-    )
-    rollout = rollout_validation.validate(settings, nodes, autoscales=autoscales)
-    if errors := [issue for issue in (*issues, *rollout) if not issue.warning]:
-        raise pulumi.RunError(f"{name}: {InvalidSettingsError(errors)}")
-
-
-def _with_local_proxy(name: str, settings: Cluster, nodes: Mapping[str, Node], *, has_endpoint: bool) -> Cluster:
-    control_planes = sum(node.role == "control-plane" for node in nodes.values())
-    if errors := list(local_proxy.validate(settings, control_planes, has_endpoint=has_endpoint)):
-        raise pulumi.RunError(f"{name}: {InvalidSettingsError(errors)}")
-    return local_proxy.resolved(settings, control_planes, has_endpoint=has_endpoint)
-
-
-def _validate_announcement(name: str, inputs: ClusterInputs, endpoint: pulumi.Input[str] | None) -> None:
-    lacking = any(inputs.machines[key].neighbours is None for key in inputs.nodes if inputs.is_control_plane(key))
-    if lacking or endpoint is None or inputs.settings.virtual_ip or inputs.shared.network == "routed":
-        raise pulumi.RunError(
-            f"{name}: `announce_endpoint` needs an `endpoint` and control planes with `neighbours`, "
-            "and goes with neither `virtualIp` nor the routed network"
-        )
-
-
-def _with_default_prefix(backup: Backup | None, cluster_name: str) -> Backup | None:
-    if backup and backup.s3 and not backup.s3.prefix:
-        return backup.model_copy(update={"s3": backup.s3.model_copy(update={"prefix": cluster_name})})
-    return backup
