@@ -158,25 +158,15 @@ class ClusterInputs:
             servers=detached(servers),
         )
 
-    def node(
-        self,
-        name: str,
-        host: resources.Host,
-        of_cluster: Args[specs.NodeSpec],
-    ) -> Args[specs.NodeSpec]:
-        """A Node depends on its Host through `private_address`, so that the engine replaces the two together.
-
-        Args:
-            name: The node's name.
-            host: Its Host.
-            of_cluster: The inputs that come from other resources, and are the same for all Nodes.
-        """
+    def node(self, name: str, host: resources.Host, of_cluster: Args[specs.ClusterOfNode]) -> Args[specs.NodeSpec]:
+        """A Node depends on its Host through `private_address`, so that the engine replaces the two together."""
         node, own, peers = self.nodes[name], self.host_settings[name], self._routers(name)
         is_control_plane = self.is_control_plane(name)
         return Args(
             specs.NodeSpec,
-            **self._member(name, host) | Args(specs.Member, private_address=host.private_address),
+            **self._member(name, host),
             **of_cluster,
+            private_address=host.private_address,
             name=name,
             claim=detached(host.claim),
             external_endpoint=self.external_endpoint if is_control_plane else None,

@@ -327,7 +327,7 @@ class KubeadmCluster(pulumi.ComponentResource):
         # State lists every dependency, and a worker follows the Cluster through the control planes.
         of_cluster = detached(
             Args(
-                specs.NodeSpec,
+                specs.ClusterOfNode,
                 cluster_id=self._identity.cluster_id,
                 endpoint=self._cluster.endpoint,
                 authority_hash=self._cluster.authority_hash,

@@ -247,18 +247,23 @@ class Routing(PropertyModel):
     peers: dict[str, Peer] = {}
 
 
-class NodeSpec(NodeOptions, Member):
+class ClusterOfNode(PropertyModel):
+    """The inputs that come from other resources, and are the same for all Nodes."""
+
     cluster_id: str
-    name: str
-    claim: str
-    version: str
-    settings: Cluster
     endpoint: str
-    external_endpoint: str | None = None
     authority_hash: str
     control_planes: dict[str, Access]
     api_servers: list[str] = []
     """With `localProxy`, the `address:port` of each. The LocalProxy resource applies a change."""
+
+
+class NodeSpec(NodeOptions, Member, ClusterOfNode):
+    name: str
+    claim: str
+    version: str
+    settings: Cluster
+    external_endpoint: str | None = None
     follows: list[str] | None = None
     """The control planes whose Nodes a worker depends on, unless it is all of them. It is not stored."""
     schedulable: bool = False

@@ -25,7 +25,7 @@ class SpareSessions:
         """For each session, a task that ends when it has closed."""
         self._starting = 0
         self._command = ""
-        self._giving_up: asyncio.Future[object] | None = None
+        self._giving_up: asyncio.Task[None] | None = None
 
     def keep(self, command: str) -> None:
         """From now on, some sessions run this command before they are needed. It must wait for its input."""
@@ -81,7 +81,7 @@ class SpareSessions:
                 return await self._connection.create_process(command, encoding=None)
         return await self._connection.create_process(command, encoding=None)
 
-    def _give_up(self) -> asyncio.Future[object]:
+    def _give_up(self) -> asyncio.Task[None]:
         """This sshd has a low MaxSessions, so spares would take the place of sessions that are needed."""
 
         async def end(spares: list[asyncio.Task[Process | None]]) -> None:
@@ -90,6 +90,6 @@ class SpareSessions:
                 await process.wait_closed()
 
         if not self._giving_up:
-            self._giving_up = asyncio.ensure_future(end(list(self._spares)))
+            self._giving_up = asyncio.create_task(end(list(self._spares)))
             self._spares.clear()
         return self._giving_up

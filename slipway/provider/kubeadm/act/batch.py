@@ -29,7 +29,7 @@ class _Batch(Remote):
         super().__init__(**vars(remote))
         self._op, self.direct = op, remote
         self._sending = asyncio.Lock()
-        self._failure: SlipwayError | None = None
+        self._first_error: SlipwayError | None = None
         self.waiting: list[_Waiting] = []
 
     def add(self, call: Call, report: Report | None) -> None:
@@ -48,8 +48,8 @@ class _Batch(Remote):
 
     async def send(self) -> None:
         async with self._sending:
-            if self._failure:
-                raise self._failure
+            if self._first_error:
+                raise self._first_error
             left, self.waiting, step = self.waiting, [], self._op.current_step
 
             async def ended(output: str) -> None:
@@ -63,7 +63,7 @@ class _Batch(Remote):
                 try:
                     await ended(await self.direct.run_in_turn([each.call for each in left], ended))
                 except SlipwayError as error:
-                    self._failure = error
+                    self._first_error = error
                     raise
                 if step != self._op.current_step:
                     await self._op.step(step)
