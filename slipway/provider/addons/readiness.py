@@ -4,12 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from slipway.maps import lookup
+from slipway.provider.words import some
 
 Object = Mapping[str, Any]
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
 def condition(live: Object | None, kind: str) -> str | None:
@@ -46,9 +43,9 @@ def rollout(live: Object | None) -> str | None:
 def nodes(items: Sequence[Object], *, count: int, ready: bool, names: Collection[str]) -> str | None:
     lacking = {node["metadata"]["name"]: condition(node, "Ready") if ready else None for node in items}
     if absent := sorted(set(names) - lacking.keys()):
-        return f"there is no node {_some(absent)}"
+        return f"there is no node {some(absent)}"
     if not_ready := sorted(name for name in names if lacking[name]):
-        others = f" (nor {_some(not_ready[1:])})" if not_ready[1:] else ""
+        others = f" (nor {some(not_ready[1:])})" if not_ready[1:] else ""
         return f"{not_ready[0]} {lacking[not_ready[0]]}{others}"
     good = sum(reason is None for reason in lacking.values())
     return f"{good} of {count} are {'Ready' if ready else 'there'}" if good < count else None

@@ -20,6 +20,7 @@ from slipway.provider.kubeadm.decide.preflight import reachability
 from slipway.provider.kubeadm.decide.preflight.problems import Problem, is_waived
 from slipway.provider.kubeadm.observe.cluster_facts import NodeFacts
 from slipway.provider.runtime.handler import Operation
+from slipway.provider.words import some
 
 _SYSTEM = "--namespace=kube-system"
 _OURS = f"--selector=app.kubernetes.io/name={NAME}"
@@ -156,9 +157,8 @@ class _Test:
     async def _traffic_problems(self, failed: Sequence[Pair]) -> list[Problem]:
         async def examine(name: str) -> Problem:
             partners = sorted({other for pair in failed if name in pair for other in pair} - {name})
-            names = ", ".join(partners[:5]) + (f" and {len(partners) - 5} more" if len(partners) > 5 else "")
             cause, remedy = await self._likely_cause(name)
-            cause = f"no traffic passes between its pods and those of {names}; likely cause: {cause}"
+            cause = f"no traffic passes between its pods and those of {some(partners)}; likely cause: {cause}"
             # The autoscaler may be taking one of its own nodes away.
             return Problem(name, "pod traffic", cause, remedy, warning=name not in self.spec.roster)
 

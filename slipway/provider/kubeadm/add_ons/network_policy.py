@@ -9,6 +9,7 @@ from slipway.provider.kubeadm.add_ons import base, manifests
 from slipway.provider.kubeadm.add_ons.base import Live
 from slipway.provider.kubeadm.add_ons.manifests import SYSTEM, Object
 from slipway.provider.runtime.handler import Operation
+from slipway.provider.words import some
 
 NAME = "kube-network-policies"
 _DAEMON_SET = f"the DaemonSet {NAME}"
@@ -110,10 +111,9 @@ class PolicyEnforcement(base.AddOn[PolicyEnforcementSpec, AddOnState]):
         if not spec.enforcer or _DAEMON_SET in await base.look_up(api, self.objects(spec)):
             return
         policies = await base.items(api, "networkpolicies.networking.k8s.io", "--all-namespaces")
-        if names := sorted("{namespace}/{name}".format(**each["metadata"]) for each in policies):
-            more = f" and {len(names) - 10} more" if len(names) > 10 else ""
+        if names := ["{namespace}/{name}".format(**each["metadata"]) for each in policies]:
             await op.warn(
-                f"These NetworkPolicies may begin to block traffic: {', '.join(names[:10])}{more}.\n"
+                f"These NetworkPolicies may begin to block traffic: {some(names, 10)}.\n"
                 "To leave them without effect, set `cluster.networkPolicy: warn`."
             )
 

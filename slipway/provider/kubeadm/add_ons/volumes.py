@@ -5,6 +5,7 @@ import json
 from slipway.errors import SlipwayError
 from slipway.provider.kubeadm.act.api import Api
 from slipway.provider.runtime.handler import Operation
+from slipway.provider.words import some
 
 PROVISIONER = "rancher.io/local-path"
 _ABANDONED = "slipway/abandon"
@@ -32,8 +33,7 @@ async def by_node(api: Api) -> dict[str, list[str]]:
 
 
 def summary(node: str, held: list[str]) -> str:
-    more = f" and {len(held) - 10} more" if len(held) > 10 else ""
-    return f"{node} holds the only copy of the local volumes {', '.join(sorted(held)[:10])}{more}"
+    return f"{node} holds the only copy of the local volumes {some(held, 10)}"
 
 
 async def check_leaving(op: Operation, api: Api, node: str, *, is_reachable: bool) -> None:

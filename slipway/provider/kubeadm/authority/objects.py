@@ -9,11 +9,12 @@ from slipway.errors import SlipwayError
 from slipway.host import retry
 from slipway.host.remote import ScriptError
 from slipway.provider.kubeadm.act.api import Api
-from slipway.provider.kubeadm.authority import keys, pods, progress
+from slipway.provider.kubeadm.authority import keys, progress
 from slipway.provider.kubeadm.authority.evictions import ROOT_CA
 from slipway.provider.kubeadm.authority.keys import Keys
 from slipway.provider.kubeadm.decide import object_drift
 from slipway.provider.runtime.handler import Operation
+from slipway.provider.words import some
 
 _SYSTEM = "--namespace=kube-system"
 _RECORD = "slipway-ca-rotation"
@@ -55,7 +56,7 @@ async def wait_until_pods_get(api: Api, authority: str) -> None:
         if not lacking:
             return
     raise SlipwayError(
-        f"the ConfigMap {ROOT_CA} has not got the new CA in {pods.listed(lacking)}",
+        f"the ConfigMap {ROOT_CA} has not got the new CA in {some(lacking)}",
         "See `slipway status`. The controller manager must run, with /etc/kubernetes/pki/ca.crt as its root-ca-file.",
     )
 
@@ -81,7 +82,7 @@ async def renew_token_secrets(op: Operation, api: Api) -> list[tuple[str, str]]:
                 f"Create the Secret {namespace}/{name} again, since its token cannot be renewed: {error.cause}"
             )
     if emptied:
-        names = pods.listed(map("/".join, emptied))
+        names = some(map("/".join, emptied))
         await op.warn(f"These Secrets get new tokens, so update any copy of them outside the cluster: {names}.")
     return emptied
 

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from slipway.contract.kubeadm import ClusterSpec
 from slipway.errors import SlipwayError
@@ -12,22 +12,18 @@ from slipway.provider.kubeadm.act.api import Api
 from slipway.provider.kubeadm.authority import progress
 from slipway.provider.kubeadm.authority.evictions import Pod, Schedule
 from slipway.provider.runtime.handler import Operation
+from slipway.provider.words import some
 from slipway.settings.core.scalars import seconds
 
 _AWAY_FOR_EACH_NODE = 2
 _REPLICAS = '{range .items[*]}{.metadata.uid}={.spec.replicas}{.status.desiredNumberScheduled}{"\\n"}{end}'
 
 
-def listed(things: Iterable[object]) -> str:
-    names = sorted(map(str, things))
-    return ", ".join(names[:10]) + (f" and {len(names) - 10} more" if len(names) > 10 else "")
-
-
 async def warn_of_kept(op: Operation, kept: Collection[Pod]) -> None:
     if kept:
         await op.warn(
             "No controller would bring these pods back, or they would lose their work, so they keep running: "
-            f"{listed(kept)}. Restart those that call the API, since they trust only the old CA."
+            f"{some(kept, 10)}. Restart those that call the API, since they trust only the old CA."
         )
 
 
@@ -76,7 +72,7 @@ async def restart(
                 room, last_eviction = room - pod.is_ready, time.monotonic()
         if time.monotonic() - last_eviction > seconds(timeout):
             late = [pod for pod in turn.awaited if not pod.is_ready] or turn.awaited
-            cause = "\n".join(refusals[:3]) or f"It waits for {listed(late) or 'a workload to get its pods back'}."
+            cause = "\n".join(refusals[:3]) or f"It waits for {some(late) or 'a workload to get its pods back'}."
             raise SlipwayError(
                 f"the restart of the pods that have the old CA has not advanced in {timeout}\n{cause}",
                 "Mend those workloads, relax their PodDisruptionBudget or delete their pods yourself, "

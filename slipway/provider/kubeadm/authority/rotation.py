@@ -17,6 +17,7 @@ from slipway.provider.kubeadm.authority.progress import Step
 from slipway.provider.kubeadm.decide import quorum
 from slipway.provider.kubeadm.observe.cluster_facts import NodeFacts
 from slipway.provider.runtime.handler import Operation, gather_all
+from slipway.provider.words import some
 from slipway.settings.cluster import batch_size
 
 _DOING = {
@@ -66,7 +67,7 @@ class Rotation:
         others = [node for node in (await api.nodes()).values() if not progress.is_fixed(self._spec, node)]
         if new and (missed := [node.name for node in others if not node.alive]):
             await self._op.warn(
-                f"These nodes are down, and cannot return if they have missed the new CA: {pods.listed(missed)}. "
+                f"These nodes are down, and cannot return if they have missed the new CA: {some(missed)}. "
                 "Delete their machines, unless the autoscaler does."
             )
 
@@ -139,7 +140,7 @@ class Rotation:
                 return
             workers = len(everyone) - len(self._servers)
             batch = servers[:1] or behind[: batch_size(self._spec.settings.upgrade.max_unavailable, workers)]
-            await self._op.step(f"{_DOING[step]} on {pods.listed(node.name for node in batch)}")
+            await self._op.step(f"{_DOING[step]} on {some(node.name for node in batch)}")
             await gather_all(*(self._catch_up(node, new, step) for node in batch))
 
     async def _catch_up(self, node: NodeFacts, new: Keys, last: Step) -> None:

@@ -10,6 +10,7 @@ from slipway.contract import effects, properties
 from slipway.contract.properties import Properties
 from slipway.errors import SlipwayError
 from slipway.provider.kubeadm.decide.update_validation import NodeIdentity
+from slipway.provider.words import some
 from slipway.settings.core.effects import Effect
 from slipway.settings.versions import Version
 
@@ -33,17 +34,13 @@ class Versions:
     """Whether the Cluster stores new settings without a new version, which applies kube-proxy at its own version."""
 
 
-def _named(names: Sequence[str]) -> str:
-    return ", ".join(sorted(names)[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
-
-
 def reminders(roster: Roster) -> list[str]:
     """Every run repeats these, because it would otherwise seem to have applied the whole stack file."""
     away = [name for name, node in roster.items() if node.in_maintenance]
     held = [name for name, node in roster.items() if node.held_back]
     texts = {
-        f"In maintenance, and left alone until `inMaintenance` is removed: {_named(away)}.": away,
-        f"Held back from new versions and settings until {CANARIES} is removed: {_named(held)}.": held,
+        f"In maintenance, and left alone until `inMaintenance` is removed: {some(away)}.": away,
+        f"Held back from new versions and settings until {CANARIES} is removed: {some(held)}.": held,
     }
     return [text for text, names in texts.items() if names]
 
@@ -59,7 +56,7 @@ def _check_none_is_away(roster: Roster, what: str) -> None:
 
 def _workers_first(worker: str, version: str, behind: Sequence[str]) -> SlipwayError:
     return SlipwayError(
-        f"This would put {worker} on {version} before {_named(behind)}, but no kubelet may be newer than the API.",
+        f"This would put {worker} on {version} before {some(behind)}, but no kubelet may be newer than the API.",
         f"Add `control-plane` to {CANARIES}.",
     )
 

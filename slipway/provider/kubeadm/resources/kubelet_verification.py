@@ -18,8 +18,8 @@ from slipway.provider.kubeadm.decide import object_drift, targets
 from slipway.provider.kubeadm.inventory import objects, refresh
 from slipway.provider.kubeadm.kubelet_tls import approver, certificates, transition
 from slipway.provider.kubeadm.observe.kubelet_facts import Served
-from slipway.provider.kubeadm.status.checks.finding import some
 from slipway.provider.runtime.handler import Handler, Operation, gather_all
+from slipway.provider.words import some
 from slipway.settings.cluster import Cluster, hardening
 
 _ITSELF = "KubeletVerification::*"

@@ -18,9 +18,10 @@ from slipway.provider.kubeadm.status.checks import (
     nodes,
     workloads,
 )
-from slipway.provider.kubeadm.status.checks.finding import Finding, problem, some, warning
+from slipway.provider.kubeadm.status.checks.finding import Finding, problem, warning
 from slipway.provider.kubeadm.status.expected import Expected, Workload
 from slipway.provider.kubeadm.status.facts import Observed
+from slipway.provider.words import some
 from slipway.settings.pools import POOL_LABEL
 
 CHECKS: Sequence[Callable[[Expected, Observed], Iterable[Finding]]] = (

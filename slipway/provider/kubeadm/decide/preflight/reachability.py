@@ -10,6 +10,7 @@ from slipway.host import firewall_rules, ports
 from slipway.host.facts import HostFacts
 from slipway.host.packets import Packet
 from slipway.provider.kubeadm.decide.preflight.problems import Problem, is_waived
+from slipway.provider.words import some
 from slipway.settings.cluster import Cluster
 
 _POD_ADDRESSES = ports.Port("udp", purpose="the routed network")
@@ -117,7 +118,7 @@ def problems(settings: Cluster, peers: Mapping[str, Peer], lost: Mapping[Probe, 
     for (name, kind), group in alike.items():
         peer = peers[name]
         senders = tuple(sorted({probe.sender for probe in group}))
-        names = ", ".join(senders[:5]) + (f" and {len(senders) - 5} more" if len(senders) > 5 else "")
+        names = some(senders)
         what = ", ".join(dict.fromkeys(_described(probe.port) for probe in group))
         if kind == "firewall":
             addresses = [other.address for other in peers.values() if other is not peer]

@@ -8,10 +8,11 @@ from slipway.maps import lookup
 from slipway.provider.kubeadm.decide import admin_access, object_drift
 from slipway.provider.kubeadm.local_proxy import decide
 from slipway.provider.kubeadm.status import api_facts
-from slipway.provider.kubeadm.status.checks.finding import Finding, because, logs, problem, some
+from slipway.provider.kubeadm.status.checks.finding import Finding, because, logs, problem
 from slipway.provider.kubeadm.status.expected import Expected
 from slipway.provider.kubeadm.status.facts import Observed
 from slipway.provider.kubeadm.status.host_facts import Answer
+from slipway.provider.words import some
 
 COMPONENTS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
 _ELECTION_SECONDS = 30

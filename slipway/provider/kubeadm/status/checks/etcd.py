@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from slipway.provider.kubeadm.decide import etcd, quorum
 from slipway.provider.kubeadm.observe.etcd_facts import NOSPACE
-from slipway.provider.kubeadm.status.checks.finding import REPAIR, Finding, because, logs, problem, some, warning
+from slipway.provider.kubeadm.status.checks.finding import REPAIR, Finding, because, logs, problem, warning
 from slipway.provider.kubeadm.status.expected import Expected
 from slipway.provider.kubeadm.status.facts import Observed
+from slipway.provider.words import some
 
 _WARNING_SHARE, _PROBLEM_SHARE = 0.8, 0.95
 

@@ -1,6 +1,5 @@
 """What a check yields, and the commands that several of them advise."""
 
-from collections.abc import Iterable
 from typing import Literal
 
 from slipway.contract.base import PropertyModel
@@ -32,8 +31,3 @@ def logs(node: str, unit: str) -> str:
 
 def because(cause: str, reason: str) -> str:
     return f"{cause}: {reason}" if reason else cause
-
-
-def some(names: Iterable[str]) -> str:
-    ordered = sorted(names)
-    return ", ".join(ordered[:5]) + (f" and {len(ordered) - 5} more" if len(ordered) > 5 else "")

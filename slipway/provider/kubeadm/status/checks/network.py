@@ -9,10 +9,11 @@ from collections.abc import Iterator, Mapping
 from slipway.provider.kubeadm.decide import network_check
 from slipway.provider.kubeadm.decide.preflight.problems import is_waived
 from slipway.provider.kubeadm.status import api_facts
-from slipway.provider.kubeadm.status.checks.finding import REPAIR, Finding, problem, some, warning
+from slipway.provider.kubeadm.status.checks.finding import REPAIR, Finding, problem, warning
 from slipway.provider.kubeadm.status.expected import COREDNS, KUBE_PROXY, Expected
 from slipway.provider.kubeadm.status.facts import Observed
 from slipway.provider.kubeadm.status.host_facts import Answer, HostHealth
+from slipway.provider.words import some
 
 _DNS_LOGS = "See `kubectl --namespace kube-system logs --selector k8s-app=kube-dns`."
 
