@@ -101,7 +101,8 @@ async def _leave(op: Operation, spec: NodeSpec) -> None:
     if node and node.address not in ("", spec.private_address):
         node = None  # another machine has registered under this name
     if node:
-        await volumes.check_leaving(op, api, spec.name, is_reachable=ours)
+        # Nothing has shown that a cloud's silent machine is dead, and its disk goes with it.
+        await volumes.check_leaving(op, api, spec.name, is_running=ours or bool(spec.machine_id and node.alive))
     if node and (node.alive or ours):
         try:
             await drain.drain(op, api, spec, "removal", responsive=node.alive and ours)

@@ -36,11 +36,11 @@ def summary(node: str, held: list[str]) -> str:
     return f"{node} holds the only copy of the local volumes {some(held, 10)}"
 
 
-async def check_leaving(op: Operation, api: Api, node: str, *, is_reachable: bool) -> None:
+async def check_leaving(op: Operation, api: Api, node: str, *, is_running: bool) -> None:
     """Refuses the removal of a node that holds volumes. From a host that is gone, nothing can be saved any more."""
     if not (held := (await by_node(api)).get(node)):
         return
-    if is_reachable:
+    if is_running:
         raise SlipwayError(summary(node, held), REMEDY)
     await op.warn(
         f"{summary(node, held)}.\nTheir pods cannot start until you delete those claims, and restore the data."

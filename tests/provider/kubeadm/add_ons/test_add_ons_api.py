@@ -190,8 +190,8 @@ def test_local_storage_yields_the_default_and_guards_its_volumes(cluster, server
     assert "The local volumes on b keep working" in cluster.warnings[-1]
     assert not server.get("storageclass", "local-path")
     with pytest.raises(SlipwayError, match=held):
-        asyncio.run(volumes.check_leaving(cluster.op, cluster.api, "b", is_reachable=True))
-    asyncio.run(volumes.check_leaving(cluster.op, cluster.api, "b", is_reachable=False))
+        asyncio.run(volumes.check_leaving(cluster.op, cluster.api, "b", is_running=True))
+    asyncio.run(volumes.check_leaving(cluster.op, cluster.api, "b", is_running=False))
     assert held in cluster.warnings[-1]
     server.kubectl("annotate", "pv/kept", "slipway/abandon=true")
     assert asyncio.run(volumes.by_node(cluster.api)) == {}
