@@ -52,10 +52,8 @@ case $step in
     is_new "$client" || renew_client_certificate
     # An old kubeadm put the first certificate of a control plane's kubelet into this file.
     sed -E "s#^( *client-(certificate|key))-data: .*#\1: $client#" /etc/kubernetes/kubelet.conf | overwrite /etc/kubernetes/kubelet.conf
-    if [[ -e $server ]] && ! is_new "$server"; then
-      rm "$certificates"/kubelet-server-*.pem
-      ! grep -qx 'serverTLSBootstrap: true' /var/lib/kubelet/config.yaml || expects_serving_certificate=true
-    fi
+    [[ ! -e $server ]] || is_new "$server" || rm "$certificates"/kubelet-server-*.pem
+    ! grep -qx 'serverTLSBootstrap: true' /var/lib/kubelet/config.yaml || expects_serving_certificate=true
     ;;
   drop) trust_only "$pki/ca.crt" "$authority" ;;
 esac

@@ -17,7 +17,7 @@ def _moved(settings: Cluster) -> Iterator[str]:
         usual = {flag: value for flag, value in DEFAULTS[component].items() if value.startswith("/etc/kubernetes/")}
         usual |= kubeadm_config.SEPARATE_SIGNER | {"kubelet-certificate-authority": f"{PKI}/ca.crt"}
         for flag in lookup(document, f"{section}{'.local' if section == 'etcd' else ''}.extraArgs") or ():
-            if usual.get(flag["name"], flag["value"]) != flag["value"]:
+            if flag["value"] not in ("", usual.get(flag["name"], flag["value"])):
                 yield f"{flag['name']} of {component}"
     own = settings.kubelet.extra_args.get("client-ca-file")
     if (own or lookup(settings.kubelet.config, "authentication.x509.clientCAFile")) not in (None, f"{PKI}/ca.crt"):

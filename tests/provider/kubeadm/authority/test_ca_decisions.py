@@ -18,7 +18,7 @@ from slipway.provider.kubeadm.authority.evictions import Pod, Schedule
 from slipway.provider.kubeadm.authority.keys import Keys
 from slipway.provider.kubeadm.authority.progress import Step
 from slipway.provider.kubeadm.decide import plan
-from slipway.settings.cluster import Cluster
+from slipway.settings.cluster import Cluster, hardening
 from tests.provider.cases import ADDRESS, joined_host, node, node_spec
 
 KEYS = {"ca.key", "front-proxy-ca.key", "etcd/ca.key", "sa.key"}
@@ -72,13 +72,14 @@ def test_no_revision_is_used_twice(old, new):
 @pytest.mark.parametrize("is_from_before", [True, False])
 def test_a_restore_always_drops_the_old_cas_from_objects(tmp_path, monkeypatch, old, new, is_from_before):
     monkeypatch.setattr(cluster_part, "objects", objects := AsyncMock())
+    monkeypatch.setattr(cluster_part, "missed", missed := AsyncMock())
     op, api = AsyncMock(), AsyncMock()
     op.session.restoring = archive_of(tmp_path, (old if is_from_before else new).files)
     api.remote.run.return_value = new.packed()
     asyncio.run(cluster_part.after_restore(op, node_spec(settings={"ca": {"revision": 2}}), api))
     assert objects.drop_for_extensions.await_args.args[1].authority == new.authority
     objects.forget_progress.assert_awaited()
-    assert objects.renew_token_secrets.called == op.warn.called == is_from_before
+    assert objects.renew_token_secrets.called == missed.replace_pods.called == op.warn.called == is_from_before
 
 
 def test_a_kubeconfig_trusts_the_new_ca_alone_once_that_signs(old, new):
@@ -123,6 +124,13 @@ def test_a_component_that_reads_a_file_of_the_users_keeps_the_rotation_from_star
     own_files.check(Cluster.model_validate(usual))
     with pytest.raises(SlipwayError, match="only kubeadm's files"):
         own_files.check(Cluster.model_validate(usual | moved))
+
+
+def test_kubelets_that_are_not_verified_do_not_keep_it_from_starting():
+    given = {"version": "1.34.3", "ca": {"revision": 2}, "kubelet": {"config": {"serverTLSBootstrap": False}}}
+    settings = hardening.resolved(Cluster.model_validate(given))
+    assert settings.api_server.extra_args == {hardening.KUBELET_CA: ""}
+    own_files.check(settings)
 
 
 def test_only_a_worker_that_lacks_the_signing_ca_is_repaired(old, new):
