@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from slipway.settings.core import scalars
 from slipway.settings.core.base import Model
 from slipway.settings.core.scalars import Count, Listed, Word
-from slipway.settings.core.short_forms import ShortForm, Switch
+from slipway.settings.core.short_forms import ShortForm, Switch, switched
 
 CACHE_ADDRESS = "169.254.20.10"
 """Where the node-local DNS cache listens on every node."""
@@ -61,7 +61,8 @@ def _each_domain_once(domains: Any) -> Any:
 
 
 def _image(value: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][\w.:/@-]*", value, re.ASCII) or "://" in value:
+    is_only_tag = re.fullmatch(r"v?[\d.]+", value)
+    if not re.fullmatch(r"[A-Za-z0-9]([\w.:/@-]*\w)?", value, re.ASCII) or "://" in value or is_only_tag:
         raise ValueError(f"{value!r} is not an image such as registry.example.net/name:tag")
     return value
 
@@ -78,11 +79,11 @@ def _folder(value: str) -> str:
 
 
 def _mode(value: Any) -> Any:
-    if str(value).lower() == "false":
+    if not isinstance(value, bool | str) or value == "":
+        return value
+    if (mode := switched(value)) is None:
         raise ValueError("write `warn` to enforce no policy, or `external` if something else enforces them")
-    if str(value).lower() == "true":
-        return {"mode": "enforce"}
-    return {"mode": value} if isinstance(value, str) and value else value
+    return {"mode": mode or "enforce"}
 
 
 Image = Annotated[Word, AfterValidator(_image)]

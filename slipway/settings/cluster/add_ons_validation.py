@@ -32,10 +32,25 @@ def cache_addresses(cluster: Cluster) -> list[str]:
 def validate(cluster: Cluster, kubelets: list[Kubelet]) -> Iterator[ValidationIssue]:
     """`cluster` has its pod network and kube-proxy resolved. `kubelets` are those of the nodes and pools."""
     yield from _dns(cluster)
-    if cluster.network_policy.mode == "enforce" and cluster.network in ("calico", "cilium"):
+    if cluster.network_policy.mode in ("enforce", "warn") and cluster.network in ("calico", "cilium"):
         message = f"{cluster.network.title()} enforces policies by itself; remove this"
         yield ValidationIssue(("cluster", "networkPolicy"), message)
-    if cluster.metrics_server and not all(_serves_verifiably(cluster, each) for each in kubelets):
+    yield from _kubelet_certificates(cluster, kubelets)
+
+
+def _kubelet_certificates(cluster: Cluster, kubelets: list[Kubelet]) -> Iterator[ValidationIssue]:
+    if all(_serves_verifiably(cluster, each) for each in kubelets):
+        if cluster.hardened is False and any(_asks_for_certificate(cluster.kubelet.under(each)) for each in kubelets):
+            message = (
+                "without hardening, Slipway approves no certificate that `serverTLSBootstrap` asks for, "
+                "and `kubectl logs` fails until something does; run an approver of your own, or remove this"
+            )
+            yield ValidationIssue(("cluster", "hardened"), message, warning=True)
+        return
+    if cluster.api_server.extra_args.get(hardening.KUBELET_CA):
+        message = "`kubectl logs` would fail on the kubelets that sign their own certificates; remove this"
+        yield ValidationIssue(("cluster", "apiServer", "extraArgs", hardening.KUBELET_CA), message, warning=True)
+    if cluster.metrics_server:
         message = (
             "it verifies the kubelets' certificates, and some kubelets sign their own; "
             "remove `hardened: false` and any `serverTLSBootstrap: false`"
@@ -43,13 +58,25 @@ def validate(cluster: Cluster, kubelets: list[Kubelet]) -> Iterator[ValidationIs
         yield ValidationIssue(("cluster", "metricsServer"), message)
 
 
+def _asks_for_certificate(kubelet: Kubelet) -> bool:
+    return bool(kubelet.switch("serverTLSBootstrap", "rotate-server-certificates"))
+
+
 def _serves_verifiably(cluster: Cluster, own: Kubelet) -> bool:
     kubelet = cluster.kubelet.under(own)
     if "tlsCertFile" in kubelet.config or "tls-cert-file" in kubelet.extra_args:
         return True  # the cluster's CA may have signed it
-    if cluster.hardened is False:
-        return bool(kubelet.switch("serverTLSBootstrap", "rotate-server-certificates"))
-    return hardening.requests_certificate(kubelet)
+    return _asks_for_certificate(kubelet) if cluster.hardened is False else hardening.requests_certificate(kubelet)
+
+
+def _overlap(one: str, other: str) -> bool:
+    return f".{one}".endswith(f".{other}") or f".{other}".endswith(f".{one}")
+
+
+def _reverse_zone(cidr: str) -> str:
+    """The smallest zone that holds the names of all of the network's addresses."""
+    network = IPv4Network(cidr)
+    return network.network_address.reverse_pointer.split(".", 4 - network.prefixlen // 8)[-1]
 
 
 def _dns(cluster: Cluster) -> Iterator[ValidationIssue]:
@@ -59,8 +86,15 @@ def _dns(cluster: Cluster) -> Iterator[ValidationIssue]:
     places: dict[Path, list[str]] = {(*_DNS, "upstreams"): dns.upstreams}
     for domain, servers in dns.stub_domains.items():
         places[path := (*_DNS, "stubDomains", domain)] = servers
-        if f".{domain}".endswith(f".{cluster.dns_domain}"):
-            yield ValidationIssue(path, "would hide names of the cluster's own domain; remove this")
+        if _overlap(domain, cluster.dns_domain):
+            message = (
+                f"would hide names of the cluster's own domain, {cluster.dns_domain}; "
+                "name only domains beside it, or put the server in `upstreams`"
+            )
+            yield ValidationIssue(path, message)
+        elif f".{_reverse_zone(cluster.service_cidr)}".endswith(f".{domain}"):
+            message = "covers the Services' addresses, so the cluster no longer answers their reverse lookups"
+            yield ValidationIssue(path, message, warning=True)
     for path, servers in places.items():
         for server in servers:
             address = server_address(server)
@@ -76,3 +110,6 @@ def _dns(cluster: Cluster) -> Iterator[ValidationIssue]:
             f"set `cluster.kubelet.config.clusterDNS: [{CACHE_ADDRESS}]`"
         )
         yield ValidationIssue((*_DNS, "nodeCache"), message, (("cluster", "kubelet"),))
+    if not dns.node_cache and CACHE_ADDRESS in str(asked):
+        message = f"pods ask {CACHE_ADDRESS} for names, so set `cluster.dns.nodeCache: true` unless you run that cache"
+        yield ValidationIssue(("cluster", "kubelet"), message, warning=True)

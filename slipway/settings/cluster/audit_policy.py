@@ -3,6 +3,7 @@
 from typing import Any
 
 from slipway import yamlio
+from slipway.settings.core.scalars import is_dns_name
 from slipway.text import read_named_file
 
 Policy = dict[str, Any]
@@ -10,6 +11,7 @@ _HEADER = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy"}
 _LEVELS = ("None", "Metadata", "Request", "RequestResponse")
 _STAGES = ("RequestReceived", "ResponseStarted", "ResponseComplete", "Panic")
 _LISTS = ("users", "userGroups", "verbs", "namespaces", "nonResourceURLs", "omitStages")
+_NAMES = ("resources", "resourceNames")
 _READS = ["get", "list", "watch"]
 _WRITES = ["create", "update", "patch", "delete", "deletecollection"]
 _COMPONENTS = ["system:apiserver", "system:kube-controller-manager", "system:kube-proxy", "system:kube-scheduler"]
@@ -38,7 +40,7 @@ DEFAULT: Policy = {
 }
 
 
-def _check_keys(where: str, entry: Any, known: tuple[str, ...]) -> None:
+def _check_keys(where: str, entry: Any, known: tuple[str, ...], lists: tuple[str, ...] = _LISTS) -> None:
     """Refuses unknown keys. The API server ignores them, and a rule without its condition matches everything."""
     if not isinstance(entry, dict):
         raise ValueError(f"{where} must be a map, with keys from {', '.join(known)}")
@@ -46,10 +48,23 @@ def _check_keys(where: str, entry: Any, known: tuple[str, ...]) -> None:
         if key not in known:
             raise ValueError(f"{where} has the unknown key `{key}`; the keys there are {', '.join(known)}")
         is_texts = isinstance(value, list) and all(isinstance(item, str) for item in value)
-        if key in _LISTS and value is not None and not is_texts:
+        if key in lists and value is not None and not is_texts:
             raise ValueError(f"`{key}` of {where} must be a list of text")
+    if not isinstance(entry.get("omitManagedFields"), bool | None):
+        raise ValueError(f"`omitManagedFields` of {where} must be true or false, without quotes")
     if unknown := sorted(set(entry.get("omitStages") or ()) - set(_STAGES)):
         raise ValueError(f"{where} omits {unknown[0]!r}, which is no stage; use {', '.join(_STAGES)}")
+
+
+def _check_resources(where: str, entry: Any) -> None:
+    _check_keys(where, entry, ("group", *_NAMES), _NAMES)
+    group = entry.get("group") or "*"
+    if group in ("core", "v1"):
+        raise ValueError(f'{where} has the group `{group}`, which matches nothing; the core group is ""')
+    if group != "*" and not (isinstance(group, str) and group.islower() and is_dns_name(group)):
+        raise ValueError(f"{where} needs a `group` in lower case and without a version, such as `apps`")
+    if entry.get("resourceNames") and not entry.get("resources"):
+        raise ValueError(f"{where} needs `resources` beside its `resourceNames`")
 
 
 def checked(policy: Policy) -> Policy:
@@ -64,7 +79,10 @@ def checked(policy: Policy) -> Policy:
             raise ValueError(f"rule {number} needs a `level`: {', '.join(_LEVELS)}")
         resources = rule.get("resources") or []
         for entry in resources if isinstance(resources, list) else [None]:
-            _check_keys(f"each of the `resources` of rule {number}", entry, ("group", "resources", "resourceNames"))
+            _check_resources(f"an entry in the `resources` of rule {number}", entry)
+        for url in rule.get("nonResourceURLs") or ():
+            if url != "*" and (not url.startswith("/") or "*" in url[:-1]):
+                raise ValueError(f"rule {number} has the URL {url!r}; it must start with /, and only its end may be *")
         if rule.get("nonResourceURLs") and (resources or rule.get("namespaces")):
             raise ValueError(f"rule {number} has `nonResourceURLs` beside resources or namespaces; make it two rules")
     return _HEADER | {key: value for key, value in policy.items() if key != "metadata"}

@@ -1,9 +1,10 @@
 """Declares the short ways to write a setting, for validation and for the JSON Schema together."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler, WithJsonSchema
+from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler, TypeAdapter, ValidationError, WithJsonSchema
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema, core_schema
 
@@ -49,8 +50,10 @@ class ShortForm:
 
 
 def switched(value: Any) -> Any:
-    """`true` is the section with its defaults, and `false` is none. `pulumi config set` may write either as text."""
-    return {"true": {}, "false": None}.get(str(value).lower(), value) if isinstance(value, bool | str) else value
+    """`true` is the section with its defaults, and `false` is none. Either may be written as any other boolean is."""
+    with contextlib.suppress(ValidationError):
+        return {} if TypeAdapter(bool).validate_python(value) else None
+    return value
 
 
 Switch = ShortForm(switched, "boolean")

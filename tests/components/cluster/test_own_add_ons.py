@@ -4,6 +4,7 @@ import pytest
 
 from slipway.contract import tokens
 from slipway.provider.kubeadm.status.expected import Workload, add_on_workloads
+from slipway.settings.cluster import hardening
 from slipway.settings.core import loader
 from tests.support import events
 from tests.support.mocks import first_preview
@@ -79,6 +80,12 @@ def test_they_follow_the_pod_network_come_before_charts_and_touch_no_node():
         (stack({"dns": {"stubDomains": {"*.corp": "192.0.2.1"}}}), "a domain covers all names below it"),
         (stack({"dns": {"stubDomains": {"Corp.": "192.0.2.1", "corp": "192.0.2.2"}}}), "corp is there twice"),
         (stack({"dns": {"stubDomains": {"svc.cluster.local": "192.0.2.1"}}}), "the cluster's own domain"),
+        (stack({"dns": {"stubDomains": {"local": "192.0.2.1"}}}), "the cluster's own domain"),
+        (stack({"dnsDomain": "k8s.corp", "dns": {"stubDomains": {"corp": "192.0.2.1"}}}), "own domain, k8s.corp"),
+        (stack({"metricsServer": {"image": "v0.8.1"}}), "is not an image"),
+        (stack({"metricsServer": {"image": "registry.k8s.io/metrics-server:"}}), "is not an image"),
+        (stack({"networkPolicy": "off"}), "write `warn`"),
+        (stack({"networkPolicy": "warn"}, cilium={}), "Cilium enforces policies by itself"),
         (stack({"dns": {"replicas": 0}}), "cluster.dns.replicas"),
         (stack(ALL | IPVS), "clusterDNS: [169.254.20.10]"),
         (stack(ALL, cilium={"kubeProxy": {"replace": True}}), "clusterDNS: [169.254.20.10]"),
@@ -92,6 +99,28 @@ def test_they_follow_the_pod_network_come_before_charts_and_touch_no_node():
 )
 def test_settings_that_would_not_work_are_refused(sections, words):
     assert words in "\n".join(str(issue) for issue in loader.read(sections).issues if not issue.warning)
+
+
+@pytest.mark.parametrize(
+    ("cluster", "words"),
+    [
+        ({"dns": {"stubDomains": {"10.in-addr.arpa": "192.0.2.1"}}}, "reverse lookups"),
+        ({"kubelet": {"config": {"clusterDNS": ["169.254.20.10"]}}}, "set `cluster.dns.nodeCache: true`"),
+        ({"hardened": False, "kubelet": {"config": {"serverTLSBootstrap": True}}}, "approves no certificate"),
+        ({"hardened": False, "apiServer": {"extraArgs": {hardening.KUBELET_CA: "/etc/kubernetes/pki/ca.crt"}}}, "sign"),
+    ],
+)
+def test_settings_that_need_something_of_the_users_get_a_warning(cluster, words):
+    (issue,) = loader.read(stack(cluster)).issues
+    assert issue.warning
+    assert words in str(issue)
+
+
+def test_domains_beside_the_clusters_and_booleans_as_words_are_accepted():
+    stubs = dict.fromkeys(["corp.local", "er.local", "168.192.in-addr.arpa"], "192.0.2.1")
+    read = loader.read(stack({"dns": {"stubDomains": stubs, "nodeCache": "yes"}, "metricsServer": "off"}))
+    cluster = read.require().cluster
+    assert (list(read.issues), bool(cluster.dns.node_cache), cluster.metrics_server) == ([], True, None)
 
 
 def test_the_review_says_that_policies_begin_to_block_in_a_cluster_that_exists():
