@@ -29,7 +29,7 @@ def test_canaries_go_first_and_the_rest_get_everything_when_the_list_is_removed(
 
     del cluster["upgrade"]
     world.events.clear()
-    assert project.up().changes == {"~ Host cluster-w-2", "~ Node cluster-w-2"}
+    assert project.up().changes == {"~ Host cluster-w-2", "~ Node cluster-w-2", "~ PolicyEnforcement cluster"}
     assert (world["w-2"].kubelet, world["w-2"].max_pods) == ("1.34.3", 90)
     assert world["w-2"].custom["sysctls"] == {"vm.swappiness": "1"}
     assert (world.only("drain"), world.skewed) == (["drain w-2"], set())

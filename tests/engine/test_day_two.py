@@ -84,7 +84,7 @@ def test_an_upgrade_fetches_first_goes_in_batches_stops_at_a_failure_and_resumes
     project = simulated(*THREE, *workers, upgrade={"maxUnavailable": 2})
     project.config["cluster"]["version"] = "1.34.3"
     preview = project.preview("--diff")
-    assert preview.text.count('~ version: "1.33.4" => "1.34.3"') == 8 + 1 + 8  # hosts, cluster, nodes
+    assert preview.text.count('~ version: "1.33.4" => "1.34.3"') == 8 + 1 + 8 + 1  # hosts, cluster, nodes, enforcer
     assert len(preview.text.splitlines()) < 140
     assert "bash" not in preview
 

@@ -90,8 +90,9 @@ def test_a_bad_flag_stays_on_one_control_plane_and_a_rotation_resumes(simulated,
     about = json.loads(host_files.about(world["cp-1"].stamp["cluster"], Cluster(version="1.33.4")))
     manifest = json.dumps({"format": 1, "created": "", "version": "1.33.4", "cluster": about}).encode()
     with tarfile.open(archive := project.folder / "archive", "w:gz") as tar:
-        (entry := tarfile.TarInfo("manifest.json")).size = len(manifest)
-        tar.addfile(entry, io.BytesIO(manifest))
+        for name, content in {"manifest.json": manifest, "pki/ca.crt": world.authority.encode()}.items():
+            (entry := tarfile.TarInfo(name)).size = len(content)
+            tar.addfile(entry, io.BytesIO(content))
     world.members.clear()
     world.faults = {"rewrite-secrets cp-1": lambda _: "error: a webhook does not answer"}
     assert "stays until the next `pulumi up`" in project.up(env={RESTORE_VARIABLE: str(archive)})

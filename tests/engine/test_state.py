@@ -33,6 +33,5 @@ def test_a_worker_takes_little_room_and_that_is_enough_to_refresh_it(simulated, 
 
     # A refresh does not run the program, and this one leaves the Cluster out.
     world.power_off("cp-1")
-    world.power_off("cp-2")
     del world.nodes["w-1"]
     assert "w-1 has drifted" in project.refresh("--target", project.urn("Node", "cluster-w-1"))

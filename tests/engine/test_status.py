@@ -33,7 +33,7 @@ def test_one_script_for_each_host_and_no_silence_when_things_hang_or_etcd_is_ful
     assert "give it a unit" in project.slipway("status", "--wait", "--timeout", "90", ok=False)
     world.api_answers[ANY_POLICY] = 200, {"items": [{}]}  # pods that a policy isolates are no fault
     threading.Timer(3, world.api_answers.pop, [KUBE_PROXY.path]).start()
-    assert json.loads(project.slipway("status", "--wait", "--json").stdout)["healthy"]
+    assert json.loads(project.slipway("status", "--wait", "--timeout", "1m", "--json").stdout)["healthy"]
 
     world.etcd_is_full = True
     assert "etcd is full" in project.refresh()

@@ -14,7 +14,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from slipway.lab.core import conda, debian, plugins, system
+from slipway.lab.core import conda, debian, plugins
 from slipway.settings.versions import LAB_VERSION
 from tests.tools import programs
 
@@ -149,7 +149,6 @@ class ApiServer:
         for name in ("ca", "server", "accounts"):
             self._issue(name)
         self.renew_kubeconfig()
-        system.install_packages(print)
         store, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
         self.spawn(
             "etcd",

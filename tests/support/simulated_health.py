@@ -50,7 +50,7 @@ class Health:
         reply = base64.b64encode(base64.b64decode(dns_query) + ipaddress.IPv4Address(api_service).packed).decode()
         lines = [self.do_observe(**values), "health.calls_services=", f"health.reply={api_service}:443 "]
         lines += [f"health.reply={server} {reply}" for server in (dns_service, *dns_pods) if server]
-        if from_pods and api_facts.ANY_POLICY in self.world.api_answers:  # it denies every pod's egress
+        if from_pods == "true" and api_facts.ANY_POLICY in self.world.api_answers:  # it denies every pod's egress
             lines = [line for line in lines if not line.startswith("health.reply=")]
         if self.control_plane:
             lines.append(self.do_etcd_status())

@@ -37,6 +37,7 @@ def root(release: str, say: system.Say, software: Collection[str] = ()) -> pathl
     script, suite = system.SCRIPTS / "root.sh", SUITES[release]
 
     def build(folder: pathlib.Path) -> None:
+        system.install_packages(say)
         say(f"Building the machines' Debian {release} root (once, about 1 minute)")
         system.run("unshare", "--mount", "bash", script, folder / "root", _ROOT_FILES, suite, apt.source(suite))
 

@@ -37,7 +37,6 @@ class BootedApi(ApiServer):
         for name, text in files.items():
             (at / name).write_text(text)
 
-        system.install_packages(print)
         self.etcd_port = free_port()
         self.spawn(
             "etcd",
