@@ -128,7 +128,7 @@ def test_a_network_that_cannot_carry_the_cluster_is_refused_before_anything_is_i
     drop_on_the_switch(servers, "! --source 10.250.0.0/24")
     assert problems(project)["cp-1", "network"]["problem"].endswith("packets with pods' addresses from cp-2, w-1")
     project.config["cilium"] = {}
-    del project.config["cluster"]["network"]
+    del project.config["cluster"]["network"], project.config["cluster"]["networkPolicy"]
     assert problems(project, ok=True) == {}
 
     drop_on_the_switch(servers, f"--destination {servers['w-1'].address} --protocol udp --dport 8472")

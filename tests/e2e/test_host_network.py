@@ -16,9 +16,10 @@ from tests.support.servers import VIRTUAL_IP, one_server
 SETTINGS = Cluster.model_validate({"version": "1.34.3", "network": "routed", "virtualIp": VIRTUAL_IP})
 ETH0 = Interface("eth0", 1500)
 POD_LINKS = ["cni0", "cali0123456789a", "vxlan.calico", "cilium_host", "lxc0123456789ab", "flannel.1", "veth01234567"]
-# All that init.sh needs of kubeadm here is the API server's address. The API itself is a fake that is ready.
+# All that init.sh needs of kubeadm here is two files. The API itself is a fake that is ready.
 STAND_INS = """
-    mkdir -p /etc/kubernetes/manifests /opt/slipway/v1/bin
+    mkdir -p /etc/kubernetes/manifests /opt/slipway/v1/bin /var/lib/kubelet
+    touch /var/lib/kubelet/config.yaml
     ln -s /bin/true /opt/slipway/v1/bin/kubeadm
     ln -s /bin/true /opt/slipway/bin/curl
     echo 'kube-apiserver.advertise-address.endpoint: {}:6443' >/etc/kubernetes/manifests/kube-apiserver.yaml
