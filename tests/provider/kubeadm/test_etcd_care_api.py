@@ -148,6 +148,7 @@ def test_a_restore_clears_the_alarm_that_its_archive_brings(tmp_path):
         member.stop()
         shutil.rmtree(data)
         write = "etcdctl --endpoints https://127.0.0.1:2379 put a b"
+        host.write("var/lib/kubelet/config.yaml")
         host.program("kubeadm", f"touch began; for _ in {{1..60}}; do {write} && exit; sleep 0.5; done; false")
         values = dict.fromkeys(["version", "config", "encryption", "restored"], "") | {
             "name": "cp-1",
