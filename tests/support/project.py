@@ -34,12 +34,13 @@ def eventually(condition, seconds=120, pause=1):
     return result
 
 
-def _end_language_hosts(session):
-    """A killed Pulumi leaves these behind. Our provider must end by itself."""
+def _end_orphans(session):
+    """A killed Pulumi leaves its language host and the kubernetes plugin behind. Our provider must end by itself."""
     for folder in pathlib.Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):  # it has just ended
             pid = int(folder.name)
-            if os.getsid(pid) == session and b"pulumi-language-" in (folder / "cmdline").read_bytes():
+            command = (folder / "cmdline").read_bytes()
+            if os.getsid(pid) == session and (b"pulumi-language-" in command or b"resource-kubernetes" in command):
                 os.kill(pid, signal.SIGKILL)
 
 
@@ -162,7 +163,7 @@ class Project:
         finally:
             run.kill()
             run.wait()
-            _end_language_hosts(run.pid)
+            _end_orphans(run.pid)
         self.pulumi("cancel", "--yes")
 
     def refresh(self, *arguments, **options):
