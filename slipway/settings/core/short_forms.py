@@ -1,10 +1,9 @@
 """Declares the short ways to write a setting, for validation and for the JSON Schema together."""
 
-import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler, TypeAdapter, ValidationError, WithJsonSchema
+from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler, WithJsonSchema
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema, core_schema
 
@@ -50,10 +49,11 @@ class ShortForm:
 
 
 def switched(value: Any) -> Any:
-    """`true` is the section with its defaults, and `false` is none. Either may be written as any other boolean is."""
-    with contextlib.suppress(ValidationError):
-        return {} if TypeAdapter(bool).validate_python(value) else None
-    return value
+    """`true` is the section with its defaults, and `false` is none. Either may come as text, also as `yes` or `off`."""
+    word = str(value).lower() if isinstance(value, bool | str) else ""
+    if word in ("true", "yes", "on"):
+        return {}
+    return None if word in ("false", "no", "off") else value
 
 
 Switch = ShortForm(switched, "boolean")

@@ -50,11 +50,12 @@ def test_a_volume_outlives_the_setting_and_keeps_its_node_from_leaving(stack):
     kube, held = Kube(stack), "worker-2 holds the only copy of the local volumes pvc-"
     del stack.config["nodes"]["worker-2"]
     assert held in stack.preview()
+    stack.config["nodes"] = dict(NODES)
     del stack.config["cluster"]["localStorage"]
-    run = stack.up(ok=False)
-    assert held in run
-    assert "The local volumes on worker-2 keep working" in run
+    assert "The local volumes on worker-2 keep working" in stack.up()
     assert not kube.get("storageclasses")["items"]
+    del stack.config["nodes"]["worker-2"]
+    assert held in stack.up(ok=False)
     assert kube("exec", "writer", "--", "cat", "/data/word") == "kept\n"
 
     kube("annotate", "pv", "--all", "slipway/abandon=true")
