@@ -4,6 +4,7 @@ import os
 import pytest
 
 from slipway import process
+from slipway.provider.runtime.handler import Operation, Session
 from tests.support.project import ROOT, Project
 from tests.support.simulator import World
 
@@ -39,6 +40,19 @@ def shared():
 def data(shared):
     """Upstream's schemas and CRDs."""
     return shared("data")
+
+
+@pytest.fixture
+def op():
+    """A handler's operation, which keeps all that it has `said`, and its `warnings`."""
+
+    async def log(level, text):
+        made.said.append(text)
+        made.warnings += [text] if level == "warning" else []
+
+    made = Operation(Session(), log)
+    made.said, made.warnings = [], []
+    return made
 
 
 @pytest.fixture

@@ -10,7 +10,6 @@ from slipway.errors import SlipwayError
 from slipway.host import shell
 from slipway.host.sequence import Call
 from slipway.provider.kubeadm.act import batch
-from slipway.provider.runtime.handler import Operation, Session
 
 pytestmark = pytest.mark.host
 
@@ -150,16 +149,6 @@ def test_a_spare_session_that_is_never_needed_does_not_try_sudo(tmp_path, monkey
     assert subprocess.check_output(command, input=b"\nword\n", **options) == b"tried\n"
 
 
-@pytest.fixture
-def op():
-    async def log(level, text):
-        made.shown.append(text)
-
-    made = Operation(Session(), log)
-    made.shown = []
-    return made
-
-
 def test_a_step_that_was_held_back_shows_and_fails_under_its_own_name(bash_server, bash_scripts, op):
     bash_scripts.update(one="echo note", two="fail why")
 
@@ -172,7 +161,7 @@ def test_a_step_that_was_held_back_shows_and_fails_under_its_own_name(bash_serve
 
     with pytest.raises(SlipwayError, match="why"):
         bash_server.run(work)
-    assert (op.shown, op.current_step) == (["one", "note\n", "two"], "two")
+    assert (op.said, op.current_step) == (["one", "note\n", "two"], "two")
 
 
 def test_scripts_whose_output_is_needed_take_the_others_along(bash_server, bash_scripts, op, tmp_path):

@@ -23,7 +23,6 @@ from slipway.provider.addons.autoscaler.node_pool import NodePool
 from slipway.provider.addons.autoscaler.pool_roster import PoolRoster
 from slipway.provider.addons.autoscaler.token_rotation import TokenRotation
 from slipway.provider.kubeadm.act import api as apis
-from slipway.provider.runtime.handler import Operation, Session
 from slipway.settings.versions import LAB_VERSION
 from tests.support.apiserver import ApiServer, eventually
 from tests.support.fakes.metal import decoded
@@ -35,16 +34,6 @@ SYSTEM = "--namespace=kube-system"
 def api(tmp_path_factory):
     with ApiServer(tmp_path_factory.mktemp("api"), flags={"enable-bootstrap-token-auth": "true"}) as server:
         yield server
-
-
-@pytest.fixture
-def op():
-    async def log(level, text):
-        made.warnings += [text] if level == "warning" else []
-
-    made = Operation(Session(), log)
-    made.warnings = []
-    return made
 
 
 class ControlPlane:

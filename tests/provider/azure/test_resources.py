@@ -14,21 +14,10 @@ from slipway.provider.addons.wait import Wait
 from slipway.provider.azure.machines import InstanceKeys
 from slipway.provider.azure.resources import ProviderRegistration
 from slipway.provider.azure.volumes import FileSharesGuard, VolumeGuard
-from slipway.provider.runtime.handler import Operation, Session
 from tests.support.fakes.azure import GROUP, ref
 
 API = {"kubeconfig": "", "cluster_id": "id"}
 OURS = "slipway0123456789abcdef"
-
-
-@pytest.fixture
-def op():
-    async def log(level, text):
-        made.said.append(text)
-
-    made = Operation(Session(), log)
-    made.said = []
-    return made
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@ import pytest
 
 from slipway.lab.fakes.hetzner.api import serving
 from slipway.provider.hetzner.api import ADDRESS_VARIABLE
-from slipway.provider.runtime.handler import Operation, Session
 
 
 @pytest.fixture
@@ -14,13 +13,3 @@ def api(monkeypatch):
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setenv("SLIPWAY_TIMEOUT_SCALE", "0.005")
         yield made
-
-
-@pytest.fixture
-def op():
-    async def log(level, text):
-        made.warnings += [text] if level == "warning" else []
-
-    made = Operation(Session(), log)
-    made.warnings = []
-    return made
