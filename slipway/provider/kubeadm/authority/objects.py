@@ -56,7 +56,7 @@ async def wait_until_pods_get(api: Api, authority: str) -> None:
         if not lacking:
             return
     raise SlipwayError(
-        f"the ConfigMap {ROOT_CA} has not got the new CA in {some(lacking)}",
+        f"the ConfigMap {ROOT_CA} has not got the new CA in {some(lacking, 10)}",
         "See `slipway status`. The controller manager must run, with /etc/kubernetes/pki/ca.crt as its root-ca-file.",
     )
 
@@ -82,7 +82,7 @@ async def renew_token_secrets(op: Operation, api: Api) -> list[tuple[str, str]]:
                 f"Create the Secret {namespace}/{name} again, since its token cannot be renewed: {error.cause}"
             )
     if emptied:
-        names = some(map("/".join, emptied))
+        names = some(map("/".join, emptied), 10)
         await op.warn(f"These Secrets get new tokens, so update any copy of them outside the cluster: {names}.")
     return emptied
 

@@ -72,7 +72,7 @@ async def restart(
                 room, last_eviction = room - pod.is_ready, time.monotonic()
         if time.monotonic() - last_eviction > seconds(timeout):
             late = [pod for pod in turn.awaited if not pod.is_ready] or turn.awaited
-            cause = "\n".join(refusals[:3]) or f"It waits for {some(late) or 'a workload to get its pods back'}."
+            cause = "\n".join(refusals[:3]) or f"It waits for {some(late, 10) or 'a workload to get its pods back'}."
             raise SlipwayError(
                 f"the restart of the pods that have the old CA has not advanced in {timeout}\n{cause}",
                 "Mend those workloads, relax their PodDisruptionBudget or delete their pods yourself, "

@@ -67,7 +67,7 @@ class Rotation:
         others = [node for node in (await api.nodes()).values() if not progress.is_fixed(self._spec, node)]
         if new and (missed := [node.name for node in others if not node.alive]):
             await self._op.warn(
-                f"These nodes are down, and cannot return if they have missed the new CA: {some(missed)}. "
+                f"These nodes are down, and cannot return if they have missed the new CA: {some(missed, 10)}. "
                 "Delete their machines, unless the autoscaler does."
             )
 
@@ -140,7 +140,7 @@ class Rotation:
                 return
             workers = len(everyone) - len(self._servers)
             batch = servers[:1] or behind[: batch_size(self._spec.settings.upgrade.max_unavailable, workers)]
-            await self._op.step(f"{_DOING[step]} on {some(node.name for node in batch)}")
+            await self._op.step(f"{_DOING[step]} on {some((node.name for node in batch), 10)}")
             await gather_all(*(self._catch_up(node, new, step) for node in batch))
 
     async def _catch_up(self, node: NodeFacts, new: Keys, last: Step) -> None:

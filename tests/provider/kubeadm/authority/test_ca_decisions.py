@@ -82,6 +82,13 @@ def test_a_restore_always_drops_the_old_cas_from_objects(tmp_path, monkeypatch, 
     assert objects.renew_token_secrets.called == missed.replace_pods.called == op.warn.called == is_from_before
 
 
+def test_ten_of_the_secrets_that_get_new_tokens_are_named(monkeypatch, op):
+    filled = {("shop", f"robot-{letter}"): True for letter in "abcdefghijk"}
+    monkeypatch.setattr(cluster_part.objects, "token_secrets", AsyncMock(return_value=filled))
+    asyncio.run(cluster_part.objects.renew_token_secrets(op, AsyncMock()))
+    assert "shop/robot-j and 1 more." in op.warnings[-1]
+
+
 def test_a_kubeconfig_trusts_the_new_ca_alone_once_that_signs(old, new):
     assert keys.for_kubeconfig(old.authority + new.authority) == old.authority + new.authority
     assert keys.for_kubeconfig(new.authority + old.authority) == new.authority
