@@ -203,8 +203,8 @@ class Remote:
             limit = call.patience
             timer.reschedule(asyncio.get_running_loop().time() + limit)
 
-        link, wait = await self.connect(), wait_status.WaitReporter(self.show_wait)
-        scripts = source if isinstance(source, ScriptSequence) else None
+        link, scripts = await self.connect(), source if isinstance(source, ScriptSequence) else None
+        wait = wait_status.WaitReporter(self.show_wait, scripts.keep_pace if scripts else None)
         if link.has_run_a_script:  # a refresh or a status runs only one on most hosts
             _keep_spares(link)
         link.has_run_a_script = True
@@ -213,9 +213,11 @@ class Remote:
                 sent = source.text if isinstance(source, ScriptSequence) else source
                 process = await self._start(link, command, sent)
                 reading = scripts.follow(process.stdout.read, began) if scripts else process.stdout.read()
+                errors = asyncio.ensure_future(wait.follow(process.stderr.read))
                 try:
-                    stdout, stderr = await asyncio.gather(reading, wait.follow(process.stderr.read))
+                    stdout, stderr = await asyncio.gather(reading, errors)
                 except BaseException:
+                    errors.cancel()
                     if scripts and scripts.has_more:  # the one that runs goes on to its end, and no other begins
                         process.close()
                     raise

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import secrets
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -42,6 +43,8 @@ class ScriptSequence:
         self._host, self._calls, self._ended = host, calls, ended
         self._separator = f"slipway-{secrets.token_hex(8)}"
         self._index = 0
+        self._handed_over = asyncio.Semaphore(0)
+        """Counts the scripts whose output `ended` has taken, less those whose end standard error has reached."""
         self._trace = contextlib.ExitStack()
 
     def __enter__(self) -> ScriptSequence:
@@ -78,11 +81,21 @@ class ScriptSequence:
                 self.__enter__()
                 began(self.current)
                 await self._ended(output)
+                self._handed_over.release()
             elif chunk := await read(1 << 20):
                 unread += chunk
             else:
                 break
+        self._handed_over.release()  # in case the host was cut off between the two separators
         return unread + await read(-1)
+
+    async def keep_pace(self, line: bytes) -> None:
+        """Takes each line of standard error, and keeps that stream from getting ahead of standard output.
+
+        Otherwise a script's wait would show under the step before it, and its own step would then hide it.
+        """
+        if line.endswith(f"{self._separator}\n".encode()):
+            await self._handed_over.acquire()
 
     def own_messages(self, stderr: bytes) -> bytes:
         """Returns the standard error of the script that ran last."""

@@ -1,22 +1,22 @@
 """Shows what a running script is waiting for. The function `waiting` in lib/base.sh sends these notices."""
 
 import asyncio
-import re
 import time
 from collections.abc import Awaitable, Callable
 
 Show = Callable[[str], Awaitable[None]]
 """Takes a text such as "waiting for cloud-init to finish", or an empty one when the wait is over."""
 
-_NOTICE = re.compile(rb"slipway-waiting:(.*)\n")
+_NOTICE = b"slipway-waiting:"
 REMINDER_SECONDS = 60
 
 
 class WaitReporter:
     """Reads the standard error of one script, and shows its wait notices as the resource's status."""
 
-    def __init__(self, show: Show | None) -> None:
-        self._show, self._since = show, 0.0
+    def __init__(self, show: Show | None, pace: Callable[[bytes], Awaitable[None]] | None = None) -> None:
+        """`pace` gets each line, and may hold back those after it."""
+        self._show, self._pace, self._since = show, pace, 0.0
         self.reason = ""
 
     async def follow(self, read: Callable[[int], Awaitable[bytes]]) -> bytes:
@@ -33,10 +33,14 @@ class WaitReporter:
                 continue
             if not chunk:
                 return b"".join([*messages, unfinished])
-            lines, newline, unfinished = (unfinished + chunk).rpartition(b"\n")
-            messages.append(_NOTICE.sub(b"", lines + newline))
-            for reason in _NOTICE.findall(lines + newline):
-                await self.change(reason.decode(errors="replace"))
+            *lines, unfinished = (unfinished + chunk).split(b"\n")
+            for line in lines:
+                message, is_notice, reason = (line + b"\n").partition(_NOTICE)
+                messages.append(message)
+                if is_notice:
+                    await self.change(reason[:-1].decode(errors="replace"))
+                elif self._pace:
+                    await self._pace(message)
 
     async def change(self, reason: str) -> None:
         if reason != self.reason:

@@ -164,6 +164,23 @@ def test_a_step_that_was_held_back_shows_and_fails_under_its_own_name(bash_serve
     assert (op.said, op.current_step) == (["one", "note\n", "two"], "two")
 
 
+def test_a_wait_shows_under_its_own_step_however_late_the_output_before_it_is_taken(bash_server, bash_scripts, op):
+    bash_scripts["two"] = "waiting 'for the lock'"
+
+    async def slowly(_):
+        await asyncio.sleep(0.3)
+
+    async def work(remote):
+        op.session.connections = remote.connections
+        async with batch.together(op, op.remote("host", remote.access)) as host:
+            for name in ("one", "two"):
+                await op.step(name)
+                await batch.submit(host, name, slowly)
+
+    bash_server.run(work)
+    assert op.said == ["one", "two", "two: host is waiting for the lock", "two"]
+
+
 def test_scripts_whose_output_is_needed_take_the_others_along(bash_server, bash_scripts, op, tmp_path):
     bash_scripts.update(write='echo "$word" >>file', read="cat file", count="wc -l <file")
 
