@@ -38,7 +38,6 @@ def measure(runs: int, folder: pathlib.Path) -> Iterator[Figure]:
     with site(folder, [LAB_VERSION]) as here, contextlib.ExitStack() as running:
         relays = {name: running.enter_context(Relay(here.ports[name]).running()) for name in NAMES}
         stack = here.stack(LAB_VERSION)
-        stack.config["cluster"]["network"] = "routed"
         for name, relay in relays.items():
             stack.config["nodes"][name]["ssh"]["port"] = relay.port
         stack.slipway("check")

@@ -16,30 +16,27 @@ def measure(runs: int, folder: pathlib.Path) -> Iterator[Figure]:
     def slipway() -> None:
         with site(folder, [LAB_VERSION], _GROWN) as here:
             stack = here.stack(LAB_VERSION)
-            with samples.timing("create"):
-                here.up(stack)
-
-            stack.assert_settled()
+            stack.pulumi("stack", "select", stack.stack)
+            with samples.timing("create", here.cpu):
+                stack.up()
+            with samples.timing("no change", here.cpu):
+                stack.up("--refresh", "--expect-no-changes")
             stack.config["nodes"]["worker-4"] = here.node("worker-4")
-            with samples.timing("add"):
-                here.up(stack)
+            with samples.timing("add", here.cpu):
+                stack.up()
             stack.slipway("status", "--wait")
 
-    def documented() -> None:
+    def scripts() -> None:
         with site(folder, [LAB_VERSION], _GROWN) as here:
-            with samples.timing("create by the documentation"):
-                here.by_hand("documented", LAB_VERSION)
-            with samples.timing("add by script"):
+            with samples.timing("create by script", here.cpu):
+                here.by_hand("parallel", LAB_VERSION)
+            with samples.timing("add by script", here.cpu):
                 here.by_hand("add", LAB_VERSION, _GROWN)
 
-    def parallel() -> None:
-        with site(folder, [LAB_VERSION], _GROWN) as here, samples.timing("create by the parallel script"):
-            here.by_hand("parallel", LAB_VERSION)
-
-    side_by_side(runs, slipway, documented, parallel)
+    side_by_side(runs, slipway, scripts)
     work = "Create 3 control planes and 3 workers"
-    yield Figure(work, samples["create"], "The documentation's steps", samples["create by the documentation"])
-    yield Figure(work, samples["create"], "A parallel script", samples["create by the parallel script"], times=1.15)
-    cpu = samples["CPU of create"], "The parallel script", samples["CPU of create by the parallel script"]
-    yield Figure("Of that, CPU time on all hosts and here", *cpu)
+    yield Figure(work, samples["create"], "A parallel script", samples["create by script"], times=1.15)
+    yield from samples.profile("create", "That script", "create by script")
+    yield Figure("Run `pulumi up --refresh` on them with no change", samples["no change"])
     yield Figure("Add a worker", samples["add"], "`kubeadm join` by script", samples["add by script"], more=5)
+    yield from samples.profile("add", "That script", "add by script")

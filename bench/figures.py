@@ -7,7 +7,7 @@ import statistics
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 HEADER = "| Work | Slipway | Compared with | Its figure | Result | Target | |\n|---|---|---|---|---|---|---|"
@@ -29,12 +29,19 @@ class Samples(defaultdict[str, list[float]]):
         print(f"  {name}: {value:.1f} {unit}", file=sys.stderr, flush=True)
 
     @contextlib.contextmanager
-    def timing(self, name: str) -> Iterator[None]:
-        """Also adds `CPU of` it: what the whole computer has used meanwhile, so with the lab's machines."""
-        start, used = time.monotonic(), _cpu_seconds()
+    def timing(self, name: str, parts: Callable[[], Mapping[str, float]] = dict) -> Iterator[None]:
+        """Also adds `NAME, CPU of PART` for each part, and for `everything` on this computer."""
+        start, before = time.monotonic(), {"everything": _cpu_seconds(), **parts()}
         yield
         self.add(name, time.monotonic() - start)
-        self.add(f"CPU of {name}", _cpu_seconds() - used)
+        for part, seconds in {"everything": _cpu_seconds(), **parts()}.items():
+            self.add(f"{name}, CPU of {part}", seconds - before[part])
+
+    def profile(self, ours: str, compared_with: str, theirs: str) -> Iterator["Figure"]:
+        """Compares the CPU time of two things that went through `timing`."""
+        for name in [name for name in self if name.startswith(f"{ours}, ")]:
+            part = name.removeprefix(f"{ours}, ")
+            yield Figure(f"Of that, {part}", self[name], compared_with, self[f"{theirs}, {part}"])
 
 
 def side_by_side(runs: int, *sides: Callable[[], object]) -> None:

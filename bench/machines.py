@@ -1,13 +1,14 @@
 """Blank lab machines behind a load balancer, and the two ways to make a cluster of them."""
 
 import contextlib
+import json
 import os
 import pathlib
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 
-from slipway.settings.cluster import Cluster
+from slipway.settings.cluster import Cluster, audit_policy
 from slipway.settings.lab.facts import ETCD_TAG
 from slipway.settings.lab.required_settings import settings_for_lab_machines
 from tests.support.project import Project
@@ -40,8 +41,9 @@ class Site:
             "ENDPOINT": self.endpoint,
             "ETCD_TAG": ETCD_TAG,
             "VERSION": version,
+            "AUDIT_POLICY": json.dumps(audit_policy.DEFAULT),
         }
-        command = ["bash", str(_SCRIPT), way, *(f"{name}={self.servers[name].address}" for name in names)]
+        command = ["bash", str(_SCRIPT), way, *names]
         with (self.folder / "by-hand.log").open("w+") as log:
             if subprocess.run(command, env=os.environ | settings, stdout=log, stderr=log).returncode:
                 log.seek(0)
@@ -51,7 +53,7 @@ class Site:
         """As users have it: with the kubelet's own syncFrequency, and with Pulumi's `pip list` before each run."""
         project = Project(self.folder / "project")
         (project.folder / "pip.py").unlink()
-        own = Cluster.model_validate({"version": version, "endpoint": self.endpoint, "network": "none"})
+        own = Cluster.model_validate({"version": version, "endpoint": self.endpoint})
         cluster = settings_for_lab_machines(own, self.servers.lab.gateway).model_dump(exclude_defaults=True)
         del cluster["kubelet"]["config"]["syncFrequency"]
         project.config = {
@@ -61,17 +63,19 @@ class Site:
         }
         return project
 
-    def up(self, project: Project) -> None:
-        """Until every node is Ready, as with the scripts."""
-        project.up()
-        self.by_hand("ready", project.config["cluster"]["version"], list(project.config["nodes"]))
-
     def node(self, name: str) -> dict[str, object]:
         reach = {"address": "127.0.0.1", "ssh": {"port": self.ports[name]}}
-        # The pod network of the scripts, so that both sides do the same work.
-        own = ["network", str(list(self.ports).index(name)), *(self.servers[each].address for each in self.ports)]
-        network = _SCRIPT.with_name("network.sh").read_text() + " ".join(own)
-        return self.servers.node(name, privateAddress=self.servers[name].address, preJoinScript=network, **reach)
+        return self.servers.node(name, privateAddress=self.servers[name].address, **reach)
+
+    def cpu(self) -> dict[str, float]:
+        """The seconds of CPU that the hosts have used so far. Each part includes those after it."""
+        machines = [self.servers.lab.unit(f"machine.{name}").cgroup for name in self.ports]
+        logins = [machine / "boot/payload/system.slice/ssh.service" for machine in machines]
+        return {"the hosts": sum(map(_cpu_seconds, machines)), "commands over SSH": sum(map(_cpu_seconds, logins))}
+
+
+def _cpu_seconds(cgroup: pathlib.Path) -> float:
+    return int((cgroup / "cpu.stat").read_text().split()[1]) / 1e6
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 """Hundreds of workers on fake hosts, and one worker over a slow link."""
 
 import contextlib
+import json
 import pathlib
 import tempfile
 from collections.abc import Iterator
@@ -19,6 +20,18 @@ def _fresh(folder: pathlib.Path) -> pathlib.Path:
     return pathlib.Path(tempfile.mkdtemp(dir=folder)) / "project"
 
 
+def _state_sizes(exported: str) -> dict[str, int]:
+    def without(*fields: str) -> int:
+        state = json.loads(exported)
+        for resource in state["deployment"]["resources"]:
+            for field in fields:
+                resource.pop(field, None)
+        return len(json.dumps(state, indent=4))
+
+    own = without("inputs", "outputs")
+    return {"state": len(exported), "outputs": without("inputs") - own, "own fields": own}
+
+
 def many(runs: int, folder: pathlib.Path, workers: int, *, checkpoints: bool) -> Iterator[Figure]:
     samples = Samples()
 
@@ -33,7 +46,8 @@ def many(runs: int, folder: pathlib.Path, workers: int, *, checkpoints: bool) ->
             for part in ("engine", "program", "provider"):
                 samples.add(f"CPU of the {part}", cost.cpu(part))
             samples.add("memory", cost.megabytes, "MB")
-            samples.add("state", len(stack.pulumi("stack", "export").stdout) / len(fleet.nodes) / 1000, "kB")
+            for part, size in _state_sizes(stack.pulumi("stack", "export").stdout).items():
+                samples.add(part, size / len(fleet.nodes) / 1000, "kB")
 
     def engine() -> None:
         samples.add("engine", stacks.idle(_fresh(folder), 2 * workers).create(checkpoints=checkpoints).seconds)
@@ -43,10 +57,13 @@ def many(runs: int, folder: pathlib.Path, workers: int, *, checkpoints: bool) ->
     work = f"Create {workers} workers that take 20 s each" + ("" if checkpoints else ", with no checkpoints")
     baseline = f"One such worker, plus {2 * workers} resources that do nothing"
     yield Figure(work, samples[f"workers: {workers}"], baseline, floor, times=2 if checkpoints else None)
-    yield Figure("Of that, CPU time in Pulumi's engine", samples["CPU of the engine"])
+    for part in ("engine", "program", "provider"):
+        yield Figure(f"Of that, CPU time in the {part}", samples[f"CPU of the {part}"])
     if checkpoints:
         yield Figure("Peak memory of program and provider in that run", samples["memory"], under=300, unit="MB")
         yield Figure("State for each node", samples["state"], under=4, unit="kB")
+        yield Figure("Of that, outputs", samples["outputs"], unit="kB")
+        yield Figure("Of that, Pulumi's own fields", samples["own fields"], unit="kB")
 
 
 def round_trips(runs: int, folder: pathlib.Path) -> Iterator[Figure]:

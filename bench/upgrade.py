@@ -15,16 +15,16 @@ def measure(runs: int, folder: pathlib.Path) -> Iterator[Figure]:
     def slipway() -> None:
         with site(folder, [_OLD, _NEW]) as here:
             stack = here.stack(_OLD)
-            here.up(stack)
+            stack.up()
             stack.config["cluster"]["version"] = _NEW
-            with samples.timing("upgrade"):
-                here.up(stack)
+            with samples.timing("upgrade", here.cpu):
+                stack.up()
             stack.slipway("status", "--wait")
 
     def documented() -> None:
         with site(folder, [_OLD, _NEW]) as here:
             here.by_hand("parallel", _OLD)
-            with samples.timing("upgrade by the documentation"):
+            with samples.timing("upgrade by the documentation", here.cpu):
                 here.by_hand("upgrade", _NEW)
 
     side_by_side(runs, slipway, documented)
@@ -32,3 +32,4 @@ def measure(runs: int, folder: pathlib.Path) -> Iterator[Figure]:
     yield Figure(
         "Upgrade that cluster by one minor", samples["upgrade"], "The documentation's steps", theirs, times=0.55
     )
+    yield from samples.profile("upgrade", "Those steps", "upgrade by the documentation")

@@ -2,17 +2,18 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Generic, ParamSpec, TypeVar, cast
 
 import pulumi
 from pulumi.resource import DependencyResource
 from pulumi.runtime import resource as registration
 from pulumi.runtime.proto import source_pb2
-from pydantic import BaseModel, SecretStr
+from pydantic import BaseModel
 from pydantic.alias_generators import to_camel
 
-from slipway.settings.core.secret_marks import Marked
+from slipway.components import compact
+from slipway.components.values import as_input, detached
 from slipway.settings.ssh import Ssh
 
 Spec = TypeVar("Spec", bound=BaseModel)
@@ -39,31 +40,6 @@ def _property_names(spec: type[BaseModel]) -> dict[str, str]:
     """The name in state of each field, by that name and by the one in Python."""
     names = {name: field.alias or to_camel(name) for name, field in spec.model_fields.items()}
     return names | {stored: stored for stored in names.values()}
-
-
-def as_input(value: Any) -> Any:
-    """Settings as Pulumi properties. Defaults are left out, and a secret field becomes a Pulumi secret."""
-    if value is None or isinstance(value, (str, int, pulumi.Output)):
-        return value
-    if isinstance(value, BaseModel):
-        return as_input(value.model_dump(exclude_defaults=True))
-    if isinstance(value, SecretStr):
-        return pulumi.Output.secret(value.get_secret_value())
-    if isinstance(value, Mapping):
-        entries = {str(key): as_input(item) for key, item in value.items() if item is not None}
-        has_secret_key = any(isinstance(key, Marked) for key in value)  # a key cannot be a secret alone
-        return pulumi.Output.secret(entries) if has_secret_key else entries
-    return [as_input(item) for item in value] if isinstance(value, list | tuple) else value
-
-
-def detached(value: Any) -> Any:
-    """The same input, without the dependencies of its outputs. For those that a resource has by another way already.
-
-    State lists each dependency twice, and the SDK walks all that lies behind it.
-    """
-    if isinstance(value, pulumi.Output):
-        return pulumi.Output(set(), value.future(with_unknowns=True), value.is_known(), value.is_secret())
-    return {key: detached(item) for key, item in value.items()} if isinstance(value, dict) else value
 
 
 def stand_in(resource: pulumi.CustomResource) -> pulumi.Output[pulumi.Resource]:
@@ -115,5 +91,6 @@ class Resource(pulumi.CustomResource, Generic[Spec]):
 
     def __init__(self, name: str, args: Args[Spec], opts: pulumi.ResourceOptions) -> None:
         outputs = [each.name for each in vars(type(self)).values() if isinstance(each, OutputProperty)]
+        inputs = as_input(args) if opts.ignore_changes else compact.packed(as_input(args))
         with _without_stack_trace():
-            super().__init__(self.token, name, dict.fromkeys(outputs) | as_input(args), opts)
+            super().__init__(self.token, name, dict.fromkeys(outputs) | inputs, opts)

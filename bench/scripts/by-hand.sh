@@ -1,10 +1,9 @@
 # shellcheck shell=bash
-# Builds or changes a cluster without Slipway: by-hand.sh WAY NAME=ADDRESS...
+# Builds or changes a cluster without Slipway: by-hand.sh WAY NAME...
 # The first three hosts are control planes. SSH_CONFIG leads to all of them.
 set -euo pipefail
 way=$1
-names=() addresses=()
-for host in "${@:2}"; do names+=("${host%=*}") addresses+=("${host#*=}"); done
+names=("${@:2}")
 first=${names[0]}
 # These guard nothing: the lab has no uplink.
 token=benchy.0123456789abcdef
@@ -15,11 +14,12 @@ if [[ ${VERSION?} == 1.33.* ]]; then pause=3.10; else pause=3.10.1; fi
 # on NAME STEP ARGUMENT...
 on() {
   local settings=(MIRROR="${MIRROR?}" ENDPOINT="${ENDPOINT?}" ETCD_TAG="${ETCD_TAG?}" VERSION="$VERSION" PAUSE="$pause")
-  ssh -F "${SSH_CONFIG?}" "$1" "$(printf '%q ' env "${settings[@]}" bash -s -- "${@:2}")" \
-    < <(cat "${0%/*}"/{network,host}.sh)
+  settings+=(AUDIT_POLICY="${AUDIT_POLICY?}")
+  ssh -F "${SSH_CONFIG?}" "$1" "$(printf '%q ' env "${settings[@]}" bash -s -- "${@:2}")" <"${0%/*}/host.sh"
 }
 
-ready() { on "$first" ready "${#names[@]}"; }
+# prove NAME...: waits for all nodes, and tests the network from these.
+prove() { on "$first" prove "${#names[@]}" "$@"; }
 
 join() {
   if (($1 < 3)); then on "${names[$1]}" join "$token" "$2" "$certificate_key"; else on "${names[$1]}" join "$token" "$2"; fi
@@ -28,17 +28,7 @@ join() {
 prepare_at_once() {
   local images="pause:$pause kube-proxy:v$VERSION"
   (($1 >= 3)) || images+=" etcd:$ETCD_TAG $(echo kube-{apiserver,controller-manager,scheduler}:"v$VERSION")"
-  on "${names[$1]}" prepare_at_once "$images" "$1" "${addresses[@]}"
-}
-
-# The documentation's steps, one host after another.
-documented() {
-  local number discovery
-  for number in "${!names[@]}"; do on "${names[number]}" prepare "$number" "${addresses[@]}"; done
-  on "$first" init "$certificate_key" "$token"
-  discovery=$(on "$first" discovery)
-  for ((number = 1; number < ${#names[@]}; number++)); do join "$number" "$discovery"; done
-  ready
+  on "${names[$1]}" prepare_at_once "$images" "$1"
 }
 
 # Hosts are prepared at once, and workers join as soon as there is an API.
@@ -63,17 +53,18 @@ parallel() {
     wait "${others[number]}"
     ((number >= 3)) || join "$number" "$(<"$found")"
   done
-  ready
+  prove "${names[@]}"
 }
 
 # The last host joins a cluster of the others.
 add() {
   local last=$((${#names[@]} - 1))
-  on "${names[last]}" prepare "$last" "${addresses[@]}"
+  on "${names[last]}" prepare "$last"
   join "$last" "$(on "$first" discovery)"
-  ready
+  prove "${names[last]}"
 }
 
+# The documentation's steps, one host after another.
 upgrade() {
   local number name
   for number in "${!names[@]}"; do
@@ -83,7 +74,7 @@ upgrade() {
     on "$name" upgrade_kubelet
     on "$first" uncordon "$name"
   done
-  ready
+  on "$first" ready "${#names[@]}"
 }
 
 "$way"

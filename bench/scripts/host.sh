@@ -1,8 +1,8 @@
 # shellcheck shell=bash
-# What kubeadm's documentation does on one host. The first argument names the step.
+# What kubeadm's documentation does on one host, and what Slipway's defaults add to it. The first argument names the step.
 # Binaries come from the release site, as in its section "Without a package manager".
 set -euo pipefail
-: "${MIRROR?}" "${ENDPOINT?}" "${ETCD_TAG?}" "${VERSION?}" "${PAUSE?}"
+: "${MIRROR?}" "${ENDPOINT?}" "${ETCD_TAG?}" "${VERSION?}" "${PAUSE?}" "${AUDIT_POLICY?}"
 export KUBECONFIG=/etc/kubernetes/admin.conf DEBIAN_FRONTEND=noninteractive
 waiver=--ignore-preflight-errors=NumCPU,SystemVerification
 own_address=$(cut -d' ' -f3 <<<"$SSH_CONNECTION")
@@ -10,9 +10,11 @@ own_address=$(cut -d' ' -f3 <<<"$SSH_CONNECTION")
 put() { install -D -m 644 /dev/stdin "$1"; }
 
 download() {
-  local program
+  local program url
   for program; do
-    curl --silent --fail --output "/usr/local/bin/$program.new" "$MIRROR/release/v$VERSION/bin/linux/$(dpkg --print-architecture)/$program"
+    url=$MIRROR/release/v$VERSION/bin/linux/$(dpkg --print-architecture)/$program
+    curl --silent --fail --output "/usr/local/bin/$program.new" "$url"
+    sha256sum --check --quiet <<<"$(curl --silent --fail "$url.sha256")  /usr/local/bin/$program.new"
     chmod 755 "/usr/local/bin/$program.new"
     mv "/usr/local/bin/$program.new" "/usr/local/bin/$program"
   done
@@ -32,7 +34,32 @@ version = 2
   options.SystemdCgroup = true
 TOML
   apt-get update --quiet
-  apt-get install --yes --no-install-recommends -o Dpkg::Options::=--force-confold containerd containernetworking-plugins iptables
+  apt-get install --yes --no-install-recommends -o Dpkg::Options::=--force-confold containerd containernetworking-plugins iptables bird2
+}
+
+# network NUMBER: a bridge for pods, whose routes BIRD exchanges by RIP. It comes before the packages too.
+network() {
+  put /etc/cni/net.d/10-bridge.conflist <<JSON
+{"cniVersion": "0.4.0", "name": "pods", "plugins": [{"type": "bridge", "bridge": "cni0", "isDefaultGateway": true,
+ "ipam": {"type": "host-local", "ranges": [[{"subnet": "10.244.$1.0/24"}]]}}]}
+JSON
+  put /etc/bird/bird.conf <<BIRD
+router id $own_address;
+protocol device {}
+protocol static { ipv4; route 10.244.$1.0/24 blackhole; }
+protocol kernel { ipv4 { export where source = RTS_RIP; }; }
+protocol rip { ipv4 { import all; export where source = RTS_STATIC; }; interface "eth0" {}; }
+BIRD
+}
+
+# The key guards nothing: the lab has no uplink.
+api_server_files() {
+  put /etc/kubernetes/api/audit.json <<<"$AUDIT_POLICY"
+  put /etc/kubernetes/api/encryption.yaml <<YAML
+apiVersion: apiserver.config.k8s.io/v1
+kind: EncryptionConfiguration
+resources: [{resources: [secrets], providers: [{secretbox: {keys: [{name: key, secret: "$(head -c 32 /dev/zero | base64)"}]}}]}]
+YAML
 }
 
 kubelet_unit() {
@@ -59,19 +86,20 @@ forward() {
 
 prepare() {
   forward
-  network "$@"
+  network "$1"
   runtime
   download kubeadm kubelet kubectl
   kubelet_unit
 }
 
-# prepare_at_once 'IMAGE...' OWN_NUMBER ADDRESS...
+# prepare_at_once 'IMAGE...' NUMBER
 prepare_at_once() {
   local downloads image pulls=()
   download kubeadm kubelet kubectl &
   downloads=$!
   forward
-  network "${@:2}"
+  network "$2"
+  (($2 >= 3)) || api_server_files
   runtime
   for image in $1; do
     ctr --namespace k8s.io images pull --hosts-dir /etc/containerd/certs.d "registry.k8s.io/$image" >/dev/null &
@@ -95,11 +123,21 @@ kubernetesVersion: v$VERSION
 controlPlaneEndpoint: "$ENDPOINT"
 networking: {podSubnet: 10.244.0.0/16}
 etcd: {local: {imageTag: $ETCD_TAG}}
+apiServer:
+  extraArgs:
+  - {name: audit-log-path, value: /var/log/kubernetes/audit.log}
+  - {name: audit-policy-file, value: /etc/kubernetes/api/audit.json}
+  - {name: encryption-provider-config, value: /etc/kubernetes/api/encryption.yaml}
+  - {name: kubelet-certificate-authority, value: /etc/kubernetes/pki/ca.crt}
+  extraVolumes:
+  - {name: api, hostPath: /etc/kubernetes/api, mountPath: /etc/kubernetes/api}
+  - {name: audit, hostPath: /var/log/kubernetes, mountPath: /var/log/kubernetes, pathType: DirectoryOrCreate}
 ---
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 evictionHard: {nodefs.available: 500Mi}
 imageGCHighThresholdPercent: 100
+serverTLSBootstrap: true
 ---
 apiVersion: kubeproxy.config.k8s.io/v1alpha1
 kind: KubeProxyConfiguration
@@ -136,6 +174,37 @@ ready() { again is_ready "$1"; }
 drain() { again kubectl drain "$1" --ignore-daemonsets; }
 uncordon() { again kubectl uncordon "$1"; }
 
+# serves NAME...: approves the kubelets' requests for certificates, and asks each kubelet through the API server.
+serves() {
+  local name pending='{{range .items}}{{if not .status.conditions}}{{.metadata.name}} {{end}}{{end}}'
+  kubectl get csr --output "go-template=$pending" | xargs -r kubectl certificate approve
+  for name; do kubectl get --raw "/api/v1/nodes/$name/proxy/healthz" || return; done
+}
+
+# prove COUNT NAME...: a pod on each of these nodes must reach the pods on all nodes, a Service and DNS.
+prove() {
+  local pods addresses name calls=() pid
+  # shellcheck disable=SC2016
+  local test='for ip; do busybox ping -c 1 -W 2 $ip; done
+    busybox nc -w 2 10.96.0.1 443 </dev/null; busybox nslookup -type=a -timeout=2 kubernetes.default.svc.cluster.local'
+  kubectl apply --filename - <<YAML
+{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: probe}, spec: {selector: {matchLabels: {app: probe}}, template: {
+  metadata: {labels: {app: probe}}, spec: {terminationGracePeriodSeconds: 0, tolerations: [{operator: Exists}],
+  containers: [{name: pause, image: "registry.k8s.io/pause:$PAUSE"}]}}}}
+YAML
+  ready "$1"
+  again serves "${@:2}"
+  kubectl rollout status daemonset/probe --timeout 5m
+  pods=$(kubectl get pods --output 'jsonpath={range .items[*]}{.spec.nodeName} {.metadata.name} {.status.podIP}{"\n"}{end}')
+  mapfile -t addresses < <(cut -d' ' -f3 <<<"$pods")
+  for name in "${@:2}"; do
+    again kubectl exec "$(awk -v node="$name" '$1 == node { print $2 }' <<<"$pods")" -- sh -ec "$test" - "${addresses[@]}" &
+    calls+=($!)
+  done
+  for pid in "${calls[@]}"; do wait "$pid"; done
+  kubectl delete daemonset probe --wait=false
+}
+
 upgrade_first() {
   download kubeadm
   kubeadm upgrade plan "v$VERSION" "$waiver"
@@ -153,4 +222,4 @@ upgrade_kubelet() {
   systemctl restart kubelet
 }
 
-"$@"
+"$@" </dev/null

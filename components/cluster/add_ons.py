@@ -4,7 +4,8 @@ import pulumi
 
 from slipway.components import resources
 from slipway.components.cluster.inputs import ClusterInputs
-from slipway.components.plugin import Args, as_input
+from slipway.components.plugin import Args
+from slipway.components.values import as_input
 from slipway.contract import add_ons as specs
 from slipway.host.files.kubeadm_config import image_settings
 from slipway.settings.cluster import Cluster, add_ons_validation

@@ -10,7 +10,8 @@ import pulumi
 from slipway.components import resources
 from slipway.components.compact import as_one_line
 from slipway.components.machines.machine import Machine
-from slipway.components.plugin import Args, as_input, detached
+from slipway.components.plugin import Args
+from slipway.components.values import as_input, detached
 from slipway.contract import effects, host_inputs
 from slipway.contract import kubeadm as specs
 from slipway.host import steps as host_steps

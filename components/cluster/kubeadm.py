@@ -11,7 +11,8 @@ from slipway.components.cluster.guard import DestroyGuard
 from slipway.components.cluster.handle import ClusterHandle
 from slipway.components.cluster.inputs import ClusterInputs
 from slipway.components.machines.machine import Machine
-from slipway.components.plugin import Args, detached
+from slipway.components.plugin import Args
+from slipway.components.values import detached
 from slipway.contract import effects
 from slipway.contract import kubeadm as specs
 from slipway.contract.add_ons import AddOnSpec

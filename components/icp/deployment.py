@@ -14,6 +14,7 @@ from slipway.components.icp.host import Host
 from slipway.components.icp.platform import Platform
 from slipway.components.machines.machine import Machine
 from slipway.components.plugin import Args
+from slipway.components.values import as_input
 from slipway.contract import tokens
 from slipway.contract.base import PropertyModel
 from slipway.contract.icp import InstallationSpec, InstalledHost, MemberSpec, UninstallerSpec
@@ -106,7 +107,7 @@ class IcpDeployment(pulumi.ComponentResource):
         self._boot = self._hosts[self._groups["boot"][0]]
 
         self._given = icp_config.overrides(settings)
-        password: Any = plugin.as_input(settings.admin_password) or identity.password
+        password: Any = as_input(settings.admin_password) or identity.password
         self._config = self._layers(pulumi.Output.secret(password))
         secrets = [*icp_config.credentials(self._config), *sources.secrets(settings)]
         masks: Any = pulumi.Output.all(*secrets).apply(files.masks)

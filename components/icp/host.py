@@ -5,10 +5,11 @@ from typing import Any
 
 import pulumi
 
-from slipway.components import commands, plugin, resources
+from slipway.components import commands, resources
 from slipway.components.commands import Hop
 from slipway.components.machines.machine import Machine
 from slipway.components.plugin import Args
+from slipway.components.values import as_input
 from slipway.contract import icp as specs
 from slipway.settings.core.secret_marks import holds_secret
 from slipway.settings.ssh import Credentials, Ssh
@@ -33,7 +34,7 @@ def _key(*choices: Machine | Credentials | None) -> _Key:
                 raise pulumi.RunError(f"The SSH key in `privateKeyFile`: {cause}") from None
         else:
             continue
-        return pulumi.Output.secret(text.strip() + "\n"), plugin.as_input(login.passphrase)
+        return pulumi.Output.secret(text.strip() + "\n"), as_input(login.passphrase)
     return None, None
 
 

@@ -8,6 +8,7 @@ from slipway.components import plugin, resources
 from slipway.components.machines.cloud import Infrastructure
 from slipway.components.machines.machine import Machine
 from slipway.components.plugin import Args
+from slipway.components.values import as_input
 from slipway.contract.lab import BalancerSpec, MachineSpec, MirrorSpec, NetworkSpec, RouterSpec
 from slipway.settings.bgp import Bgp
 from slipway.settings.cluster import Cluster
@@ -85,7 +86,7 @@ class LabMachines(pulumi.ComponentResource):
                 address=node.private_address,
                 reserved=reserved,
                 names={host: front} if host and not as_ip(host) else {},
-                options=plugin.as_input(settings.machines.get(node_name)) or None,
+                options=as_input(settings.machines.get(node_name)) or None,
                 dual_stack=bool(cluster.pod_cidr_ipv6) or None,
                 ipv6_address=node.private_address_ipv6 if cluster.pod_cidr_ipv6 else None,
             )

@@ -6,7 +6,8 @@ from typing import Any
 
 import pulumi
 
-from slipway.components.plugin import Args, as_input
+from slipway.components.plugin import Args
+from slipway.components.values import as_input
 from slipway.contract.kubeadm import Login
 from slipway.settings.core.scalars import as_ip
 from slipway.settings.nodes import Node

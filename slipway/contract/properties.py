@@ -10,6 +10,8 @@ from slipway.maps import lookup
 
 Properties = dict[str, Any]
 UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
+PACKED = "packed"
+"""An input that stands for others until Check: a list of a JSON map, and a map of those that are secret or unknown."""
 REPAIR = "repair: "
 """Begins the label of the change that removes drift."""
 

@@ -46,7 +46,8 @@ def _as_root_on_cue(link: SshConnection, command: str) -> str:
 
 def _keep_spares(link: SshConnection) -> None:
     # Through the relay, each would be an `ssh` program, on a connection whose sessions the user's own may have taken.
-    if not link.is_relayed:
+    # With many hosts, they would only take memory and time from the others.
+    if not (link.is_relayed or link.is_one_of_many):
         link.spares.keep(_as_root_on_cue(link, _bash()))
 
 

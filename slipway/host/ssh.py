@@ -26,6 +26,7 @@ _REMEMBER_FAILURE_SECONDS = 30
 _SESSIONS = 8  # sshd's MaxSessions defaults to 10
 _STARTUPS = 8  # and above MaxStartups, by default 10, it drops connections that have not logged in yet
 _MAX_HANDSHAKES = 100  # so that no handshake runs out of time while this process is busy with the others
+_MANY = 50  # connections, from which on this process is slower than the network
 _MAX_JUMPS = 10
 _INHERITED = ("user", "port", "bastion", "sudo_password")
 _KEY_FIELDS = ("private_key", "private_key_file", "passphrase")
@@ -49,6 +50,7 @@ class SshConnection:
     through: "SshConnection | None"
     is_relayed: bool = False
     """Whether the `ssh` program made the login."""
+    is_one_of_many: bool = False
     sessions: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_SESSIONS))
     sudo_check: "asyncio.Future[asyncssh.SSHCompletedProcess] | None" = None
     """The one trial of the sudo password. Several wrong ones could lock the account."""
@@ -167,7 +169,8 @@ class Connections:
                 found.connection.close()
             key = connection.get_server_host_key()
             assert key is not None
-            found = SshConnection(connection, public_text(key), jump_keys, login, through)
+            many = len(self._open) >= _MANY
+            found = SshConnection(connection, public_text(key), jump_keys, login, through, is_one_of_many=many)
             if config is configs[-1] or prefix or login.sudo_password or await _may_be_root(connection):
                 break
         if found:

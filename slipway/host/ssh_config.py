@@ -1,5 +1,6 @@
 """What OpenSSH's configuration says about a host. `ssh -G` reads the files, so every rule of OpenSSH holds."""
 
+import functools
 import getpass
 import hashlib
 import os
@@ -9,6 +10,7 @@ import shlex
 import shutil
 import socket
 import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -172,10 +174,10 @@ def names_a_user(config: HostConfig) -> bool:
         return False
     lines = [f'Include "{user_path("~/.ssh/config")}"', f"Include {_SYSTEM_FILE}", f"User {_UNSET}"]
     options = _ask(config.alias, {"-F": "/dev/stdin", "-p": config.port}, "\nMatch all\n".join(lines) + "\n")
-    return options["user"] != [_UNSET]
+    return options["user"] != (_UNSET,)
 
 
-def _ask(address: str, flags: Mapping[str, object], text: str = "") -> dict[str, list[str]]:
+def _ask(address: str, flags: Mapping[str, object], text: str = "") -> dict[str, tuple[str, ...]]:
     command = ["ssh", "-G", "-T", *(f"{flag}{value}" for flag, value in flags.items() if value), "--", address]
     try:
         done = subprocess.run(
@@ -195,4 +197,10 @@ def _ask(address: str, flags: Mapping[str, object], text: str = "") -> dict[str,
     for line in done.stdout.splitlines():
         name, _, value = line.partition(" ")
         options.setdefault(name, []).append(value)
-    return options
+    return {sys.intern(name): _shared(*values) for name, values in options.items()}
+
+
+@functools.cache
+def _shared(*values: str) -> tuple[str, ...]:
+    """Hundreds of hosts have the same values for nearly all options, and need only one copy of them."""
+    return values

@@ -19,7 +19,7 @@ def test_a_worker_takes_little_room_and_that_is_enough_to_refresh_it(simulated, 
     project = simulated("cp-1", "cp-2", "cp-3", "w-1", audit={"policy": POLICY})
     exported = json.loads(project.pulumi("stack", "export").stdout)
     whole, rest = (json.dumps(each, indent=4) for each in (exported, without(exported, "w-1")))
-    assert len(whole) - len(rest) < 7600
+    assert len(whole) - len(rest) < 7000
     assert whole.count("quiet-user") == rest.count("quiet-user") > 0
     assert not any("sourcePosition" in each for each in project.resources(":Host") + project.resources(":Node"))
 

@@ -28,6 +28,8 @@ def test_every_interruption_is_recovered_from(site, operation, seed, say):
         run_pass(first)  # which only looks
     deadline = time.monotonic() + 60 * float(os.environ.get("FAULTS_MINUTES", "inf"))
     matrix = Matrix(seed, journal, os.environ.get("FAULTS_ONLY", ""), deadline)
+    if count := os.environ.get("FAULTS_SAMPLE"):
+        matrix.draw(int(count), os.environ.get("FAULTS_FAVOUR", ""))
     if not any(map(matrix.open_cells, matrix.steps)):
         pytest.skip(f"nothing to strike: every cell that FAULTS_ONLY allows, if any, has passed according to {journal}")
     passes = float(os.environ.get("FAULTS_PASSES", "inf"))

@@ -7,7 +7,7 @@ import pytest
 
 from bench import round_trips
 from slipway.errors import SlipwayError
-from slipway.host import shell
+from slipway.host import shell, ssh
 from slipway.host.sequence import Call
 from slipway.provider.kubeadm.act import batch
 
@@ -101,6 +101,18 @@ def test_one_script_starts_no_spare_session_and_later_ones_use_them(bash_server,
         await until(lambda: len(bash_server.idle) == 4)
         bash_server.max_sessions = 0
         await remote.run("any")
+
+    bash_server.run(work)
+
+
+def test_a_host_that_is_one_of_many_gets_no_spare_session(bash_server, bash_scripts, monkeypatch):
+    monkeypatch.setattr(ssh, "_MANY", 0)
+
+    async def work(remote):
+        await remote.expect_scripts()
+        for _ in range(2):
+            await remote.run("any")
+        assert not bash_server.open_sessions
 
     bash_server.run(work)
 

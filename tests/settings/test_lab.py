@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from slipway.components.plugin import as_input
+from slipway.components.values import as_input
 from slipway.settings.core.stackfile import StackFile
 
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import pulumi
 
-from slipway.components import plugin
 from slipway.components.machines.azure.network import AzureNetwork
 from slipway.components.machines.azure.site import AzureSite
+from slipway.components.values import as_input
 
 _RBAC = "rbac.authorization.k8s.io"
 
@@ -34,7 +34,7 @@ def config(
     if principal := site.settings.service_principal:
         login = {
             "aadClientId": principal.client_id,
-            "aadClientSecret": plugin.as_input(principal.client_secret),
+            "aadClientSecret": as_input(principal.client_secret),
             "useManagedIdentityExtension": False,
         }
     controller = {

@@ -94,11 +94,14 @@ class Operation:
     session: Session
     log: Log
     current_step: str = ""
+    is_ahead: Callable[[], bool] = lambda: False
+    """Whether the host has yet to run scripts of earlier steps. Whoever sends those shows each step in its turn."""
 
     async def step(self, name: str) -> None:
         """Shows what the resource is doing, and names the step if it fails."""
         self.current_step = name
-        await self.log("status", name)
+        if not self.is_ahead():
+            await self.log("status", name)
 
     async def warn(self, text: str) -> None:
         await self.log("warning", text)

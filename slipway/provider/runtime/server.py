@@ -134,6 +134,7 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
 
     async def Check(self, request: pb.CheckRequest, context: Any) -> pb.CheckResponse:
         async with self._operation(request.urn, context) as (handler, op):
+            wire.unpack(request.news)
             handler.check(op, olds := self._decode(request.olds), news := self._decode(request.news))
             for text in handler.cautions(olds, news):
                 await op.warn(text)

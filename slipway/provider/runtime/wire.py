@@ -1,12 +1,13 @@
 """Pulumi's encoding of properties: protobuf structs with marked secrets and unknowns."""
 
+import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from google.protobuf import json_format, struct_pb2
 from pydantic import SecretStr
 
-from slipway.contract.properties import Properties
+from slipway.contract.properties import PACKED, Properties
 
 _SIGNATURE = "4dabf18193072939515e22adb298388d"
 _SECRET = "1b47061264138c4ac30d75fd1eb44270"
@@ -39,6 +40,15 @@ def decode(struct: struct_pb2.Struct, on_secret: Callable[[Any], None]) -> Prope
         return None
 
     return dict(entries(struct))
+
+
+def unpack(inputs: struct_pb2.Struct) -> None:
+    """Replaces the packed input with those that it stands for."""
+    if PACKED in inputs.fields:
+        plain, others = inputs.fields[PACKED].list_value.values
+        inputs.update(json.loads(plain.string_value))
+        inputs.MergeFrom(others.struct_value)
+        del inputs[PACKED]
 
 
 def secret(value: Any) -> Properties:

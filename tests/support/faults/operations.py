@@ -29,6 +29,18 @@ def _change(before, after, start=NEW):
     return begin
 
 
+def _replace(name, *names):
+    """Moves a node to a blank machine. The old one still runs, and must be left clean."""
+
+    def begin(site):
+        site.arrange(NEW, *names)
+        site.machines[f"the former {name}"] = site.machines.pop(name)
+        site.want(*names)
+        return functools.partial(_up, 0.25)
+
+    return begin
+
+
 def _restore(site):
     site.arrange(NEW, "cp-1", "worker-1")
     key, archive = pyrage.x25519.Identity.generate(), site.project.folder / "archive.age"
@@ -49,6 +61,8 @@ OPERATIONS = {
     # From one member to two and back, etcd has none to spare.
     "join-control-planes": _change("cp-1", "cp-1 cp-2 cp-3"),
     "leave-control-plane": _change("cp-1 cp-2", "cp-1"),
+    "replace-worker": _replace("worker-1", "cp-1", "worker-1"),
+    "replace-control-plane": _replace("cp-3", "cp-1", "cp-2", "cp-3"),
     "upgrade-one": _change("cp-1 worker-1", "cp-1 worker-1", start=OLD),
     "upgrade-two": _change("cp-1 cp-2", "cp-1 cp-2", start=OLD),
 }

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from tests.support.faults.runs import FAULTS
 
 _REFRESHES = 0.25
+_FAVOUR = 4
+"""How many times as likely a favoured step is to be drawn."""
 
 
 @dataclass
@@ -61,6 +63,17 @@ class Matrix:
     def open_cells(self, step):
         faults = [fault for fault in FAULTS if fault not in self.steps[step]["passed"]]
         return [fault for fault in faults if re.search(self._only, f"{step} / {fault}")]
+
+    def draw(self, count, favoured):
+        """Narrows the matrix to one open cell in each of `count` steps. `favoured` is a regular expression."""
+
+        def rank(step):
+            weight = _FAVOUR if re.search(favoured, step) else 1
+            return random.Random(f"{self._seed} {step}").expovariate(weight)
+
+        steps = sorted(filter(self.open_cells, self.steps), key=rank)[:count]
+        cells = [f"{step} / {random.Random(f'{self._seed} {step} /').choice(self.open_cells(step))}" for step in steps]
+        self._only = f"^({'|'.join(map(re.escape, cells))})$"
 
     def aim(self, step):
         if step not in self.steps or step in self._struck or time.monotonic() > self._deadline:

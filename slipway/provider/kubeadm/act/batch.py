@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
-from typing import Literal
 
 from slipway.errors import SlipwayError
 from slipway.host import shell
@@ -26,7 +25,7 @@ class _Batch(Remote):
     """A host on which scripts run in the order in which they were given, each under the step that gave it."""
 
     def __init__(self, op: Operation, remote: Remote) -> None:
-        super().__init__(**vars(remote))
+        super().__init__(remote.name, remote.access, remote.connections, remote.redactor, remote.show_wait)
         self._op, self.direct = op, remote
         self._sending = asyncio.Lock()
         self._first_error: SlipwayError | None = None
@@ -76,13 +75,8 @@ async def together(op: Operation, remote: Remote) -> AsyncIterator[Remote]:
     Within it, nothing else may depend on what a submitted script does, except later scripts on the yielded host.
     """
     assert not isinstance(remote, _Batch)
-    batch, log = _Batch(op, remote), op.log
-
-    async def log_when_due(level: Literal["status", "info", "warning"], text: str) -> None:
-        if level != "status" or not batch.waiting:  # a step shows when the host gets to it
-            await log(level, text)
-
-    op.log = log_when_due
+    batch, before = _Batch(op, remote), op.is_ahead
+    op.is_ahead = lambda: bool(batch.waiting) or before()
     try:
         yield batch
     except SlipwayError:
@@ -91,7 +85,7 @@ async def together(op: Operation, remote: Remote) -> AsyncIterator[Remote]:
     else:
         await batch.send()
     finally:
-        op.log = log
+        op.is_ahead = before
 
 
 async def caught_up(remote: Remote) -> Remote:

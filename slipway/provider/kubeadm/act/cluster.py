@@ -101,7 +101,7 @@ async def restore(op: Operation, spec: ClusterSpec, archive: pathlib.Path, old: 
     if api and not resumed:
         raise SlipwayError(
             f"the cluster is serving on {api.remote.name}, and a restore would erase it",
-            "To go back in time on purpose, first run /opt/slipway/bin/forget-host on every control plane.",
+            "To go back in time on purpose, first run `/opt/slipway/bin/forget-host --yes` on every control plane.",
         )
     if api is None:
         name = min(facts)

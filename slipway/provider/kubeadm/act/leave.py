@@ -17,7 +17,7 @@ from slipway.settings.cluster import batch_size
 def not_cleaned(name: str, error: UnreachableError) -> str:
     return (
         f"The host of {name} was not cleaned: {error.cause}\n"
-        "If it comes back, run /opt/slipway/bin/forget-host on it before anything else."
+        "If it comes back, run `/opt/slipway/bin/forget-host --yes` on it before anything else."
     )
 
 

@@ -228,5 +228,5 @@ class Host(Handler[HostSpec, HostState]):
         if verdict.strip() == "member":
             await op.warn(
                 f"{spec.name} still runs as a node, so its host was not cleaned. "
-                "Drain and delete the Node, then run /opt/slipway/bin/forget-host there."
+                "Drain and delete the Node, then run `/opt/slipway/bin/forget-host --yes` there."
             )

@@ -86,7 +86,7 @@ def _ownership(spec: HostSpec, facts: HostFacts) -> Iterator[SlipwayError]:
         yield SlipwayError(
             f"another cluster lives there: it is the node {marker.node} of Slipway's cluster {marker.cluster}",
             "Remove it from that stack first. If its state is lost, set cluster.adopt to take the cluster over, "
-            "or erase the host with /opt/slipway/bin/forget-host.",
+            "or erase the host with `/opt/slipway/bin/forget-host --yes`.",
         )
     elif marker.cluster and marker.node != spec.name:
         yield SlipwayError(
