@@ -57,7 +57,7 @@ class KubeadmCluster(pulumi.ComponentResource):
         defer_guard: Do not declare the destroy guard yet. The caller must call `guard`.
         autoscaled: The settings of autoscaled pools, whose container runtimes need RuntimeClasses too.
         is_new: Whether this run creates the cluster, which is neither in state nor restored. Workers then join as soon
-            as the first control plane is done. With it on a cluster that runs, an upgrade would go out of order.
+            as the API serves. With it on a cluster that runs, an upgrade would go out of order.
         opts: Pulumi's resource options.
     """
 
@@ -304,7 +304,7 @@ class KubeadmCluster(pulumi.ComponentResource):
             if inputs.is_control_plane(name)
         }
 
-    def _declare_local_proxy(self) -> list[pulumi.Resource]:
+    def _declare_local_proxy(self) -> list[pulumi.CustomResource]:
         """It comes before the Nodes, so every proxy has dropped a control plane before that one leaves."""
         inputs = self._inputs
         self._api_servers: pulumi.Input[Sequence[str]] = ()
@@ -323,7 +323,7 @@ class KubeadmCluster(pulumi.ComponentResource):
         options = self._options(depends_on=[self._cluster], deleted_with=self._cluster)
         return [resources.LocalProxy(self._name, args, options)]
 
-    def _declare_nodes(self, after: list[pulumi.Resource], *, is_new: bool) -> None:
+    def _declare_nodes(self, after: list[pulumi.CustomResource], *, is_new: bool) -> None:
         """No node depends on another of its role: the provider orders them, so any one can come or go alone."""
         # State lists every dependency, and a worker follows the Cluster through the control planes.
         of_cluster = detached(
@@ -338,11 +338,9 @@ class KubeadmCluster(pulumi.ComponentResource):
         )
         self._node_inputs: dict[str, Args[specs.NodeSpec]] = {}
 
-        def declare(
-            name: str, after: Sequence[pulumi.Input[pulumi.Resource]], follows: list[str] | None = None
-        ) -> resources.Node:
+        def declare(name: str, after: Sequence[pulumi.Input[pulumi.Resource]], early: bool = False) -> resources.Node:
             self._node_inputs[name] = self._inputs.node(name, self._hosts[name], of_cluster)
-            args = Args(specs.NodeSpec, **self._node_inputs[name], follows=follows)
+            args = Args(specs.NodeSpec, **self._node_inputs[name], joins_early=early or None)
             # Without delete_before_replace, a replacement would join and then be reset by its predecessor's removal.
             options = self._options(
                 depends_on=list(after),
@@ -354,12 +352,12 @@ class KubeadmCluster(pulumi.ComponentResource):
 
         self._nodes = {name: declare(name, [self._cluster, *after]) for name in self._control_planes}
         workers = sorted(self._hosts.keys() - self._nodes.keys())
-        follows = [min(self._nodes)] if is_new and self._may_join_early(workers) else None
-        control_planes = [plugin.stand_in(self._nodes[name]) for name in follows or self._nodes]
-        self._nodes |= {name: declare(name, control_planes, follows) for name in workers}
+        early = is_new and self._may_join_early(workers)
+        before = list(map(plugin.stand_in, [self._cluster, *after] if early else self._nodes.values()))
+        self._nodes |= {name: declare(name, before, early) for name in workers}
 
     def _may_join_early(self, workers: Sequence[str]) -> bool:
-        """Whether a new cluster's workers need only the first control plane, which runs their certificates' approver.
+        """Whether a new cluster's workers need only the Cluster, which has started their certificates' approver.
 
         They never wait for a Node in the provider, where they could use up `--parallel` before that one has begun.
         """

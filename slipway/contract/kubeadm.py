@@ -264,8 +264,8 @@ class NodeSpec(NodeOptions, Member, ClusterOfNode):
     version: str
     settings: Cluster
     external_endpoint: str | None = None
-    follows: list[str] | None = None
-    """The control planes whose Nodes a worker depends on, unless it is all of them. It is not stored."""
+    joins_early: bool = False
+    """This worker does not depend on the control planes' Nodes, but only on the Cluster. It is not stored."""
     schedulable: bool = False
     labels: dict[str, str] = {}
     taints: list[str] = []

@@ -1,8 +1,11 @@
-"""A new cluster's workers wait for one control plane, and in every later run for all of them."""
+"""A new cluster's workers wait only for the API, and in every later run for all control planes."""
 
 import asyncio
 
 import pytest
+
+from slipway.host.files import kubelet_approver
+from tests.support.project import ONLY_HOSTS
 
 NAMES = ("cp-1", "cp-2", "cp-3", "w-1", "w-2")
 
@@ -21,7 +24,7 @@ def test_workers_join_beside_the_control_planes_and_the_very_next_run_upgrades_t
     world.perform = after_the_workers
     project.up()
     assert sorted(world.only("join")[:2]) == ["join w-1", "join w-2"]
-    assert not any("follows" in node["inputs"] for node in project.resources(":Node"))
+    assert not any("joinsEarly" in node["inputs"] for node in project.resources(":Node"))
 
     world.events.clear()
     project.config["cluster"]["version"] = "1.34.3"
@@ -31,6 +34,13 @@ def test_workers_join_beside_the_control_planes_and_the_very_next_run_upgrades_t
     assert roles.count("w") == 2
     assert not world.skewed
     assert [len(node["dependencies"]) for node in project.resources(":Node")[-2:]] == [4, 4]
+
+
+def test_the_cluster_starts_the_approver_that_its_first_workers_need(simulated, world):
+    project = simulated("cp-1", "w-1", up=False)
+    project.up(*ONLY_HOSTS, "--target=**:Cluster::**", ok=None)
+    assert not project.resources(":Node")
+    assert set(kubelet_approver.PATHS) <= world["cp-1"].files.keys()
 
 
 @pytest.mark.long

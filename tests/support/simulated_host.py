@@ -295,7 +295,7 @@ class Host(KubeletTls, Health, LocalProxy):
         self.world.version = version if action.startswith("apply") else self.world.version
 
     def do_vip_acquire(self):
-        self.aside = False
+        self.aside = self.aside and self.stamp.get("phase") != "joined"
 
     def do_vip_release(self, leaving):
         self.aside = True

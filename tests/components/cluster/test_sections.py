@@ -37,15 +37,16 @@ def test_a_stack_that_had_a_load_balancer_keeps_the_guard_of_its_addresses(monke
         assert "allocation" not in graph.inputs("PodNetwork", "cluster")
 
 
-def test_workers_follow_only_the_first_control_plane_in_no_run_but_the_one_that_creates_the_cluster(monkeypatch):
+def test_workers_follow_the_control_planes_in_every_run_but_the_one_that_creates_the_cluster(monkeypatch):
     nodes = {f"cp-{n}": {"address": f"192.0.2.{n}", "role": "control-plane"} for n in (1, 2, 3)}
     nodes["w"] = {"address": "192.0.2.9"}
 
     def followed(**cluster):
         graph = first_preview({"cluster": {"version": "1.34.3", **cluster}, "nodes": nodes})
+        assert graph.follows("Node cluster-w", "Cluster cluster")
         return [n for n in (1, 2, 3) if graph.follows("Node cluster-w", f"Node cluster-cp-{n}")]
 
-    assert followed() == [1]
+    assert followed() == []
     assert followed(adopt=True) == followed(postJoinScript="true") == [1, 2, 3]
     with monkeypatch.context() as restoring:
         restoring.setenv(RESTORE_VARIABLE, "archive")

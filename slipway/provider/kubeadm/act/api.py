@@ -11,7 +11,6 @@ from slipway.contract.kubeadm import Access
 from slipway.errors import ConnectionLostError, SlipwayError
 from slipway.host import retry
 from slipway.host.remote import Remote, ScriptError
-from slipway.provider.kubeadm.act import hosts
 from slipway.provider.kubeadm.decide import admin_access, etcd, quorum
 from slipway.provider.kubeadm.decide.update_validation import RESTORE
 from slipway.provider.kubeadm.observe.cluster_facts import EtcdMember, NodeFacts
@@ -235,9 +234,7 @@ async def wait_for_running_scripts(op: Operation, control_planes: Mapping[str, A
 
     async def wait(name: str) -> None:
         try:
-            remote = op.remote(name, control_planes[name])
-            if (await hosts.observe(remote, wait=True)).marker.phase == "joined":
-                await remote.run("vip-acquire", limit=120)
+            await op.remote(name, control_planes[name]).run("vip-acquire", limit=1500)
         except SlipwayError as error:  # etcd's health check deals with a broken host
             if isinstance(error, ConnectionLostError) or "an earlier step still runs" in error.cause:
                 raise

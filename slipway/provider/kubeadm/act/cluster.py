@@ -9,13 +9,14 @@ import pathlib
 from slipway.contract.kubeadm import ClusterSpec, ClusterState
 from slipway.errors import SlipwayError
 from slipway.host.facts import HostFacts
-from slipway.host.files import kubeadm_config, local_proxy
+from slipway.host.files import kubeadm_config, kubelet_approver, local_proxy
 from slipway.host.remote import Remote
 from slipway.provider.kubeadm.act import api as apis
 from slipway.provider.kubeadm.act import canary, dead_hosts, hosts, join, leave, preflight, rolling_update
 from slipway.provider.kubeadm.act.api import Api
 from slipway.provider.kubeadm.backup import snapshots
 from slipway.provider.kubeadm.decide import holds, labels_taints, quorum, update_validation
+from slipway.provider.kubeadm.kubelet_tls import approver
 from slipway.provider.runtime.handler import Operation, gather_all
 from slipway.settings.versions import Version
 
@@ -82,7 +83,12 @@ async def init(op: Operation, spec: ClusterSpec) -> Api:
     if marker.phase:
         await hosts.reset(remote, spec.cluster_id)
     await join.init(op, remote, config, facts[name])
-    return await apis.find(op, spec.cluster_id, {name: spec.roster[name]})
+    api = await apis.find(op, spec.cluster_id, {name: spec.roster[name]})
+    if spec.settings.hardened:  # workers may join before this control plane's Node has begun
+        await approver.create_objects(api)
+        await approver.record(api, {name: kubelet_approver.entry(spec.settings, spec.roster[name])})
+        await hosts.install(remote, kubelet_approver.service(spec.settings))
+    return api
 
 
 async def restore(op: Operation, spec: ClusterSpec, archive: pathlib.Path, old: ClusterSpec | None) -> Api:

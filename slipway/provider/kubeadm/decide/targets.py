@@ -47,8 +47,7 @@ def check_node(olds: Properties, news: Properties, included: Collection[str]) ->
         return
     needed = [CLUSTER, host(news["name"])]
     # A worker depends on the control planes, and its kubelet may not be newer than any API server.
-    if news["role"] == "worker":
+    if news["role"] == "worker" and not news.get("joinsEarly"):
         known = olds["controlPlanes"] if olds.get("version") == news["version"] else ()
-        servers = news.get("follows") or news["controlPlanes"]
-        needed += [kind(name) for name in servers if name not in known for kind in (host, node)]
+        needed += [kind(name) for name in news["controlPlanes"] if name not in known for kind in (host, node)]
     require(f"This change of {news['name']}", needed, included)

@@ -70,7 +70,7 @@ async def _read_in_maintenance(op: Operation, spec: NodeSpec, state: NodeState) 
 
 class Node(Handler[NodeSpec, NodeState]):
     spec, state = NodeSpec, NodeState
-    unstored = ("follows",)
+    unstored = ("joinsEarly",)
 
     def check(self, op: Operation, olds: Properties, news: Properties) -> None:
         # Under `--replace` the Cluster's own Check cannot tell that it existed. Its nodes can.
