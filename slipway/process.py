@@ -10,8 +10,7 @@ from collections.abc import Iterator
 def configure() -> None:
     # Little of what imports and resources allocate is garbage. Looking for it after every 700 objects, and again on the
     # way out, is lost time in every Pulumi command.
-    # Garbage that outlived one search, such as each closed SSH session, must not wait for ten more.
-    gc.set_threshold(30_000, 1, 1)
+    gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     # asyncssh names algorithms that cryptography deprecates. Pulumi would show each warning to the user.
     warnings.filterwarnings("ignore", message=".*deprecated", module="asyncssh")
