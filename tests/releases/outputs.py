@@ -135,7 +135,9 @@ def of_resource(type_, name, inputs):
     elif kind == "ReservedIpBlock":
         made = {"cidrNotation": f"{_address(name, '198.19', 8)}/30"}
     elif kind == "Server":
-        made = {"ipv4Address": _address(name, "198.18")}
+        made = {"ipv4Address": _address(name, "198.18"), "networks": [{"ip": _address(name)}]}
+    elif kind == "PrimaryIp":
+        made = {"ipAddress": _address(name, "198.18")}
     return str(zlib.crc32(name.encode())), inputs | made
 
 
