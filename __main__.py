@@ -5,5 +5,6 @@ import pulumi
 from slipway.components.configuration import load_settings
 from slipway.components.stack import build
 
-for name, value in build(load_settings()).items():
+# Remove `pack_inputs` if you add a transformation for Slipway's resources.
+for name, value in build(load_settings(), pack_inputs=True).items():
     pulumi.export(name, value)

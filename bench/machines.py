@@ -71,10 +71,10 @@ class Site:
         """The seconds of CPU that the hosts have used so far. Each part includes those after it."""
         machines = [self.servers.lab.unit(f"machine.{name}").cgroup for name in self.ports]
         logins = [machine / "boot/payload/system.slice/ssh.service" for machine in machines]
-        return {"the hosts": sum(map(_cpu_seconds, machines)), "commands over SSH": sum(map(_cpu_seconds, logins))}
+        return {"the hosts": sum(map(_used_by, machines)), "commands over SSH": sum(map(_used_by, logins))}
 
 
-def _cpu_seconds(cgroup: pathlib.Path) -> float:
+def _used_by(cgroup: pathlib.Path) -> float:
     return int((cgroup / "cpu.stat").read_text().split()[1]) / 1e6
 
 

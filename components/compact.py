@@ -1,6 +1,7 @@
 """Sends inputs as JSON, which costs Pulumi's SDK far less time and memory than maps, and takes less room in state."""
 
 import asyncio
+import contextvars
 import inspect
 import json
 from collections.abc import Mapping
@@ -11,6 +12,8 @@ import pulumi
 from slipway.components.values import Independent, as_input, detached, has_dependencies
 from slipway.contract.properties import PACKED
 
+PACKS = contextvars.ContextVar("PACKS", default=False)
+"""Whether the program has asked for `packed` inputs, which its transformations and mocks could not read."""
 _SCALARS = (str, int, bool, type(None))
 
 

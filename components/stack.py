@@ -6,7 +6,7 @@ from typing import Any
 import pulumi
 
 from slipway import components
-from slipway.components import add_ons
+from slipway.components import add_ons, compact
 from slipway.components.cluster import sections, speed
 from slipway.components.cluster.existing import ExistingCluster
 from slipway.components.cluster.guard import DestroyGuard
@@ -33,12 +33,15 @@ class _Base:
     built: KubeadmCluster | None = None
 
 
-def build(settings: Settings) -> dict[str, Any]:
+def build(settings: Settings, *, pack_inputs: bool = False) -> dict[str, Any]:
     """Declares all resources that the settings ask for, and returns the stack's outputs.
 
     Args:
         settings: The stack's settings, as `load_settings` returns them.
+        pack_inputs: Whether Slipway's resources send most inputs as one, which saves time, memory and state. Previews
+            and policies see the usual inputs, but transformations and mocks do not.
     """
+    compact.PACKS.set(pack_inputs)
     earlier = sections.earlier_runs()
     had_load_balancer = "load_balancer" in sections.removed(settings, earlier)
     if settings.cluster:

@@ -25,10 +25,10 @@ join() {
   if (($1 < 3)); then on "${names[$1]}" join "$token" "$2" "$certificate_key"; else on "${names[$1]}" join "$token" "$2"; fi
 }
 
-prepare_at_once() {
+prepare() {
   local images="pause:$pause kube-proxy:v$VERSION"
   (($1 >= 3)) || images+=" etcd:$ETCD_TAG $(echo kube-{apiserver,controller-manager,scheduler}:"v$VERSION")"
-  on "${names[$1]}" prepare_at_once "$images" "$1"
+  on "${names[$1]}" prepare "$images" "$1"
 }
 
 # Hosts are prepared at once, and workers join as soon as there is an API.
@@ -37,7 +37,7 @@ parallel() {
   local number others=() found=$SSH_CONFIG.discovery
   for ((number = 1; number < ${#names[@]}; number++)); do
     {
-      prepare_at_once "$number"
+      prepare "$number"
       ((number >= 3)) || exit 0
       until [[ -e $found ]]; do sleep 0.1; done
       [[ -s $found ]] && join "$number" "$(<"$found")"
@@ -45,7 +45,7 @@ parallel() {
     others[number]=$!
   done
   trap 'touch "$SSH_CONFIG.discovery"; wait' EXIT
-  prepare_at_once 0
+  prepare 0
   on "$first" init "$certificate_key" "$token"
   on "$first" discovery >"$found.new"
   mv "$found.new" "$found"
@@ -59,7 +59,7 @@ parallel() {
 # The last host joins a cluster of the others.
 add() {
   local last=$((${#names[@]} - 1))
-  on "${names[last]}" prepare "$last"
+  prepare "$last"
   join "$last" "$(on "$first" discovery)"
   prove "${names[last]}"
 }

@@ -84,16 +84,8 @@ forward() {
   sysctl --quiet --load /etc/sysctl.d/k8s.conf
 }
 
+# prepare 'IMAGE...' NUMBER
 prepare() {
-  forward
-  network "$1"
-  runtime
-  download kubeadm kubelet kubectl
-  kubelet_unit
-}
-
-# prepare_at_once 'IMAGE...' NUMBER
-prepare_at_once() {
   local downloads image pulls=()
   download kubeadm kubelet kubectl &
   downloads=$!

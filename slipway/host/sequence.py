@@ -86,7 +86,8 @@ class ScriptSequence:
                 unread += chunk
             else:
                 break
-        self._handed_over.release()  # in case the host was cut off between the two separators
+        for _ in self._calls:  # standard error may have got further before the connection was lost
+            self._handed_over.release()
         return unread + await read(-1)
 
     async def keep_pace(self, line: bytes) -> None:

@@ -6,10 +6,11 @@ import pulumi
 import pytest
 from google.protobuf.json_format import MessageToDict
 
-from slipway.components import plugin
+from slipway.components import compact, plugin
 from slipway.components.configuration import SecretInput
 from slipway.components.values import as_input, detached
 from slipway.contract.properties import PACKED, UNKNOWN
+from slipway.provider.runtime import wire
 from tests.support import mocks
 
 
@@ -40,17 +41,20 @@ def test_they_unpack_to_what_the_sdk_would_have_sent_and_no_secret_is_in_the_jso
     class Monitor(mocks.Monitor):
         def RegisterResource(self, request):  # noqa: N802
             sent[request.name] = MessageToDict(request.object)
+            wire.unpack(request.object)  # as the provider's Check does
             return super().RegisterResource(request)
 
     def program():
         first = Thing("first", {}, pulumi.ResourceOptions())
+        Thing("unasked", inputs_from(first), pulumi.ResourceOptions())
+        compact.PACKS.set(True)
         Thing("packed", inputs_from(first), pulumi.ResourceOptions())
         Thing("held", inputs_from(first), pulumi.ResourceOptions(ignore_changes=["plain.count"]))
         pulumi.CustomResource(Thing.token, "usual", as_input(inputs_from(first)))
 
     graph = mocks.declare(program, Known() if is_known else mocks.NoOutputs(), preview=True, monitor_class=Monitor)
     packed = graph["Thing packed"]
-    assert packed.inputs == sent["held"] == sent["usual"]
+    assert packed.inputs == sent["held"] == sent["unasked"] == sent["usual"]
     assert packed.inputs["detached"] == {"open": "b", "made": "it" if is_known else UNKNOWN}
     assert sent["packed"].keys() == {PACKED, "dependent"}
     assert json.loads(sent["packed"][PACKED][0]).keys() == ({"plain", "detached"} if is_known else {"plain"})

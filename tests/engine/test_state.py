@@ -3,6 +3,15 @@
 import json
 
 POLICY = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [{"level": "None", "users": ["quiet-user"]}]}
+IGNORING_LABELS = """import pulumi
+
+def ignore_labels(args):
+    if args.type_ == "slipway:index:Node":
+        args.opts.ignore_changes = ["labels"]
+    return pulumi.ResourceTransformationResult(args.props, args.opts)
+
+pulumi.runtime.register_stack_transformation(ignore_labels)
+"""
 
 
 def without(value, name):
@@ -35,3 +44,15 @@ def test_a_worker_takes_little_room_and_that_is_enough_to_refresh_it(simulated, 
     world.power_off("cp-1")
     del world.nodes["w-1"]
     assert "w-1 has drifted" in project.refresh("--target", project.urn("Node", "cluster-w-1"))
+
+
+def test_a_transformation_is_refused_with_packed_inputs_and_holds_without(simulated):
+    project = simulated("cp-1", "w-1", up=False)
+    project.config["nodes"]["w-1"]["labels"] = {"rack": "a"}
+    project.up()
+    project.config["nodes"]["w-1"]["labels"] = {"rack": "b"}
+    program = project.folder / "__main__.py"
+    program.write_text(program.read_text().replace("import pulumi\n", IGNORING_LABELS))
+    assert "A transformation sets or ignores `labels`" in project.preview(ok=False)
+    program.write_text(program.read_text().replace(", pack_inputs=True", ""))
+    project.assert_settled()

@@ -197,3 +197,12 @@ def test_a_pull_drops_abandoned_downloads_and_keeps_one_that_is_being_written(ho
         host.run("images", {"images": ["pause"], "etcd_image": "", "patience": 15} | no_proxy)
     assert not abandoned.parent.exists()
     assert written.read_text() == "x"
+
+
+@pytest.mark.parametrize(("phase", "starts"), [("joined", True), ("leaving", False)])
+def test_the_virtual_address_is_offered_again_only_if_the_script_that_still_ran_has_left_a_member(host, phase, starts):
+    for path in ("run/slipway/lock", "var/lib/slipway/units/keepalived", "var/lib/slipway/stamp/phase"):
+        host.write(path, "joining\n" if starts else "joined\n")
+    host.program("flock", f"echo {phase} >var/lib/slipway/stamp/phase")
+    host.run("vip-acquire", {})
+    assert host.calls("systemctl") == ["systemctl start keepalived"] * starts

@@ -1,6 +1,7 @@
 """Spare sessions and scripts that travel together, with a real bash behind SSH."""
 
 import asyncio
+import re
 import subprocess
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from bench import round_trips
 from slipway.errors import SlipwayError
 from slipway.host import shell, ssh
-from slipway.host.sequence import Call
+from slipway.host.sequence import Call, ScriptSequence
 from slipway.provider.kubeadm.act import batch
 
 pytestmark = pytest.mark.host
@@ -191,6 +192,22 @@ def test_a_wait_shows_under_its_own_step_however_late_the_output_before_it_is_ta
 
     bash_server.run(work)
     assert op.said == ["one", "two", "two: host is waiting for the lock", "two"]
+
+
+def test_standard_error_is_not_held_back_once_standard_output_has_been_cut_off():
+    async def nothing(_):
+        return b""
+
+    async def work():
+        scripts = ScriptSequence("host", calls("kernel", "kernel", "kernel", "kernel"), nothing)
+        separator = re.search(rb"separator=(\S+)", scripts.text)[1] + b"\n"
+        output = await scripts.follow(nothing, print)
+        async with asyncio.timeout(5):
+            for _ in range(3):
+                await scripts.keep_pace(separator)
+        return output, scripts.has_more
+
+    assert asyncio.run(work()) == (b"", True)
 
 
 def test_scripts_whose_output_is_needed_take_the_others_along(bash_server, bash_scripts, op, tmp_path):

@@ -13,7 +13,6 @@ from pulumi.runtime.settings import SETTINGS
 from pulumi.runtime.stack import wait_for_rpcs
 
 from slipway.components import stack
-from slipway.provider.runtime import wire
 from slipway.settings.core import loader
 
 CALICO_IMAGE = "calico/node:v3.28.1"
@@ -107,7 +106,6 @@ class Monitor(MockMonitor):
         self.graph = Graph()
 
     def RegisterResource(self, request):  # noqa: N802
-        wire.unpack(request.object)  # as the provider's Check does
         self.graph.add(self.make_urn(request.parent, request.type, request.name), request)
         return self.respond(request)
 

@@ -8,6 +8,7 @@ from google.protobuf import json_format, struct_pb2
 from pydantic import SecretStr
 
 from slipway.contract.properties import PACKED, Properties
+from slipway.errors import SlipwayError
 
 _SIGNATURE = "4dabf18193072939515e22adb298388d"
 _SECRET = "1b47061264138c4ac30d75fd1eb44270"
@@ -46,7 +47,13 @@ def unpack(inputs: struct_pb2.Struct) -> None:
     """Replaces the packed input with those that it stands for."""
     if PACKED in inputs.fields:
         plain, others = inputs.fields[PACKED].list_value.values
-        inputs.update(json.loads(plain.string_value))
+        values = json.loads(plain.string_value)
+        if twice := sorted({*inputs.fields} & {*values, *others.struct_value.fields}):
+            raise SlipwayError(
+                f"A transformation sets or ignores `{twice[0]}`, which would have no effect on packed inputs.",
+                "Remove `pack_inputs=True` from the program.",
+            )
+        inputs.update(values)
         inputs.MergeFrom(others.struct_value)
         del inputs[PACKED]
 

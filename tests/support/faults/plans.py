@@ -67,9 +67,11 @@ class Matrix:
     def draw(self, count, favoured):
         """Narrows the matrix to one open cell in each of `count` steps. `favoured` is a regular expression."""
 
+        passed = sum(len(step["passed"]) for step in self.steps.values())  # so that a later sample has other steps
+
         def rank(step):
             weight = _FAVOUR if re.search(favoured, step) else 1
-            return random.Random(f"{self._seed} {step}").expovariate(weight)
+            return random.Random(f"{self._seed} {passed} {step}").expovariate(weight)
 
         steps = sorted(filter(self.open_cells, self.steps), key=rank)[:count]
         cells = [f"{step} / {random.Random(f'{self._seed} {step} /').choice(self.open_cells(step))}" for step in steps]

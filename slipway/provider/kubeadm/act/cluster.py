@@ -9,7 +9,7 @@ import pathlib
 from slipway.contract.kubeadm import ClusterSpec, ClusterState
 from slipway.errors import SlipwayError
 from slipway.host.facts import HostFacts
-from slipway.host.files import kubeadm_config, kubelet_approver, local_proxy
+from slipway.host.files import kubeadm_config, local_proxy
 from slipway.host.remote import Remote
 from slipway.provider.kubeadm.act import api as apis
 from slipway.provider.kubeadm.act import canary, dead_hosts, hosts, join, leave, preflight, rolling_update
@@ -85,9 +85,7 @@ async def init(op: Operation, spec: ClusterSpec) -> Api:
     await join.init(op, remote, config, facts[name])
     api = await apis.find(op, spec.cluster_id, {name: spec.roster[name]})
     if spec.settings.hardened:  # workers may join before this control plane's Node has begun
-        await approver.create_objects(api)
-        await approver.record(api, {name: kubelet_approver.entry(spec.settings, spec.roster[name])})
-        await hosts.install(remote, kubelet_approver.service(spec.settings))
+        await approver.start(op, api, spec.settings, {name: spec.roster[name]})
     return api
 
 

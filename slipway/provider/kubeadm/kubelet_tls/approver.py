@@ -3,12 +3,16 @@
 import json
 from collections.abc import Iterator, Mapping
 
+from slipway.contract.kubeadm import Member
 from slipway.host.files import kubelet_approver
 from slipway.host.files.kubelet_approver import FIXED_NODES, OBJECTS
 from slipway.host.remote import ScriptError
+from slipway.provider.kubeadm.act import hosts
 from slipway.provider.kubeadm.act.api import Api
 from slipway.provider.kubeadm.decide import labels_taints, object_drift
 from slipway.provider.kubeadm.observe.cluster_facts import NodeFacts
+from slipway.provider.runtime.handler import Operation
+from slipway.settings.cluster import Cluster
 
 _LIST = object_drift.as_list(OBJECTS)
 _CONFIG_MAP = (f"configmap/{FIXED_NODES}", "--namespace=kube-system")
@@ -37,6 +41,14 @@ async def record(api: Api, entries: Mapping[str, str | None]) -> None:
             await api.kubectl(*arguments, stdin=text)
 
     await api.requests.add(api.kind(FIXED_NODES), entries, patch)
+
+
+async def start(op: Operation, api: Api, settings: Cluster, members: Mapping[str, Member]) -> None:
+    """Runs an approver that knows these nodes on the serving control plane, before its Node would."""
+    await op.step("starting the approver of kubelets' certificates")
+    await create_objects(api)
+    await record(api, {name: kubelet_approver.entry(settings, member) for name, member in members.items()})
+    await hosts.install(api.remote, kubelet_approver.service(settings))
 
 
 async def replace_entries(api: Api, entries: Mapping[str, str]) -> None:

@@ -5,7 +5,6 @@ import contextlib
 
 from slipway.contract.kubeadm import ClusterSpec
 from slipway.errors import SlipwayError
-from slipway.host.files import kubelet_approver
 from slipway.provider.kubeadm import host_pod
 from slipway.provider.kubeadm.act import hosts
 from slipway.provider.kubeadm.act.api import Api
@@ -54,11 +53,7 @@ async def check(op: Operation, spec: ClusterSpec, *, seconds: float | None = Non
 async def begin(op: Operation, spec: ClusterSpec, api: Api) -> None:
     """Starts an approver before any kubelet asks for a certificate."""
     await repair.take_inventories(op, spec)  # the hosts' tables lack the approver's files
-    await op.step("starting the approver of kubelets' certificates")
-    await approver.create_objects(api)
-    entries = {name: kubelet_approver.entry(spec.settings, member) for name, member in spec.roster.items()}
-    await approver.record(api, entries)
-    await hosts.install(api.remote, kubelet_approver.service(spec.settings))
+    await approver.start(op, api, spec.settings, spec.roster)
 
 
 async def harden_autoscaled_nodes(op: Operation, spec: ClusterSpec, api: Api) -> None:
