@@ -85,6 +85,15 @@ def _digests(type_, inputs):
 
 
 class _Monitor(mocks.Monitor):
+    def __init__(self, doubles):
+        super().__init__(doubles)
+        self.graph.components = {}
+
+    def RegisterResourceOutputs(self, request):  # noqa: N802
+        if outputs := MessageToDict(request.outputs):
+            self.graph.components[request.urn] = {"type": self.graph.requests[request.urn].type, "outputs": outputs}
+        return super().RegisterResourceOutputs(request)
+
     def make_urn(self, parent, type_, name):
         """With the whole lineage, as the engine writes it."""
         lineage = parent.split("::")[2] if parent else "pulumi:pulumi:Stack"
@@ -98,7 +107,7 @@ class _Monitor(mocks.Monitor):
         return resource_pb2.RegisterResourceResponse(urn=urn, id=identifier, object=wire.encode(made))
 
 
-def _recorded(request):
+def _recorded(request, components):
     inputs = MessageToDict(request.object)
     return {
         "type": request.type,
@@ -110,6 +119,8 @@ def _recorded(request):
         # Azure's SDK adds an alias for each API version, which says nothing about Slipway's state.
         "formerTypes": sorted(each.spec.type for each in request.aliases if re.fullmatch("[^/]+", each.spec.type)),
         "digests": _digests(request.type, plain(inputs)),
+        # A later run reads some components' outputs from state.
+        "parent": {request.parent: components[request.parent]} if request.parent in components else {},
     }
 
 
@@ -125,7 +136,10 @@ class _Mocks(pulumi.runtime.Mocks):
             return {"outputs": {"any": "value"} if self._earlier else {}}
         if args.token != "pulumi:pulumi:readStackResourceOutputs":
             return outputs.of_function(args.token, args.args)
-        return {"outputs": {urn: {"type": it["type"], "outputs": state(urn, it)} for urn, it in self._earlier.items()}}
+        stored = {urn: {"type": it["type"], "outputs": state(urn, it)} for urn, it in self._earlier.items()}
+        for each in self._earlier.values():
+            stored |= each.get("parent", {})
+        return {"outputs": stored}
 
 
 def _program():
@@ -158,4 +172,4 @@ def declare(files, earlier=None):
             after.enter_context(mock.patch(f"slipway.components.network.{module}.download", _fake_download))
         after.callback(configuration.mark_secrets, ())
         graph = mocks.declare(_program, _Mocks(earlier or {}), monitor_class=_Monitor)
-    return {urn: _recorded(request) for urn, request in graph.requests.items() if request.custom}
+    return {urn: _recorded(request, graph.components) for urn, request in graph.requests.items() if request.custom}

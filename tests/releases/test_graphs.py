@@ -53,6 +53,8 @@ SAFER = re.compile(
     r"|kubernetes:core/v1:Secret cluster-autoscaler-environment: stringData"
     r"|kubernetes:apps/v1:Deployment autoscaler: spec.template.spec.(containers|hostNetwork)"
 )
+# Only a stack's first run derives its identity on Hetzner from its key. Later ones read it from state.
+IDENTITY = re.compile(r".*: no longer follows \S+:HetznerSite\$tls:\S+")
 # The one rolling change. tests/engine/test_hardening.py covers it.
 HARDENING = re.compile(r"slipway:index:(Cluster|Node) \S+: settings.hardened")
 # On Azure, rules and controllers change in place, a narrower role succeeds a wider one, and the file driver goes.
@@ -83,7 +85,7 @@ class Everything(set):
 def changes(urn, old, new):
     """As the engine asks for them: an ignored input keeps its old value."""
     olds, news = old["inputs"], dict(new["inputs"])
-    if f'metadata.annotations["{OWNER}"]' in new["ignoreChanges"]:
+    if f'metadata.annotations["{OWNER}"]' in new["ignoreChanges"] and OWNER not in json.dumps(olds):
         news["metadata"] = copy.deepcopy(news["metadata"])
         del news["metadata"]["annotations"][OWNER]
     for key in new["ignoreChanges"]:
@@ -135,7 +137,7 @@ def differences(before, after):
                 continue
             if new["replaceOnChanges"] or (name, path) not in HOLDS_SCRIPTS | NEW_VALUES | NEW_OUTPUTS:
                 found.add(f"{name}: {path}")
-    found = {each for each in found if not HARDENING.fullmatch(each)}
+    found = {each for each in found if not (HARDENING.fullmatch(each) or IDENTITY.fullmatch(each))}
     found = {each for each in found if not (SAFER.fullmatch(each) or AZURE.fullmatch(each))}
     # A new command would be a step that runs.
     return found | {f"{urn}: created" for urn in after.keys() - before.keys() if after[urn]["type"] in command.HANDLERS}
