@@ -38,7 +38,7 @@ def build(settings: Settings, *, pack_inputs: bool = False) -> dict[str, Any]:
 
     Args:
         settings: The stack's settings, as `load_settings` returns them.
-        pack_inputs: Whether Slipway's resources send most inputs as one, which saves time, memory and state. Previews
+        pack_inputs: Whether Slipway's resources send most inputs as one, which saves memory and state. Previews
             and policies see the usual inputs, but transformations and mocks do not.
     """
     compact.PACKS.set(pack_inputs)
