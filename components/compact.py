@@ -1,4 +1,4 @@
-"""Sends inputs as JSON, which costs Pulumi's SDK far less time and memory than maps, and takes less room in state."""
+"""Sends inputs as JSON, which takes less memory in Pulumi's SDK than maps do, and less room in state."""
 
 import asyncio
 import contextvars

@@ -91,6 +91,8 @@ class Resource(pulumi.CustomResource, Generic[Spec]):
 
     def __init__(self, name: str, args: Args[Spec], opts: pulumi.ResourceOptions) -> None:
         outputs = [each.name for each in vars(type(self)).values() if isinstance(each, OutputProperty)]
-        inputs = compact.packed(as_input(args)) if compact.PACKS.get() and not opts.ignore_changes else as_input(args)
+        inputs = as_input(args)
+        if compact.PACKS.get() and not opts.ignore_changes:
+            inputs = compact.packed(inputs)
         with _without_stack_trace():
             super().__init__(self.token, name, dict.fromkeys(outputs) | inputs, opts)

@@ -85,9 +85,11 @@ class Everything(set):
 def changes(urn, old, new):
     """As the engine asks for them: an ignored input keeps its old value."""
     olds, news = old["inputs"], dict(new["inputs"])
-    if f'metadata.annotations["{OWNER}"]' in new["ignoreChanges"] and OWNER not in json.dumps(olds):
+    if f'metadata.annotations["{OWNER}"]' in new["ignoreChanges"]:
         news["metadata"] = copy.deepcopy(news["metadata"])
-        del news["metadata"]["annotations"][OWNER]
+        annotations, earlier = news["metadata"]["annotations"], olds["metadata"].get("annotations", {})
+        del annotations[OWNER]
+        annotations |= {OWNER: earlier[OWNER]} if OWNER in earlier else {}
     for key in new["ignoreChanges"]:
         news.pop(key, None)
         news |= {key: olds[key]} if key in olds else {}
