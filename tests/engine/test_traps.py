@@ -90,7 +90,10 @@ def test_the_provider_ends_with_a_killed_cli_and_the_next_run_finishes_the_job(s
     eventually(lambda: not providers(), 10, 0.1)
 
     # The join that outlives this run must keep its token, and must end before the next control plane's begins.
-    world.pauses = {"join": 12}
+    def has_met_the_next():
+        return len(world.only("join")) > 1 or any(event.startswith("await-scripts") for event in world.waits)
+
+    world.pauses = {"join": has_met_the_next}
     project.interrupt_up(lambda: world.only("join"))
     world.pauses = {}
     project.up()

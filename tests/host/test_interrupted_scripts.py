@@ -204,5 +204,5 @@ def test_the_virtual_address_is_offered_again_only_if_the_script_that_still_ran_
     for path in ("run/slipway/lock", "var/lib/slipway/units/keepalived", "var/lib/slipway/stamp/phase"):
         host.write(path, "joining\n" if starts else "joined\n")
     host.program("flock", f"echo {phase} >var/lib/slipway/stamp/phase")
-    host.run("vip-acquire", {})
+    host.run("await-scripts", {})
     assert host.calls("systemctl") == ["systemctl start keepalived"] * starts

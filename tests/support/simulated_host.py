@@ -294,7 +294,7 @@ class Host(KubeletTls, Health, LocalProxy):
         self.take_verification()
         self.world.version = version if action.startswith("apply") else self.world.version
 
-    def do_vip_acquire(self):
+    def do_await_scripts(self):
         self.aside = self.aside and self.stamp.get("phase") != "joined"
 
     def do_vip_release(self, leaving):

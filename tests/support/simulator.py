@@ -64,7 +64,7 @@ class World:
         "read-keys",
         "kubelet-settings",
         "copies",
-        "vip-acquire",
+        "await-scripts",
         "probe",
         "inspect",
         "pod-probe",
@@ -102,7 +102,9 @@ class World:
         """For an event, a function of the script's values that gives what it prints as it fails."""
         self.failing_hooks = set()
         self.pauses = {}
-        """Seconds, by event or by script."""
+        """Seconds, or a function that says when the pause is over, by event or by script."""
+        self.waits = set()
+        """The events that have had to wait for a script which was still running."""
         self.dropped, self.blocked = [], set()
         """What the network loses, and the nodes whose pod traffic is blocked."""
         self.etcd_is_full, self.api_answers = False, {}
@@ -191,13 +193,18 @@ class World:
 
     async def perform(self, host, script, values):
         event = f"{script} {host.name}"
-        while values.get("settle") == "true" and any(self._changes(host, other) for other in self._running):  # noqa: ASYNC110
+        waits = script == "await-scripts" or values.get("settle") == "true"
+        while waits and any(self._changes(host, other) for other in self._running):
+            self.waits.add(event)
             await asyncio.sleep(0.05)
         if script not in self._UNEVENTFUL:
             self.events.append(event)
         self.overlaps |= {frozenset((event, other)) for other in self._running}
         self._running.append(event)
-        await asyncio.sleep(self.pauses.get(event, self.pauses.get(script, 0)))
+        pause = self.pauses.get(event, self.pauses.get(script, 0))
+        while callable(pause) and not pause():  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+        await asyncio.sleep(0 if callable(pause) else pause)
         self._running.remove(event)
         if event in self.faults:
             raise ScriptFailedError(self.faults[event](values))

@@ -234,7 +234,7 @@ async def wait_for_running_scripts(op: Operation, control_planes: Mapping[str, A
 
     async def wait(name: str) -> None:
         try:
-            await op.remote(name, control_planes[name]).run("vip-acquire", limit=1500)
+            await op.remote(name, control_planes[name]).run("await-scripts", limit=1500)
         except SlipwayError as error:  # etcd's health check deals with a broken host
             if isinstance(error, ConnectionLostError) or "an earlier step still runs" in error.cause:
                 raise
