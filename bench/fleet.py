@@ -14,6 +14,8 @@ CONTROL_PLANES = ("cp-1", "cp-2", "cp-3")
 WORK = {"packages": 6, "binaries": 3, "images": 3, "join": 6}
 """Seconds on a worker. It is Ready `_READY` seconds after it has its network, which makes 20."""
 _READY = 2
+SECONDS = {"Host": sum(WORK.values()) - WORK["join"], "Node": WORK["join"] + _READY}
+"""The same, by resource."""
 _REQUEST = 0.05
 """What any script takes on the control plane: about the time that kubectl needs to start."""
 

@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 
+from slipway.host.files import kubelet_approver
 from slipway.settings.cluster import Cluster, audit_policy
 from slipway.settings.lab.facts import ETCD_TAG
 from slipway.settings.lab.required_settings import settings_for_lab_machines
@@ -35,6 +36,12 @@ class Site:
 
     def by_hand(self, way: str, version: str, names: Sequence[str] = NAMES) -> None:
         """`way` is a function of scripts/by-hand.sh."""
+        program, unit = kubelet_approver.service(Cluster(version=version)).files
+        addresses = {"data": {name: self.servers[name].address for name in names}}
+        objects = [
+            each | addresses if each["metadata"]["name"] == kubelet_approver.FIXED_NODES else each
+            for each in kubelet_approver.OBJECTS
+        ]
         settings = {
             "SSH_CONFIG": str(self.folder / "ssh"),
             "MIRROR": f"http://{self.servers.lab.gateway}",
@@ -42,6 +49,9 @@ class Site:
             "ETCD_TAG": ETCD_TAG,
             "VERSION": version,
             "AUDIT_POLICY": json.dumps(audit_policy.DEFAULT),
+            "APPROVER": program.content,
+            "APPROVER_UNIT": unit.content,
+            "OBJECTS": json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}),
         }
         command = ["bash", str(_SCRIPT), way, *names]
         with (self.folder / "by-hand.log").open("w+") as log:

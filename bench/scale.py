@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from bench import stacks
 from bench.figures import Figure, Samples, side_by_side
-from bench.fleet import CONTROL_PLANES, Fleet
+from bench.fleet import CONTROL_PLANES, SECONDS, Fleet
 from bench.relay import Relay
 from bench.round_trips import count as count_round_trips
 
@@ -33,26 +33,35 @@ def _state_sizes(exported: str) -> dict[str, int]:
 
 
 def many(runs: int, folder: pathlib.Path, workers: int, *, checkpoints: bool) -> Iterator[Figure]:
-    samples = Samples()
+    samples, states = Samples(), []
 
     def create(count: int) -> None:
         with contextlib.closing(Fleet()) as fleet:
             stack = fleet.stack(_fresh(folder))
+            before = stack.resources()
             fleet.add_workers(stack, count)
             cost = stack.create(checkpoints=checkpoints)
             assert len(fleet.nodes) == count + len(CONTROL_PLANES)
         samples.add(f"workers: {count}", cost.seconds)
         if count == workers:
+            states[:] = before, stack.resources()
             for part in ("engine", "program", "provider"):
                 samples.add(f"CPU of the {part}", cost.cpu(part))
             samples.add("memory", cost.megabytes, "MB")
             for part, size in _state_sizes(stack.pulumi("stack", "export").stdout).items():
                 samples.add(part, size / len(fleet.nodes) / 1000, "kB")
 
+    def least() -> None:
+        stack = stacks.idle(_fresh(folder), 0)
+        stacks.mimic(stack, states[0])
+        stack.create()
+        stacks.mimic(stack, states[1], SECONDS)
+        samples.add("least", stack.create().seconds)
+
     def engine() -> None:
         samples.add("engine", stacks.idle(_fresh(folder), 2 * workers).create(checkpoints=checkpoints).seconds)
 
-    side_by_side(runs, lambda: create(workers), lambda: create(1), engine)
+    side_by_side(runs, lambda: create(workers), lambda: create(1), engine, *[least] * checkpoints)
     floor = list(map(sum, zip(samples["workers: 1"], samples["engine"], strict=True)))
     work = f"Create {workers} workers that take 20 s each" + ("" if checkpoints else ", with no checkpoints")
     baseline = f"One such worker, plus {2 * workers} resources that do nothing"
@@ -60,6 +69,7 @@ def many(runs: int, folder: pathlib.Path, workers: int, *, checkpoints: bool) ->
     for part in ("engine", "program", "provider"):
         yield Figure(f"Of that, CPU time in the {part}", samples[f"CPU of the {part}"])
     if checkpoints:
+        yield Figure("The same resources with the tightest inputs, and no Slipway", samples["least"], baseline, floor)
         yield Figure("Peak memory of program and provider in that run", samples["memory"], under=300, unit="MB")
         yield Figure("State for each node", samples["state"], under=4, unit="kB")
         yield Figure("Of that, outputs", samples["outputs"], unit="kB")

@@ -1,12 +1,14 @@
 """Projects as users have them, and what one Pulumi command costs in them."""
 
 import contextlib
+import json
 import os
 import pathlib
 import select
 import shutil
 import subprocess
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from slipway.settings.core import limits
@@ -89,3 +91,44 @@ def idle(folder: pathlib.Path, count: int) -> Stack:
     shutil.copytree(pathlib.Path(__file__).with_name("idle"), folder, dirs_exist_ok=True)
     stack.config = {"count": count}
     return stack
+
+
+def _key(urn: str) -> str:
+    """The last part of the type, and the name. A provider's reference also has an id."""
+    kind, name = urn.split("::")[2:4] if urn else ("", "")
+    return f"{kind.rpartition(':')[2]}::{name}"
+
+
+def _tightest(inputs: dict) -> dict:
+    """Previews show edits of these two by their paths. Of the rest, a refresh and a deletion need only the values."""
+    shown = {name: inputs.pop(name) for name in ("settings", "version") if name in inputs}
+    for name in inputs.keys() & {"controlPlanes", "roster"}:
+        inputs[name] = {key: json.loads(it) if isinstance(it, str) else it for key, it in inputs[name].items()}
+    return shown | {"rest": json.dumps(inputs, separators=(",", ":"))}
+
+
+def _plain(properties: Mapping[str, object]) -> dict:
+    return {name: value for name, value in properties.items() if "ciphertext" not in str(value)}
+
+
+def mimic(stack: Stack, resources: list[dict], seconds: Mapping[str, float] | None = None) -> None:
+    """Gives an `idle` stack the resources of a state, with their dependencies, outputs and the `_tightest` inputs.
+
+    Whatever Slipway's program and provider do, Pulumi has at least this much to write. `seconds` is what creating a
+    resource takes, by the last part of its type.
+    """
+    graph = {
+        _key(each["urn"]): {
+            "custom": each.get("custom", False),
+            "parent": _key(each.get("parent", "")),
+            "provider": _key(each.get("provider", "")),
+            "deleted_with": _key(each.get("deletedWith", "")),
+            "dependencies": list(map(_key, each.get("dependencies", ()))),
+            "inputs": _tightest(_plain(each.get("inputs", {}))),
+            "outputs": _plain(each.get("outputs", {})),
+            "seconds": (seconds or {}).get(each["type"].rpartition(":")[2], 0),
+        }
+        for each in resources
+        if each["type"] != "pulumi:providers:pulumi"
+    }
+    (stack.folder / "graph.json").write_text(json.dumps(graph))

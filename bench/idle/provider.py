@@ -1,12 +1,20 @@
 # ruff: noqa: N802
-"""A provider that answers at once, served in the same way as Slipway's."""
+"""A provider that does nothing, served in the same way as Slipway's. A creation takes what `graph.json` says."""
 
 import asyncio
+import json
+import pathlib
 
 import grpc
 from google.protobuf import empty_pb2
 from pulumi.runtime.proto import plugin_pb2, provider_pb2_grpc
 from pulumi.runtime.proto import provider_pb2 as pb
+
+_GRAPH = json.loads(pathlib.Path("graph.json").read_text())
+
+
+def _planned(request):
+    return _GRAPH.get(request.urn.rpartition(":index:")[2], {})
 
 
 class Idle(provider_pb2_grpc.ResourceProviderServicer):
@@ -23,12 +31,18 @@ class Idle(provider_pb2_grpc.ResourceProviderServicer):
         return pb.DiffResponse(changes=pb.DiffResponse.DIFF_NONE)
 
     async def Create(self, request, context):
-        return pb.CreateResponse(id="nothing")
+        planned = _planned(request)
+        await asyncio.sleep(planned.get("seconds", 0))
+        return pb.CreateResponse(id="nothing", properties=planned.get("outputs"))
 
     async def Cancel(self, request, context):
         return empty_pb2.Empty()
 
-    Check, DiffConfig = CheckConfig, Diff
+    async def Check(self, request, context):
+        """Adds the inputs here, so that state lists no dependencies for them."""
+        return pb.CheckResponse(inputs=_planned(request).get("inputs"))
+
+    DiffConfig = Diff
 
 
 async def serve():

@@ -2,7 +2,7 @@
 # What kubeadm's documentation does on one host, and what Slipway's defaults add to it. The first argument names the step.
 # Binaries come from the release site, as in its section "Without a package manager".
 set -euo pipefail
-: "${MIRROR?}" "${ENDPOINT?}" "${ETCD_TAG?}" "${VERSION?}" "${PAUSE?}" "${AUDIT_POLICY?}"
+: "${MIRROR?}" "${ENDPOINT?}" "${ETCD_TAG?}" "${VERSION?}" "${PAUSE?}" "${AUDIT_POLICY?}" "${APPROVER?}" "${APPROVER_UNIT?}" "${OBJECTS?}"
 export KUBECONFIG=/etc/kubernetes/admin.conf DEBIAN_FRONTEND=noninteractive
 waiver=--ignore-preflight-errors=NumCPU,SystemVerification
 own_address=$(cut -d' ' -f3 <<<"$SSH_CONNECTION")
@@ -62,6 +62,41 @@ resources: [{resources: [secrets], providers: [{secretbox: {keys: [{name: key, s
 YAML
 }
 
+# From the image, so that they match the server. A restore and every check of etcd's health need them.
+etcd_tools() {
+  local blob
+  mkdir /var/tmp/etcd
+  ctr --namespace k8s.io images export --local - "registry.k8s.io/etcd:$ETCD_TAG" | tar --extract --directory /var/tmp/etcd
+  for blob in /var/tmp/etcd/blobs/*/*; do
+    tar --extract --file "$blob" --directory / --wildcards '*usr/local/bin/etcd?tl' 2>/dev/null || true
+  done
+  rm -r /var/tmp/etcd
+  etcdctl version
+}
+
+# Pods reach other networks, and certificates are renewed.
+node_units() {
+  put /etc/systemd/system/masquerade.service <<'UNIT'
+[Service]
+Type=oneshot
+ExecStart=iptables --table nat --append POSTROUTING --source 10.244.0.0/16 ! --destination 10.244.0.0/16 --jump MASQUERADE
+[Install]
+WantedBy=multi-user.target
+UNIT
+  put /etc/systemd/system/renew.service <<<$'[Service]\nExecStart=kubeadm certs renew all'
+  put /etc/systemd/system/renew.timer <<<$'[Timer]\nOnCalendar=quarterly\n[Install]\nWantedBy=timers.target'
+}
+
+# Slipway's own service, since Kubernetes has none that checks the addresses in a kubelet's request.
+approver() {
+  install -D /dev/stdin /opt/slipway/bin/approve-kubelets <<<"$APPROVER"
+  put /etc/systemd/system/approver.service <<<"$APPROVER_UNIT"
+  systemctl enable --no-reload --now approver
+}
+
+# What has been written so far survives a power cut.
+flush() { sync --file-system /etc /usr/local /var/lib; }
+
 kubelet_unit() {
   put /etc/systemd/system/kubelet.service <<'UNIT'
 [Unit]
@@ -76,7 +111,8 @@ RestartSec=10
 [Install]
 WantedBy=multi-user.target
 UNIT
-  systemctl enable kubelet
+  systemctl enable kubelet masquerade renew.timer
+  systemctl start masquerade renew.timer
 }
 
 forward() {
@@ -97,8 +133,11 @@ prepare() {
     ctr --namespace k8s.io images pull --hosts-dir /etc/containerd/certs.d "registry.k8s.io/$image" >/dev/null &
     pulls+=($!)
   done
+  node_units
   kubelet_unit
   for pid in "$downloads" "${pulls[@]}"; do wait "$pid"; done
+  (($2 >= 3)) || etcd_tools
+  flush
 }
 
 init() {
@@ -136,16 +175,31 @@ kind: KubeProxyConfiguration
 conntrack: {maxPerCore: 0}
 YAML
   kubeadm init --config /root/kubeadm.yaml --upload-certs "$waiver"
+  approver
+  flush
 }
 
 # The file gives a joining host the authority at once. With a hash it would wait for the token to be signed.
-discovery() { kubectl --namespace kube-public get configmap cluster-info --output 'jsonpath={.data.kubeconfig}' | base64 -w0; }
+# The approver is told the nodes' addresses first.
+discovery() {
+  kubectl apply --server-side --validate=false --filename /dev/fd/3 3<<<"$OBJECTS" >&2
+  kubectl --namespace kube-public get configmap cluster-info --output 'jsonpath={.data.kubeconfig}' | base64 -w0
+}
+
+# A control plane's kubelet asks its own API server for a certificate before that is up, and then pauses.
+hasten_kubelet() {
+  again curl --silent --fail --insecure "https://$own_address:6443/readyz"
+  [[ -e /var/lib/kubelet/pki/kubelet-client-current.pem ]] || systemctl try-restart kubelet
+}
 
 # join TOKEN DISCOVERY [CERTIFICATE_KEY]
 join() {
+  [[ -z ${3:-} ]] || hasten_kubelet &>/dev/null &
   base64 --decode <<<"$2" >/root/discovery.conf
   kubeadm join --discovery-file /root/discovery.conf --tls-bootstrap-token "$1" "$waiver" \
     ${3:+--control-plane --certificate-key "$3" --apiserver-advertise-address "$own_address"}
+  [[ -z ${3:-} ]] || approver
+  flush
 }
 
 # As a person would, it tries again while the API server restarts.
@@ -166,10 +220,9 @@ ready() { again is_ready "$1"; }
 drain() { again kubectl drain "$1" --ignore-daemonsets; }
 uncordon() { again kubectl uncordon "$1"; }
 
-# serves NAME...: approves the kubelets' requests for certificates, and asks each kubelet through the API server.
+# serves NAME...: asks each kubelet through the API server.
 serves() {
-  local name pending='{{range .items}}{{if not .status.conditions}}{{.metadata.name}} {{end}}{{end}}'
-  kubectl get csr --output "go-template=$pending" | xargs -r kubectl certificate approve
+  local name
   for name; do kubectl get --raw "/api/v1/nodes/$name/proxy/healthz" || return; done
 }
 
