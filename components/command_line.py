@@ -1,14 +1,16 @@
-"""Asks the running `pulumi` for what it does not pass to the program: its `--config-file`, and a stack's state."""
+"""Asks the running `pulumi` for what it does not pass to the program: some of its options, and a stack's state."""
 
 import contextlib
 import itertools
 import json
 import os
 import pathlib
+import re
 import subprocess
 from typing import Any
 
 _OPTION = "--config-file"
+_DEBUGGING = re.compile(r"--(debug|verbose|event-log)\b|-[a-zA-Z]*[dv]")
 
 
 def config_file() -> pathlib.Path | None:
@@ -21,6 +23,14 @@ def config_file() -> pathlib.Path | None:
         if before == _OPTION or word.startswith(f"{_OPTION}="):
             given.append(word.removeprefix(f"{_OPTION}="))
     return folder / given[-1] if given[-1] else None
+
+
+def drops_debug_messages() -> bool:
+    """Whether `pulumi` runs this program, without an option that shows or stores debug messages."""
+    if not (running := _pulumi()):
+        return False
+    variables = {f"PULUMI_OPTION_{name}" for name in ("DEBUG", "VERBOSE", "EVENT_LOG")} & os.environ.keys()
+    return not (variables or any(map(_DEBUGGING.match, running[0])))
 
 
 def export(stack: str) -> dict[str, Any]:

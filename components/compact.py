@@ -9,7 +9,7 @@ from typing import Any
 
 import pulumi
 
-from slipway.components.values import Independent, as_input, detached, has_dependencies
+from slipway.components.values import Detached, Independent, as_input, detached, has_dependencies
 from slipway.contract.properties import PACKED
 
 PACKS = contextvars.ContextVar("PACKS", default=False)
@@ -30,6 +30,8 @@ async def _plain(value: Any) -> Any:
         }
     if isinstance(value, list | tuple):
         return [await _plain(item) for item in value]
+    if isinstance(value, Detached):
+        value = value.source
     if isinstance(value, Independent):
         return await _plain(await value)
     if isinstance(value, pulumi.Output) and await value.is_known() and not await value.is_secret():

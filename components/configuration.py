@@ -35,6 +35,9 @@ def load_settings() -> Settings:
     Invalid settings raise a `pulumi.RunError` that lists every validation issue.
     """
     process.configure()  # every Pulumi program starts here
+    if command_line.drops_debug_messages():
+        # The SDK sends several for each resource, and the whole program waits for each to be received.
+        pulumi.log.debug = lambda *_, **__: None
     sections = {}
     for key, text in (runtime_config.get_config_env() | runtime_config.CONFIG.get()).items():
         if key.startswith(NAMESPACE):

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from pydantic.alias_generators import to_camel
 
 from slipway.components import compact
-from slipway.components.values import as_input, detached
+from slipway.components.values import Detached, as_input
 from slipway.settings.ssh import Ssh
 
 Spec = TypeVar("Spec", bound=BaseModel)
@@ -44,8 +44,7 @@ def _property_names(spec: type[BaseModel]) -> dict[str, str]:
 
 def stand_in(resource: pulumi.CustomResource) -> pulumi.Output[pulumi.Resource]:
     """The same dependency for `depends_on`, without the SDK's search for a cycle through all that lies behind it."""
-    urn: pulumi.Output[str] = detached(resource.urn)
-    return urn.apply(DependencyResource)
+    return Detached(resource.urn).output().apply(DependencyResource)
 
 
 @contextlib.contextmanager

@@ -1,8 +1,7 @@
 """Turns settings and outputs into the inputs of a resource."""
 
 import asyncio
-import weakref
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
 from typing import Any
 
 import pulumi
@@ -15,12 +14,21 @@ class Independent(asyncio.Task[Any]):
     """An input that is still being computed, and that will have no dependencies."""
 
 
-class _Detached(pulumi.Output[Any]):
-    """An output that has no dependencies."""
+class Detached:
+    """An input with an output's value, and none of its dependencies. An Output is costly, so it makes one only late."""
 
+    __slots__ = ("source",)
 
-_DETACHED: weakref.WeakKeyDictionary[pulumi.Output[Any], _Detached] = weakref.WeakKeyDictionary()
-"""An Output is costly, and several resources take the same one of each Host."""
+    def __init__(self, source: pulumi.Output[Any]) -> None:
+        self.source = source
+
+    def output(self) -> pulumi.Output[Any]:
+        source = self.source
+        return pulumi.Output(set(), source.future(with_unknowns=True), source.is_known(), source.is_secret())
+
+    def __await__(self) -> Generator[Any, None, pulumi.Output[Any]]:
+        yield from ()
+        return self.output()
 
 
 def as_input(value: Any) -> Any:
@@ -43,10 +51,8 @@ def detached(value: Any) -> Any:
 
     State lists each dependency twice, and the SDK walks all that lies behind it.
     """
-    if isinstance(value, pulumi.Output) and not isinstance(value, _Detached):
-        if value not in _DETACHED:
-            _DETACHED[value] = _Detached(set(), value.future(with_unknowns=True), value.is_known(), value.is_secret())
-        return _DETACHED[value]
+    if isinstance(value, pulumi.Output):
+        return Detached(value)
     return {key: detached(item) for key, item in value.items()} if isinstance(value, dict) else value
 
 
@@ -54,4 +60,4 @@ def has_dependencies(value: Any) -> bool:
     """Whether an input from `as_input` may depend on a resource."""
     if isinstance(value, dict | list):
         return any(map(has_dependencies, value.values() if isinstance(value, dict) else value))
-    return not (value is None or isinstance(value, (str, int, float, _Detached, Independent)))
+    return not (value is None or isinstance(value, (str, int, float, Detached, Independent)))

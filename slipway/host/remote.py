@@ -211,8 +211,9 @@ class Remote:
         link.has_run_a_script = True
         try:
             async with link.sessions, asyncio.timeout(limit) as timer:
-                sent = source.text if isinstance(source, ScriptSequence) else source
-                process = await self._start(link, command, sent)
+                process = await self._start(
+                    link, command, source.text if isinstance(source, ScriptSequence) else source
+                )
                 reading = scripts.follow(process.stdout.read, began) if scripts else process.stdout.read()
                 errors = asyncio.ensure_future(wait.follow(process.stderr.read))
                 try:

@@ -101,3 +101,12 @@ def test_the_provider_ends_with_a_killed_cli_and_the_next_run_finishes_the_job(s
     assert not world.overlapped("join cp-2", "join cp-3")
     project.refresh("--clear-pending-creates")
     project.assert_settled()
+
+
+def test_the_sdk_sends_its_debug_messages_only_if_pulumi_shows_them(simulated):
+    project = simulated("cp-1")
+    program = project.folder / "__main__.py"
+    program.write_text(f"{program.read_text()}\npulumi.log.info(f'debug comes from {{pulumi.log.debug.__module__}}')\n")
+    assert "debug comes from slipway." in project.preview()
+    for option in ("--debug", "-d"):
+        assert "resource registration successful" in project.preview(option)

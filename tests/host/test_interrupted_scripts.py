@@ -42,6 +42,15 @@ def test_a_program_restarts_its_unit_for_new_values_and_not_for_new_code(host):
     assert restarts(program.replace("192.0.2.1", "192.0.2.2")) == 2
 
 
+def test_systemd_is_reloaded_once_for_a_unit_that_is_started_and_never_for_an_init_script(host):
+    host.program("systemctl", "[[ $1 != is-* ]] && [[ $1 != enable || $SYSTEMCTL_SKIP_SYSV == 1 ]]")
+    cluster = Cluster(version="1.34.3")
+    host.run("files", host_files.kubelet(cluster, cluster.kubelet).values)
+    assert host.calls("systemctl")[-1] == "systemctl enable --no-reload kubelet"
+    host.run("files", host_files.renewal(cluster).values)
+    assert host.calls("systemctl").count("systemctl daemon-reload") == 1
+
+
 def test_a_script_that_waited_for_the_lock_does_not_begin_once_its_connection_is_gone(host):
     host.program("flock", "touch waiting; until [[ -e free ]]; do sleep 0.02; done")
     script = shell.compose("write-marker", {"keys": ["phase"], "values": ["joining"]})

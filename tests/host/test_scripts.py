@@ -94,10 +94,12 @@ def test_rhel_adds_dockers_and_epels_repositories_only_if_it_must(tmp_path, offe
     )
 
 
-@pytest.mark.parametrize("damaged", [False, True])
-def test_a_binary_is_installed_only_if_it_matches_its_checksum(tmp_path, damaged):
+@pytest.mark.parametrize(
+    ("damaged", "installed"), [("", "kubeadm kubectl kubelet"), ("kubelet", "kubeadm kubectl"), ("kubeadm", "")]
+)
+def test_a_binary_is_installed_only_if_it_and_those_before_it_match_their_checksums(tmp_path, damaged, installed):
     for name in ("kubeadm", "kubectl", "kubelet"):
-        (tmp_path / f"m-{name}").write_text("other" if damaged and name == "kubelet" else name)
+        (tmp_path / f"m-{name}").write_text("other" if name == damaged else name)
         (tmp_path / f"m-{name}.sha256").write_text(hashlib.sha256(name.encode()).hexdigest())
     values = {"version": "1.34.3", "url": "m", "proxy_http": "", "proxy_https": "", "proxy_bypass": ""}
     script = shell.compose("binaries", values)
@@ -109,9 +111,9 @@ def test_a_binary_is_installed_only_if_it_matches_its_checksum(tmp_path, damaged
     curl += 'if [[ $a == *.part ]]; then cp "$f" "$a"; else cat "$f"; fi'
     (tmp_path / "opt/bin/curl").symlink_to(tmp_path / "curl")
     done, _ = bash(script, tmp_path, curl=curl)
-    assert ("m/kubelet does not match its checksum" in done.stderr) == damaged
+    assert (f"m/{damaged} does not match its checksum" in done.stderr) == bool(damaged) == bool(done.returncode)
     present = sorted(path.name for path in (tmp_path / "opt/v1.34.3/bin").iterdir())
-    assert present == ["kubeadm", "kubectl"] + ["kubelet"] * (not damaged)
+    assert present == installed.split()
 
 
 def test_no_script_takes_an_empty_list_for_a_missing_value():

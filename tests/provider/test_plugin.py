@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+from slipway.provider.kubeadm.resources.host import Host
+
 _PREVIEW = """
 import sys
 from slipway import features
@@ -31,3 +33,20 @@ def test_the_handlers_of_a_kubeadm_cluster_load_without_ssh_and_all_without_the_
     ).stdout.split()
     assert "slipway.provider.kubeadm.resources.node" in modules
     assert "asyncssh" not in modules
+
+
+def test_the_handlers_of_a_plain_cluster_load_without_cryptography_and_yaml():
+    code = (
+        "import sys; from slipway.provider.kubeadm.resources import cluster, host, identity, node; print(*sys.modules)"
+    )
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert {"cryptography", "yaml", "ruamel.yaml"}.isdisjoint(modules)
+
+
+def test_nodes_with_the_same_settings_share_them():
+    def settings(**own):
+        inputs = {"name": "w", "role": "worker", "login": {"address": "w"}, "clusterId": "c", "version": "1.34.3"}
+        return Host().parse(inputs | {"settings": {"version": "1.34.3", **own}}).settings
+
+    assert settings() is settings()
+    assert settings(dnsDomain="other.test").dns_domain == "other.test"

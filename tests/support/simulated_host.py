@@ -38,6 +38,7 @@ WITHOUT_EFFECT = (
     "forward-ipv6",
     "hand-over",
     "images",
+    "packages",
     "inspect",
     "keep-copy",
     "rotate-join-token",
@@ -155,9 +156,6 @@ class Host(KubeletTls, Health, LocalProxy):
     def do_files(self, paths, contents, **_):
         self.files |= zip(paths, contents, strict=True)
         self.aside = self.aside and "/etc/keepalived/keepalived.conf" not in paths
-
-    def do_packages(self, **_):
-        return f"containerd {self.containerd}"
 
     def do_host_files(self, paths, contents, owners, modes, **_):
         self.custom["files"] = dict(zip(paths, zip(contents, owners, modes, strict=True), strict=True))

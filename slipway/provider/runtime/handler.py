@@ -2,12 +2,13 @@
 
 import asyncio
 import functools
+import json
 import os
 import pathlib
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 from slipway.contract.base import PropertyModel
 from slipway.contract.kubeadm import RESTORE_VARIABLE, Access
@@ -19,6 +20,7 @@ from slipway.provider.kubeadm.decide.holds import Versions
 from slipway.provider.kubeadm.decide.update_validation import NodeIdentity
 from slipway.provider.runtime.coalescing import RequestCoalescer
 from slipway.provider.runtime.rollout import Rollout
+from slipway.settings.cluster import Cluster
 from slipway.settings.ssh import Ssh
 
 # asyncssh is slow to import, and most previews connect to nothing.
@@ -113,11 +115,13 @@ class Operation:
         return Remote(name, access, self.session.connections, self.session.redactor, show_wait)
 
 
-async def gather_all(*work: Awaitable[object]) -> None:
+async def gather_all(*work: Awaitable[Any]) -> list[Any]:
     """Lets all of the work end before it raises the first failure, so that none is cut off halfway."""
-    for result in await asyncio.gather(*work, return_exceptions=True):
+    results = await asyncio.gather(*work, return_exceptions=True)
+    for result in results:
         if isinstance(result, BaseException):
             raise result
+    return results
 
 
 class UnfinishedError(Exception):
@@ -127,6 +131,11 @@ class UnfinishedError(Exception):
         self.error, self.state = error, state
 
 
+@functools.cache
+def _cluster(settings: str) -> Cluster:
+    return Cluster.model_validate(json.loads(settings))
+
+
 class Handler(ABC, Generic[Spec, State]):
     """Implements one resource type. `spec` is the model of its inputs, and `state` that of its outputs."""
 
@@ -134,6 +143,12 @@ class Handler(ABC, Generic[Spec, State]):
     state: type[State]
     unstored: tuple[str, ...] = ()
     """Inputs that `create` and `update` get, but that are kept out of state, which holds the same elsewhere."""
+
+    def parse(self, inputs: Properties) -> Spec:
+        """Hundreds of nodes have the same cluster's settings, and share one copy of them."""
+        if (own := self.spec.model_fields.get("settings")) and own.annotation is Cluster and "settings" in inputs:
+            inputs = inputs | {"settings": _cluster(json.dumps(inputs["settings"]))}
+        return self.spec.model_validate(inputs)
 
     def check(self, op: Operation, olds: Properties, news: Properties) -> None:
         """Refuses an edit. `olds` is empty for a new resource, and also under `--replace`."""

@@ -152,19 +152,18 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
 
     async def Create(self, request: pb.CreateRequest, context: Any) -> pb.CreateResponse:
         async with self._operation(request.urn, context, request.properties) as (handler, op):
-            news = self._decode(request.properties)
             if request.preview:
-                return pb.CreateResponse(
-                    properties=self._outputs(await handler.preview_create(op, news), request.properties)
-                )
-            state = await handler.create(op, handler.spec.model_validate(news | self._unstored.get(request.urn, {})))
+                planned = await handler.preview_create(op, self._decode(request.properties))
+                return pb.CreateResponse(properties=self._outputs(planned, request.properties))
+            spec = handler.parse(self._decode(request.properties) | self._unstored.get(request.urn, {}))
+            state = await handler.create(op, spec)
             return pb.CreateResponse(
                 id=_name(request.urn), properties=self._outputs(state.model_dump(), request.properties)
             )
 
     async def Read(self, request: pb.ReadRequest, context: Any) -> pb.ReadResponse:
         async with self._operation(request.urn, context) as (handler, op):
-            spec = handler.spec.model_validate(self._decode(request.inputs))
+            spec = handler.parse(self._decode(request.inputs))
             state = await handler.read(op, spec, handler.state.model_validate(self._decode(request.properties)))
             if state is None:
                 return pb.ReadResponse()
@@ -179,8 +178,8 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
                 planned = handler.preview_outputs(*map(self._decode, (request.olds, request.old_inputs, request.news)))
                 request.olds.MergeFrom(self._outputs(planned, request.news))
                 return pb.UpdateResponse(properties=request.olds)
-            spec = handler.spec.model_validate(self._decode(request.news) | self._unstored.get(request.urn, {}))
-            old = handler.spec.model_validate(self._decode(request.old_inputs))
+            spec = handler.parse(self._decode(request.news) | self._unstored.get(request.urn, {}))
+            old = handler.parse(self._decode(request.old_inputs))
             before = self._decode(request.olds)
             outputs = (await handler.update(op, spec, handler.state.model_validate(before), old)).model_dump()
             # Pulumi repeats a refresh's warning at the end of the run, where it would seem to be true still.
@@ -190,7 +189,7 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
 
     async def Delete(self, request: pb.DeleteRequest, context: Any) -> empty_pb2.Empty:
         async with self._operation(request.urn, context) as (handler, op):
-            spec = handler.spec.model_validate(self._decode(request.old_inputs))
+            spec = handler.parse(self._decode(request.old_inputs))
             await handler.delete(op, spec, handler.state.model_validate(self._decode(request.properties)))
             return empty_pb2.Empty()
 

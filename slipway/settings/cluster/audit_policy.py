@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from slipway import yamlio
 from slipway.settings.core.scalars import is_dns_name
 from slipway.text import read_named_file
 
@@ -89,6 +88,8 @@ def checked(policy: Policy) -> Policy:
 
 
 def read(name: str) -> Policy:
+    from slipway import yamlio  # the plugin needs no YAML for a preview
+
     try:
         documents = yamlio.load_all(read_named_file(name))
     except yamlio.YamlSyntaxError as error:

@@ -13,17 +13,28 @@ download() {
     fail "cannot download $1" "Check cluster.version, cluster.mirrors.kubernetes and cluster.proxy."
 }
 
-# The kubelet comes last, so its presence shows that the folder is whole.
+fetch() {
+  local expected actual
+  expected=$(download "$url/$1.sha256")
+  download "$url/$1" --output "$folder/$1.part"
+  actual=$(sha256sum <"$folder/$1.part")
+  if [[ ${actual:0:64} != "${expected:0:64}" ]]; then
+    fail "$url/$1 does not match its checksum" "The mirror's copy is damaged; replace it."
+  fi
+  chmod 755 "$folder/$1.part"
+  persist "$folder/$1.part"
+}
+
+fetching=() is_whole=true
 for program in kubeadm kubectl kubelet; do
   [[ ! -x $folder/$program ]] || continue
-  expected=$(download "$url/$program.sha256")
-  download "$url/$program" --output "$folder/$program.part"
-  actual=$(sha256sum <"$folder/$program.part")
-  if [[ ${actual:0:64} != "${expected:0:64}" ]]; then
-    rm "$folder/$program.part"
-    fail "$url/$program does not match its checksum" "The mirror's copy is damaged; replace it."
-  fi
-  chmod 755 "$folder/$program.part"
-  persist "$folder/$program.part"
-  mv "$folder/$program.part" "$folder/$program"
+  fetch "$program" &
+  fetching+=("$! $program")
 done
+# The kubelet is moved in last, so its presence shows that the folder is whole.
+for job in "${fetching[@]}"; do
+  wait "${job% *}" || is_whole=false
+  program=${job#* }
+  if $is_whole; then mv "$folder/$program.part" "$folder/$program"; else rm -f "$folder/$program.part"; fi
+done
+$is_whole

@@ -30,9 +30,10 @@ fi
 
 if [[ -n $unit ]]; then
   [[ $scope != node ]] || install -D -m 600 /dev/null "$state/units/$unit"
-  # Reloading systemd is the slow part, and only a unit's own files need it.
-  systemctl is-enabled --quiet "$unit" || systemctl enable --no-reload "$unit" >&2
-  [[ ! -e $pending || ${paths[*]} != */systemd/* ]] || systemctl daemon-reload
+  # Reloading systemd is the slow part, and only a unit's own files need it. Debian would reload it twice for the
+  # links to an init script, and kubeadm reloads it before it starts the one unit that is only enabled here.
+  systemctl is-enabled --quiet "$unit" || SYSTEMCTL_SKIP_SYSV=1 systemctl enable --no-reload "$unit" >&2
+  [[ ! -e $pending || ${paths[*]} != */systemd/* || $verb == enable ]] || systemctl daemon-reload
   if [[ $verb != enable ]] && { [[ -e $pending ]] || ! systemctl is-active --quiet "$unit"; }; then
     systemctl reset-failed "$unit" 2>/dev/null || true
     systemctl "$verb" "$unit" || fail "$unit does not start: $(last_words "$unit")" "See \`journalctl -u $unit\` there."

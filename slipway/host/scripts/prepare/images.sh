@@ -42,7 +42,7 @@ progress() {
 stop_when_stalled() {
   local seen='' now since=$SECONDS pull
   while ((SECONDS - since < patience)); do
-    sleep 2
+    sleep $((patience / 15 + 1))
     now=$(progress 2>&1 || true)
     [[ $now == "$seen" ]] || seen=$now since=$SECONDS
   done

@@ -36,9 +36,11 @@ fi
 # Slipway starts these once it has configured them. Debian starts them on installation.
 # HAProxy gets a unit of Slipway's own, and so can run beside one that the host had.
 for unit in bird keepalived haproxy; do
-  if [[ " ${missing[*]} $resumed " == *" $unit"* ]]; then systemctl disable --no-reload --now "$unit" >&2; fi
+  [[ " ${missing[*]} $resumed " == *" $unit"* ]] || continue
+  # Changing the links to an init script reloads systemd twice. Only HAProxy's matter: an upgrade would start it.
+  [[ $unit == haproxy ]] && keeps_links=0 || keeps_links=1
+  SYSTEMCTL_SKIP_SYSV=$keeps_links systemctl disable --no-reload --now "$unit" >&2
 done
 
 if ${from_upstream:-false}; then fetch_cni_release; fi
 copy_cni_plugins
-containerd --version

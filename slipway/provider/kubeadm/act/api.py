@@ -114,7 +114,7 @@ class Api:
 
     async def wait_for_node(self, name: str, wanted: Callable[[NodeFacts], object], seconds: float = 300) -> NodeFacts:
         node = None
-        async for _ in retry.poll(seconds):
+        async for _ in retry.poll(seconds, pause=0.5):
             if (node := await self.node(name)) and wanted(node):
                 return node
         state = f"is not Ready: {node.reason}" if node and not node.ready else "has not reported as expected"

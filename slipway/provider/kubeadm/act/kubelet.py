@@ -17,10 +17,12 @@ from slipway.provider.kubeadm.act import hosts
 from slipway.provider.kubeadm.act.api import Api
 from slipway.provider.kubeadm.decide import kubelet, plan
 from slipway.provider.kubeadm.decide.object_drift import WITHDRAWN
-from slipway.provider.runtime.handler import Operation
+from slipway.provider.runtime.handler import Operation, gather_all
 
 _CONFIG_MAP = ("configmap/kubelet-config", "--namespace=kube-system")
 _LIMIT = 1500
+Stored = tuple[str, str | None]
+"""The kubelet configuration that a joining node would get, and the withdrawn one, if any."""
 
 
 class RolledBackError(ScriptError):
@@ -35,8 +37,7 @@ async def _apply(api: Api, patch: str) -> None:
     await api.kubectl("patch", *_CONFIG_MAP, "--type=merge", "--patch-file=/dev/stdin", stdin=patch)
 
 
-async def _stored(api: Api) -> tuple[str, str | None]:
-    """Returns the kubelet configuration that a joining node would get, and the withdrawn one, if any."""
+async def stored(api: Api) -> Stored:
     text = await api.requests.run(api.kind("kubelet-config"), lambda: api.kubectl("get", *_CONFIG_MAP, "--output=json"))
     config_map = json.loads(text)
     return config_map["data"]["kubelet"], config_map["metadata"].get("annotations", {}).get(WITHDRAWN)
@@ -50,9 +51,9 @@ def _check_not_withdrawn(op: Operation) -> None:
         )
 
 
-async def _reinstate(op: Operation, api: Api) -> tuple[str, str | None]:
+async def _reinstate(op: Operation, api: Api, found: Stored) -> tuple[str, str | None]:
     """Stores a withdrawn configuration again. Returns the stack's configuration, and the one that had replaced it."""
-    live, withdrawn = await _stored(api)
+    live, withdrawn = found
     _check_not_withdrawn(op)
     if not withdrawn:
         return live, None
@@ -75,15 +76,15 @@ async def _running(remote: Remote) -> kubelet.Running:
 async def withdraw_untried(op: Operation, api: Api, failed: str) -> None:
     """After a failure that ends the run, withdraws a configuration that the serving control plane does not run yet."""
     with contextlib.suppress(SlipwayError):
-        (live, withdrawn), serving = await _stored(api), await _running(api.remote)
+        (live, withdrawn), serving = await stored(api), await _running(api.remote)
         if not (withdrawn or serving.is_foreign) and (earlier := kubelet.earlier_configuration(live, serving, ())):
             await _withdraw(op, api, failed, _patch(earlier, live))
 
 
 @contextlib.asynccontextmanager
-async def joining(op: Operation, api: Api, remote: Remote) -> AsyncIterator[None]:
+async def joining(op: Operation, api: Api, remote: Remote, found: Stored) -> AsyncIterator[None]:
     """Lets a node join with the stack's kubelet configuration, even if an earlier run withdrew that."""
-    wanted, earlier = await _reinstate(op, api)
+    wanted, earlier = await _reinstate(op, api, found)
     try:
         yield
     except SlipwayError:
@@ -133,8 +134,8 @@ async def changing(
     op: Operation, api: Api, remote: Remote, config: kubeadm_config.Configuration, *, works: bool
 ) -> AsyncIterator[Change]:
     """Wraps a node's update. If that fails, the cluster gets this kubelet's configuration back, provided it `works`."""
-    running = await _running(remote)
-    wanted, earlier = await _reinstate(op, api)
+    running, found = await gather_all(_running(remote), stored(api))
+    wanted, earlier = await _reinstate(op, api, found)
     if works and not earlier:
         earlier = kubelet.earlier_configuration(wanted, running, config.kubelet.config)
     checkpoints = kubelet.stale_checkpoints(running.settings, config.settings.kubelet.under(config.kubelet))

@@ -16,9 +16,8 @@ from slipway.provider.kubeadm.act import containerd as act_containerd
 from slipway.provider.kubeadm.decide import plan
 from slipway.provider.kubeadm.decide.preflight import requirements
 from slipway.provider.runtime.handler import Operation
-from slipway.settings.cluster import registries
+from slipway.settings.cluster import Cluster, registries
 from slipway.settings.core.effects import Effect
-from slipway.settings.versions import Version
 
 _WORKER_IMAGES = ("pause", "kube-proxy")
 _STALL_SECONDS = 180
@@ -44,6 +43,18 @@ def what_is_missing(spec: HostSpec, facts: HostFacts) -> str | None:
     return None if facts.marker.prepared == digest(spec) else "it was prepared with other settings"
 
 
+async def _choose_containerd(op: Operation, remote: Remote, settings: Cluster, facts: HostFacts) -> bool:
+    """Returns whether the host needed more than the package. A running node only fetches, and switches in its slot."""
+    if pin := settings.containerd.version:
+        waits = facts.marker.phase and str(facts.containerd) != pin
+        await maintain.pin_containerd(op, remote, settings, facts, "fetch" if waits else "install")
+    elif facts.marker.pinned:
+        await maintain.pin_containerd(op, remote, settings, facts, "release")
+    if is_too_old := software.is_too_old(settings, facts.containerd):
+        await act_containerd.release(op, remote, settings, "fetch" if facts.marker.phase else "install", newest=False)
+    return bool(pin or facts.marker.pinned or is_too_old)
+
+
 async def prepare(op: Operation, remote: Remote, spec: HostSpec, facts: HostFacts) -> None:
     platform, settings = requirements.platform(facts), spec.settings
     proxy = host_files.proxy_values(settings.proxy)
@@ -56,15 +67,7 @@ async def prepare(op: Operation, remote: Remote, spec: HostSpec, facts: HostFact
     await op.step("installing packages")
     packages = software.packages(platform.family, facts, spec.needs)
     plugins = host_steps.cni_plugins(settings)
-    containerd = await remote.run("packages", limit=2400, family=platform.family, packages=packages, **plugins, **proxy)
-    if pin := settings.containerd.version:
-        # A running node switches version in its rollout slot. Here the package is only fetched.
-        waits = facts.marker.phase and str(Version.find(containerd)) != pin
-        await maintain.pin_containerd(op, remote, settings, facts, "fetch" if waits else "install")
-    elif facts.marker.pinned:
-        await maintain.pin_containerd(op, remote, settings, facts, "release")
-    if software.is_too_old(settings, Version.find(containerd)):
-        await act_containerd.release(op, remote, settings, "fetch" if facts.marker.phase else "install", newest=False)
+    await batch.submit(remote, "packages", limit=2400, family=platform.family, packages=packages, **plugins, **proxy)
 
     await op.step("setting up the kernel")
     await batch.submit(remote, "kernel", keep_swap=settings.kubelet.config.get("failSwapOn") is False)
@@ -74,18 +77,17 @@ async def prepare(op: Operation, remote: Remote, spec: HostSpec, facts: HostFact
     await op.step(f"fetching Kubernetes {spec.version}")
     url = f"{settings.mirrors.kubernetes}/v{spec.version}/bin/linux/{platform.architecture}"
     await batch.submit(remote, "binaries", limit=1800, version=spec.version, url=url, **proxy)
-    naming = hosts.image_names(remote, spec.version, spec.images)
+    # containerd's package may have brought a configuration.
+    images, now = await asyncio.gather(hosts.image_names(remote, spec.version, spec.images), hosts.observe(remote))
+    if await _choose_containerd(op, remote, settings, now):
+        now = await hosts.observe(remote)
 
     # On a running node, containerd restarts only while the node holds a rollout slot.
     if not facts.marker.phase or "containerd" not in facts.active:
-        # containerd's package may have brought a configuration.
-        images, now = await asyncio.gather(naming, hosts.observe(remote))
         await op.step("configuring containerd")
         await act_containerd.configure(
             op, remote, settings, now, images["pause"], drained=not facts.marker.phase, last=False
         )
-    else:
-        images = await naming
 
     await op.step("pulling images")
     if spec.role == "worker":

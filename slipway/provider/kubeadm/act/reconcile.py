@@ -29,7 +29,7 @@ from slipway.provider.kubeadm.decide import labels_taints, plan, quorum, targets
 from slipway.provider.kubeadm.decide.plan import Step
 from slipway.provider.kubeadm.kubelet_tls import approver, certificates
 from slipway.provider.kubeadm.local_proxy import act as local_proxy
-from slipway.provider.kubeadm.observe.cluster_facts import EtcdMember
+from slipway.provider.kubeadm.observe.cluster_facts import EtcdMember, NodeFacts
 from slipway.provider.runtime.handler import Operation, gather_all
 from slipway.settings.cluster import batch_size, hardening
 
@@ -40,11 +40,12 @@ async def observe(op: Operation, remote: Remote, spec: NodeSpec) -> tuple[Api, p
     members: tuple[EtcdMember, ...] = ()
     if spec.role == "control-plane":  # its own state may change while no API server answers
         api, host = await finding, await hosts.observe(remote, wait=True)
-        members = await api.members()
+        members, node = await gather_all(api.members(), api.node(spec.name))
     else:
         api, host = await asyncio.gather(finding, hosts.observe(remote, wait=True))
+        node = await api.node(spec.name)
     return api, plan.ObservedState(
-        host, await api.node(spec.name), members, serves_alone=api.remote.name == spec.name, authority=api.ca_cert
+        host, node, members, serves_alone=api.remote.name == spec.name, authority=api.ca_cert
     )
 
 
@@ -243,28 +244,22 @@ class NodeReconciler:
         op, spec, remote = self.op, self.spec, self.remote
         routed = spec.settings.network == "routed"
         await op.step("applying labels, taints and services")
-        if spec.settings.hardened and spec.role == "control-plane":
-            await hosts.install(remote, kubelet_approver.service(spec.settings))
-            await remote.run("own-etcd-folder")
-        node = await api.wait_for_node(spec.name, lambda node: node.pod_cidr or not routed)
-        await api.edit_node(spec.name, lambda node: labels_taints.patch(node, self.metadata), just_read=node)
+        _, node = await gather_all(self._harden_control_plane(), self._label(api))
         protocol = None
         async with batch.together(op, remote) as host:
             if routed:
                 protocol = await pod_routes.install(op, host, spec, observed.host, node.pod_cidr, node.pod_cidr_ipv6)
+            if spec.role == "control-plane":
+                await join.hold_virtual_ip(host, self.config, observed.host)
             await hosts.install(host, host_files.renewal(spec.settings))
         expiry = ""
         if spec.role == "control-plane":
-            await join.hold_virtual_ip(remote, self.config, observed.host)
             await self._schedule_backups(observed)
-            await rolling_update.await_serving(op, spec)
-            expiry = (await hosts.observe(remote)).certificates_expire
+            _, facts = await gather_all(rolling_update.await_serving(op, spec), hosts.observe(remote))
+            expiry = facts.certificates_expire
 
         await op.step("waiting for the node to be Ready")
-        node = await api.wait_for_node(spec.name, lambda node: node.ready if routed else node.alive)
-        if spec.settings.hardened and hardening.requests_certificate(spec.settings.kubelet.under(spec.kubelet)):
-            await op.step("waiting for its kubelet's certificate")
-            await certificates.wait_until_served(api, spec.name)
+        node = await self._await_ready(api)
         await drain.uncordon(op, api, spec, node)
         # Also a lower one, so that raising it again patches again.
         if int(observed.host.marker.maintained or 0) != spec.maintenance.revision:
@@ -276,6 +271,30 @@ class NodeReconciler:
         return NodeState(
             version=spec.version, pod_cidr=node.pod_cidr, certificates_expire=expiry, ipv6_protocol=protocol
         )
+
+    async def _harden_control_plane(self) -> None:
+        if self.spec.settings.hardened and self.spec.role == "control-plane":
+            async with batch.together(self.op, self.remote) as host:
+                await hosts.install(host, kubelet_approver.service(self.spec.settings))
+                await batch.submit(host, "own-etcd-folder")
+
+    async def _label(self, api: Api) -> NodeFacts:
+        """Returns the Node, once it has what its routes need."""
+        routed = self.spec.settings.network == "routed"
+        node = await api.wait_for_node(self.spec.name, lambda node: node.pod_cidr or not routed)
+        await api.edit_node(self.spec.name, lambda node: labels_taints.patch(node, self.metadata), just_read=node)
+        return node
+
+    async def _await_ready(self, api: Api) -> NodeFacts:
+        spec, settings = self.spec, self.spec.settings
+        ready = api.wait_for_node(spec.name, lambda node: node.ready if settings.network == "routed" else node.alive)
+        if not (settings.hardened and hardening.requests_certificate(settings.kubelet.under(spec.kubelet))):
+            return await ready
+        node, is_served = await asyncio.gather(ready, certificates.is_served(api, spec.name))
+        if not is_served:
+            await self.op.step("waiting for its kubelet's certificate")
+            await certificates.wait_until_served(api, spec.name)
+        return node
 
     def _has_new_storage(self, observed: plan.ObservedState) -> bool:
         now, before = (each.backup and each.backup.s3 for each in (self.spec, self._old))

@@ -37,14 +37,18 @@ def _secret(node: str, public: str, private: str, now: datetime) -> dict[str, An
     }
 
 
+async def clock(api: Api) -> datetime:
+    """Returns the time on the control plane. Its clock decides when a token expires, and ours may differ from it."""
+    printed = await api.requests.run(api.kind("clock"), lambda: api.remote.run("clock"))
+    return datetime.fromtimestamp(int(printed), UTC)
+
+
 @contextlib.asynccontextmanager
-async def for_join(api: Api, node: str) -> AsyncIterator[str]:
+async def for_join(api: Api, node: str, now: datetime) -> AsyncIterator[str]:
     """Yields a bootstrap token and deletes it when the join ends. It is kept if the join may still be running."""
 
-    async def create(tokens: list[tuple[str, str, str]]) -> None:
-        # The control plane's clock decides when they expire, and ours may differ from it.
-        now = datetime.fromtimestamp(int(await api.remote.run("clock")), UTC)
-        listed = {"apiVersion": "v1", "kind": "List", "items": [_secret(*token, now) for token in tokens]}
+    async def create(secrets: list[dict[str, Any]]) -> None:
+        listed = {"apiVersion": "v1", "kind": "List", "items": secrets}
         await api.kubectl("apply", "--server-side", "--validate=false", "--filename=-", stdin=json.dumps(listed))
 
     async def delete(names: list[str]) -> None:
@@ -54,7 +58,7 @@ async def for_join(api: Api, node: str) -> AsyncIterator[str]:
 
     public, private = kubeadm_config.new_token()
     api.remote.redactor.learn(private)
-    await api.requests.add(api.kind("create tokens"), (node, public, private), create)
+    await api.requests.add(api.kind("create tokens"), _secret(node, public, private, now), create)
     try:
         yield f"{public}.{private}"
     except ScriptError:

@@ -1,12 +1,14 @@
 """The Cluster resource's part of a rotation: all but dropping the old CAs."""
 
+from __future__ import annotations
+
 from slipway.contract.kubeadm import ClusterSpec, ClusterState
 from slipway.contract.properties import Change, Properties
 from slipway.errors import SlipwayError
 from slipway.maps import lookup
-from slipway.provider.kubeadm.act.api import Api
+from slipway.provider.kubeadm.act import api as apis
 from slipway.provider.kubeadm.authority import keys, missed, objects, own_files, progress
-from slipway.provider.kubeadm.authority.rotation import Rotation
+from slipway.provider.kubeadm.authority import rotation as rotations
 from slipway.provider.kubeadm.decide.update_validation import NodeIdentity
 from slipway.provider.runtime.handler import Operation
 from slipway.settings.cluster import Cluster
@@ -29,7 +31,7 @@ def is_due(spec: ClusterSpec, state: ClusterState) -> bool:
 
 async def issue(op: Operation, spec: ClusterSpec, state: ClusterState) -> ClusterState:
     """Leaves a failure for the CaRotation to report, so that the Nodes can first repair what it waits for."""
-    rotation, revision = Rotation(op, spec), spec.settings.ca.revision
+    rotation, revision = rotations.Rotation(op, spec), spec.settings.ca.revision
     try:
         await rotation.issue()
     except SlipwayError as error:
@@ -40,7 +42,7 @@ async def issue(op: Operation, spec: ClusterSpec, state: ClusterState) -> Cluste
     return state.model_copy(update={"ca_revision": revision, "ca_begun": None})
 
 
-def recorded(op: Operation, spec: ClusterSpec, api: Api, earlier: ClusterState | None) -> dict[str, int | None]:
+def recorded(op: Operation, spec: ClusterSpec, api: apis.Api, earlier: ClusterState | None) -> dict[str, int | None]:
     """Returns these outputs for a state with a new kubeconfig. An adopted cluster comes with CAs of its own."""
     if earlier and not op.session.restoring:
         return {"ca_revision": earlier.ca_revision, "ca_begun": earlier.ca_begun}
@@ -48,7 +50,7 @@ def recorded(op: Operation, spec: ClusterSpec, api: Api, earlier: ClusterState |
     return {"ca_revision": revision if revision > 1 else None}
 
 
-async def after_restore(op: Operation, spec: ClusterSpec, api: Api) -> None:
+async def after_restore(op: Operation, spec: ClusterSpec, api: apis.Api) -> None:
     """Has the restored objects follow the CAs. An archive from a rotation's last step has old ones only in those."""
     archive, revision = op.session.restoring, spec.settings.ca.revision
     if not archive or revision == 1:

@@ -27,12 +27,24 @@ async def served(server: Remote, nodes: Iterable[NodeFacts], limit: float = 120)
     return results | {names[int(index)]: Served(int(status)) for index, status in map(str.split, output.splitlines())}
 
 
-async def wait_until_served(api: Api, name: str) -> None:
-    """Waits until the API server reaches the node's kubelet, as `kubectl logs` needs it to."""
+async def _ask_kubelet(api: Api, name: str) -> None:
     arguments = ["--request-timeout=10s", "get", f"--raw=/api/v1/nodes/{name}/proxy/healthz"]
+    await api.remote.run("kubectl", arguments=arguments, input="")
+
+
+async def is_served(api: Api, name: str) -> bool:
+    """Whether the API server reaches the node's kubelet, as `kubectl logs` needs it to."""
+    try:
+        await _ask_kubelet(api, name)
+    except ScriptError:
+        return False
+    return True
+
+
+async def wait_until_served(api: Api, name: str) -> None:
     async for _ in retry.poll(180):
         try:
-            await api.remote.run("kubectl", arguments=arguments, input="")
+            await _ask_kubelet(api, name)
             return
         except ScriptError as error:
             failure = error.cause
