@@ -88,8 +88,9 @@ class Resource(pulumi.CustomResource, Generic[Spec]):
 
     token: ClassVar[str]
 
-    def __init__(self, name: str, args: Args[Spec], opts: pulumi.ResourceOptions) -> None:
-        outputs = [each.name for each in vars(type(self)).values() if isinstance(each, OutputProperty)]
+    def __init__(self, name: str, args: Args[Spec], opts: pulumi.ResourceOptions, unread: str = "") -> None:
+        """`unread` is an output that the program does not need. The SDK takes several kB for each of the others."""
+        outputs = [it.name for key, it in vars(type(self)).items() if isinstance(it, OutputProperty) and key != unread]
         inputs = as_input(args)
         if compact.PACKS.get() and not opts.ignore_changes:
             inputs = compact.packed(inputs)

@@ -18,6 +18,11 @@ def configure() -> None:
     warnings.filterwarnings("ignore", message="Unverified HTTPS request", module="urllib3")
 
 
+def collect_often() -> None:
+    """For work on hosts. Each SSH session leaves cycles behind, and 500 hosts have thousands of sessions."""
+    gc.set_threshold(3000, 3, 3)
+
+
 @contextlib.contextmanager
 def importing() -> Iterator[None]:
     """What imports allocate lasts as long as the process, so the garbage collector need never look at it."""

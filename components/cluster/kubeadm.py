@@ -292,6 +292,7 @@ class KubeadmCluster(pulumi.ComponentResource):
                 f"{self._name}-{name}",
                 inputs.host(name, self._identity),
                 self._options(ignore_changes=inputs.ignored(name, effects.HOST)),
+                unread="" if inputs.settings.pod_cidr_ipv6 else "private_address_ipv6",
             )
             for name in inputs.machines
         }
@@ -348,7 +349,8 @@ class KubeadmCluster(pulumi.ComponentResource):
                 delete_before_replace=True,
                 ignore_changes=self._inputs.ignored(name, effects.NODE),
             )
-            return resources.Node(f"{self._name}-{name}", args, options)
+            unread = "" if name in self._control_planes else "certificates_expire"
+            return resources.Node(f"{self._name}-{name}", args, options, unread)
 
         self._nodes = {name: declare(name, [self._cluster, *after]) for name in self._control_planes}
         workers = sorted(self._hosts.keys() - self._nodes.keys())

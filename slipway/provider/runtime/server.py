@@ -155,6 +155,7 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
             if request.preview:
                 planned = await handler.preview_create(op, self._decode(request.properties))
                 return pb.CreateResponse(properties=self._outputs(planned, request.properties))
+            process.collect_often()
             spec = handler.parse(self._decode(request.properties) | self._unstored.get(request.urn, {}))
             state = await handler.create(op, spec)
             return pb.CreateResponse(

@@ -25,16 +25,16 @@ fetch() {
   persist "$folder/$1.part"
 }
 
-fetching=() is_whole=true
+fetching=() pids=() is_whole=true
 for program in kubeadm kubectl kubelet; do
   [[ ! -x $folder/$program ]] || continue
   fetch "$program" &
-  fetching+=("$! $program")
+  fetching+=("$program") pids+=($!)
 done
 # The kubelet is moved in last, so its presence shows that the folder is whole.
-for job in "${fetching[@]}"; do
-  wait "${job% *}" || is_whole=false
-  program=${job#* }
+for program in "${fetching[@]}"; do
+  wait "${pids[0]}" || is_whole=false
+  pids=("${pids[@]:1}")
   if $is_whole; then mv "$folder/$program.part" "$folder/$program"; else rm -f "$folder/$program.part"; fi
 done
 $is_whole
