@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from slipway import yamlio
+
 NAME = "servicemonitors.monitoring.coreos.com"
 SHA256 = {
     "v0.10.0": "8fea0db4d07fa321e11b79676d6368a087a93f1923f64d1474cb04ed0c595578",
@@ -19,8 +21,6 @@ SHA256 = {
 
 def definition(source: str | bytes, origin: str) -> dict[str, Any]:
     """The source may hold other objects too, as the Prometheus operator's bundle does."""
-    from slipway import yamlio  # the plugin needs no YAML for a preview
-
     try:
         documents = yamlio.load_all(source)
     except yamlio.YamlSyntaxError:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from slipway.contract.kubeadm import Ipv6Protocol
 from slipway.errors import SlipwayError
-from slipway.host import firewall_rules
 from slipway.host.facts import HostFacts
 from slipway.provider.kubeadm.decide.ipv6 import Ipv6Facts
 from slipway.settings.cluster import Cluster
@@ -35,6 +34,8 @@ def ipv6_protocols(settings: Cluster, facts: Ipv6Facts) -> list[Ipv6Protocol]:
 
 def check_one_segment(name: str, facts: HostFacts, addresses: Mapping[str, str]) -> None:
     """Refuses to end a node's sessions with its routers, if only they lead to some other node's pods."""
+    from slipway.host import firewall_rules  # it loads the add-ons' settings, which most previews do not need
+
     own = addresses[name]
     subnets = [str(each.network) for all_of in facts.networks.values() for each in all_of if str(each.ip) == own]
     beyond = firewall_rules.outside(subnets, filter(as_ip, addresses.values()))
