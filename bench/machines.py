@@ -37,11 +37,10 @@ class Site:
     def by_hand(self, way: str, version: str, names: Sequence[str] = NAMES) -> None:
         """`way` is a function of scripts/by-hand.sh."""
         program, unit = kubelet_approver.service(Cluster(version=version)).files
+        objects = {each["kind"] + each["metadata"]["name"]: each for each in kubelet_approver.OBJECTS}
         addresses = {"data": {name: self.servers[name].address for name in names}}
-        objects = [
-            each | addresses if each["metadata"]["name"] == kubelet_approver.FIXED_NODES else each
-            for each in kubelet_approver.OBJECTS
-        ]
+        listed = objects.pop(f"ConfigMap{kubelet_approver.FIXED_NODES}") | addresses
+        items = [listed] if way == "add" else [listed, *objects.values()]
         settings = {
             "SSH_CONFIG": str(self.folder / "ssh"),
             "MIRROR": f"http://{self.servers.lab.gateway}",
@@ -51,7 +50,7 @@ class Site:
             "AUDIT_POLICY": json.dumps(audit_policy.DEFAULT),
             "APPROVER": program.content,
             "APPROVER_UNIT": unit.content,
-            "OBJECTS": json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}),
+            "OBJECTS": json.dumps({"apiVersion": "v1", "kind": "List", "items": items}),
         }
         command = ["bash", str(_SCRIPT), way, *names]
         with (self.folder / "by-hand.log").open("w+") as log:

@@ -32,12 +32,13 @@ prepare() {
   local images="pause:$pause kube-proxy:v$VERSION"
   (($1 >= 3)) || images+=" etcd:$ETCD_TAG $(echo kube-{apiserver,controller-manager,scheduler}:"v$VERSION")"
   on "${names[$1]}" prepare "$images" "$1"
+  touch "$SSH_CONFIG.prepared-$1"
 }
 
 # Hosts are prepared at once, and workers join as soon as there is an API.
 # Control planes join in turn: at once is slower, since etcd refuses a second learner and kubeadm backs off.
 parallel() {
-  local number others=() found=$SSH_CONFIG.discovery
+  local number others=() tools=() found=$SSH_CONFIG.discovery
   for ((number = 1; number < ${#names[@]}; number++)); do
     {
       prepare "$number"
@@ -47,8 +48,16 @@ parallel() {
     } &
     others[number]=$!
   done
-  trap 'touch "$SSH_CONFIG.discovery"; wait' EXIT
+  trap 'touch "$SSH_CONFIG".{discovery,ended}; wait' EXIT
   prepare 0
+  # kubeadm leaves a core idle, and needs none of these.
+  for number in 0 1 2; do
+    {
+      until [[ -e $SSH_CONFIG.prepared-$number || -e $SSH_CONFIG.ended ]]; do sleep 0.1; done
+      on "${names[number]}" etcd_tools
+    } &
+    tools+=($!)
+  done
   on "$first" init "$certificate_key" "$token"
   on "$first" discovery >"$found.new"
   mv "$found.new" "$found"
@@ -57,6 +66,7 @@ parallel() {
     ((number >= 3)) || join "$number" "$(<"$found")"
   done
   prove "${names[@]}"
+  for number in "${tools[@]}"; do wait "$number"; done
 }
 
 # The last host joins a cluster of the others.

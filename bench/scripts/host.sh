@@ -136,7 +136,6 @@ prepare() {
   node_units
   kubelet_unit
   for pid in "$downloads" "${pulls[@]}"; do wait "$pid"; done
-  (($2 >= 3)) || etcd_tools
   flush
 }
 
@@ -194,7 +193,7 @@ hasten_kubelet() {
 
 # join TOKEN DISCOVERY [CERTIFICATE_KEY]
 join() {
-  [[ -z ${3:-} ]] || hasten_kubelet &>/dev/null &
+  if [[ -n ${3:-} ]]; then hasten_kubelet &>/dev/null & fi
   base64 --decode <<<"$2" >/root/discovery.conf
   kubeadm join --discovery-file /root/discovery.conf --tls-bootstrap-token "$1" "$waiver" \
     ${3:+--control-plane --certificate-key "$3" --apiserver-advertise-address "$own_address"}
