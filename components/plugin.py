@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from pydantic.alias_generators import to_camel
 
 from slipway.components import compact
-from slipway.components.values import Detached, as_input
+from slipway.components.values import Detached, as_input, with_outputs
 from slipway.settings.ssh import Ssh
 
 Spec = TypeVar("Spec", bound=BaseModel)
@@ -91,8 +91,7 @@ class Resource(pulumi.CustomResource, Generic[Spec]):
     def __init__(self, name: str, args: Args[Spec], opts: pulumi.ResourceOptions, unread: str = "") -> None:
         """`unread` is an output that the program does not need. The SDK takes several kB for each of the others."""
         outputs = [it.name for key, it in vars(type(self)).items() if isinstance(it, OutputProperty) and key != unread]
-        inputs = as_input(args)
-        if compact.PACKS.get() and not opts.ignore_changes:
-            inputs = compact.packed(inputs)
+        packs = compact.PACKS.get() and not opts.ignore_changes
+        inputs = (compact.packed if packs else with_outputs)(as_input(args))
         with _without_stack_trace():
             super().__init__(self.token, name, dict.fromkeys(outputs) | inputs, opts)

@@ -56,6 +56,15 @@ def detached(value: Any) -> Any:
     return {key: detached(item) for key, item in value.items()} if isinstance(value, dict) else value
 
 
+def with_outputs(value: Any) -> Any:
+    """The same input with an Output for each `Detached`, since transformations expect to `apply` to it."""
+    if isinstance(value, dict):
+        return {key: with_outputs(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(with_outputs, value))
+    return value.output() if isinstance(value, Detached) else value
+
+
 def has_dependencies(value: Any) -> bool:
     """Whether an input from `as_input` may depend on a resource."""
     if isinstance(value, dict | list):

@@ -44,9 +44,14 @@ def test_they_unpack_to_what_the_sdk_would_have_sent_and_no_secret_is_in_the_jso
             wire.unpack(request.object)  # as the provider's Check does
             return super().RegisterResource(request)
 
+    def applies(args):
+        """A transformation may treat a computed input as an Output."""
+        args.props["detached"]["made"] = args.props["detached"]["made"].apply(lambda it: it)
+        return pulumi.ResourceTransformationResult(args.props, args.opts)
+
     def program():
         first = Thing("first", {}, pulumi.ResourceOptions())
-        Thing("unasked", inputs_from(first), pulumi.ResourceOptions())
+        Thing("unasked", inputs_from(first), pulumi.ResourceOptions(transformations=[applies]))
         compact.PACKS.set(True)
         Thing("packed", inputs_from(first), pulumi.ResourceOptions())
         Thing("held", inputs_from(first), pulumi.ResourceOptions(ignore_changes=["plain.count"]))

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from slipway.host import shell
+from tests.support.bash_host import Host
 
 SCRIPTS = pathlib.Path(shell.__file__).parent / "scripts"
 NASTY = ["it's", 'a "b"', "$(touch hacked)", "`touch hacked`", "two\nlines", "", "{{ x }}", "} ; touch hacked", "é\\"]
@@ -114,6 +115,18 @@ def test_a_binary_is_installed_only_if_it_and_those_before_it_match_their_checks
     assert (f"m/{damaged} does not match its checksum" in done.stderr) == bool(damaged) == bool(done.returncode)
     present = sorted(path.name for path in (tmp_path / "opt/v1.34.3/bin").iterdir())
     assert present == installed.split()
+
+
+def test_a_cause_that_fails_all_downloads_is_told_once(tmp_path):
+    host = Host(tmp_path)
+    host.program("curl", "echo 'curl: (60) SSL certificate problem' >&2; exit 60")
+    said = host.run(
+        "binaries",
+        {"version": "1.34.3", "url": "m"} | dict.fromkeys(["proxy_http", "proxy_https", "proxy_bypass"], ""),
+        ok=False,
+    )
+    causes = [line for line in said.splitlines() if line.startswith(("curl: ", "error: "))]
+    assert causes == ["curl: (60) SSL certificate problem", "error: cannot download m/kubeadm.sha256"]
 
 
 def test_no_script_takes_an_empty_list_for_a_missing_value():

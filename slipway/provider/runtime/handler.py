@@ -147,7 +147,7 @@ class Handler(ABC, Generic[Spec, State]):
     def parse(self, inputs: Properties) -> Spec:
         """Hundreds of nodes have the same cluster's settings, and share one copy of them."""
         if (own := self.spec.model_fields.get("settings")) and own.annotation is Cluster and "settings" in inputs:
-            inputs = inputs | {"settings": _cluster(json.dumps(inputs["settings"]))}
+            inputs = inputs | {"settings": _cluster(json.dumps(inputs["settings"], sort_keys=True))}
         return self.spec.model_validate(inputs)
 
     def check(self, op: Operation, olds: Properties, news: Properties) -> None:

@@ -127,7 +127,7 @@ def test_nodes_that_join_together_share_requests_but_not_tokens(world, together)
 
     async def join(remote):
         api, name = Api(remote, "", sharing), f"w-{next(names)}"
-        async with tokens.for_join(api, name, await tokens.clock(api)) as token:
+        async with tokens.for_join(api, name, await tokens.clock_offset(api)) as token:
             assert token in world.tokens
             node = await api.node(name)
         return token, node and node.name

@@ -28,12 +28,16 @@ fetch() {
 fetching=() pids=() is_whole=true
 for program in kubeadm kubectl kubelet; do
   [[ ! -x $folder/$program ]] || continue
-  fetch "$program" &
+  fetch "$program" 2>"$work/$program" &
   fetching+=("$program") pids+=($!)
 done
 # The kubelet is moved in last, so its presence shows that the folder is whole.
 for program in "${fetching[@]}"; do
-  wait "${pids[0]}" || is_whole=false
+  # One cause often fails all three, and only the first failure is told.
+  if ! wait "${pids[0]}" && $is_whole; then
+    cat "$work/$program" >&2
+    is_whole=false
+  fi
   pids=("${pids[@]:1}")
   if $is_whole; then mv "$folder/$program.part" "$folder/$program"; else rm -f "$folder/$program.part"; fi
 done

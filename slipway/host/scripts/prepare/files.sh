@@ -30,8 +30,8 @@ fi
 
 if [[ -n $unit ]]; then
   [[ $scope != node ]] || install -D -m 600 /dev/null "$state/units/$unit"
-  # Reloading systemd is the slow part, and only a unit's own files need it. Debian would reload it twice for the
-  # links to an init script, and kubeadm reloads it before it starts the one unit that is only enabled here.
+  # Reloading systemd is the slow part, and only a unit's own files need it. Debian would reload it twice more
+  # to update an init script's links. The verb `enable` is the kubelet's, and kubeadm reloads before it starts that.
   systemctl is-enabled --quiet "$unit" || SYSTEMCTL_SKIP_SYSV=1 systemctl enable --no-reload "$unit" >&2
   [[ ! -e $pending || ${paths[*]} != */systemd/* || $verb == enable ]] || systemctl daemon-reload
   if [[ $verb != enable ]] && { [[ -e $pending ]] || ! systemctl is-active --quiet "$unit"; }; then

@@ -37,9 +37,10 @@ fi
 # HAProxy gets a unit of Slipway's own, and so can run beside one that the host had.
 for unit in bird keepalived haproxy; do
   [[ " ${missing[*]} $resumed " == *" $unit"* ]] || continue
-  # Changing the links to an init script reloads systemd twice. Only HAProxy's matter: an upgrade would start it.
-  [[ $unit == haproxy ]] && keeps_links=0 || keeps_links=1
-  SYSTEMCTL_SKIP_SYSV=$keeps_links systemctl disable --no-reload --now "$unit" >&2
+  # Debian reloads systemd twice to disable an init script too. That is needed only for HAProxy, whose unit stays
+  # disabled: an upgrade of a package starts its service if the init script is enabled.
+  [[ $unit == haproxy ]] && skip=0 || skip=1
+  SYSTEMCTL_SKIP_SYSV=$skip systemctl disable --no-reload --now "$unit" >&2
 done
 
 if ${from_upstream:-false}; then fetch_cni_release; fi

@@ -46,6 +46,11 @@ async def _hold_endpoint(remote: Remote, config: kubeadm_config.Configuration) -
     await hosts.install(remote, host_files.held_address(config.endpoint.partition(":")[0]))
 
 
+async def _begin(op: Operation, remote: Remote, config: kubeadm_config.Configuration, role: str, phase: Phase) -> None:
+    async with batch.together(op, remote) as host:
+        await _configure(op, host, config, role, phase)
+
+
 async def _configure(
     op: Operation, remote: Remote, config: kubeadm_config.Configuration, role: str, phase: Phase
 ) -> None:
@@ -79,8 +84,7 @@ async def init(
     if plan.has_other_containerd(config.settings, facts):
         await containerd.switch(op, remote, config.settings, facts)
     await run_hook(remote, config, "control-plane", "preJoinScript", config.pre_join_script)
-    async with batch.together(op, remote) as host:
-        await _configure(op, host, config, "control-plane", "founding")
+    await _begin(op, remote, config, "control-plane", "founding")
     await hold_virtual_ip(remote, config, facts)
     documents = config.init()
     # The key lives on the control planes and in backups, and never in Pulumi's state.
@@ -111,30 +115,29 @@ async def join(op: Operation, api: Api, remote: Remote, config: kubeadm_config.C
     await op.step("joining the cluster")
     control_plane = role == "control-plane"
     await run_hook(remote, config, role, "preJoinScript", config.pre_join_script)
-    async with batch.together(op, remote) as host:
-        _, stored, now, *pki = await gather_all(
-            _configure(op, host, config, role, "joining"),
-            kubelet.stored(api),
-            tokens.clock(api),
-            *([_read_pki(api, remote)] if control_plane else []),
+    _, stored, offset, *pki = await gather_all(
+        _begin(op, remote, config, role, "joining"),
+        kubelet.stored(api),
+        tokens.clock_offset(api),
+        *([_read_pki(api, remote)] if control_plane else []),
+    )
+    if config.holds_endpoint:
+        # The balancer starts to send this host its own connections before the join has ended.
+        await _hold_endpoint(remote, config)
+    async with kubelet.joining(op, api, remote, stored), tokens.for_join(api, remote.name, offset) as token:
+        await remote.run(
+            "join",
+            limit=1500,
+            version=config.settings.version,
+            config=kubeadm_config.as_file(config.join(token, control_plane=control_plane)),
+            discovery=kubeadm_config.as_file(config.discovery(api.ca_cert, token)),
+            authorities="".join(pki),
+            **({"signer": True} if control_plane and config.settings.ca.revision > 1 else {}),
         )
-        if config.holds_endpoint:
-            # The balancer starts to send this host its own connections before the join has ended.
-            await _hold_endpoint(host, config)
-        async with kubelet.joining(op, api, remote, stored), tokens.for_join(api, remote.name, now) as token:
-            await host.run(
-                "join",
-                limit=1500,
-                version=config.settings.version,
-                config=kubeadm_config.as_file(config.join(token, control_plane=control_plane)),
-                discovery=kubeadm_config.as_file(config.discovery(api.ca_cert, token)),
-                authorities="".join(pki),
-                **({"signer": True} if control_plane and config.settings.ca.revision > 1 else {}),
-            )
 
 
 async def bootstrap_kubelet(op: Operation, api: Api, remote: Remote, config: kubeadm_config.Configuration) -> None:
     """Replaces a client certificate that is lost or has expired. The node need not join again."""
     await op.step("getting its kubelet a new certificate")
-    async with tokens.for_join(api, remote.name, await tokens.clock(api)) as token:
+    async with tokens.for_join(api, remote.name, await tokens.clock_offset(api)) as token:
         await remote.run("bootstrap-kubelet", discovery=kubeadm_config.as_file(config.discovery(api.ca_cert, token)))

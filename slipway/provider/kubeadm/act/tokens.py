@@ -37,14 +37,14 @@ def _secret(node: str, public: str, private: str, now: datetime) -> dict[str, An
     }
 
 
-async def clock(api: Api) -> datetime:
-    """Returns the time on the control plane. Its clock decides when a token expires, and ours may differ from it."""
+async def clock_offset(api: Api) -> timedelta:
+    """Returns how far the control plane's clock is ahead of ours. That clock decides when a token expires."""
     printed = await api.requests.run(api.kind("clock"), lambda: api.remote.run("clock"))
-    return datetime.fromtimestamp(int(printed), UTC)
+    return datetime.fromtimestamp(int(printed), UTC) - datetime.now(UTC)
 
 
 @contextlib.asynccontextmanager
-async def for_join(api: Api, node: str, now: datetime) -> AsyncIterator[str]:
+async def for_join(api: Api, node: str, offset: timedelta) -> AsyncIterator[str]:
     """Yields a bootstrap token and deletes it when the join ends. It is kept if the join may still be running."""
 
     async def create(secrets: list[dict[str, Any]]) -> None:
@@ -58,7 +58,8 @@ async def for_join(api: Api, node: str, now: datetime) -> AsyncIterator[str]:
 
     public, private = kubeadm_config.new_token()
     api.remote.redactor.learn(private)
-    await api.requests.add(api.kind("create tokens"), _secret(node, public, private, now), create)
+    secret = _secret(node, public, private, datetime.now(UTC) + offset)
+    await api.requests.add(api.kind("create tokens"), secret, create)
     try:
         yield f"{public}.{private}"
     except ScriptError:
