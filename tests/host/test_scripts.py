@@ -114,7 +114,8 @@ def test_a_binary_is_installed_only_if_it_and_those_before_it_match_their_checks
     done, _ = bash(script, tmp_path, curl=curl)
     assert (f"m/{damaged} does not match its checksum" in done.stderr) == bool(damaged) == bool(done.returncode)
     present = sorted(path.name for path in (tmp_path / "opt/v1.34.3/bin").iterdir())
-    assert present == installed.split()
+    assert [name for name in present if not name.endswith(".part")] == installed.split()
+    assert f"{damaged}.part" not in present
 
 
 def test_a_cause_that_fails_all_downloads_is_told_once(tmp_path):

@@ -19,6 +19,7 @@ fetch() {
   download "$url/$1" --output "$folder/$1.part"
   actual=$(sha256sum <"$folder/$1.part")
   if [[ ${actual:0:64} != "${expected:0:64}" ]]; then
+    rm "$folder/$1.part"
     fail "$url/$1 does not match its checksum" "The mirror's copy is damaged; replace it."
   fi
   chmod 755 "$folder/$1.part"
@@ -39,6 +40,6 @@ for program in "${fetching[@]}"; do
     is_whole=false
   fi
   pids=("${pids[@]:1}")
-  if $is_whole; then mv "$folder/$program.part" "$folder/$program"; else rm -f "$folder/$program.part"; fi
+  if $is_whole; then mv "$folder/$program.part" "$folder/$program"; fi
 done
 $is_whole
