@@ -40,7 +40,7 @@ class Idle(provider_pb2_grpc.ResourceProviderServicer):
 
     async def Check(self, request, context):
         """Adds the inputs here, so that state lists no dependencies for them."""
-        return pb.CheckResponse(inputs=_planned(request).get("inputs"))
+        return pb.CheckResponse(inputs=_planned(request).get("inputs", {}))
 
     DiffConfig = Diff
 
