@@ -96,9 +96,10 @@ def test_rhel_adds_dockers_and_epels_repositories_only_if_it_must(tmp_path, offe
 
 
 @pytest.mark.parametrize(
-    ("damaged", "installed"), [("", "kubeadm kubectl kubelet"), ("kubelet", "kubeadm kubectl"), ("kubeadm", "")]
+    ("damaged", "left"),
+    [("", "kubeadm kubectl kubelet"), ("kubelet", "kubeadm kubectl"), ("kubeadm", "kubectl.part kubelet.part")],
 )
-def test_a_binary_is_installed_only_if_it_and_those_before_it_match_their_checksums(tmp_path, damaged, installed):
+def test_a_binary_is_installed_only_if_it_and_those_before_it_match_their_checksums(tmp_path, damaged, left):
     for name in ("kubeadm", "kubectl", "kubelet"):
         (tmp_path / f"m-{name}").write_text("other" if name == damaged else name)
         (tmp_path / f"m-{name}.sha256").write_text(hashlib.sha256(name.encode()).hexdigest())
@@ -114,8 +115,7 @@ def test_a_binary_is_installed_only_if_it_and_those_before_it_match_their_checks
     done, _ = bash(script, tmp_path, curl=curl)
     assert (f"m/{damaged} does not match its checksum" in done.stderr) == bool(damaged) == bool(done.returncode)
     present = sorted(path.name for path in (tmp_path / "opt/v1.34.3/bin").iterdir())
-    assert [name for name in present if not name.endswith(".part")] == installed.split()
-    assert f"{damaged}.part" not in present
+    assert present == left.split()
 
 
 def test_a_cause_that_fails_all_downloads_is_told_once(tmp_path):
