@@ -16,7 +16,7 @@ on() {
   local settings=(MIRROR="${MIRROR?}" ENDPOINT="${ENDPOINT?}" ETCD_TAG="${ETCD_TAG?}" VERSION="$VERSION" PAUSE="$pause")
   settings+=(AUDIT_POLICY="${AUDIT_POLICY?}" APPROVER="${APPROVER?}" APPROVER_UNIT="${APPROVER_UNIT?}" OBJECTS="${OBJECTS?}")
   local began=$EPOCHREALTIME
-  ssh -F "${SSH_CONFIG?}" "$1" "$(printf '%q ' env "${settings[@]}" bash -s -- "${@:2}")" <"${0%/*}/host.sh"
+  ssh -F "${SSH_CONFIG?}" "$1" "$(printf '%q ' env "${settings[@]}" bash -s -- "${@:2}")" <"${0%/*}/host.sh" || return
   # As Slipway writes it, so that the two can be compared step by step.
   awk -v OFS='\t' "BEGIN { print \"$began\", $EPOCHREALTIME - $began, \"$1\", \"by hand: $2\" }" >>"${SLIPWAY_TRACE:-/dev/null}"
 }
