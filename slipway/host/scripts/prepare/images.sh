@@ -2,6 +2,8 @@
 # Pulls images, all at once. From etcd's it takes etcdctl, so that the tool always matches the server.
 . lib/base.sh
 . lib/proxy.sh
+. lib/releases.sh
+. lib/containerd/layers.sh
 . lib/containerd/registry.sh
 : "${images[*]-}" "${etcd_image?}" "${patience?}"
 exclusive
@@ -17,8 +19,9 @@ for download in "$store"/ingest/*; do
   [[ -n $writer ]] || rm -rf "$download"
 done
 
-# Since 2.0, ctr leaves pulls and exports to containerd's transfer service, unless it is told not to. That service
-# skips the layers that it has unpacked before, and cuts exports short. 1.6 has neither the service nor the option.
+# Since 2.0, ctr leaves pulls to containerd's transfer service, unless it is told not to. That service skips the layers
+# that it has unpacked before, has containerd's proxy rather than this run's, and keeps some errors in its own log.
+# 1.6 has neither the service nor the option.
 itself=()
 [[ $(ctr images pull --help) != *--local* ]] || itself=(--local)
 
@@ -79,14 +82,12 @@ done
 kill -KILL "$watch" 2>/dev/null || true
 [[ -z ${failure:-} ]] || fail "$failure" "$remedy"
 
-# From the image's layers, because `ctr images mount` is broken in containerd 2.2.0 and 2.2.1.
 if [[ -n $etcd_image ]]; then
   unpacked=$state/etcd-image
   rm -rf "$unpacked"
   mkdir "$unpacked"
-  ctr --namespace k8s.io images export "${itself[@]}" - "$etcd_image" | tar --extract --directory "$unpacked"
-  for blob in "$unpacked"/blobs/*/*; do
-    tar --extract --file "$blob" --directory "$unpacked" --wildcards '*usr/local/bin/etcd*' 2>/dev/null || true
+  layers_of "$etcd_image" "$store" | while read -r layer; do
+    tar --extract --file "$layer" --directory "$unpacked" --wildcards '*usr/local/bin/etcd*' 2>/dev/null || true
   done
   [[ -e $unpacked/usr/local/bin/etcdctl ]] || fail "$etcd_image has no /usr/local/bin/etcdctl"
   for tool in etcdctl etcdutl; do
