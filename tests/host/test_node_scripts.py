@@ -53,6 +53,16 @@ def reset(host, ok=True):
     return host.run("reset", {"cluster_id": "c", "name": "n", "keep_data": False}, ok=ok)
 
 
+@pytest.mark.parametrize(("is_node", "has_swap", "reloads"), [(False, False, 0), (False, True, 1), (True, False, 1)])
+def test_systemd_reads_the_guard_against_swap_at_once_unless_kubeadm_will_have_it_do_so(
+    host, is_node, has_swap, reloads
+):
+    if not is_node:
+        (host / "var/lib/kubelet/config.yaml").unlink()
+    (with_swap(host) if has_swap else host).run("kernel", {"keep_swap": False})
+    assert host.calls("systemctl").count("systemctl daemon-reload") == reloads
+
+
 def test_swap_is_turned_off_and_its_units_and_services_are_kept_from_starting(host):
     for _ in range(2):
         with_swap(host).run("kernel", {"keep_swap": False})

@@ -29,7 +29,7 @@ guard_etcd_disk() {
     echo '! etcd_disk_is_missing || { echo "error: the disk of /var/lib/etcd is not mounted"; exit 1; }'
   } | put "$etcd_disk_check" 600
   printf '%s\n' '[Service]' "ExecStartPre=/bin/bash $etcd_disk_check" | put "$etcd_disk_drop_in" 644
-  systemctl daemon-reload
+  reload_for_kubelet
 }
 
 # Before kubeadm. It refuses a folder that is not empty, and the reset before the next try must spare what is in it.

@@ -32,6 +32,9 @@ save_containerd_config() {
   chmod 755 "${file%/*}"
 }
 
+# Reloading systemd is slow, and kubeadm does it before it starts a new node's kubelet.
+reload_for_kubelet() { [[ ! -e /var/lib/kubelet/config.yaml ]] || systemctl daemon-reload; }
+
 # disown_all SCOPE
 disown_all() {
   local path

@@ -16,7 +16,7 @@ turn_swap_off() {
     printf '%s\n' '[Unit]' "Wants=${swap_guard##*/}" "After=${swap_guard##*/}" | put "$(swap_drop_in kubelet.service)" 644
     printf '%s\n' '[Unit]' 'Description=Keeps swap off for the kubelet' StartLimitIntervalSec=0 '[Service]' Type=oneshot \
       "ExecStart=/bin/sh -c 'while grep -q ^/ /proc/swaps; do swapoff --all || exit; done'" | put "$swap_guard" 644
-    systemctl daemon-reload
+    if swap_is_on; then systemctl daemon-reload; else reload_for_kubelet; fi
   fi
   [[ ! -e /etc/fstab ]] || sed -i -E 's/^\s*[^#[:space:]]\S*\s+\S+\s+swap(\s|$)/# slipway: &/' /etc/fstab
   swap_is_on || return 0
