@@ -58,3 +58,37 @@ def test_every_run_fails_after_a_join_until_pod_traffic_passes(simulated, world)
     world.power_off("w-2")
     assert "w-2: the pod that tests the network does not run there: the node is not Ready" in project.up()
     project.assert_settled()
+
+
+def test_the_pods_of_the_network_test_start_during_a_join_and_never_outlast_it(simulated, world):
+    project = simulated("cp-1")
+    project.config["nodes"]["w-1"] = world.node("w-1")
+    world.pauses["join"], world.faults["join w-1"] = lambda: world.tests_network, lambda _: "error: no luck"
+    assert "no luck" in project.up(ok=False)
+    assert (world.tests_network, world.network_tests) == (False, 2)
+
+    world.faults.clear()
+    project.up()
+    assert (world.tests_network, world.network_tests) == (False, 3)
+
+    world.pauses.clear()
+    project.config["cluster"]["ignorePreflightErrors"] = ["PodNetwork"]
+    project.config["nodes"]["w-2"] = world.node("w-2")
+    project.up()
+    assert (world.tests_network, world.network_tests) == (False, 3)
+
+
+def test_a_pod_that_gets_another_address_during_the_network_test_is_called_there(simulated, world):
+    project = simulated("cp-1", "w-1")
+    project.config["nodes"]["w-2"] = world.node("w-2")
+    world.blocked, listed, called = {"gone"}, world.test_pod, []
+
+    def with_old_address(name):
+        pod = listed(name)
+        if name == "w-1" and not called:
+            pod["status"]["podIPs"] = [{"ip": world.pod_address("gone")}]
+        return pod
+
+    world.test_pod, world.pauses["pod-probe"] = with_old_address, lambda: not called.append(True)
+    project.up()
+    assert len(called) == 4

@@ -47,3 +47,20 @@ def test_an_upgrade_replaces_a_containerd_that_is_too_old_in_the_drained_turn(si
     turn = [event for event in world.only("containerd-release", "drain", "kubelet") if event.endswith("w-1")]
     assert turn == ["containerd-release w-1", "drain w-1", "containerd-release w-1", "kubelet w-1"]
     assert (world["cp-1"].containerd, world["w-1"].containerd) == ("1.7.24", "2.3.4")
+
+
+def test_containerd_is_configured_again_before_a_join_only_if_something_may_have_changed_it(simulated, world):
+    project = simulated("cp-1", "w-script", "w-runtime", "w-edited", up=False)
+    project.config["nodes"]["w-script"]["preJoinScript"] = "nvidia-ctk runtime configure"
+    project.config["nodes"]["w-runtime"]["containerd"] = {"runtimes": {"gpu": "/bin/gpu"}}
+
+    def edit():
+        files = world["w-edited"].files
+        files[CONFIG] = files[CONFIG].replace("SystemdCgroup = true", "")
+        return True
+
+    world.pauses["init"] = edit
+    project.up()
+    counts = {name: world.events.count(f"containerd-config {name}") for name in world.nodes}
+    assert counts == {"cp-1": 1, "w-script": 2, "w-runtime": 2, "w-edited": 2}
+    assert "SystemdCgroup = true" in world["w-edited"].files[CONFIG]

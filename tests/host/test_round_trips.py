@@ -28,7 +28,7 @@ def calls(*names):
 def test_the_round_trips_of_adding_a_worker(tmp_path, monkeypatch):
     """docs/reference/performance.md gives these figures."""
     monkeypatch.setenv("HOME", str(tmp_path))
-    assert round_trips.count() == (40, 52)
+    assert round_trips.count() == (40, 51)
 
 
 def test_each_script_gets_its_own_values_and_output(bash_server, bash_scripts):

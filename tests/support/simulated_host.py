@@ -387,7 +387,7 @@ class Host(KubeletTls, Health, LocalProxy):
             case ["get", "service/kube-dns"]:
                 return "10.96.0.10"
             case ["apply"] if NETWORK_CHECK in input:
-                world.tests_network, world.network_tests = True, world.network_tests + 1
+                world.tests_network, world.network_tests = True, world.network_tests + (not world.tests_network)
             case ["delete", "daemonset", _]:
                 world.tests_network = False
             case ["get", "pods"]:

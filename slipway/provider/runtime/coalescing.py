@@ -32,7 +32,7 @@ class RequestCoalescer:
         self._answers: dict[Hashable, asyncio.Future[Any]] = {}
 
     async def once(self, kind: Hashable, work: Callable[[], Awaitable[Answer]]) -> Answer:
-        """Returns the first answer of this kind for the rest of the run. It suits a refresh, which only reads."""
+        """Returns the first answer of this kind for the rest of the run, such as that to a read of a refresh."""
         if kind not in self._answers:
             self._answers[kind] = asyncio.ensure_future(work())
         try:

@@ -72,7 +72,8 @@ class Session:
     """The hosts that have been through the preflight checks in this run."""
     connected: set[str] = field(default_factory=set)
     """The hosts between which this run has tested the network, with their firewalls as they will stay."""
-
+    configured: set[str] = field(default_factory=set)
+    """The hosts that were no nodes yet when this run configured their containerd."""
     unvisited: dict[str, Properties] = field(default_factory=dict)
     """The `Access` of each control plane whose Host has no change, until this run begins to log in there."""
 

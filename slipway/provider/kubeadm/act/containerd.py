@@ -26,6 +26,14 @@ def outcome(remote: Remote, settings: Cluster, facts: HostFacts, pause: str = ""
         raise remote.error(error.cause, error.remedy) from None
 
 
+def is_ready_to_join(op: Operation, remote: Remote, settings: Cluster, facts: HostFacts) -> bool:
+    """Whether containerd still runs as this run's Host has configured it, with no runtime's program to look for."""
+    if remote.name not in op.session.configured or "containerd" not in facts.active or settings.containerd.runtimes:
+        return False
+    merged = outcome(remote, settings, facts, containerd_config.sandbox_image(facts.runtime))
+    return not (merged.files or plan.has_other_containerd(settings, facts))
+
+
 async def configure(
     op: Operation, remote: Remote, settings: Cluster, facts: HostFacts, pause: str, *, drained: bool, last: bool
 ) -> None:

@@ -46,13 +46,15 @@ async def _hold_endpoint(remote: Remote, config: kubeadm_config.Configuration) -
     await hosts.install(remote, host_files.held_address(config.endpoint.partition(":")[0]))
 
 
-async def _begin(op: Operation, remote: Remote, config: kubeadm_config.Configuration, role: str, phase: Phase) -> None:
+async def _begin(
+    op: Operation, remote: Remote, config: kubeadm_config.Configuration, facts: HostFacts, role: str, phase: Phase
+) -> None:
     async with batch.together(op, remote) as host:
-        await _configure(op, host, config, role, phase)
+        await _configure(op, host, config, facts, role, phase)
 
 
 async def _configure(
-    op: Operation, remote: Remote, config: kubeadm_config.Configuration, role: str, phase: Phase
+    op: Operation, remote: Remote, config: kubeadm_config.Configuration, facts: HostFacts, role: str, phase: Phase
 ) -> None:
     await hosts.write_marker(
         remote,
@@ -61,7 +63,9 @@ async def _configure(
         applied=plan.applied(config.settings, role, config.external_endpoint, config.kubelet),
         **({"unrecorded": "true"} if role == "control-plane" else {}),
     )
-    facts = await install_runtime(op, remote, config, drained=True)
+    # The `facts` are from before the script.
+    if config.pre_join_script or not containerd.is_ready_to_join(op, remote, config.settings, facts):
+        facts = await install_runtime(op, remote, config, drained=True)
     await hosts.install(remote, host_files.kubelet(config.settings, config.kubelet))
     if config.settings.local_proxy:
         await hosts.install(remote, *local_proxy.file_sets(config.api_servers))
@@ -84,7 +88,7 @@ async def init(
     if plan.has_other_containerd(config.settings, facts):
         await containerd.switch(op, remote, config.settings, facts)
     await run_hook(remote, config, "control-plane", "preJoinScript", config.pre_join_script)
-    await _begin(op, remote, config, "control-plane", "founding")
+    await _begin(op, remote, config, facts, "control-plane", "founding")
     await hold_virtual_ip(remote, config, facts)
     documents = config.init()
     # The key lives on the control planes and in backups, and never in Pulumi's state.
@@ -111,12 +115,14 @@ async def _read_pki(api: Api, remote: Remote) -> str:
     return pki
 
 
-async def join(op: Operation, api: Api, remote: Remote, config: kubeadm_config.Configuration, role: str) -> None:
+async def join(
+    op: Operation, api: Api, remote: Remote, config: kubeadm_config.Configuration, facts: HostFacts, role: str
+) -> None:
     await op.step("joining the cluster")
     control_plane = role == "control-plane"
     await run_hook(remote, config, role, "preJoinScript", config.pre_join_script)
     _, stored, offset, *pki = await gather_all(
-        _begin(op, remote, config, role, "joining"),
+        _begin(op, remote, config, facts, role, "joining"),
         kubelet.stored(api),
         tokens.clock_offset(api),
         *([_read_pki(api, remote)] if control_plane else []),

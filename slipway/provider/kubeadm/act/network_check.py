@@ -11,15 +11,14 @@ from ipaddress import IPv4Network
 from slipway.contract.kubeadm import NetworkCheckSpec
 from slipway.errors import SlipwayError
 from slipway.host import firewall_rules, retry
-from slipway.host.files import kubeadm_config
 from slipway.provider.kubeadm.act import api as apis
-from slipway.provider.kubeadm.act import hosts, preflight
+from slipway.provider.kubeadm.act import check_pods, hosts, preflight
 from slipway.provider.kubeadm.decide import labels_taints, network_check
 from slipway.provider.kubeadm.decide.network_check import NAME, Pair, Pod
 from slipway.provider.kubeadm.decide.preflight import reachability
 from slipway.provider.kubeadm.decide.preflight.problems import Problem, is_waived
 from slipway.provider.kubeadm.observe.cluster_facts import NodeFacts
-from slipway.provider.runtime.handler import Operation
+from slipway.provider.runtime.handler import Operation, gather_all
 from slipway.provider.words import some
 
 _SYSTEM = "--namespace=kube-system"
@@ -29,22 +28,12 @@ _START_SECONDS, _OTHERS_START_SECONDS, _TRAFFIC_SECONDS = 300, 45, 90
 
 
 async def run(op: Operation, spec: NetworkCheckSpec, api: apis.Api, joined: Sequence[str]) -> None:
-    """Tests the network from the pods of the nodes that have `joined` since the last test."""
+    """Tests the network from the pods of the nodes that have `joined` since the last test. The caller deletes them."""
     if is_waived(spec.settings, "PodNetwork"):
         return
     await op.step("starting a pod on every node to test the network")
-    images, nodes, dns_server = await asyncio.gather(
-        hosts.image_names(api.remote, spec.settings.version, kubeadm_config.image_settings(spec.settings)),
-        api.nodes(),
-        _dns_server(api),
-    )
-    manifest = json.dumps(network_check.daemon_set(images["pause"]))
-    await api.kubectl("apply", "--server-side", "--force-conflicts", "--filename=-", stdin=manifest)
-    try:
-        problems = await _Test(op, spec, api, sorted(joined)).problems(nodes, dns_server)
-    finally:
-        with contextlib.suppress(SlipwayError):
-            await api.kubectl("delete", "daemonset", NAME, _SYSTEM, "--ignore-not-found", "--wait=false")
+    _, nodes, dns_server = await gather_all(check_pods.start(api, spec.settings), api.nodes(), _dns_server(api))
+    problems = await _Test(op, spec, api, sorted(joined)).problems(nodes, dns_server)
     op.current_step = ""  # the problems name their nodes
     await preflight.enforce(op, "The nodes have joined, but the cluster's network does not work.", problems)
 
@@ -87,10 +76,15 @@ class _Test:
             pending = {name: silent for name, (silent, failures) in results.items() if silent or failures}
             if not pending:
                 return problems
+            # A pod that started early has another address if its node has since been restarted or replaced.
+            self.pods |= {pod.node: pod for pod in await self._list(_OURS) if self._is_usable(pod)}
         problems += await self._traffic_problems(
             [(name, target) for name, silent in pending.items() for target in silent]
         )
         return problems + await self._service_problems({name: failures for name, (_, failures) in results.items()})
+
+    def _is_usable(self, pod: Pod) -> bool:
+        return pod.node in self.pods and not pod.not_ready_reason
 
     async def _list(self, selector: str) -> list[Pod]:
         items = json.loads(await self.api.kubectl("get", "pods", _SYSTEM, selector, "--output=json"))["items"]

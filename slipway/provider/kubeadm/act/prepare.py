@@ -88,6 +88,8 @@ async def prepare(op: Operation, remote: Remote, spec: HostSpec, facts: HostFact
         await act_containerd.configure(
             op, remote, settings, now, images["pause"], drained=not facts.marker.phase, last=False
         )
+    if not facts.marker.phase:
+        op.session.configured.add(spec.name)
 
     await op.step("pulling images")
     if spec.role == "worker":

@@ -1,6 +1,7 @@
 """Reconciles one node with its settings. Creating, updating, repairing and resuming all take this path."""
 
 import asyncio
+import contextlib
 import functools
 
 from slipway.contract.kubeadm import NodeSpec, NodeState
@@ -12,6 +13,7 @@ from slipway.host.remote import Remote, ScriptError
 from slipway.provider.kubeadm.act import api as apis
 from slipway.provider.kubeadm.act import (
     batch,
+    check_pods,
     containerd,
     dns,
     drain,
@@ -150,6 +152,10 @@ class NodeReconciler:
         self.began = True
 
     async def _act(self, api: Api, observed: plan.ObservedState, steps: list[Step]) -> NodeState:
+        async with check_pods.starting(api, self.spec.settings) if Step.JOIN in steps else contextlib.nullcontext():
+            return await self._take(api, observed, steps)
+
+    async def _take(self, api: Api, observed: plan.ObservedState, steps: list[Step]) -> NodeState:
         op, spec, remote = self.op, self.spec, self.remote
         test_network = functools.partial(preflight.before_join, op, api, spec, observed.host)
         if joins_at_once := steps[:1] == [Step.JOIN]:
@@ -228,7 +234,7 @@ class NodeReconciler:
             await containerd.switch(self.op, self.remote, self.spec.settings, observed.host)
         if revision := self.spec.maintenance.revision:
             await hosts.write_marker(self.remote, maintained=str(revision))
-        await join.join(self.op, api, self.remote, self.config, self.spec.role)
+        await join.join(self.op, api, self.remote, self.config, observed.host, self.spec.role)
 
     async def _register(self, api: Api) -> None:
         await self.op.step("registering its Node again")

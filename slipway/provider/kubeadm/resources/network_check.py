@@ -4,7 +4,7 @@ from slipway.contract.base import PropertyModel
 from slipway.contract.kubeadm import NetworkCheckSpec
 from slipway.contract.properties import Change, Properties, is_known
 from slipway.provider.kubeadm.act import api as apis
-from slipway.provider.kubeadm.act import dns, network_check
+from slipway.provider.kubeadm.act import check_pods, dns, network_check
 from slipway.provider.runtime.handler import Handler, Operation
 
 
@@ -40,6 +40,9 @@ async def _after_joins(op: Operation, spec: NetworkCheckSpec, joined: list[str])
         await op.step("finding a control plane")
         control_planes = {name: member for name, member in spec.roster.items() if member.role == "control-plane"}
         api = await apis.find(op, spec.cluster_id, control_planes)
-        await network_check.run(op, spec, api, joined)
-        # At the end of its join, a node may still have had the taint of one that is not Ready.
-        await dns.spread(api, wait=60)
+        try:
+            await network_check.run(op, spec, api, joined)
+            # At the end of its join, a node may still have had the taint of one that is not Ready.
+            await dns.spread(api, wait=60)
+        finally:
+            await check_pods.delete(api)
