@@ -9,7 +9,7 @@ first=${names[0]}
 token=benchy.0123456789abcdef
 certificate_key=$(printf '%064d' 0)
 # What `kubeadm config images list` names. The runtime is set up while kubeadm is still being downloaded.
-if [[ ${VERSION?} == 1.33.* ]]; then pause=3.10; else pause=3.10.1; fi
+if [[ ${VERSION?} == 1.33.* ]]; then pause=3.10 dns=v1.12.0; else pause=3.10.1 dns=v1.12.1; fi
 
 # on NAME STEP ARGUMENT...
 on() {
@@ -24,41 +24,37 @@ on() {
 # prove NAME...: waits for all nodes, and tests the network from these.
 prove() { on "$first" prove "${#names[@]}" "$@"; }
 
+# Nothing but the final test needs a node's network, and that test waits for it.
+network() { on "${names[$1]}" network & }
+
 join() {
   if (($1 < 3)); then on "${names[$1]}" join "$token" "$2" "$certificate_key"; else on "${names[$1]}" join "$token" "$2"; fi
+  network "$1"
 }
 
 prepare() {
   local images="pause:$pause kube-proxy:v$VERSION"
-  (($1 >= 3)) || images+=" etcd:$ETCD_TAG $(echo kube-{apiserver,controller-manager,scheduler}:"v$VERSION")"
+  (($1 >= 3)) || images+=" coredns/coredns:$dns etcd:$ETCD_TAG $(echo kube-{apiserver,controller-manager,scheduler}:"v$VERSION")"
   on "${names[$1]}" prepare "$images" "$1"
-  touch "$SSH_CONFIG.prepared-$1"
 }
 
 # Hosts are prepared at once, and workers join as soon as there is an API.
 # Control planes join in turn: at once is slower, since etcd refuses a second learner and kubeadm backs off.
 parallel() {
-  local number others=() tools=() found=$SSH_CONFIG.discovery
+  local number others=() found=$SSH_CONFIG.discovery
   for ((number = 1; number < ${#names[@]}; number++)); do
     {
       prepare "$number"
       ((number >= 3)) || exit 0
       until [[ -e $found ]]; do sleep 0.1; done
-      [[ -s $found ]] && join "$number" "$(<"$found")"
+      [[ -s $found ]] && join "$number" "$(<"$found")" && wait
     } &
     others[number]=$!
   done
-  trap 'touch "$SSH_CONFIG".{discovery,ended}; wait' EXIT
+  trap 'touch "$SSH_CONFIG.discovery"; wait' EXIT
   prepare 0
-  # kubeadm leaves a core idle, and needs none of these.
-  for number in 0 1 2; do
-    {
-      until [[ -e $SSH_CONFIG.prepared-$number || -e $SSH_CONFIG.ended ]]; do sleep 0.1; done
-      on "${names[number]}" etcd_tools
-    } &
-    tools+=($!)
-  done
   on "$first" init "$certificate_key" "$token"
+  network 0
   on "$first" discovery >"$found.new"
   mv "$found.new" "$found"
   for number in "${!others[@]}"; do
@@ -66,7 +62,6 @@ parallel() {
     ((number >= 3)) || join "$number" "$(<"$found")"
   done
   prove "${names[@]}"
-  for number in "${tools[@]}"; do wait "$number"; done
 }
 
 # The last host joins a cluster of the others.

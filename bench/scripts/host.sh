@@ -27,7 +27,7 @@ runtime() {
 version = 2
 [plugins."io.containerd.grpc.v1.cri"]
   sandbox_image = "registry.k8s.io/pause:$PAUSE"
-  cni.bin_dir = "/usr/lib/cni"
+  cni.bin_dir = "/opt/cni/bin"
   registry.config_path = "/etc/containerd/certs.d"
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
   runtime_type = "io.containerd.runc.v2"
@@ -35,21 +35,30 @@ version = 2
 TOML
   apt-get update --quiet
   apt-get install --yes --no-install-recommends -o Dpkg::Options::=--force-confold containerd containernetworking-plugins iptables bird2
+  # Pod networks add their own plugins to this folder.
+  mkdir -p /opt/cni
+  cp -r /usr/lib/cni /opt/cni/bin
 }
 
-# network NUMBER: a bridge for pods, whose routes BIRD exchanges by RIP. It comes before the packages too.
+own_pod_cidr() { kubectl get node "$HOSTNAME" --output 'jsonpath={.spec.podCIDR}' | grep .; }
+
+# A bridge for the pod addresses that the cluster has given this Node. BIRD exchanges their routes by RIP.
 network() {
+  local pod_cidr
+  pod_cidr=$(KUBECONFIG=/etc/kubernetes/kubelet.conf again own_pod_cidr)
   put /etc/cni/net.d/10-bridge.conflist <<JSON
 {"cniVersion": "0.4.0", "name": "pods", "plugins": [{"type": "bridge", "bridge": "cni0", "isDefaultGateway": true,
- "ipam": {"type": "host-local", "ranges": [[{"subnet": "10.244.$1.0/24"}]]}}]}
+ "ipam": {"type": "host-local", "ranges": [[{"subnet": "$pod_cidr"}]]}}]}
 JSON
   put /etc/bird/bird.conf <<BIRD
 router id $own_address;
 protocol device {}
-protocol static { ipv4; route 10.244.$1.0/24 blackhole; }
+protocol static { ipv4; route $pod_cidr blackhole; }
 protocol kernel { ipv4 { export where source = RTS_RIP; }; }
 protocol rip { ipv4 { import all; export where source = RTS_STATIC; }; interface "eth0" {}; }
 BIRD
+  systemctl reload bird
+  flush
 }
 
 # The key guards nothing: the lab has no uplink.
@@ -64,13 +73,10 @@ YAML
 
 # From the image, so that they match the server. A restore and every check of etcd's health need them.
 etcd_tools() {
-  local blob
-  mkdir /var/tmp/etcd
-  ctr --namespace k8s.io images export --local - "registry.k8s.io/etcd:$ETCD_TAG" | tar --extract --directory /var/tmp/etcd
-  for blob in /var/tmp/etcd/blobs/*/*; do
-    tar --extract --file "$blob" --directory / --wildcards '*usr/local/bin/etcd?tl' 2>/dev/null || true
-  done
-  rm -r /var/tmp/etcd
+  local manifest blobs=/var/lib/containerd/io.containerd.content.v1.content/blobs/sha256
+  manifest=$(ctr --namespace k8s.io images list | grep "^registry.k8s.io/etcd:" | grep -oP 'sha256:\K\w+')
+  # The lab's image has its programs in its last layer.
+  tar --extract --file "$blobs/$(grep -oP 'sha256:\K\w+' "$blobs/$manifest" | tail -n 1)" --directory / --wildcards '*bin/etcd?tl'
   etcdctl version
 }
 
@@ -95,7 +101,7 @@ approver() {
 }
 
 # What has been written so far survives a power cut.
-flush() { sync --file-system /etc /usr/local /var/lib; }
+flush() { sync --file-system /etc /opt /usr/local /var/lib; }
 
 kubelet_unit() {
   put /etc/systemd/system/kubelet.service <<'UNIT'
@@ -115,7 +121,11 @@ UNIT
   systemctl start masquerade renew.timer
 }
 
-forward() {
+kernel() {
+  put /etc/modules-load.d/k8s.conf <<<$'overlay\nbr_netfilter'
+  modprobe --all overlay br_netfilter || true
+  put /etc/systemd/system/swap.d/off.conf <<<$'[Unit]\nConditionPathExists=/nonexistent'
+  put /etc/systemd/networkd.conf.d/k8s.conf <<<$'[Network]\nManageForeignRoutes=no'
   put /etc/sysctl.d/k8s.conf <<<"net.ipv4.ip_forward = 1"
   sysctl --quiet --load /etc/sysctl.d/k8s.conf
 }
@@ -125,17 +135,17 @@ prepare() {
   local downloads image pulls=()
   download kubeadm kubelet kubectl &
   downloads=$!
-  forward
-  network "$2"
+  kernel
   (($2 >= 3)) || api_server_files
   runtime
   for image in $1; do
-    ctr --namespace k8s.io images pull --hosts-dir /etc/containerd/certs.d "registry.k8s.io/$image" >/dev/null &
+    ctr --namespace k8s.io images pull --local --hosts-dir /etc/containerd/certs.d "registry.k8s.io/$image" >/dev/null &
     pulls+=($!)
   done
   node_units
   kubelet_unit
   for pid in "$downloads" "${pulls[@]}"; do wait "$pid"; done
+  (($2 >= 3)) || etcd_tools
   flush
 }
 
