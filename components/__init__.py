@@ -3,12 +3,15 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from slipway import features
-from slipway.components.cluster.existing import ExistingCluster
-from slipway.components.cluster.guard import DestroyGuard
-from slipway.components.cluster.handle import ClusterHandle
-from slipway.components.cluster.kubeadm import KubeadmCluster
-from slipway.components.machines.machine import Machine
+from slipway import process
+
+with process.without_collection():  # every Pulumi command waits for these
+    from slipway import features
+    from slipway.components.cluster.existing import ExistingCluster
+    from slipway.components.cluster.guard import DestroyGuard
+    from slipway.components.cluster.handle import ClusterHandle
+    from slipway.components.cluster.kubeadm import KubeadmCluster
+    from slipway.components.machines.machine import Machine
 
 # Clouds and add-ons are imported on first use, so that a stack without them loads none of their SDKs.
 _MODULES = {name: module for row in features.ALL for name, module in row.components.items()}

@@ -41,19 +41,19 @@ async def _plain(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
+async def _line(access: dict[str, Any]) -> Any:
+    try:
+        return json.dumps(await _plain(as_input(access)), separators=(",", ":"), sort_keys=True)
+    except _NotPlainError:
+        return detached(as_input(access))
+
+
 def as_one_line(access: dict[str, Any]) -> Independent:
     """An `Access` or a `Member` as one line of JSON, which those models read. It has no dependencies.
 
     If a part is secret or unknown, it stays a map, so that the other parts stay readable.
     """
-
-    async def line() -> Any:
-        try:
-            return json.dumps(await _plain(as_input(access)), separators=(",", ":"), sort_keys=True)
-        except _NotPlainError:
-            return detached(as_input(access))
-
-    return Independent(line())
+    return Independent(_line, access)
 
 
 def packed(inputs: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Turns settings and outputs into the inputs of a resource."""
 
-import asyncio
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Coroutine, Generator, Mapping
 from typing import Any
 
 import pulumi
@@ -10,8 +9,16 @@ from pydantic import BaseModel, SecretStr
 from slipway.settings.core.secret_marks import Marked
 
 
-class Independent(asyncio.Task[Any]):
-    """An input that is still being computed, and that will have no dependencies."""
+class Independent:
+    """An input with no dependencies, which is computed whenever it is awaited. A task that waits would cost more."""
+
+    __slots__ = ("_arguments", "_compute")
+
+    def __init__(self, compute: Callable[..., Coroutine[Any, Any, Any]], *arguments: Any) -> None:
+        self._compute, self._arguments = compute, arguments
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        return self._compute(*self._arguments).__await__()
 
 
 class Detached:

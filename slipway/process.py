@@ -24,11 +24,20 @@ def collect_often() -> None:
 
 
 @contextlib.contextmanager
-def importing() -> Iterator[None]:
-    """What imports allocate lasts as long as the process, so the garbage collector need never look at it."""
+def without_collection() -> Iterator[None]:
+    """Pauses the garbage collector. It leaves the process as it was, so a library may use it too."""
+    was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
+        if was_enabled:
+            gc.enable()
+
+
+@contextlib.contextmanager
+def importing() -> Iterator[None]:
+    """What imports allocate lasts as long as the process, so the garbage collector need never look at it."""
+    with without_collection():
+        yield
         gc.freeze()
-        gc.enable()

@@ -144,7 +144,7 @@ def test_importing_slipway_leaves_the_process_alone():
         "import gc, warnings\n"
         "before = gc.get_threshold()\n"
         "import slipway.cli.main, slipway.plugin, slipway.components.configuration\n"
-        "assert gc.get_threshold() == before\n"
+        "assert gc.get_threshold() == before and gc.isenabled() and not gc.get_freeze_count()\n"
         "assert 'asyncssh' not in repr(warnings.filters)\n"
         "slipway.process.configure()\n"
         "assert gc.get_threshold() != before and 'asyncssh' in repr(warnings.filters)"

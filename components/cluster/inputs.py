@@ -68,8 +68,13 @@ class ClusterInputs:
 
     @functools.cached_property
     def host_settings(self) -> dict[str, HostSettings]:
-        """For each host, the cluster's settings merged with its node's."""
-        return {name: self.settings.under(node) for name, node in self.nodes.items()}
+        """For each host, the cluster's settings merged with its node's. Nodes that have none share one copy."""
+        none = HostSettings()
+        common, unset = self.settings.under(none), none.host_settings
+        return {
+            name: common if node.host_settings == unset else self.settings.under(node)
+            for name, node in self.nodes.items()
+        }
 
     @functools.cached_property
     def _batch(self) -> int:
@@ -98,6 +103,7 @@ class ClusterInputs:
         return Args(specs.IdentitySpec, adoption=self._adoption, preflight=preflight)
 
     def host(self, name: str, identity: resources.Identity) -> Args[specs.HostSpec]:
+        """The Identity's output is detached, so the caller lets the Host depend on it."""
         own, neighbours = self.host_settings[name], self.machines[name].neighbours
         custom = host_steps.customisation(own)
         files = {
@@ -111,7 +117,7 @@ class ClusterInputs:
             **self._host_basics(name),
             **custom.model_dump(exclude_defaults=True, exclude={"files"}),
             files=files or None,
-            cluster_id=identity.cluster_id,
+            cluster_id=detached(identity.cluster_id),
             version=self.settings.version,
             settings=host_inputs.settings_of(self._shared_for(name), own),
             images=self._images or None,

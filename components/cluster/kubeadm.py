@@ -291,7 +291,7 @@ class KubeadmCluster(pulumi.ComponentResource):
             name: resources.Host(
                 f"{self._name}-{name}",
                 inputs.host(name, self._identity),
-                self._options(ignore_changes=inputs.ignored(name, effects.HOST)),
+                self._options(depends_on=[self._identity], ignore_changes=inputs.ignored(name, effects.HOST)),
                 unread="" if inputs.settings.pod_cidr_ipv6 else "private_address_ipv6",
             )
             for name in inputs.machines

@@ -1,9 +1,10 @@
 """The inputs and outputs of a kubeadm cluster's resources. They are stored in state, so none is ever removed."""
 
+import functools
 import json
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import BeforeValidator, Field, SecretStr, model_validator
 
 from slipway.contract.base import PropertyModel
 from slipway.settings.backup import Backup
@@ -38,6 +39,15 @@ class Access(PropertyModel):
     def _read_line(cls, data: Any) -> Any:
         """Where state repeats one for every node, it is a line of JSON, which takes half the room of a map."""
         return json.loads(data) if isinstance(data, str) else data
+
+
+@functools.cache
+def _from_line(line: str) -> Access:
+    return Access.model_validate(line)
+
+
+_SharedAccess = Annotated[Access, BeforeValidator(lambda data: _from_line(data) if isinstance(data, str) else data)]
+"""Hundreds of Nodes have the same line, and need only one copy of what it says."""
 
 
 class Uplink(PropertyModel):
@@ -253,7 +263,7 @@ class ClusterOfNode(PropertyModel):
     cluster_id: str
     endpoint: str
     authority_hash: str
-    control_planes: dict[str, Access]
+    control_planes: dict[str, _SharedAccess]
     api_servers: list[str] = []
     """With `localProxy`, the `address:port` of each. The LocalProxy resource applies a change."""
 

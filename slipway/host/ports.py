@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from slipway.settings.cilium import ports as cilium_ports
-from slipway.settings.cluster import Cluster
+from slipway.settings.cluster import Cluster, firewall
 
 KUBELET = 10250
 RIP_GROUP, VRRP_GROUP = "224.0.0.9", "224.0.0.18"
@@ -43,8 +42,8 @@ def accepted_by(role: str, settings: Cluster) -> list[Port]:
         ports.append(Port("udp", 520, "the routed network", RIP_GROUP))
     if settings.network == "cilium":
         ports += [
-            Port("tcp", cilium_ports.HEALTH, "Cilium's health checks", optional=True),
-            Port("tcp", cilium_ports.HUBBLE, "Hubble", optional=True),
+            Port("tcp", firewall.CILIUM_HEALTH, "Cilium's health checks", optional=True),
+            Port("tcp", firewall.HUBBLE, "Hubble", optional=True),
         ]
     for text in settings.firewall.ports:
         number, _, protocol = text.rpartition("/")

@@ -5,6 +5,7 @@ import contextlib
 import errno
 import os
 import socket
+import sys
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
@@ -106,7 +107,7 @@ async def log_in(
 def _transport(config: HostConfig) -> dict[str, Any]:
     def common(option: str, ours: Sequence[bytes]) -> list[str] | tuple[()]:
         names = config.get(option)
-        return [name for name in names.split(",") if name.encode() in ours] if names else ()
+        return [sys.intern(name) for name in names.split(",") if name.encode() in ours] if names else ()
 
     # OpenSSH prefers ChaCha20, for which asyncssh needs several times the CPU.
     ciphers = sorted(common("ciphers", get_encryption_algs()), key=lambda name: "-gcm@" not in name)

@@ -1,5 +1,6 @@
 """The options that a node or a pool can give for its cloud: one field for each row of the feature table."""
 
+import functools
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from pydantic import Field, create_model
@@ -29,7 +30,8 @@ else:
         **{
             section: (
                 Annotated[model, Effect.OTHER_RESOURCE],
-                Field(default_factory=model, description=f"Overrides the `{section}` section."),
+                # Hundreds of nodes share the default.
+                Field(default_factory=functools.cache(model), description=f"Overrides the `{section}` section."),
             )
             for section, model in _MODELS.items()
         },

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+from slipway.contract.kubeadm import ClusterOfNode
 from slipway.provider.kubeadm.resources.host import Host
 
 _PREVIEW = """
@@ -37,7 +38,10 @@ def test_the_handlers_of_a_kubeadm_cluster_load_without_ssh_and_all_without_the_
 
 def test_the_handlers_of_a_plain_cluster_load_without_cryptography_and_yaml():
     code = (
-        "import sys; from slipway.provider.kubeadm.resources import cluster, host, identity, node; print(*sys.modules)"
+        "from slipway.provider.kubeadm.resources import cluster, host, identity, network_check, node\n"
+        "from slipway.provider.kubeadm.add_ons import dns, network_policy\n"
+        "cluster.authority.changes({}, {'roster': {}}, {'roster': {}})\n"
+        "import sys; print(*sys.modules)"
     )
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert {"cryptography", "yaml", "ruamel.yaml"}.isdisjoint(modules)
@@ -50,3 +54,13 @@ def test_nodes_with_the_same_settings_share_them():
 
     assert settings() is settings()
     assert settings(dnsDomain="other.test").dns_domain == "other.test"
+
+
+def test_nodes_share_the_logins_of_the_control_planes():
+    def access(value):
+        inputs = {"clusterId": "c", "endpoint": "e", "authorityHash": "h", "controlPlanes": {"cp": value}}
+        return ClusterOfNode.model_validate(inputs).control_planes["cp"]
+
+    line = '{"login": {"address": "cp"}}'
+    assert access(line) is access(line)
+    assert access(line) == access({"login": {"address": "cp"}})

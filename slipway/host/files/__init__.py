@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -65,7 +66,8 @@ class FileSet:
 
 
 def _program(script: str, folder: str = _BIN, **values: shell.Value) -> File:
-    return File(f"{folder}/{script}", shell.compose(script, values), "700")
+    """Most programs are the same on every host, so hundreds of hosts share one copy of the text."""
+    return File(f"{folder}/{script}", sys.intern(shell.compose(script, values)), "700")
 
 
 def _with_port(url: str) -> str:

@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from slipway.maps import lookup
 from slipway.settings.cilium import Cilium
 from slipway.settings.cilium import values as cilium_values
+from slipway.settings.cluster.firewall import CILIUM_HEALTH, HUBBLE
 from slipway.settings.helm import values as helm_values
-
-HEALTH, HUBBLE = 4240, 4244
-"""The usual ports of the health checks and of Hubble, without which pod traffic still flows."""
 
 
 def needed(cilium: Cilium) -> Iterator[str]:
@@ -33,6 +31,6 @@ def needed(cilium: Cilium) -> Iterator[str]:
         yield f"{lookup(values, 'authentication.mutual.port') or 4250}/tcp"
 
     hubble = str(lookup(values, "hubble.listenAddress") or "").rpartition(":")[2]
-    for port, usual in ((str(values.get("clusterHealthPort")), HEALTH), (hubble, HUBBLE)):
+    for port, usual in ((str(values.get("clusterHealthPort")), CILIUM_HEALTH), (hubble, HUBBLE)):
         if port.isdecimal() and int(port) not in (0, usual):
             yield f"{port}/tcp"

@@ -9,6 +9,9 @@ from slipway.settings.core.base import Model
 from slipway.settings.core.ip_families import AnyCidr
 from slipway.settings.core.scalars import Listed, Word
 
+CILIUM_HEALTH, HUBBLE = 4240, 4244
+"""The usual ports of Cilium's health checks and of Hubble, without which pod traffic still flows."""
+
 
 def _port(text: str) -> str:
     port = re.sub(r"\s", "", text).lower()

@@ -69,4 +69,6 @@ async def after_restore(op: Operation, spec: ClusterSpec, api: apis.Api) -> None
             await objects.wait_until_pods_get(api, api.ca_cert)
             await missed.replace_pods(op, api, api.remote.name)
     except SlipwayError as error:  # such as a webhook, whose pods wait for the nodes to join
-        await op.warn(f"Some objects still have the archive's CAs, so raise {keys.SETTING} once more: {error.cause}")
+        await op.warn(
+            f"Some objects still have the archive's CAs, so raise {progress.SETTING} once more: {error.cause}"
+        )

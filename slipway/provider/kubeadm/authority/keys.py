@@ -21,11 +21,11 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import NameOID
 
 from slipway.errors import SlipwayError
+from slipway.provider.kubeadm.authority.progress import SETTING
 
 Files = Mapping[str, str]
 """PEM texts, by their paths in /etc/kubernetes/pki."""
 Key = rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey
-SETTING = "cluster.ca.revision"
 CROSS_SIGNED = "cross-signed.crt"
 """The new cluster CA, signed by the old one."""
 _COMMON_NAMES = {"ca": "kubernetes", "front-proxy-ca": "front-proxy-ca", "etcd/ca": "etcd-ca"}

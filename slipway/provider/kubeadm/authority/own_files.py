@@ -7,7 +7,7 @@ from slipway.host.files import kubeadm_config
 from slipway.maps import lookup
 from slipway.provider.kubeadm.adoption.control_plane import DEFAULTS, SECTIONS
 from slipway.provider.kubeadm.adoption.documents import PKI
-from slipway.provider.kubeadm.authority.keys import SETTING
+from slipway.provider.kubeadm.authority.progress import SETTING
 from slipway.settings.cluster import Cluster
 
 

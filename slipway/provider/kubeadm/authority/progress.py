@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 
 from slipway.contract.kubeadm import ClusterSpec
 from slipway.errors import SlipwayError
-from slipway.provider.kubeadm.authority.keys import SETTING
 from slipway.provider.kubeadm.decide.labels_taints import OWNED
 from slipway.provider.kubeadm.decide.update_validation import NodeIdentity, control_planes_going
 from slipway.provider.kubeadm.observe.cluster_facts import NodeFacts
 
+SETTING = "cluster.ca.revision"
 ANNOTATION = "slipway/ca-rotation"
 EXPOSED = "slipway-unwiped-control-planes"
 """The ConfigMap in `kube-system` that has, for each such host, the newest revision whose keys it holds."""

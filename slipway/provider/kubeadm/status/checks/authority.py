@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from slipway.provider.kubeadm.authority import keys, progress
+from slipway.provider.kubeadm.authority import progress
 from slipway.provider.kubeadm.status.api_facts import UNWIPED
 from slipway.provider.kubeadm.status.checks.finding import Finding, warning
 from slipway.provider.kubeadm.status.expected import Expected
@@ -18,7 +18,7 @@ def rotation(expected: Expected, observed: Observed) -> Iterator[Finding]:
             "certificates",
             "cluster",
             cause,
-            f"Unless a run is at work, run `pulumi up` with the raised {keys.SETTING}.",
+            f"Unless a run is at work, run `pulumi up` with the raised {progress.SETTING}.",
         )
     held = {
         name: int(text)
