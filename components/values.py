@@ -1,5 +1,6 @@
 """Turns settings and outputs into the inputs of a resource."""
 
+import asyncio
 from collections.abc import Callable, Coroutine, Generator, Mapping
 from typing import Any
 
@@ -10,15 +11,18 @@ from slipway.settings.core.secret_marks import Marked
 
 
 class Independent:
-    """An input with no dependencies, which is computed whenever it is awaited. A task that waits would cost more."""
+    """An input with no dependencies. Its task begins when it is first awaited, since waiting tasks take much memory."""
 
-    __slots__ = ("_arguments", "_compute")
+    __slots__ = ("_arguments", "_compute", "_task")
 
     def __init__(self, compute: Callable[..., Coroutine[Any, Any, Any]], *arguments: Any) -> None:
         self._compute, self._arguments = compute, arguments
+        self._task: asyncio.Future[Any] | None = None
 
     def __await__(self) -> Generator[Any, None, Any]:
-        return self._compute(*self._arguments).__await__()
+        if self._task is None:
+            self._task, self._arguments = asyncio.ensure_future(self._compute(*self._arguments)), ()
+        return self._task.__await__()
 
 
 class Detached:

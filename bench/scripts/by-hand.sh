@@ -28,7 +28,7 @@ prove() { on "$first" prove "${#names[@]}" "$@"; }
 network() { on "${names[$1]}" network & }
 
 join() {
-  if (($1 < 3)); then on "${names[$1]}" join "$token" "$2" "$certificate_key"; else on "${names[$1]}" join "$token" "$2"; fi
+  if (($1 < 3)); then on "${names[$1]}" join "$token" "$2" "$certificate_key"; else on "${names[$1]}" join "$token" "$2"; fi || return
   network "$1"
 }
 

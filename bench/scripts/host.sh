@@ -189,9 +189,16 @@ YAML
 }
 
 # The file gives a joining host the authority at once. With a hash it would wait for the token to be signed.
-# The approver is told the nodes' addresses first.
+# The approver is told the nodes' addresses first, and the pods for `prove` start during the joins.
 discovery() {
-  kubectl apply --server-side --validate=false --filename /dev/fd/3 3<<<"$OBJECTS" >&2
+  kubectl apply --server-side --validate=false --filename /dev/fd/3 --filename - 3<<<"$OBJECTS" >&2 <<YAML
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: probe}
+spec: {selector: {matchLabels: {app: probe}}, template: {
+  metadata: {labels: {app: probe}}, spec: {terminationGracePeriodSeconds: 0, tolerations: [{operator: Exists}],
+  containers: [{name: pause, image: "registry.k8s.io/pause:$PAUSE"}]}}}
+YAML
   kubectl --namespace kube-public get configmap cluster-info --output 'jsonpath={.data.kubeconfig}' | base64 -w0
 }
 
@@ -215,7 +222,7 @@ join() {
 again() {
   local deadline=$((SECONDS + 300))
   until "$@"; do
-    ((SECONDS < deadline))
+    ((SECONDS < deadline)) || return
     sleep 0.5
   done
 }
@@ -241,11 +248,6 @@ prove() {
   # shellcheck disable=SC2016
   local test='for ip; do busybox ping -c 1 -W 2 $ip; done
     busybox nc -w 2 10.96.0.1 443 </dev/null; busybox nslookup -type=a -timeout=2 kubernetes.default.svc.cluster.local'
-  kubectl apply --filename - <<YAML
-{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: probe}, spec: {selector: {matchLabels: {app: probe}}, template: {
-  metadata: {labels: {app: probe}}, spec: {terminationGracePeriodSeconds: 0, tolerations: [{operator: Exists}],
-  containers: [{name: pause, image: "registry.k8s.io/pause:$PAUSE"}]}}}}
-YAML
   ready "$1"
   again serves "${@:2}"
   kubectl rollout status daemonset/probe --timeout 5m

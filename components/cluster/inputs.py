@@ -69,10 +69,9 @@ class ClusterInputs:
     @functools.cached_property
     def host_settings(self) -> dict[str, HostSettings]:
         """For each host, the cluster's settings merged with its node's. Nodes that have none share one copy."""
-        none = HostSettings()
-        common, unset = self.settings.under(none), none.host_settings
+        of_cluster, defaults = self.settings.under(HostSettings()), HostSettings().host_settings
         return {
-            name: common if node.host_settings == unset else self.settings.under(node)
+            name: of_cluster if node.host_settings == defaults else self.settings.under(node)
             for name, node in self.nodes.items()
         }
 

@@ -30,7 +30,7 @@ else:
         **{
             section: (
                 Annotated[model, Effect.OTHER_RESOURCE],
-                # Hundreds of nodes share the default.
+                # The cache makes one default for all nodes, and only when it is needed.
                 Field(default_factory=functools.cache(model), description=f"Overrides the `{section}` section."),
             )
             for section, model in _MODELS.items()

@@ -78,17 +78,21 @@ def test_the_pods_of_the_network_test_start_during_a_join_and_never_outlast_it(s
     assert (world.tests_network, world.network_tests) == (False, 3)
 
 
-def test_a_pod_that_gets_another_address_during_the_network_test_is_called_there(simulated, world):
-    project = simulated("cp-1", "w-1")
-    project.config["nodes"]["w-2"] = world.node("w-2")
-    world.blocked, listed, called = {"gone"}, world.test_pod, []
+def test_the_network_test_follows_pods_that_have_changed_since_they_started(simulated, world):
+    project = simulated("cp-1", "w-1", "w-2")
+    project.config["nodes"]["w-3"] = world.node("w-3")
+    listed, listings = world.test_pod, []
 
-    def with_old_address(name):
+    def changing(name):
+        listings.append(name)
         pod = listed(name)
-        if name == "w-1" and not called:
-            pod["status"]["podIPs"] = [{"ip": world.pod_address("gone")}]
+        if name == "w-1" and listings.count(name) < 3:  # it is restarted
+            pod["status"]["podIPs"] = [{"ip": world.wrong_pod_addresses["earlier"]}]
+        if name == "w-2" and listings.count(name) >= 3:  # it has gone down
+            pod["status"] = {}
         return pod
 
-    world.test_pod, world.pauses["pod-probe"] = with_old_address, lambda: not called.append(True)
-    project.up()
-    assert len(called) == 4
+    world.wrong_pod_addresses = {"w-3": "10.88.0.2", "earlier": f"{world.pod_address('w-1')}9"}
+    world.test_pod, world.blocked = changing, {"w-2"}
+    assert "w-2: the pod that tests the network does not run there" in project.up()
+    assert "w-3" not in world.wrong_pod_addresses

@@ -58,6 +58,17 @@ def test_the_tools_are_the_uppermost_for_this_architecture(tmp_path, indent, has
         assert (store.host / "opt/slipway/bin" / tool).read_text() == f"{tool} for {architecture}"
 
 
+def test_the_only_architecture_that_was_pulled_counts_whatever_it_is_called(tmp_path):
+    store = Store(tmp_path, None)
+    store.pull(store.image("amd64"), "aarch64")
+    assert (store.host / "opt/slipway/bin/etcdctl").read_text() == "etcdctl for amd64"
+
+
+def test_missing_layers_are_named_as_the_cause(tmp_path):
+    store = Store(tmp_path, None)
+    assert "has no layer of" in store.pull(store.add({"layers": [{"digest": "sha256:1"}]}), "x86_64", ok=False)
+
+
 def test_an_image_without_etcdctl_is_refused(tmp_path):
     store = Store(tmp_path, None)
     top = store.add({"config": store.add({"architecture": "amd64"}), "layers": [store.layer("w", etcd="server")]})

@@ -137,7 +137,8 @@ class Host(KubeletTls, Health, LocalProxy):
         return "\n".join(line for line in awaited if not any(part in line for part in self.world.dropped))
 
     def do_pod_probe(self, pods, service, dns_query, **_):
-        cut = {self.world.pod_address(name) for name in self.world.blocked}
+        cut = {self.world.pod_address(name) for name in self.world.blocked & self.world.nodes.keys()}
+        cut |= {*self.world.wrong_pod_addresses.values()}
         answered = (
             [] if self.stamp["node"] in self.world.blocked else [address for address in pods if address not in cut]
         )
@@ -388,6 +389,8 @@ class Host(KubeletTls, Health, LocalProxy):
                 return "10.96.0.10"
             case ["apply"] if NETWORK_CHECK in input:
                 world.tests_network, world.network_tests = True, world.network_tests + (not world.tests_network)
+            case ["delete", "pod", *names]:
+                world.wrong_pod_addresses = {k: v for k, v in world.wrong_pod_addresses.items() if k not in names}
             case ["delete", "daemonset", _]:
                 world.tests_network = False
             case ["get", "pods"]:

@@ -8,7 +8,6 @@ import contextlib
 import ipaddress
 import itertools
 import threading
-import zlib
 from datetime import timedelta
 
 import asyncssh
@@ -110,6 +109,8 @@ class World:
         self.etcd_is_full, self.api_answers = False, {}
         """The second has an HTTP status and a body for each path that differs from a healthy cluster's."""
         self.tests_network, self.network_tests = False, 0
+        self.wrong_pod_addresses = {}
+        """By node, the address that its test pod reports until it is deleted. Nothing answers there."""
         self.overlaps, self._running = set(), []
         self.unknown_scripts = set()
         self.counter = itertools.count(1)
@@ -142,12 +143,13 @@ class World:
         } | settings
 
     def pod_address(self, name):
-        return str(ipaddress.IPv4Address("10.244.0.1") + zlib.crc32(name.encode()) % 2**22)
+        return str(ipaddress.IPv4Network(self.nodes[name]["spec"]["podCIDR"])[2])
 
     def test_pod(self, name):
-        status = {"conditions": [{"type": "Ready", "status": "True"}], "podIPs": [{"ip": self.pod_address(name)}]}
+        address = self.wrong_pod_addresses.get(name) or self.pod_address(name)
+        status = {"conditions": [{"type": "Ready", "status": "True"}], "podIPs": [{"ip": address}]}
         is_up = self.nodes[name]["status"]["conditions"][0]["status"] == "True"
-        return {"metadata": {"uid": name}, "spec": {"nodeName": name}, "status": status if is_up else {}}
+        return {"metadata": {"name": name, "uid": name}, "spec": {"nodeName": name}, "status": status if is_up else {}}
 
     def admits(self, key):
         return key.public_data in [each.public_data for each in self.keys]

@@ -137,6 +137,11 @@ def _cluster(settings: str) -> Cluster:
     return Cluster.model_validate(json.loads(settings))
 
 
+def cluster_settings(settings: Properties) -> Cluster:
+    """Hundreds of nodes have the same cluster's settings, which are parsed and kept once."""
+    return _cluster(json.dumps(settings, sort_keys=True))
+
+
 class Handler(ABC, Generic[Spec, State]):
     """Implements one resource type. `spec` is the model of its inputs, and `state` that of its outputs."""
 
@@ -146,9 +151,8 @@ class Handler(ABC, Generic[Spec, State]):
     """Inputs that `create` and `update` get, but that are kept out of state, which holds the same elsewhere."""
 
     def parse(self, inputs: Properties) -> Spec:
-        """Hundreds of nodes have the same cluster's settings, and share one copy of them."""
         if (own := self.spec.model_fields.get("settings")) and own.annotation is Cluster and "settings" in inputs:
-            inputs = inputs | {"settings": _cluster(json.dumps(inputs["settings"], sort_keys=True))}
+            inputs = inputs | {"settings": cluster_settings(inputs["settings"])}
         return self.spec.model_validate(inputs)
 
     def check(self, op: Operation, olds: Properties, news: Properties) -> None:

@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2154,SC2034
 # /var/lib/etcd may be a disk of its own. Started on the empty folder below it, etcd would begin an empty cluster.
+# It needs lib/files.sh.
 etcd_disk_mark=$state/etcd-had-a-disk
 etcd_found=$state/found-in-etcd-folder
 etcd_disk_check=$state/check-etcd-disk

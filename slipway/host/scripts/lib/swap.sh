@@ -1,4 +1,5 @@
 # shellcheck shell=bash disable=SC2154
+# It needs lib/files.sh.
 swap_units=(swap zramswap.service zram-config.service dphys-swapfile.service)
 swap_guard=/etc/systemd/system/slipway-swap-off.service
 swap_drop_in() { echo "/etc/systemd/system/$1.d/slipway-swap-off.conf"; }

@@ -86,7 +86,9 @@ if [[ -n $etcd_image ]]; then
   unpacked=$state/etcd-image
   rm -rf "$unpacked"
   mkdir "$unpacked"
-  layers_of "$etcd_image" "$store" | while read -r layer; do
+  mapfile -t layers < <(layers_of "$etcd_image" "$store")
+  ((${#layers[@]})) || fail "containerd's content store has no layer of $etcd_image"
+  for layer in "${layers[@]}"; do
     tar --extract --file "$layer" --directory "$unpacked" --wildcards '*usr/local/bin/etcd*' 2>/dev/null || true
   done
   [[ -e $unpacked/usr/local/bin/etcdctl ]] || fail "$etcd_image has no /usr/local/bin/etcdctl"

@@ -16,8 +16,7 @@ from slipway.settings.cluster import Cluster
 
 async def start(api: Api, settings: Cluster) -> None:
     images = await hosts.image_names(api.remote, settings.version, kubeadm_config.image_settings(settings))
-    manifest = json.dumps(network_check.daemon_set(images["pause"]))
-    await api.kubectl("apply", "--server-side", "--force-conflicts", "--validate=false", "--filename=-", stdin=manifest)
+    await api.apply(json.dumps(network_check.daemon_set(images["pause"])))
 
 
 async def delete(api: Api) -> None:
@@ -43,8 +42,11 @@ async def starting(api: Api, settings: Cluster) -> AsyncIterator[None]:
     started = asyncio.create_task(attempt())
     try:
         yield
-    except SlipwayError:
+    except Exception:
         await started
         await delete(api)
         raise
-    await started
+    else:
+        await started
+    finally:
+        started.cancel()

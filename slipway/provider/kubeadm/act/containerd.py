@@ -26,7 +26,7 @@ def outcome(remote: Remote, settings: Cluster, facts: HostFacts, pause: str = ""
         raise remote.error(error.cause, error.remedy) from None
 
 
-def is_ready_to_join(op: Operation, remote: Remote, settings: Cluster, facts: HostFacts) -> bool:
+def is_configured(op: Operation, remote: Remote, settings: Cluster, facts: HostFacts) -> bool:
     """Whether containerd still runs as this run's Host has configured it, with no runtime's program to look for."""
     if remote.name not in op.session.configured or "containerd" not in facts.active or settings.containerd.runtimes:
         return False

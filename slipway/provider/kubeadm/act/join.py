@@ -63,8 +63,8 @@ async def _configure(
         applied=plan.applied(config.settings, role, config.external_endpoint, config.kubelet),
         **({"unrecorded": "true"} if role == "control-plane" else {}),
     )
-    # The `facts` are from before the script.
-    if config.pre_join_script or not containerd.is_ready_to_join(op, remote, config.settings, facts):
+    # preJoinScript may have changed containerd since the facts were read.
+    if config.pre_join_script or not containerd.is_configured(op, remote, config.settings, facts):
         facts = await install_runtime(op, remote, config, drained=True)
     await hosts.install(remote, host_files.kubelet(config.settings, config.kubelet))
     if config.settings.local_proxy:

@@ -51,6 +51,8 @@ class _Test:
     joined: Sequence[str]
     pods: dict[str, Pod] = field(default_factory=dict)
     dns_server: str = ""
+    replaced: set[str] = field(default_factory=set)
+    """The nodes whose pod this test has deleted."""
 
     async def problems(self, listed: Mapping[str, NodeFacts], dns_server: str) -> list[Problem]:
         # A node that is no longer in the stack's file is about to be removed.
@@ -69,29 +71,60 @@ class _Test:
         await self.op.step("testing pod traffic, Services and DNS")
         leader = self.api.remote.name if self.api.remote.name in self.pods else callers[0]
         pending = network_check.targets(leader, callers, sorted(self.pods))
+        results: dict[str, tuple[list[str], list[str]]] = {}
         async for _ in retry.poll(_TRAFFIC_SECONDS):
+            if results:
+                problems += await self._follow_pods(nodes)
+                running = self.pods.keys()
+                pending = {name: sorted(running & each) for name, each in pending.items() if name in running}
             results = dict(
                 zip(pending, await asyncio.gather(*(self._call(*each) for each in pending.items())), strict=True)
             )
             pending = {name: silent for name, (silent, failures) in results.items() if silent or failures}
             if not pending:
                 return problems
-            # A pod that started early has another address if its node has since been restarted or replaced.
-            self.pods |= {pod.node: pod for pod in await self._list(_OURS) if self._is_usable(pod)}
         problems += await self._traffic_problems(
             [(name, target) for name, silent in pending.items() for target in silent]
         )
         return problems + await self._service_problems({name: failures for name, (_, failures) in results.items()})
 
-    def _is_usable(self, pod: Pod) -> bool:
-        return pod.node in self.pods and not pod.not_ready_reason
-
     async def _list(self, selector: str) -> list[Pod]:
         items = json.loads(await self.api.kubectl("get", "pods", _SYSTEM, selector, "--output=json"))["items"]
         return [Pod.parse(item) for item in items if "deletionTimestamp" not in item["metadata"]]
 
+    async def _test_pods(self, nodes: Mapping[str, NodeFacts]) -> dict[str, Pod]:
+        """Returns them by node.
+
+        A pod that started before its node had the routed network may be on another network of that host, such as
+        podman's. It is replaced once.
+        """
+        pods = {pod.node: pod for pod in await self._list(_OURS) if pod.node in nodes}
+        if self.spec.settings.network == "routed":
+            unchecked = {name for name in pods.keys() - self.replaced if nodes[name].pod_cidr}
+            if astray := {name for name in unchecked if pods[name].is_outside(nodes[name].pod_cidr)}:
+                self.replaced |= astray
+                names = sorted(pods.pop(name).name for name in astray)
+                await self.api.kubectl("delete", "pod", *names, _SYSTEM, "--ignore-not-found", "--wait=false")
+        return pods
+
+    async def _follow_pods(self, nodes: Mapping[str, NodeFacts]) -> list[Problem]:
+        """Since the pods started, a node may have been restarted or replaced, and an older one may have gone down."""
+        listed = await self._test_pods(nodes)
+        ready = {name: pod for name, pod in listed.items() if not pod.not_ready_reason}
+        lost = sorted(self.pods.keys() - ready.keys() - set(self.joined))
+        self.pods = {name: ready.get(name, pod) for name, pod in self.pods.items() if name not in lost}
+        return [self._missing(name, listed, nodes) for name in lost]
+
+    def _missing(self, name: str, listed: Mapping[str, Pod], nodes: Mapping[str, NodeFacts]) -> Problem:
+        why = listed[name].not_ready_reason if name in listed else "it was not scheduled"
+        why = why if name not in nodes or nodes[name].ready else "the node is not Ready"
+        remedy = f"See `kubectl get events {_SYSTEM}`, and `slipway logs {name} kubelet`."
+        cause = f"the pod that tests the network does not run there: {why}"
+        return Problem(name, "pods", cause, remedy, warning=name not in self.joined)
+
     async def _start_pods(self, nodes: Mapping[str, NodeFacts]) -> list[Problem]:
         """Waits for the test pods. On an older node, which may be down or full, a missing pod is only a warning."""
+        listed: dict[str, Pod] = {}
         for awaited, seconds in (
             (self.joined, _START_SECONDS),
             ([name for name, node in nodes.items() if node.ready and name not in self.joined], _OTHERS_START_SECONDS),
@@ -99,18 +132,11 @@ class _Test:
             if self.pods.keys() >= set(awaited):
                 continue
             async for _ in retry.poll(seconds, pause=0.5):
-                listed = {pod.node: pod for pod in await self._list(_OURS) if pod.node in nodes}
+                listed = await self._test_pods(nodes)
                 self.pods = {name: pod for name, pod in listed.items() if not pod.not_ready_reason}
                 if self.pods.keys() >= set(awaited):
                     break
-        problems = []
-        for name in sorted({*self.joined, *nodes} - self.pods.keys()):
-            why = listed[name].not_ready_reason if name in listed else "it was not scheduled"
-            why = why if name not in nodes or nodes[name].ready else "the node is not Ready"
-            remedy = f"See `kubectl get events {_SYSTEM}`, and `slipway logs {name} kubelet`."
-            cause = f"the pod that tests the network does not run there: {why}"
-            problems.append(Problem(name, "pods", cause, remedy, warning=name not in self.joined))
-        return problems
+        return [self._missing(name, listed, nodes) for name in sorted({*self.joined, *nodes} - self.pods.keys())]
 
     def _choose_dns(self, nodes: Mapping[str, NodeFacts], server: str) -> list[Problem]:
         if not server:

@@ -97,6 +97,11 @@ class NodeReconciler:
             await pod_routes.check_without_routers(self.op, self.spec.name, self.spec, self.spec.settings)
         if self._has_new_storage(observed):
             await self._check_storage()
+        async with check_pods.starting(api, self.spec.settings) if Step.JOIN in steps else contextlib.nullcontext():
+            return await self._act_in_turn(api, observed, steps)
+
+    async def _act_in_turn(self, api: Api, observed: plan.ObservedState, steps: list[Step]) -> NodeState:
+        """Takes a rollout slot first, if the steps disrupt the node or change a control plane."""
         rolls = not (plan.RESTARTS | plan.MAINTAINS | {Step.POST_JOIN, Step.DRAIN}).isdisjoint(steps)
         rolls = rolls or bool(observed.node and labels_taints.NEXT_HOOK in observed.node.annotations)
         if not (rolls or (steps and self.spec.role == "control-plane")):
@@ -152,10 +157,6 @@ class NodeReconciler:
         self.began = True
 
     async def _act(self, api: Api, observed: plan.ObservedState, steps: list[Step]) -> NodeState:
-        async with check_pods.starting(api, self.spec.settings) if Step.JOIN in steps else contextlib.nullcontext():
-            return await self._take(api, observed, steps)
-
-    async def _take(self, api: Api, observed: plan.ObservedState, steps: list[Step]) -> NodeState:
         op, spec, remote = self.op, self.spec, self.remote
         test_network = functools.partial(preflight.before_join, op, api, spec, observed.host)
         if joins_at_once := steps[:1] == [Step.JOIN]:

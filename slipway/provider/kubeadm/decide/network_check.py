@@ -5,7 +5,7 @@ import struct
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from ipaddress import IPv4Address
+from ipaddress import IPv4Address, IPv4Network
 from typing import Any
 
 from slipway.host import ports
@@ -17,6 +17,7 @@ Pair = tuple[str, str]
 
 @dataclass(frozen=True)
 class Pod:
+    name: str
     node: str
     uid: str
     addresses: tuple[str, ...]
@@ -31,11 +32,16 @@ class Pod:
         is_ready = any(each["type"] == "Ready" and each not in unmet for each in status.get("conditions", []))
         reasons = [status.get("message"), *waits, *(each.get("message") for each in unmet), "it has not started"]
         return cls(
+            name=pod["metadata"].get("name", ""),
             node=spec.get("nodeName", ""),
             uid=pod["metadata"]["uid"],
             addresses=tuple(each["ip"] for each in status.get("podIPs", [])),
             not_ready_reason="" if is_ready else next(filter(None, reasons)),
         )
+
+    def is_outside(self, pod_cidr: str) -> bool:
+        """Whether it has an IPv4 address that is not from this network."""
+        return any(":" not in each and IPv4Address(each) not in IPv4Network(pod_cidr) for each in self.addresses)
 
 
 def daemon_set(pause_image: str) -> dict[str, Any]:

@@ -13,8 +13,7 @@ from slipway.provider.kubeadm.act import hosts, leave, pod_routes, reconcile, ro
 from slipway.provider.kubeadm.decide import holds, labels_taints, plan, targets, update_validation
 from slipway.provider.kubeadm.decide.pod_routes import wanted_for_ipv6
 from slipway.provider.kubeadm.inventory import refresh
-from slipway.provider.runtime.handler import Handler, Operation, UnfinishedError
-from slipway.settings.cluster import Cluster
+from slipway.provider.runtime.handler import Handler, Operation, UnfinishedError, cluster_settings
 from slipway.settings.core.effects import Effect
 from slipway.settings.versions import Version
 
@@ -40,7 +39,7 @@ _UNFINISHED = "an update did not finish"
 def _logins(olds: Properties, news: Properties) -> list[Change]:
     """containerd reads logins only when it starts. The rest of these settings is the Host's work."""
     changes = properties.changes(olds, news, _LOGINS)
-    digests = {plan.configured(Cluster.model_validate(each["settings"])) for each in (olds, news) if changes}
+    digests = {plan.configured(cluster_settings(each["settings"])) for each in (olds, news) if changes}
     return changes if len(digests) > 1 else []
 
 
@@ -101,7 +100,7 @@ class Node(Handler[NodeSpec, NodeState]):
             return changes
         changes = properties.changes(olds, news, _WATCHED[news["role"]]) + properties.drift(state)
         changes += _logins(olds, news)
-        if state.get("ipv6Protocol") != wanted_for_ipv6(Cluster.model_validate(news["settings"])):
+        if state.get("ipv6Protocol") != wanted_for_ipv6(cluster_settings(news["settings"])):
             changes.append(Change(("ipv6Protocol",), of_input=False))
         # The edit takes back settings that this Node never got, but that the Cluster may have tried on its host.
         if op.session.has_canary and news["role"] == "control-plane" and not (changes or news.get("heldBack")):
@@ -141,7 +140,7 @@ class Node(Handler[NodeSpec, NodeState]):
     async def preview_update(self, op: Operation, news: Properties) -> None:
         before = op.session.former_roster.get(news["name"], {})
         if before.get("hasRouters") and not news.get("bgp"):
-            settings = Cluster.model_validate(news["settings"])
+            settings = cluster_settings(news["settings"])
             await pod_routes.check_without_routers(op, news["name"], Access.model_validate(before), settings)
 
     async def create(self, op: Operation, spec: NodeSpec) -> NodeState:

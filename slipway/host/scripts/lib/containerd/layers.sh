@@ -8,13 +8,17 @@ named_in() {
   { grep -soIP '"digest"\s*:\s*"\K[^"]+' "$1" || true; } | while read -r digest; do echo "${1%/*/*}/${digest/://}"; done
 }
 
-# layers_of IMAGE STORE: prints the files of the image for this host's architecture. The lowest layer comes first.
+# layers_of IMAGE STORE: prints the file of each layer that is here, the lowest first. A pull brings one architecture,
+# whose name some images have wrong. An import may bring others too, so those of this host's come last.
 layers_of() {
-  local top manifest blobs
+  local top manifest blob blobs own=() others=()
   top=$2/blobs/$(ctr --namespace k8s.io images list | awk -v image="$1" '$1 == image { sub(":", "/", $3); print $3 }')
-  { echo "$top" && named_in "$top"; } | while read -r manifest; do
+  while read -r manifest; do
     mapfile -t blobs < <(named_in "$manifest")
-    # One of them is the image's configuration.
-    if grep -qsIE "\"architecture\": *\"$architecture\"" /dev/null "${blobs[@]}"; then printf '%s\n' "${blobs[@]}"; fi
+    if grep -qsIE "\"architecture\": *\"$architecture\"" /dev/null "${blobs[@]}"; then own+=("${blobs[@]}"); else others+=("${blobs[@]}"); fi
+  done < <(echo "$top" && named_in "$top")
+  # The other blobs are JSON.
+  for blob in "${others[@]}" "${own[@]}"; do
+    [[ ! -e $blob ]] || cmp --silent --bytes 1 "$blob" <<<'{' || echo "$blob"
   done
 }
