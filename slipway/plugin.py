@@ -7,7 +7,7 @@ import resource
 import sys
 from typing import Any
 
-from slipway import features, process
+from slipway import process
 from slipway.provider import handlers
 
 
@@ -15,6 +15,8 @@ class Handlers(dict[str, Any]):
     """Every Pulumi command waits for the plugin to start, so a handler is imported when its type first comes up."""
 
     def __missing__(self, kind: str) -> Any:
+        from slipway import features
+
         for row in features.ALL:
             if row.handlers and kind.startswith(f"slipway:{row.section}:"):
                 self.update(row.handlers.load())
@@ -24,8 +26,8 @@ class Handlers(dict[str, Any]):
 
 
 def _load_only_the_protocol() -> None:
-    """The plugin needs nothing of Pulumi's SDK but its gRPC stubs, so the two packages around them stay empty."""
-    for name in ("pulumi", "pulumi.runtime"):
+    """The plugin needs nothing of Pulumi's SDK but a few gRPC stubs, so the packages around them stay empty."""
+    for name in ("pulumi", "pulumi.runtime", "pulumi.runtime.proto"):
         spec = importlib.util.find_spec(name)
         assert spec
         sys.modules[name] = importlib.util.module_from_spec(spec)

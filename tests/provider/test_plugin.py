@@ -8,12 +8,12 @@ from slipway.provider.kubeadm.resources.host import Host
 
 _PREVIEW = """
 import sys
-from slipway import features
 from slipway.plugin import Handlers, _load_only_the_protocol
 
 _load_only_the_protocol()
 import slipway.provider.runtime.server
-assert "slipway.contract.kubeadm" not in sys.modules
+assert "pydantic" not in sys.modules
+from slipway import features
 from slipway.provider.handlers import HANDLERS
 
 for kind, handler in HANDLERS.items():

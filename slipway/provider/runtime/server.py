@@ -1,7 +1,7 @@
 """The plugin's gRPC server. It decodes a request, calls a handler, and turns a failure into a message.
 
 The engine does nothing else until the plugin has compared its configuration, but it does not wait for `Configure`. So
-the handlers' base class, with the models behind it, is imported only there.
+the handlers' base class, with pydantic and the models behind it, is imported only there.
 """
 
 import asyncio
@@ -24,7 +24,7 @@ from slipway.contract import properties
 from slipway.contract.properties import Change, Properties
 from slipway.errors import SlipwayError
 from slipway.host import timeouts
-from slipway.provider.runtime import secret_outputs, wire
+from slipway.provider.runtime import wire
 
 if TYPE_CHECKING:
     from slipway.provider.runtime.handler import Handler, Operation, Session
@@ -71,6 +71,8 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
         return wire.decode(struct, self._session.redactor.learn)
 
     def _outputs(self, outputs: Properties, *inputs: struct_pb2.Struct) -> struct_pb2.Struct:
+        from slipway.provider.runtime import secret_outputs
+
         return secret_outputs.encode(outputs, self._session.redactor, self._config, *inputs)
 
     @contextlib.asynccontextmanager

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from google.protobuf import json_format, struct_pb2
-from pydantic import SecretStr
 
 from slipway.contract.properties import PACKED, Properties
 from slipway.errors import SlipwayError
@@ -63,6 +62,8 @@ def secret(value: Any) -> Properties:
 
 
 def encode(properties: Mapping[str, Any]) -> struct_pb2.Struct:
+    from pydantic import SecretStr  # the plugin answers its first calls without pydantic
+
     def marked(value: Any) -> Any:
         if isinstance(value, SecretStr):
             return secret(value.get_secret_value())
