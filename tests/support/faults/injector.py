@@ -8,7 +8,9 @@ from concurrent.futures import Future
 from tests.support.faults.runs import FAULTS, Run
 
 _HOLD_SECONDS = 30
-_ADVICE = "run `pulumi up --skip-preview` to take it back in"
+_ADVICE = {"--skip-preview": "run `pulumi up --skip-preview` to take it back in"}
+"""The options that the manual says to add, each with the message that calls for it."""
+_BEFORE_3_131 = {"--disable-integrity-checking": "refers to missing resource"}
 
 
 class FaultInjector:
@@ -29,9 +31,10 @@ class FaultInjector:
                     self._run = Run(self.site.project, self.site.lab, command(self.plan) + advised)
                 result = self._run.result()
                 if not self._inject:
-                    if advised or not self.cells or _ADVICE not in result:
+                    more = [option for option in self._advice(result) if option not in advised]
+                    if not (self.cells and more):
                         break
-                    advised = ["--skip-preview"]
+                    advised += more
                     continue
                 self._inject.result(300)
                 if self._run.was_killed:
@@ -42,6 +45,12 @@ class FaultInjector:
             self._over.set()
         assert result.code == 0, f"the recovery from {self.cells[-1:]} failed with {result!r}"
         assert not self._overlaps, "these ran again while they still ran"
+
+    def _advice(self, result):
+        is_old = int(self.site.project.pulumi("version").stdout.split(".")[1]) < 131
+        return [
+            option for option, message in (_ADVICE | (_BEFORE_3_131 if is_old else {})).items() if message in result
+        ]
 
     def _attend(self, step):
         with self._lock:
