@@ -43,9 +43,3 @@ _CLASSES = {
 }
 HANDLERS = {kind: f"slipway.provider.{name}" for kind, name in _CLASSES.items()}
 """Each type's class, by name: a stack imports only those that it has."""
-
-
-def expected(provider_urn: str) -> list[str]:
-    """Returns the types that this provider will surely be asked about."""
-    of_cluster = [tokens.IDENTITY, tokens.HOST, tokens.CLUSTER, tokens.NODE, tokens.DESTROY_CHECK]
-    return of_cluster if ":KubeadmCluster$pulumi:providers:" in provider_urn else []

@@ -1,16 +1,10 @@
 """What the plugin loads, since every Pulumi command waits for it."""
 
-import asyncio
 import subprocess
 import sys
 
-from pulumi.runtime.proto import provider_pb2 as pb
-
-from slipway.contract import tokens
 from slipway.contract.kubeadm import ClusterOfNode
-from slipway.plugin import Handlers
 from slipway.provider.kubeadm.resources.host import Host
-from slipway.provider.runtime.server import Provider
 
 _PREVIEW = """
 import sys
@@ -70,15 +64,3 @@ def test_nodes_share_the_logins_of_the_control_planes():
     line = '{"login": {"address": "cp"}}'
     assert access(line) is access(line)
     assert access(line) == access({"login": {"address": "cp"}})
-
-
-def test_a_clusters_provider_loads_its_handlers_before_the_first_resource():
-    def loaded(parent):
-        provider = Provider(None, handlers := Handlers())
-        urn = f"urn:pulumi:s::p::slipway:index:{parent}$pulumi:providers:slipway::name"
-        asyncio.run(provider.CheckConfig(pb.CheckRequest(urn=urn), None))
-        asyncio.run(provider.Configure(pb.ConfigureRequest(), None))
-        return handlers.keys()
-
-    assert loaded("KubeadmCluster") >= {tokens.HOST, tokens.NODE}
-    assert not loaded("LabMachines")

@@ -22,7 +22,7 @@ from slipway.contract.lab import (
 )
 from slipway.contract.properties import Change, Properties
 from slipway.errors import SlipwayError
-from slipway.lab.core import debian, system
+from slipway.lab.core import archives, debian, images, system, upstream
 from slipway.lab.core.machine import Machine
 from slipway.lab.core.network import Lab
 from slipway.lab.core.router import Router
@@ -116,8 +116,6 @@ class MirrorPart(Part[MirrorSpec, PartState]):
     updated_by = ("version", "registries", "imagesDigest")
 
     def start(self, spec: MirrorSpec, earlier: PartState | None, say: system.Say) -> PartState:
-        from slipway.lab.core import archives, images, upstream  # a preview needs none of them
-
         artifacts = debian.artifacts(say)
         Lab(spec.lab).start_mirror(artifacts, images.release(spec.version, artifacts, say), upstream.store())
         archives.serve(Lab(spec.lab), spec.images, say)
@@ -129,8 +127,6 @@ class MirrorPart(Part[MirrorSpec, PartState]):
 
     def remove(self, spec: MirrorSpec, state: PartState) -> None:
         Lab(spec.lab).unit("mirror").stop()
-        from slipway.lab.core import upstream
-
         upstream.connect(Lab(spec.lab), {})
 
 

@@ -24,7 +24,6 @@ from slipway.contract import properties
 from slipway.contract.properties import Change, Properties
 from slipway.errors import SlipwayError
 from slipway.host import timeouts
-from slipway.provider.handlers import expected
 from slipway.provider.runtime import wire
 
 if TYPE_CHECKING:
@@ -59,7 +58,6 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
     def __init__(self, engine: Any, handlers: Handlers) -> None:
         self._engine, self._handlers = engine, handlers
         self._config = struct_pb2.Struct()
-        self._expected: list[str] = []
         self._unstored: dict[str, Properties] = {}
 
     @functools.cached_property
@@ -118,7 +116,6 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
         return plugin_pb2.PluginInfo()
 
     async def CheckConfig(self, request: pb.CheckRequest, context: Any) -> pb.CheckResponse:
-        self._expected = expected(request.urn)
         return pb.CheckResponse(inputs=request.news)
 
     async def DiffConfig(self, request: pb.DiffRequest, context: Any) -> pb.DiffResponse:
@@ -131,9 +128,6 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
         from slipway.settings.ssh import Ssh
 
         session.ssh = Ssh.model_validate(self._decode(request.args).get("ssh"))
-        with process.importing():  # now, while the engine is at work on the machines
-            for kind in self._expected:
-                _ = self._handlers[kind]
         return pb.ConfigureResponse(acceptSecrets=True, supportsPreview=True)
 
     async def Cancel(self, request: Any, context: Any) -> empty_pb2.Empty:
