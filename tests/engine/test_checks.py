@@ -60,7 +60,7 @@ def test_every_run_fails_after_a_join_until_pod_traffic_passes(simulated, world)
     project.assert_settled()
 
 
-def test_the_pods_of_the_network_test_start_during_a_join_and_never_outlast_it(simulated, world):
+def test_the_pods_of_the_network_test_start_during_a_join_and_are_deleted_if_it_fails(simulated, world):
     project = simulated("cp-1")
     project.config["nodes"]["w-1"] = world.node("w-1")
     world.pauses["join"], world.faults["join w-1"] = lambda: world.tests_network, lambda _: "error: no luck"
